@@ -1,1 +1,18 @@
+//! The inside of the `chatcli` program. This library exists for the binary alone and is no
+//! public API; to build an agent of your own, use the `acp-layers` crate.
 
+mod acp;
+mod cli;
+mod commands;
+mod config;
+mod context;
+mod engine;
+mod llm;
+mod mcp;
+mod policy;
+mod session;
+mod sys;
+mod tools;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -1,1 +1,5 @@
-fn main(){}
+//! The `chatcli` program.
+
+fn main() -> std::process::ExitCode {
+    chatcli::main()
+}

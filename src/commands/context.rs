@@ -1,0 +1,5 @@
+//! `/context`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

@@ -1,0 +1,5 @@
+//! `/mcp`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

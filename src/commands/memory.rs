@@ -1,0 +1,5 @@
+//! `/memory` and `/reflect`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

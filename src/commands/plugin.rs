@@ -1,0 +1,5 @@
+//! `/plugin`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

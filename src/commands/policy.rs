@@ -1,0 +1,5 @@
+//! `/policy`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

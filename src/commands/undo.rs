@@ -1,0 +1,5 @@
+//! `/undo`, `/redo`, `/rewind` and `/diff`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

@@ -1,0 +1,5 @@
+//! `/websearch`.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

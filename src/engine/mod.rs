@@ -1,0 +1,6 @@
+//! The loops that answer a prompt. Knows no wire protocol, lock or dialog.
+
+pub mod compaction;
+mod consult;
+
+pub use consult::{Voice, consult};

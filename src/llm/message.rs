@@ -1,0 +1,131 @@
+//! A conversation in no provider's dialect.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    User,
+    Assistant,
+    Tool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Message {
+    pub role: Role,
+    pub text: String,
+    /// On user and tool messages.
+    pub images: Vec<Image>,
+    /// On assistant messages.
+    pub calls: Vec<ToolCall>,
+    /// On assistant messages.
+    pub reasoning: Option<Reasoning>,
+    /// On tool messages: the call that this answers.
+    pub call_id: String,
+    /// On tool messages.
+    pub is_error: bool,
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self { role: Role::Assistant, ..Self::user(text) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub media_type: String,
+    /// Base64.
+    pub data: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Always an object: empty when `fault` is set.
+    pub arguments: Value,
+    /// Why the model's arguments could not be read, in words for the model. The call is not run.
+    pub fault: Option<String>,
+}
+
+/// What a model needs back of its own reasoning. No other model may be sent it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// The `Model::id` that made it.
+    pub model: String,
+    /// As the user saw it.
+    pub text: String,
+    /// The wire format's own blocks and signatures.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub signed: Value,
+}
+
+#[derive(Debug)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema of type object.
+    pub parameters: Value,
+}
+
+#[derive(Clone, Default)]
+pub struct Request {
+    pub system: Arc<str>,
+    /// Valid as it stands: see `History::for_model`.
+    pub messages: Vec<Arc<Message>>,
+    pub tools: Vec<Arc<ToolSpec>>,
+}
+
+impl Request {
+    /// One question with no history and no tools.
+    pub fn single(system: &str, question: impl Into<String>) -> Self {
+        Self {
+            system: system.into(),
+            messages: vec![Arc::new(Message::user(question))],
+            tools: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub message: Message,
+    pub stop: Stop,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// With or without tool calls.
+    Finished,
+    OutputLimit,
+    Refusal,
+}
+
+/// Tokens of one call. The four counts do not overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// Reasoning included.
+    pub output: u64,
+}
+
+impl Usage {
+    /// How much of the window the conversation fills after this call.
+    pub fn total(&self) -> u64 {
+        [self.cache_read, self.cache_write, self.output]
+            .into_iter()
+            .fold(self.input, u64::saturating_add)
+    }
+}

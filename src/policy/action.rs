@@ -1,0 +1,57 @@
+//! What a tool call is about to do, in the terms that permissions are decided in.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub struct Action {
+    /// The tool and subcommand as rules name them: `@coder write`, `@proc start`, `mcp_echo`.
+    pub subject: String,
+    /// What follows in a rule's subject as `--key value`. Paths are resolved and absolute.
+    pub arguments: BTreeMap<&'static str, String>,
+    /// Resolved files or directories that it reads.
+    pub reads: Vec<PathBuf>,
+    /// Resolved paths that it creates, changes or removes.
+    pub writes: Vec<PathBuf>,
+    /// The shell line that it runs, now or later.
+    pub shell: Option<Shell>,
+    /// Runs without a dialog when no rule matches.
+    pub automatic: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shell {
+    pub line: String,
+    /// Resolved.
+    pub dir: PathBuf,
+}
+
+impl Action {
+    pub fn new(subject: impl Into<String>) -> Self {
+        Self { subject: subject.into(), ..Self::default() }
+    }
+
+    pub fn automatic(self) -> Self {
+        Self { automatic: true, ..self }
+    }
+
+    pub fn argument(mut self, key: &'static str, value: impl Into<String>) -> Self {
+        self.arguments.insert(key, value.into());
+        self
+    }
+
+    pub fn reads(mut self, key: &'static str, path: PathBuf) -> Self {
+        self.reads.push(path.clone());
+        self.argument(key, path.to_string_lossy())
+    }
+
+    pub fn writes(mut self, key: &'static str, path: PathBuf) -> Self {
+        self.writes.push(path.clone());
+        self.argument(key, path.to_string_lossy())
+    }
+
+    /// Whatever the subject, rules for `@coder exec` apply to the line as well.
+    pub fn runs(self, line: impl Into<String>, dir: PathBuf) -> Self {
+        Self { shell: Some(Shell { line: line.into(), dir }), ..self }
+    }
+}

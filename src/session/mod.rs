@@ -1,0 +1,180 @@
+//! A session's state, and the sessions of the process.
+
+mod history;
+pub mod store;
+mod workspace;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use history::{History, Kind, Location, Shown};
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+pub use workspace::Workspace;
+
+use crate::config::Config;
+use crate::llm::{Choice, Message, Spend};
+use crate::sys::Parts;
+
+/// What all sessions of the process share.
+pub struct Shared {
+    pub config: Arc<Config>,
+    pub parts: Parts,
+    /// Work that must finish before the process exits, such as a save.
+    pub tasks: TaskTracker,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+}
+
+impl Shared {
+    pub fn new(config: Config) -> Arc<Self> {
+        Arc::new(Self {
+            config: Arc::new(config),
+            parts: Parts::default(),
+            tasks: TaskTracker::new(),
+            sessions: Mutex::default(),
+        })
+    }
+
+    /// Starts an empty session. Blocks.
+    pub fn open(
+        self: &Arc<Self>,
+        id: String,
+        cwd: PathBuf,
+        additional: Vec<PathBuf>,
+    ) -> Arc<Session> {
+        let workspace = Arc::new(Workspace::new(cwd, additional));
+        let config = self.config.for_project(&workspace.cwd);
+        let state = State {
+            workspace,
+            config,
+            mode: Mode::default(),
+            choice: Choice::default(),
+            history: History::default(),
+            spend: Spend::default(),
+            inbox: Vec::new(),
+            notices: Vec::new(),
+            notices_shown: 0,
+        };
+        let session = Arc::new(Session {
+            id,
+            shared: self.clone(),
+            parts: Parts::default(),
+            closed: CancellationToken::new(),
+            state: Mutex::new(state),
+        });
+        self.sessions.lock().entry(session.id.clone()).or_insert(session).clone()
+    }
+
+    pub fn session(&self, id: &str) -> Option<Arc<Session>> {
+        self.sessions.lock().get(id).cloned()
+    }
+
+    pub fn sessions(&self) -> Vec<Arc<Session>> {
+        self.sessions.lock().values().cloned().collect()
+    }
+
+    /// Forgets a session and ends whatever it keeps running.
+    pub fn close(&self, id: &str) {
+        let session = self.sessions.lock().remove(id);
+        if let Some(session) = session {
+            session.closed.cancel();
+            session.parts.clear();
+        }
+    }
+}
+
+pub struct Session {
+    pub id: String,
+    pub shared: Arc<Shared>,
+    /// Other modules' state, dropped when the session closes.
+    pub parts: Parts,
+    /// Fires when the session closes or the process exits.
+    pub closed: CancellationToken,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    pub workspace: Arc<Workspace>,
+    pub config: Arc<Config>,
+    pub mode: Mode,
+    pub choice: Choice,
+    pub history: History,
+    pub spend: Spend,
+    /// What the model hears at its next step.
+    pub inbox: Vec<Inbound>,
+    notices: Vec<String>,
+    notices_shown: usize,
+}
+
+pub enum Inbound {
+    /// The user's correction of a running turn.
+    Steering(Message),
+    /// An event, such as the end of a background job.
+    Note(String),
+}
+
+impl Session {
+    /// Never hold this across an `await`.
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.state().config.clone()
+    }
+
+    pub fn workspace(&self) -> Arc<Workspace> {
+        self.state().workspace.clone()
+    }
+
+    /// Tells the user, in the running turn or the next. The same words are said once a session.
+    pub fn notify(&self, notice: impl Into<String>) {
+        let (notice, mut state) = (notice.into(), self.state());
+        if !state.notices.contains(&notice) {
+            state.notices.push(notice);
+        }
+    }
+
+    /// The notices that the user has not seen.
+    pub fn take_notices(&self) -> Vec<String> {
+        let state = &mut *self.state();
+        let shown = std::mem::replace(&mut state.notices_shown, state.notices.len());
+        state.notices[shown..].to_vec()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Coder,
+    Chat,
+    Agent,
+}
+
+impl Mode {
+    pub const ALL: [Self; 3] = [Self::Coder, Self::Chat, Self::Agent];
+
+    pub fn parse(id: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|mode| mode.id() == id)
+    }
+
+    pub fn id(self) -> &'static str {
+        ["coder", "chat", "agent"][self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        ["Coder", "Chat", "Agent"][self as usize]
+    }
+
+    pub fn about(self) -> &'static str {
+        match self {
+            Self::Coder => "Reads, edits and runs your project, with a live plan",
+            Self::Chat => "Answers without tools",
+            Self::Agent => "Proposes shell commands step by step",
+        }
+    }
+}

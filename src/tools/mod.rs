@@ -1,0 +1,93 @@
+//! What the model can do. A tool turns arguments into a `Call`; the tool stack runs it.
+
+mod call;
+mod editor;
+pub mod shell;
+mod turn;
+
+use std::sync::Arc;
+
+pub use call::{Call, Content, Finished, Output, Permit, Work};
+pub use editor::Editor;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+pub use turn::{Audience, Event, Overrides, RunLock, Step, StepStatus, ToolStack, Turn};
+
+use crate::llm::ToolSpec;
+use crate::session::Session;
+
+type Prepare = dyn Fn(&Value, &Arc<Session>) -> Result<Call, String> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Tool {
+    pub spec: Arc<ToolSpec>,
+    /// Whether its schema goes with requests. One that is not listed can still be called.
+    pub listed: bool,
+    prepare: Arc<Prepare>,
+}
+
+impl Tool {
+    /// `prepare` checks and resolves the arguments, and changes nothing.
+    pub fn new<Arguments: DeserializeOwned>(
+        name: &str,
+        description: &str,
+        parameters: Value,
+        prepare: impl Fn(Arguments, &Arc<Session>) -> Result<Call, String> + Send + Sync + 'static,
+    ) -> Self {
+        let spec =
+            ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters };
+        let prepare = move |arguments: &Value, session: &Arc<Session>| {
+            let parsed = Arguments::deserialize(arguments)
+                .map_err(|error| format!("Invalid arguments: {error}."))?;
+            prepare(parsed, session)
+        };
+        Self { spec: Arc::new(spec), listed: true, prepare: Arc::new(prepare) }
+    }
+
+    pub fn prepare(&self, arguments: &Value, session: &Arc<Session>) -> Result<Call, String> {
+        let call = (self.prepare)(arguments, session)?;
+        Ok(Call { name: self.spec.name.clone(), input: arguments.clone(), ..call })
+    }
+}
+
+/// A flat schema from `(name, type, description)`. A name ending in `?` is optional; a type with
+/// `|` in it is a choice of words; a description may be empty.
+pub fn parameters(fields: &[(&str, &str, &str)]) -> Value {
+    let mut schema = json!({"type": "object", "properties": {}});
+    for (name, kind, description) in fields {
+        let mut field = match kind.contains('|') {
+            true => json!({"type": "string", "enum": kind.split('|').collect::<Vec<_>>()}),
+            false => json!({"type": kind}),
+        };
+        if !description.is_empty() {
+            field["description"] = json!(description);
+        }
+        schema["properties"][name.trim_end_matches('?')] = field;
+    }
+    schema["required"] =
+        fields.iter().map(|field| field.0).filter(|name| !name.ends_with('?')).collect();
+    schema
+}
+
+/// The tools that every run has, in a fixed order.
+pub fn standard() -> &'static [Tool] {
+    static TOOLS: std::sync::LazyLock<Vec<Tool>> = std::sync::LazyLock::new(|| {
+        vec![
+            // Files, search, commands and git.
+
+            // The web.
+
+            // Plans and waits.
+        ]
+    });
+    &TOOLS
+}
+
+/// The tools that depend on what the user has set up, in a fixed order.
+pub async fn configured(_session: &Arc<Session>) -> Vec<Tool> {
+    let tools = Vec::new();
+    // Memory, skills and contexts.
+
+    // Plugins.
+    tools
+}
