@@ -2,6 +2,7 @@
 
 pub mod fs;
 mod parts;
+pub mod process;
 pub mod text;
 
 pub use parts::Parts;

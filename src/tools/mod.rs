@@ -1,7 +1,10 @@
 //! What the model can do. A tool turns arguments into a `Call`; the tool stack runs it.
 
 mod call;
+pub mod checkpoint;
+pub mod child;
 mod editor;
+pub mod image;
 pub mod shell;
 mod turn;
 

@@ -1,0 +1,226 @@
+//! Child processes that cannot reach our terminal and cannot outlive us.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::time::Instant;
+
+use super::text;
+
+/// A child and everything it starts. When this is dropped, or we die in any way, they all get
+/// SIGTERM, and SIGKILL half a second later.
+pub struct Group {
+    pub child: Child,
+    #[cfg(unix)]
+    id: rustix::process::Pid,
+    /// Waits for the end of its input, which only we hold open.
+    #[cfg(unix)]
+    _watchdog: Child,
+}
+
+#[cfg(unix)]
+impl Group {
+    /// Starts the command in a session of its own, so with no controlling terminal.
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        const WATCH: &str =
+            r#"read _; kill -s TERM -- "-$1" || exit; sleep 0.5; kill -s KILL -- "-$1""#;
+        // SAFETY: `setsid` is one system call, which is safe between fork and exec.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+        }
+        let mut child = command.spawn()?;
+        let id = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
+        let id = id.ok_or(io::ErrorKind::NotFound)?;
+        let _watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCH, "chatcli-watchdog", &id.as_raw_nonzero().to_string()])
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .inspect_err(|_| drop(child.start_kill()))?;
+        Ok(Self { child, id, _watchdog })
+    }
+
+    /// Asks every process of the group to end.
+    pub fn terminate(&mut self) {
+        // It fails only if they already have.
+        let _ = rustix::process::kill_process_group(self.id, rustix::process::Signal::TERM);
+    }
+
+    pub fn has_members(&self) -> bool {
+        rustix::process::test_kill_process_group(self.id).is_ok()
+    }
+}
+
+#[cfg(not(unix))]
+impl Group {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        Ok(Self { child: command.spawn()? })
+    }
+
+    pub fn terminate(&mut self) {
+        let _ = self.child.start_kill();
+    }
+
+    pub fn has_members(&self) -> bool {
+        self.child.id().is_some()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.terminate();
+    }
+}
+
+/// A group with no input, whose two output streams are one pipe and so keep their order.
+pub struct Running {
+    pub group: Group,
+    output: ChildStdout,
+    buffer: Vec<u8>,
+    /// Set once the child has exited: something it left behind may hold the pipe for ever.
+    read_until: Option<Instant>,
+    ended: bool,
+}
+
+impl Running {
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        #[cfg(unix)]
+        use std::os::fd::OwnedFd as Owned;
+        #[cfg(windows)]
+        use std::os::windows::io::OwnedHandle as Owned;
+
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let output = ChildStdout::from_std(Owned::from(reader).into())?;
+        let group = Group::spawn(command)?;
+        // One read empties a full pipe.
+        Ok(Self { group, output, buffer: vec![0; 64 << 10], read_until: None, ended: false })
+    }
+
+    /// The next piece of output, or `None` once the child is done. Cancel safe.
+    pub async fn next(&mut self) -> Option<&[u8]> {
+        const LINGER: Duration = Duration::from_millis(200);
+        while !self.ended {
+            let read = self.output.read(&mut self.buffer);
+            let length = match self.read_until {
+                Some(deadline) => {
+                    let read = tokio::time::timeout_at(deadline, read).await;
+                    self.ended = Instant::now() >= deadline;
+                    read.unwrap_or(Ok(0))
+                }
+                None => tokio::select! {
+                    length = read => length,
+                    _ = self.group.child.wait() => {
+                        self.read_until = Some(Instant::now() + LINGER);
+                        continue;
+                    }
+                },
+            };
+            match length {
+                Ok(length @ 1..) => return Some(&self.buffer[..length]),
+                _ => self.ended = true,
+            }
+        }
+        None
+    }
+
+    /// The child's exit code; as in a shell, 128 plus the signal if one ended it.
+    pub async fn exit_code(&mut self) -> io::Result<i32> {
+        self.group.child.wait().await.map(exit_code)
+    }
+
+    /// Ready when whatever the child left in the background has ended. Its output is discarded.
+    pub async fn outlive(mut self) {
+        let discard = async {
+            let _ = tokio::io::copy(&mut self.output, &mut tokio::io::sink()).await;
+            std::future::pending().await
+        };
+        let ended = async {
+            while self.group.has_members() {
+                tokio::time::sleep(Duration::from_secs(2)).await;
+            }
+        };
+        tokio::select! {
+            () = discard => {}
+            () = ended => {}
+        }
+    }
+}
+
+fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(-1)
+}
+
+/// Runs a command to its end: its exit code, and about `limit` bytes of its output's two ends.
+pub async fn run(command: Command, limit: usize) -> io::Result<(i32, String)> {
+    let (mut running, mut capture) = (Running::start(command)?, Capture::new(limit));
+    while let Some(bytes) = running.next().await {
+        capture.push(bytes);
+    }
+    Ok((running.exit_code().await?, capture.ends(limit)))
+}
+
+/// The first and the last `limit` bytes of a stream.
+pub struct Capture {
+    limit: usize,
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    total: usize,
+}
+
+impl Capture {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.total = self.total.saturating_add(bytes.len());
+        self.head.extend(&bytes[..bytes.len().min(self.limit - self.head.len())]);
+        self.tail.extend(bytes);
+        self.tail.drain(..self.tail.len().saturating_sub(self.limit));
+    }
+
+    /// How many bytes have passed.
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
+    /// At most the last `max` bytes, from the start of a line if there is one.
+    pub fn tail(&self, max: usize) -> String {
+        let start = self.tail.len().saturating_sub(max);
+        let bytes: Vec<u8> = self.tail.range(start..).copied().collect();
+        let tail = String::from_utf8_lossy(&bytes);
+        match tail.split_once('\n') {
+            _ if bytes.len() == self.total => &tail,
+            Some((_, lines)) if lines.len() > max / 2 => lines,
+            _ => tail.trim_start_matches('\u{fffd}'),
+        }
+        .to_owned()
+    }
+
+    /// Everything if it fits in `max` bytes, else the two ends around a note of what is missing.
+    pub fn ends(&self, max: usize) -> String {
+        let (max, head) = (max.min(self.limit), String::from_utf8_lossy(&self.head));
+        if self.total <= max {
+            return head.into_owned();
+        }
+        let (head, tail) = (text::head(&head, max / 3), self.tail(max - max / 3));
+        let lines = head.rsplit_once('\n').filter(|(lines, _)| lines.len() > max / 6);
+        let head = lines.map_or(head, |(lines, _)| lines);
+        let missing = self.total.saturating_sub(head.len() + tail.len());
+        format!("{head}\n[… {missing} bytes left out …]\n{tail}")
+    }
+}
