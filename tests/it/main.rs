@@ -1,1 +1,31 @@
-//! Tests of the built binary.
+//! Tests of the built binary, a module to each area. They share one executable, as linking is slow.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agent_mode;
+mod auth;
+mod commands;
+mod config;
+mod editor;
+mod knowledge;
+mod mcp;
+mod plugins;
+mod policy;
+mod protocol;
+mod providers;
+mod quality;
+mod remote;
+mod secrets;
+mod sessions;
+mod soak;
+mod structure;
+mod templates;
+mod tools;
+mod turns;
+mod undo;
+mod waits;
+mod web;
+mod outside;

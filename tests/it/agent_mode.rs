@@ -1,0 +1,1 @@
+//! Agent mode: shell blocks proposed step by step.

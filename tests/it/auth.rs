@@ -1,0 +1,1 @@
+//! Logins and the keychain's file fallback.

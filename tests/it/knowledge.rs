@@ -1,0 +1,1 @@
+//! Memory, skills and attached contexts.

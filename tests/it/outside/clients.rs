@@ -1,0 +1,1 @@
+//! Real ACP clients: the TypeScript SDK and acpx.

@@ -1,0 +1,8 @@
+//! Tests against real outside programs. Each is `#[ignore]`d; `.ci/run` installs the programs and
+//! runs them. `support::outside` finds a program in the folder that `CHATCLI_TEST_TOOLS` names.
+
+mod clients;
+mod keychain;
+mod mcp;
+mod models;
+mod remote;

@@ -1,0 +1,1 @@
+//! Real model servers: llama.cpp and Ollama.

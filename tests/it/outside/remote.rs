@@ -1,0 +1,1 @@
+//! The official SDKs' WebSocket clients, and a reverse proxy.

@@ -1,0 +1,1 @@
+//! The protocol, over every transport.

@@ -1,0 +1,1 @@
+//! The agent as a server, and the bridge to it.

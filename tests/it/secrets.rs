@@ -1,0 +1,1 @@
+//! Planted keys appear nowhere.

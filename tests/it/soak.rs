@@ -1,0 +1,1 @@
+//! A long run with faults, over which resources stay flat.

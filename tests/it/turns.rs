@@ -1,0 +1,1 @@
+//! The engine: turns, cancels, the run lock and shutdown.

@@ -1,0 +1,1 @@
+//! Checkpoints: undo, redo and rewind.
