@@ -24,9 +24,10 @@ impl RpcError {
     pub(super) fn split(response: &Value) -> Result<Value, Self> {
         match response.get("error") {
             None => Ok(response["result"].clone()),
-            Some(error) => {
-                Err(Self { code: error["code"].as_i64().unwrap_or_default(), message: string(&error["message"]).into() })
-            }
+            Some(error) => Err(Self {
+                code: error["code"].as_i64().unwrap_or_default(),
+                message: string(&error["message"]).into(),
+            }),
         }
     }
 }
@@ -163,7 +164,10 @@ impl Client {
             params["_meta"]["token"] = json!(token);
         }
         let id = json!(self.0.next_id.fetch_add(1, Ordering::Relaxed));
-        (json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}), Pending { id, mark: self.mark() })
+        (
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
+            Pending { id, mark: self.mark() },
+        )
     }
 
     /// Sends a request without waiting for its response.
@@ -187,8 +191,10 @@ impl Client {
     /// Waits for the response, and gives it with every frame that came since the request was sent.
     #[track_caller]
     pub fn finish(&self, pending: &Pending) -> Turn {
-        let is_response = |frame: &Value| frame.get("id") == Some(&pending.id) && frame.get("method").is_none();
-        let (end, response) = self.wait_from(pending.mark, &format!("response {}", pending.id), is_response);
+        let is_response =
+            |frame: &Value| frame.get("id") == Some(&pending.id) && frame.get("method").is_none();
+        let (end, response) =
+            self.wait_from(pending.mark, &format!("response {}", pending.id), is_response);
         self.assert_no_faults();
         let frames = self.0.shared.log.read(|log| log.frames[pending.mark..end].to_vec());
         Turn { frames, outcome: RpcError::split(&response) }
@@ -196,7 +202,10 @@ impl Client {
 
     #[track_caller]
     pub fn initialize(&self, client_capabilities: Value) -> Value {
-        self.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": client_capabilities}))
+        self.call(
+            "initialize",
+            json!({"protocolVersion": 1, "clientCapabilities": client_capabilities}),
+        )
     }
 
     #[track_caller]
@@ -226,7 +235,8 @@ impl Client {
     /// `session/load` in the project: the session, and what was replayed before the response.
     #[track_caller]
     pub fn load(&self, id: &str) -> (Session, Turn) {
-        let replay = self.finish(&self.send("session/load", self.session_params(json!({"sessionId": id}))));
+        let replay =
+            self.finish(&self.send("session/load", self.session_params(json!({"sessionId": id}))));
         let opened = replay.outcome.clone().expect("session/load");
         (Session { id: id.into(), opened, client: self.clone() }, replay)
     }
@@ -259,12 +269,18 @@ impl Client {
 
     /// The first matching frame from `mark` on, and its position.
     #[track_caller]
-    pub fn wait_from(&self, mark: usize, what: &str, mut matches: impl FnMut(&Value) -> bool) -> (usize, Value) {
+    pub fn wait_from(
+        &self,
+        mark: usize,
+        what: &str,
+        mut matches: impl FnMut(&Value) -> bool,
+    ) -> (usize, Value) {
         let mut next = mark;
         let found = self.0.shared.log.wait(PATIENCE, |log| {
             let position = (next..log.frames.len()).find(|&index| matches(&log.frames[index]));
             next = next.max(log.frames.len());
-            (position.is_some() || log.closed).then(|| position.map(|index| (index, log.frames[index].clone())))
+            (position.is_some() || log.closed)
+                .then(|| position.map(|index| (index, log.frames[index].clone())))
         });
         match found {
             Some(Some(found)) => found,
@@ -313,7 +329,8 @@ impl Client {
 
     fn evidence(&self) -> String {
         let frames = self.frames_from(self.mark().saturating_sub(10));
-        let frames: String = frames.iter().map(|frame| format!("  {:.400}\n", frame.to_string())).collect();
+        let frames: String =
+            frames.iter().map(|frame| format!("  {:.400}\n", frame.to_string())).collect();
         format!("\nlast frames:\n{frames}stderr:\n{}", self.process().stderr())
     }
 }
@@ -336,7 +353,8 @@ impl Shared {
             let frame = parsed.unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes)));
             // Decided before the frame shows, so a test that has seen it cannot change its answer.
             let answer = frame["method"].as_str().zip(frame.get("id")).map(|(method, id)| {
-                let answer = self.handlers.lock().get_mut(method).map(|handler| handler(&frame["params"]));
+                let answer =
+                    self.handlers.lock().get_mut(method).map(|handler| handler(&frame["params"]));
                 (id.clone(), answer.unwrap_or_else(Answer::unsupported))
             });
             self.log.update(|log| {

@@ -14,8 +14,15 @@ pub enum Item {
     Image(String),
     Assistant(String),
     Reasoning(String),
-    Call { id: String, name: String, arguments: Value },
-    Result { id: String, text: String },
+    Call {
+        id: String,
+        name: String,
+        arguments: Value,
+    },
+    Result {
+        id: String,
+        text: String,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -93,9 +100,10 @@ impl Conversation {
 
     fn texts(&self, wanted: fn(&Item) -> bool) -> Vec<&str> {
         let texts = self.items.iter().filter(|item| wanted(item)).filter_map(|item| match item {
-            Item::User(text) | Item::Assistant(text) | Item::Reasoning(text) | Item::Result { text, .. } => {
-                Some(text.as_str())
-            }
+            Item::User(text)
+            | Item::Assistant(text)
+            | Item::Reasoning(text)
+            | Item::Result { text, .. } => Some(text.as_str()),
             Item::Image(_) | Item::Call { .. } => None,
         });
         texts.collect()
@@ -122,7 +130,9 @@ impl Conversation {
     }
 
     fn check_items(&self) -> Result<(), String> {
-        let from_model = |item: &Item| matches!(item, Item::Assistant(_) | Item::Reasoning(_) | Item::Call { .. });
+        let from_model = |item: &Item| {
+            matches!(item, Item::Assistant(_) | Item::Reasoning(_) | Item::Call { .. })
+        };
         let ends = [self.items.first(), self.items.last()];
         require(ends.iter().all(|end| end.is_some_and(|item| !from_model(item))), || {
             "the messages must start and end with the user's side".into()
@@ -131,19 +141,27 @@ impl Conversation {
         let mut answering = false;
         for item in &self.items {
             let interrupts = matches!(item, Item::User(_)) || (answering && from_model(item));
-            require(open.is_empty() || !interrupts, || format!("calls without a result: {open:?}"))?;
+            require(open.is_empty() || !interrupts, || {
+                format!("calls without a result: {open:?}")
+            })?;
             answering = !from_model(item);
             match item {
                 Item::User(text) | Item::Assistant(text) => {
                     require(!text.trim().is_empty(), || "a text block is empty".into())?;
                 }
                 Item::Call { id, name, arguments } => {
-                    require(!id.is_empty() && seen.insert(id), || format!("call id {id:?} is not unique"))?;
+                    require(!id.is_empty() && seen.insert(id), || {
+                        format!("call id {id:?} is not unique")
+                    })?;
                     require(is_tool_name(name), || format!("invalid name {name:?} in a call"))?;
-                    require(arguments.is_object(), || format!("the arguments of {id} are no JSON object"))?;
+                    require(arguments.is_object(), || {
+                        format!("the arguments of {id} are no JSON object")
+                    })?;
                     open.insert(id);
                 }
-                Item::Result { id, .. } => require(open.remove(id), || format!("result {id:?} has no call"))?,
+                Item::Result { id, .. } => {
+                    require(open.remove(id), || format!("result {id:?} has no call"))?
+                }
                 Item::Image(_) | Item::Reasoning(_) => {}
             }
         }

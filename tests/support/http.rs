@@ -48,8 +48,8 @@ impl Request {
 
     /// A decoded parameter of the query or of a form body.
     pub fn param(&self, name: &str) -> Option<String> {
-        let mut pairs =
-            url::form_urlencoded::parse(self.query.as_bytes()).chain(url::form_urlencoded::parse(&self.body));
+        let mut pairs = url::form_urlencoded::parse(self.query.as_bytes())
+            .chain(url::form_urlencoded::parse(&self.body));
         pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     }
 
@@ -62,7 +62,8 @@ impl Request {
         let mut parsed = httparse::Request::new(&mut headers);
         parsed.parse(&head).ok()?;
         let (path, query) = parsed.path?.split_once('?').unwrap_or((parsed.path?, ""));
-        let header = |h: &httparse::Header| (h.name.to_lowercase(), String::from_utf8_lossy(h.value).into());
+        let header =
+            |h: &httparse::Header| (h.name.to_lowercase(), String::from_utf8_lossy(h.value).into());
         let mut request = Self {
             method: parsed.method?.into(),
             path: path.into(),
@@ -105,7 +106,10 @@ impl Response {
     }
 
     /// A chunked 200 response. An error from `produce` cuts the connection.
-    pub fn stream(content_type: &str, produce: impl FnOnce(&mut Body) -> io::Result<()> + 'static) -> Self {
+    pub fn stream(
+        content_type: &str,
+        produce: impl FnOnce(&mut Body) -> io::Result<()> + 'static,
+    ) -> Self {
         let content = Content::Stream(Box::new(produce));
         Self { content, ..Self::status(200) }.header("content-type", content_type)
     }
@@ -151,7 +155,9 @@ impl Body<'_> {
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
         match bytes.as_ref() {
             [] => Ok(()),
-            bytes => self.0.write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()),
+            bytes => self
+                .0
+                .write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()),
         }
     }
 
@@ -199,7 +205,10 @@ impl Server {
         Self::serve(Arc::default(), handler)
     }
 
-    fn serve(state: Arc<State>, handler: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
+    fn serve(
+        state: Arc<State>,
+        handler: impl Fn(Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
         let handler = Arc::new(handler);
@@ -211,7 +220,10 @@ impl Server {
                 state.sockets.lock().push(Arc::downgrade(&socket));
                 thread::spawn(move || {
                     let mut reader = BufReader::new(&*socket);
-                    while Request::read(&mut reader).is_some_and(|request| handler(request).write(&socket).is_ok()) {}
+                    while Request::read(&mut reader)
+                        .is_some_and(|request| handler(request).write(&socket).is_ok())
+                    {
+                    }
                 });
             }
         });
@@ -242,7 +254,8 @@ pub fn get(address: &str) -> String {
     let url = url::Url::parse(address).unwrap();
     let mut socket = TcpStream::connect(&*url.socket_addrs(|| None).unwrap()).unwrap();
     socket.set_read_timeout(Some(super::PATIENCE)).unwrap();
-    let (target, host) = (&url[url::Position::BeforePath..url::Position::AfterQuery], url.authority());
+    let (target, host) =
+        (&url[url::Position::BeforePath..url::Position::AfterQuery], url.authority());
     let request = format!("GET {target} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n\r\n");
     socket.write_all(request.as_bytes()).unwrap();
     socket.shutdown(Shutdown::Write).ok();

@@ -40,7 +40,8 @@ impl Link {
 
     /// Stdio as Node gives it to a child: sockets in place of pipes.
     pub fn socket_pair(mut command: Command) -> (Self, Process) {
-        let ((input, to), (from, output)) = (UnixStream::pair().unwrap(), UnixStream::pair().unwrap());
+        let ((input, to), (from, output)) =
+            (UnixStream::pair().unwrap(), UnixStream::pair().unwrap());
         command.stdin(Stdio::from(OwnedFd::from(input))).stdout(Stdio::from(OwnedFd::from(output)));
         (Self::lines(from, to), Process::spawn(command))
     }
@@ -51,16 +52,24 @@ impl Link {
         let socket = Arc::new(TcpStream::connect(&*parsed.socket_addrs(|| None)?)?);
         socket.set_nodelay(true)?;
         let reader = Shared { socket, writing: Arc::default(), closes: false };
-        let writer = Shared { socket: reader.socket.clone(), writing: reader.writing.clone(), closes: true };
+        let writer =
+            Shared { socket: reader.socket.clone(), writing: reader.writing.clone(), closes: true };
         if parsed.scheme() == "tcp" {
             return Ok(Self::lines(reader, writer));
         }
-        let url = if parsed.path() == "/" { parsed.join("acp").map_err(io::Error::other)? } else { parsed };
+        let url = if parsed.path() == "/" {
+            parsed.join("acp").map_err(io::Error::other)?
+        } else {
+            parsed
+        };
         let mut request = url.as_str().into_client_request().map_err(io::Error::other)?;
         request.headers_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
-        let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None).read_buffer_size(1 << 14);
-        let (mut incoming, _) =
-            client_with_config(request, reader, Some(config)).map_err(|error| io::Error::other(error.to_string()))?;
+        let config = WebSocketConfig::default()
+            .max_frame_size(None)
+            .max_message_size(None)
+            .read_buffer_size(1 << 14);
+        let (mut incoming, _) = client_with_config(request, reader, Some(config))
+            .map_err(|error| io::Error::other(error.to_string()))?;
         let mut outgoing = WebSocket::from_raw_socket(writer, Role::Client, Some(config));
         let send = move |bytes: &[u8]| {
             for line in bytes.split_inclusive(|&byte| byte == b'\n') {
@@ -72,7 +81,10 @@ impl Link {
             outgoing.flush().map_err(io::Error::other)
         };
         let frames = std::iter::from_fn(move || incoming.read().ok()).filter(Message::is_text);
-        Ok(Self { sender: Box::new(send), frames: Box::new(frames.map(|text| text.into_data().into())) })
+        Ok(Self {
+            sender: Box::new(send),
+            frames: Box::new(frames.map(|text| text.into_data().into())),
+        })
     }
 }
 

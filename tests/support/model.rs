@@ -31,7 +31,10 @@ impl Model {
     pub fn start() -> Self {
         let state = Arc::new(Watched::default());
         let shared = state.clone();
-        Self { server: Arc::new(Server::unrecorded(move |request| answer(&shared, request))), state }
+        Self {
+            server: Arc::new(Server::unrecorded(move |request| answer(&shared, request))),
+            state,
+        }
     }
 
     /// `http://127.0.0.1:PORT` followed by `path`.
@@ -55,7 +58,11 @@ impl Model {
     }
 
     /// Serves a path of the test's own, such as `/v1/models`.
-    pub fn route(&self, path: &str, handler: impl Fn(&Request) -> Response + Send + Sync + 'static) {
+    pub fn route(
+        &self,
+        path: &str,
+        handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) {
         self.state.update(|state| state.routes.insert(path.into(), Arc::new(handler)));
     }
 
@@ -118,7 +125,9 @@ fn answer(state: &Watched<State>, http: Request) -> Response {
 fn next_reply(state: &Watched<State>, wire: &dyn Wire, http: Request) -> Result<Reply, String> {
     let body = http.json();
     let conversation = wire.parse(&http, &body)?;
-    conversation.check().map_err(|fault| format!("{fault}, in {}", super::excerpt(&format!("{:?}", conversation.items))))?;
+    conversation.check().map_err(|fault| {
+        format!("{fault}, in {}", super::excerpt(&format!("{:?}", conversation.items)))
+    })?;
     let request = Arc::new(ModelRequest { http, body, conversation });
     let (number, reply) = state.update(|state| {
         if state.keep_only_last {
@@ -128,8 +137,9 @@ fn next_reply(state: &Watched<State>, wire: &dyn Wire, http: Request) -> Result<
         state.count += 1;
         (state.count, state.script.pop_front().or_else(|| state.otherwise.clone()))
     });
-    let mut reply =
-        reply.ok_or_else(|| format!("the script has no reply for request {number}: {:?}", request.items.last()))?;
+    let mut reply = reply.ok_or_else(|| {
+        format!("the script has no reply for request {number}: {:?}", request.items.last())
+    })?;
     while let Source::Computed(make) = &reply.source {
         reply = make(&request);
     }
@@ -146,13 +156,16 @@ fn next_reply(state: &Watched<State>, wire: &dyn Wire, http: Request) -> Result<
 fn respond(wire: &'static dyn Wire, reply: Reply) -> Response {
     let (headers, delay) = (reply.headers.clone(), reply.delay.clone());
     let response = match &reply.source {
-        Source::Failure { status, message } => Response::json(*status, &wire.error(*status, message)),
+        Source::Failure { status, message } => {
+            Response::json(*status, &wire.error(*status, message))
+        }
         Source::Raw { status, body } if *status != 200 => {
             Response::status(*status).body("application/json", body.clone())
         }
         _ => Response::stream(wire.content_type(), move |body| stream(wire, &reply, body)),
     };
-    let response = headers.iter().fold(response, |response, (name, value)| response.header(name, value));
+    let response =
+        headers.iter().fold(response, |response, (name, value)| response.header(name, value));
     delay.iter().fold(response, Response::after)
 }
 

@@ -33,13 +33,16 @@ impl Process {
     #[track_caller]
     pub fn spawn(mut command: Command) -> Self {
         let spawned = command.stderr(Stdio::piped()).spawn();
-        let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        let mut child = spawned
+            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         let lines = BufReader::new(child.stderr.take().unwrap()).split(b'\n').map_while(Result::ok);
         let stderr = Arc::new(Watched::<Collected>::default());
         let sink = stderr.clone();
         thread::spawn(move || {
             for line in lines {
-                sink.update(|stderr| stderr.text += &format!("{}\n", String::from_utf8_lossy(&line)));
+                sink.update(|stderr| {
+                    stderr.text += &format!("{}\n", String::from_utf8_lossy(&line))
+                });
             }
             sink.update(|stderr| stderr.closed = true);
         });
@@ -81,7 +84,8 @@ impl Process {
     #[track_caller]
     pub fn wait_stderr(&self, marker: &str, count: usize) -> Vec<String> {
         let found = self.stderr.wait(PATIENCE, |stderr| {
-            let rests = stderr.text.lines().filter_map(|line| Some(line.split_once(marker)?.1.to_owned()));
+            let rests =
+                stderr.text.lines().filter_map(|line| Some(line.split_once(marker)?.1.to_owned()));
             Some(rests.collect::<Vec<_>>()).filter(|rests| rests.len() >= count || stderr.closed)
         });
         let found = found.filter(|rests| rests.len() >= count);
@@ -91,7 +95,9 @@ impl Process {
     /// A figure of `/proc/PID/status` such as `VmRSS` or `VmHWM` (kB) or `Threads`; Linux only.
     pub fn figure(&self, name: &str) -> Option<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).ok()?;
-        status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok())
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok())
     }
 }
 
@@ -127,7 +133,8 @@ impl Output {
     /// Runs `command` to its end with `input` on stdin.
     #[track_caller]
     pub fn of(mut command: Command, input: impl Into<Vec<u8>>) -> Self {
-        let ((stdin, mut to), (mut from, stdout)) = (std::io::pipe().unwrap(), std::io::pipe().unwrap());
+        let ((stdin, mut to), (mut from, stdout)) =
+            (std::io::pipe().unwrap(), std::io::pipe().unwrap());
         command.stdin(stdin).stdout(stdout);
         let (process, input) = (Process::spawn(command), input.into());
         thread::spawn(move || to.write_all(&input));
@@ -171,7 +178,8 @@ impl Listener {
     /// A client that has sent no frame yet. `url` may be that of a proxy in front of the server.
     #[track_caller]
     pub fn connect(&self, url: &str) -> Client {
-        let client = Client::over(&self.world, Link::connect(url, TOKEN).unwrap(), self.process.clone());
+        let client =
+            Client::over(&self.world, Link::connect(url, TOKEN).unwrap(), self.process.clone());
         if url.starts_with("tcp:") { client.with_token(TOKEN) } else { client }
     }
 }

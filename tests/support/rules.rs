@@ -62,15 +62,23 @@ impl Rules {
 
     fn response(&mut self, frame: &Value) -> Checked {
         let id = frame.get("id").ok_or("a response has no id")?.to_string();
-        rule(frame.get("result").is_some() != frame.get("error").is_some(), "needs one of result and error")?;
+        rule(
+            frame.get("result").is_some() != frame.get("error").is_some(),
+            "needs one of result and error",
+        )?;
         if let Some(error) = frame.get("error") {
             let message = string(&error["message"]);
-            rule(!message.is_empty() && !message.contains('\n'), "an error's message must be one line")?;
+            rule(
+                !message.is_empty() && !message.contains('\n'),
+                "an error's message must be one line",
+            )?;
         }
         let session = self.prompts.remove(&id);
         rule(id == "null" || self.answered.insert(id), "a request was answered twice")?;
         // While another prompt of the session is in flight, this one was only its rejected overlap.
-        let Some(session) = session.filter(|session| !self.prompts.values().any(|other| other == session)) else {
+        let Some(session) =
+            session.filter(|session| !self.prompts.values().any(|other| other == session))
+        else {
             return Ok(());
         };
         // So is this one, if the running turn came from another connection.
@@ -78,7 +86,10 @@ impl Rules {
             return Ok(());
         }
         let thread = self.sessions.insert(session, Thread { ended: true, ..Thread::default() });
-        rule(!thread.unwrap_or_default().calls.values().any(|open| *open), "a tool call was left open")
+        rule(
+            !thread.unwrap_or_default().calls.values().any(|open| *open),
+            "a tool call was left open",
+        )
     }
 }
 
@@ -96,7 +107,8 @@ impl Thread {
                 self.calls.insert(id.into(), open);
             }
             "tool_call_update" => {
-                let was_open = self.calls.get_mut(id).ok_or("an update for a call that was not announced")?;
+                let was_open =
+                    self.calls.get_mut(id).ok_or("an update for a call that was not announced")?;
                 rule(*was_open, "an update for a call that had ended")?;
                 *was_open = open;
             }

@@ -12,7 +12,11 @@ pub enum Part {
     Text(Vec<String>),
     Reasoning(String),
     /// `arguments` is JSON text. The model fills in an empty `id`.
-    Call { id: String, name: String, arguments: String },
+    Call {
+        id: String,
+        name: String,
+        arguments: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,8 +40,14 @@ pub struct Usage {
 pub(super) enum Source {
     #[default]
     Parts,
-    Failure { status: u16, message: String },
-    Raw { status: u16, body: Vec<u8> },
+    Failure {
+        status: u16,
+        message: String,
+    },
+    Raw {
+        status: u16,
+        body: Vec<u8>,
+    },
     Computed(Arc<dyn Fn(&ModelRequest) -> Reply + Send + Sync>),
 }
 
@@ -159,7 +169,8 @@ impl Reply {
     }
 
     pub fn finish_reason(&self) -> Finish {
-        let usual = if self.calls_before(self.parts.len()) > 0 { Finish::ToolCalls } else { Finish::Stop };
+        let usual =
+            if self.calls_before(self.parts.len()) > 0 { Finish::ToolCalls } else { Finish::Stop };
         self.finish.unwrap_or(usual)
     }
 

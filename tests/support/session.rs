@@ -69,7 +69,12 @@ impl Session {
 
     /// This session's first matching update of that kind from `mark` (see `Client::mark`) on.
     #[track_caller]
-    pub fn wait_update_from(&self, mark: usize, kind: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
+    pub fn wait_update_from(
+        &self,
+        mark: usize,
+        kind: &str,
+        mut matches: impl FnMut(&Value) -> bool,
+    ) -> Value {
         let (_, frame) = self.wait_from(mark, kind, |frame| {
             let update = &frame["params"]["update"];
             self.owns(frame) && update["sessionUpdate"] == kind && matches(update)
@@ -99,7 +104,8 @@ impl Running {
     #[track_caller]
     pub fn finish(&self) -> Turn {
         let mut turn = self.session.finish(&self.pending);
-        turn.frames.retain(|frame| self.session.owns(frame) || frame["method"] == "$/cancel_request");
+        turn.frames
+            .retain(|frame| self.session.owns(frame) || frame["method"] == "$/cancel_request");
         turn
     }
 
@@ -153,6 +159,8 @@ impl Running {
 
     #[track_caller]
     fn wait_frame(&self, what: &str, matches: impl Fn(&Value) -> bool) -> Value {
-        self.session.wait_from(self.pending.mark, what, |frame| self.session.owns(frame) && matches(frame)).1
+        self.session
+            .wait_from(self.pending.mark, what, |frame| self.session.owns(frame) && matches(frame))
+            .1
     }
 }

@@ -68,7 +68,11 @@ impl Turn {
 
     /// The params of the agent's requests for `method`.
     pub fn requests(&self, method: &str) -> Vec<&Value> {
-        self.frames.iter().filter(|frame| frame["method"] == method).map(|frame| &frame["params"]).collect()
+        self.frames
+            .iter()
+            .filter(|frame| frame["method"] == method)
+            .map(|frame| &frame["params"])
+            .collect()
     }
 
     pub fn dialogs(&self) -> Vec<&Value> {
@@ -113,13 +117,18 @@ impl ToolCall {
     }
 
     fn announced(update: &Value) -> Self {
-        let mut call = Self { json: serde_json::json!({"kind": "other", "status": "pending"}), ..Self::default() };
+        let mut call = Self {
+            json: serde_json::json!({"kind": "other", "status": "pending"}),
+            ..Self::default()
+        };
         call.apply(update);
         call
     }
 
     fn apply(&mut self, update: &Value) {
-        for (name, value) in update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        for (name, value) in
+            update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+        {
             self.json[name] = value.clone();
         }
         let json = &self.json;
@@ -128,7 +137,11 @@ impl ToolCall {
         if self.statuses.last() != Some(&self.status) {
             self.statuses.push(self.status.clone());
         }
-        self.text = array(&json["content"]).iter().map(|content| string(&content["content"]["text"])).collect();
-        self.paths = array(&json["locations"]).iter().map(|place| string(&place["path"]).into()).collect();
+        self.text = array(&json["content"])
+            .iter()
+            .map(|content| string(&content["content"]["text"]))
+            .collect();
+        self.paths =
+            array(&json["locations"]).iter().map(|place| string(&place["path"]).into()).collect();
     }
 }

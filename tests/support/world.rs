@@ -55,14 +55,21 @@ impl World {
         for folder in [&home, &project, &tmp] {
             fs::create_dir(folder).unwrap();
         }
-        Self { root, home: home.clone(), project, model: Model::start(), env: Arc::default(), directory }
-            .env("HOME", home)
-            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-            .env("SHELL", "/bin/sh")
-            .env("TMPDIR", &tmp)
-            // Without this, D-Bus would find the real user's keychain.
-            .env("XDG_RUNTIME_DIR", &tmp)
-            .env("INITIAL_BACKOFF", "5ms")
+        Self {
+            root,
+            home: home.clone(),
+            project,
+            model: Model::start(),
+            env: Arc::default(),
+            directory,
+        }
+        .env("HOME", home)
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("SHELL", "/bin/sh")
+        .env("TMPDIR", &tmp)
+        // Without this, D-Bus would find the real user's keychain.
+        .env("XDG_RUNTIME_DIR", &tmp)
+        .env("INITIAL_BACKOFF", "5ms")
     }
 
     /// Configures this wire's provider, beside any other, and makes it the default.
@@ -144,8 +151,10 @@ impl World {
 
     /// Every file under a folder, sorted; none if it does not exist.
     pub fn files(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
-        let entries = ignore::WalkBuilder::new(self.path(folder)).standard_filters(false).build().flatten();
-        let mut files: Vec<_> = entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect();
+        let entries =
+            ignore::WalkBuilder::new(self.path(folder)).standard_filters(false).build().flatten();
+        let mut files: Vec<_> =
+            entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect();
         files.sort();
         files
     }
@@ -170,7 +179,8 @@ impl World {
 
     /// The built binary. An example has none, and stands in for it itself.
     pub fn binary() -> PathBuf {
-        option_env!("CARGO_BIN_EXE_chatcli").map_or_else(|| std::env::current_exe().unwrap(), Into::into)
+        option_env!("CARGO_BIN_EXE_chatcli")
+            .map_or_else(|| std::env::current_exe().unwrap(), Into::into)
     }
 
     /// `chatcli ARGS` in the project, not yet started.
@@ -199,7 +209,9 @@ impl World {
         let mut command = self.program("sh");
         command.args(["-ec", line]);
         for role in ["AUTHOR", "COMMITTER"] {
-            command.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
+            command
+                .env(format!("GIT_{role}_NAME"), "Test")
+                .env(format!("GIT_{role}_EMAIL"), "test@example.com");
         }
         Output::of(command, "").ok()
     }
@@ -252,9 +264,14 @@ impl World {
     #[track_caller]
     pub fn listen(&self, args: &[&str]) -> Listener {
         let mut command = self.command(&["acp"]);
-        command.args(args).env("CHATCLI_ACP_TOKEN", TOKEN).current_dir(&self.root).stdin(Stdio::null());
+        command
+            .args(args)
+            .env("CHATCLI_ACP_TOKEN", TOKEN)
+            .current_dir(&self.root)
+            .stdin(Stdio::null());
         let process = Arc::new(Process::spawn(command));
-        let urls = process.wait_stderr("listening on ", args.iter().filter(|&&arg| arg == "--listen").count());
+        let urls = process
+            .wait_stderr("listening on ", args.iter().filter(|&&arg| arg == "--listen").count());
         Listener { urls, process, world: self.clone() }
     }
 }
@@ -267,7 +284,8 @@ pub fn fixture(name: &str) -> PathBuf {
 /// A path inside `$CHATCLI_TEST_TOOLS`, the folder into which `.ci/install` puts outside programs.
 #[track_caller]
 pub fn outside(path: &str) -> PathBuf {
-    let folder = std::env::var_os("CHATCLI_TEST_TOOLS").expect("set CHATCLI_TEST_TOOLS: see .ci/install");
+    let folder =
+        std::env::var_os("CHATCLI_TEST_TOOLS").expect("set CHATCLI_TEST_TOOLS: see .ci/install");
     let path = Path::new(&folder).join(path);
     assert!(path.exists(), "{} is missing: run .ci/install", path.display());
     path

@@ -24,11 +24,12 @@ impl Wire for Chat {
     fn parse(&self, _: &http::Request, body: &Value) -> Result<Conversation, String> {
         require(body["stream"] == true, || "the request does not stream".into())?;
         require(body["tools"] != json!([]), || "`tools` is an empty array".into())?;
-        let tools = array(&body["tools"]).iter().map(|tool| &tool["function"]).map(|function| Tool {
-            name: string(&function["name"]).into(),
-            description: string(&function["description"]).into(),
-            schema: function["parameters"].clone(),
-        });
+        let tools =
+            array(&body["tools"]).iter().map(|tool| &tool["function"]).map(|function| Tool {
+                name: string(&function["name"]).into(),
+                description: string(&function["description"]).into(),
+                schema: function["parameters"].clone(),
+            });
         let (model, tools) = (string(&body["model"]).into(), tools.collect());
         let mut conversation = Conversation { model, tools, ..Conversation::default() };
         for message in array(&body["messages"]) {
@@ -37,7 +38,9 @@ impl Wire for Chat {
                 "system" | "developer" => conversation.system += &text,
                 "user" => items.extend(user_items(&message["content"])),
                 "assistant" => items.extend(assistant_items(message, text)?),
-                "tool" => items.push(Item::Result { id: string(&message["tool_call_id"]).into(), text }),
+                "tool" => {
+                    items.push(Item::Result { id: string(&message["tool_call_id"]).into(), text })
+                }
                 role => return Err(format!("unknown role {role:?}")),
             }
         }
@@ -50,7 +53,9 @@ impl Wire for Chat {
 
     fn part(&self, reply: &Reply, index: usize) -> Vec<u8> {
         match &reply.parts[index] {
-            Part::Text(pieces) => data_events(pieces.iter().map(|piece| delta(json!({"content": piece})))),
+            Part::Text(pieces) => {
+                data_events(pieces.iter().map(|piece| delta(json!({"content": piece}))))
+            }
             Part::Reasoning(text) => data_events([delta(json!({"reasoning_content": text}))]),
             Part::Call { id, name, arguments } => {
                 let (index, [head, tail]) = (reply.calls_before(index), halves(arguments));

@@ -77,7 +77,9 @@ impl Wire for Messages {
             ),
             Part::Call { id, name, arguments } => (
                 json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
-                halves(arguments).map(|half| json!({"type": "input_json_delta", "partial_json": half})).into(),
+                halves(arguments)
+                    .map(|half| json!({"type": "input_json_delta", "partial_json": half}))
+                    .into(),
             ),
         };
         let start = json!({"type": "content_block_start", "index": index, "content_block": block});
@@ -118,7 +120,9 @@ fn item(role: &str, block: &Value) -> Result<Item, String> {
     Ok(match (role, string(&block["type"])) {
         ("user", "text") => Item::User(field("text")),
         ("user", "image") => image(block),
-        ("user", "tool_result") => Item::Result { id: field("tool_use_id"), text: text_of(&block["content"]) },
+        ("user", "tool_result") => {
+            Item::Result { id: field("tool_use_id"), text: text_of(&block["content"]) }
+        }
         ("assistant", "text") => Item::Assistant(field("text")),
         ("assistant", "redacted_thinking") => Item::Reasoning(field("data")),
         ("assistant", "thinking") => {

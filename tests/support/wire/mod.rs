@@ -64,7 +64,13 @@ pub fn halves(text: &str) -> [&str; 2] {
 
 /// The text of content that is either a string or a list of blocks.
 pub fn text_of(content: &Value) -> String {
-    let blocks = || array(content).iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n");
+    let blocks = || {
+        array(content)
+            .iter()
+            .filter_map(|block| block["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     content.as_str().map_or_else(blocks, Into::into)
 }
 
