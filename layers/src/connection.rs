@@ -1,0 +1,136 @@
+//! One connection: the read loop, the writer and the way they end.
+
+use std::{convert::Infallible, io, pin::pin, time::Duration};
+
+use futures::{FutureExt, Stream, StreamExt};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    task::{coop::unconstrained, yield_now},
+    time::timeout,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower::Service;
+
+use crate::{Frame, Peer, framing::read_frames, outbox::HARD_LIMIT};
+
+/// How long calls get to finish once the input has ended. A cancelled turn's grace fits in it.
+const FINISH: Duration = Duration::from_millis(1200);
+/// How long the client then gets to read what is left.
+const FLUSH: Duration = Duration::from_millis(500);
+/// The reader lets the writer run after this many frames, each KiB counting as one more.
+const BURST: usize = 256;
+
+/// A whole stack, with [`Codec`](crate::Codec) on top.
+pub trait FrameService:
+    Service<Frame, Response = (), Error = Infallible, Future: Send + Unpin + 'static> + Send + 'static
+{
+}
+
+impl<S> FrameService for S where
+    S: Service<Frame, Response = (), Error = Infallible, Future: Send + Unpin + 'static>
+        + Send
+        + 'static
+{
+}
+
+/// Serves one client over a pair of byte streams, a message to a line.
+///
+/// When the input ends, the output breaks or `shutdown` fires, short requests are answered, turns
+/// are cancelled and the output is flushed, all within two seconds.
+pub async fn serve<S: FrameService>(
+    reader: impl AsyncRead,
+    writer: impl AsyncWrite,
+    stack: impl FnOnce(Peer) -> S,
+    shutdown: CancellationToken,
+) {
+    let peer = Peer::new(false);
+    let connection = Connection { peer: peer.clone(), linger: Duration::ZERO, shutdown };
+    connection.run(read_frames(reader), write_lines(&peer, writer), stack(peer.clone())).await;
+}
+
+async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Result<()> {
+    let mut writer = pin!(writer);
+    while let Some(batch) = peer.outbox().next_batch().await {
+        writer.write_all(&batch).await?;
+        writer.flush().await?;
+    }
+    Ok(())
+}
+
+pub(crate) struct Connection {
+    pub peer: Peer,
+    /// How long turns go on after the client is gone.
+    pub linger: Duration,
+    pub shutdown: CancellationToken,
+}
+
+impl Connection {
+    /// Feeds `frames` to `stack` while `writer` empties the peer's outbox.
+    pub async fn run(
+        self,
+        frames: impl Stream<Item = Frame>,
+        writer: impl Future<Output = io::Result<()>>,
+        stack: impl FrameService,
+    ) {
+        let calls = TaskTracker::new();
+        let broken = CancellationToken::new();
+        let writing = async {
+            if let Err(error) = writer.await {
+                tracing::info!(%error, "cannot write to the client");
+            }
+            self.peer.outbox().abandon();
+            broken.cancel();
+            std::future::pending().await
+        };
+        let reading = async {
+            let linger = tokio::select! {
+                () = self.read(frames, stack, &calls) => self.linger,
+                () = broken.cancelled() => self.linger,
+                () = self.shutdown.cancelled() => Duration::ZERO,
+            };
+            self.peer.disconnect(linger);
+            calls.close();
+            _ = timeout(FINISH, calls.wait()).await;
+            self.peer.outbox().close();
+            _ = timeout(FLUSH, broken.cancelled()).await;
+        };
+        // One task for both: whatever a burst of requests queued goes out in one write.
+        tokio::select! {
+            biased;
+            () = reading => {}
+            () = writing => {}
+        }
+    }
+
+    async fn read(
+        &self,
+        frames: impl Stream<Item = Frame>,
+        mut stack: impl FrameService,
+        calls: &TaskTracker,
+    ) {
+        let mut frames = pin!(frames);
+        let mut burst = 0;
+        while let Some(frame) = frames.next().await {
+            let size = frame.len();
+            // Poll once, then spawn: ready replies keep their order and cost no task, and calls
+            // join queues in the order in which they came.
+            let mut call = stack.call(frame);
+            if unconstrained(&mut call).now_or_never().is_none() {
+                calls.spawn(call);
+            }
+            burst += 1 + size / 1024;
+            if burst >= BURST {
+                burst = 0;
+                yield_now().await;
+            }
+            self.peer.outbox().below(HARD_LIMIT).await;
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.peer.disconnect(self.linger);
+        self.peer.outbox().abandon();
+    }
+}

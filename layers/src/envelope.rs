@@ -1,0 +1,118 @@
+//! Reads the members of a JSON-RPC message in one pass, without judging them.
+//!
+//! jsonrpsee's own envelopes do not fit ACP: they take a request with a negative id for a
+//! notification, and reject a whole response over one extra member.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{IgnoredAny, MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+/// A member is `Some` if it is present, even as `null`.
+#[derive(Default)]
+pub(crate) struct Envelope<'a> {
+    pub jsonrpc: Option<&'a RawValue>,
+    pub id: Option<&'a RawValue>,
+    pub method: Option<&'a RawValue>,
+    pub params: Option<&'a RawValue>,
+    pub result: Option<&'a RawValue>,
+    pub error: Option<&'a RawValue>,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn parse(frame: &'a [u8]) -> serde_json::Result<Self> {
+        let mut envelope = Self::default();
+        let mut json = serde_json::Deserializer::from_slice(frame);
+        json.deserialize_map(&mut envelope)?;
+        json.end().map(|()| envelope)
+    }
+
+    /// The members that are whole in the first bytes of a message.
+    pub fn parse_head(head: &'a [u8]) -> Self {
+        let mut envelope = Self::default();
+        _ = serde_json::Deserializer::from_slice(head).deserialize_map(&mut envelope);
+        envelope
+    }
+
+    /// The id, if it is a string, a number or null.
+    pub fn valid_id(&self) -> Option<&'a RawValue> {
+        self.id.filter(|id| !id.get().starts_with(['{', '[', 't', 'f']))
+    }
+
+    pub fn method(&self) -> Option<Cow<'a, str>> {
+        text(self.method?)
+    }
+}
+
+/// The value as a string, if it is one.
+pub(crate) fn text(value: &RawValue) -> Option<Cow<'_, str>> {
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+    serde_json::from_str(value.get()).ok().map(|Text(text)| text)
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "lowercase")]
+enum Member {
+    Jsonrpc,
+    Id,
+    Method,
+    Params,
+    Result,
+    Error,
+    #[serde(other)]
+    Unknown,
+}
+
+impl<'a> Visitor<'a> for &mut Envelope<'a> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a JSON-RPC message")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some(member) = map.next_key()? {
+            let slot = match member {
+                Member::Jsonrpc => &mut self.jsonrpc,
+                Member::Id => &mut self.id,
+                Member::Method => &mut self.method,
+                Member::Params => &mut self.params,
+                Member::Result => &mut self.result,
+                Member::Error => &mut self.error,
+                Member::Unknown => {
+                    map.next_value::<IgnoredAny>()?;
+                    continue;
+                }
+            };
+            *slot = Some(map.next_value()?);
+        }
+        Ok(())
+    }
+}
+
+/// Replaces each unpaired surrogate escape by `\ufffd`. JavaScript clients write them when they
+/// cut a string inside an emoji, and serde refuses them.
+pub(crate) fn mend_surrogates(frame: &[u8]) -> Cow<'_, [u8]> {
+    let unit = |at: usize| {
+        let digits = frame.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut mended = Cow::Borrowed(frame);
+    let mut at = 0;
+    while let Some(found) = frame.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += found;
+        at += match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => 12,
+            Some(0xD800..=0xDFFF) => {
+                mended.to_mut()[at..at + 6].copy_from_slice(br"\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    mended
+}

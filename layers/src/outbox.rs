@@ -1,0 +1,94 @@
+//! A connection's one queue of outgoing messages, counted in bytes.
+//!
+//! Pushing never waits, so a response or a `Drop` can always get its message in. Those who produce
+//! without end wait for room instead.
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::frames::Frames;
+
+/// Streaming producers wait above this many unwritten bytes.
+pub(crate) const SOFT_LIMIT: usize = 1 << 20;
+/// Reading pauses above this many. It is far from the soft limit so that a cancel is still read.
+pub(crate) const HARD_LIMIT: usize = 32 << 20;
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    queue: Mutex<Queue>,
+    filled: Notify,
+    drained: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    frames: Frames,
+    /// The size of the batch that the writer holds.
+    writing: usize,
+    closed: bool,
+}
+
+impl Outbox {
+    /// Queues what `write` adds as one unit. Does nothing once closed.
+    pub fn push(&self, write: impl FnOnce(&mut Frames)) {
+        let mut queue = self.queue.lock();
+        if queue.closed {
+            return;
+        }
+        let was_empty = queue.frames.bytes().is_empty();
+        write(&mut queue.frames);
+        drop(queue);
+        if was_empty {
+            self.filled.notify_one();
+        }
+    }
+
+    /// Waits until at most `limit` bytes are unwritten, or the outbox is closed.
+    pub async fn below(&self, limit: usize) {
+        let fits = || {
+            let queue = self.queue.lock();
+            queue.closed || queue.writing + queue.frames.bytes().len() <= limit
+        };
+        while !fits() {
+            let drained = self.drained.notified();
+            if !fits() {
+                drained.await;
+            }
+        }
+    }
+
+    /// Everything queued, as whole lines; `None` once closed and empty. Calling it says that the
+    /// batch before has been written.
+    pub async fn next_batch(&self) -> Option<Vec<u8>> {
+        loop {
+            let (batch, closed) = {
+                let mut queue = self.queue.lock();
+                let batch = queue.frames.take();
+                if std::mem::replace(&mut queue.writing, batch.len()) > 0 {
+                    self.drained.notify_waiters();
+                }
+                (batch, queue.closed)
+            };
+            if !batch.is_empty() {
+                return Some(batch);
+            }
+            if closed {
+                return None;
+            }
+            self.filled.notified().await;
+        }
+    }
+
+    /// Takes no more messages. The writer still gets those that are queued.
+    pub fn close(&self) {
+        self.queue.lock().closed = true;
+        self.filled.notify_one();
+        self.drained.notify_waiters();
+    }
+
+    /// Closes, and frees what nobody will write.
+    pub fn abandon(&self) {
+        self.close();
+        self.queue.lock().frames.take();
+    }
+}

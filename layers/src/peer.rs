@@ -1,0 +1,177 @@
+//! The client at the other end of one connection.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use jsonrpsee::types::{ErrorCode, Extensions, Id, Request};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::{RawValue, to_raw_value};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Error,
+    outbox::Outbox,
+    schema::{Update, method},
+};
+
+/// Why a request to the client gave no result.
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    /// The client answered with an error.
+    #[error("{}", .0.message())]
+    Client(Error),
+    /// The params could not be written, or the result has the wrong shape.
+    #[error("malformed message: {0}")]
+    Malformed(#[from] serde_json::Error),
+    /// The connection ended first.
+    #[error("the client disconnected")]
+    Disconnected,
+}
+
+impl RequestError {
+    /// Whether the client said that it lacks the method.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::Client(error) if error.code() == ErrorCode::MethodNotFound.code())
+    }
+}
+
+type Response = Result<Box<RawValue>, Error>;
+
+/// A cheap handle to one connection: sends to the client, and keeps typed state about it.
+///
+/// A turn should write to its session's [`Link`](crate::Link) instead, which outlives connections.
+#[derive(Clone)]
+pub struct Peer(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    outbox: Outbox,
+    requests: Mutex<Requests>,
+    state: Mutex<Extensions>,
+    remote: bool,
+    disconnected: CancellationToken,
+    /// How long turns go on without this client; set on disconnect.
+    linger: OnceLock<Duration>,
+}
+
+#[derive(Default)]
+struct Requests {
+    last: u64,
+    waiting: HashMap<String, oneshot::Sender<Response>>,
+}
+
+impl Peer {
+    pub(crate) fn new(remote: bool) -> Self {
+        Self(Arc::new(Shared { remote, ..Shared::default() }))
+    }
+
+    /// Whether the client came over a network, so that it may drop and come back.
+    pub fn is_remote(&self) -> bool {
+        self.0.remote
+    }
+
+    /// Keeps one value of each type for the life of the connection, such as its capabilities.
+    pub fn set<T: Clone + Send + Sync + 'static>(&self, value: T) {
+        self.0.state.lock().insert(value);
+    }
+
+    /// A clone of what [`set`](Self::set) stored.
+    pub fn get<T: Clone + Send + Sync + 'static>(&self) -> Option<T> {
+        self.0.state.lock().get().cloned()
+    }
+
+    /// Queues a notification.
+    pub fn notify(&self, method: &str, params: impl Serialize) {
+        self.outbox().push(|frames| frames.notify(method, params));
+    }
+
+    /// Queues a `session/update`.
+    pub fn update(&self, session: &str, update: &Update) {
+        self.outbox().push(|frames| frames.update(session, update));
+    }
+
+    /// Sends a request and waits for its answer. Dropping the future sends `$/cancel_request`.
+    pub async fn request<R: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: impl Serialize,
+    ) -> Result<R, RequestError> {
+        if self.0.disconnected.is_cancelled() {
+            return Err(RequestError::Disconnected);
+        }
+        let params = to_raw_value(&params)?;
+        let (sender, response) = oneshot::channel();
+        let waiting = {
+            let mut requests = self.0.requests.lock();
+            requests.last += 1;
+            let id = format!("srv-{}", requests.last);
+            requests.waiting.insert(id.clone(), sender);
+            Waiting { peer: self, id }
+        };
+        let request = Request::borrowed(method, Some(&params), Id::Str(waiting.id.as_str().into()));
+        self.outbox().push(|frames| frames.push(&request));
+        tokio::select! {
+            biased;
+            Ok(response) = response => {
+                Ok(serde_json::from_str(response.map_err(RequestError::Client)?.get())?)
+            }
+            () = self.disconnected() => Err(RequestError::Disconnected),
+        }
+    }
+
+    /// Completes when nothing more will come from the client.
+    pub async fn disconnected(&self) {
+        self.0.disconnected.cancelled().await;
+    }
+
+    /// Completes when the client has been gone for as long as its turns may go on without it.
+    pub(crate) async fn given_up(&self) {
+        self.disconnected().await;
+        if let Some(linger) = self.0.linger.get().filter(|linger| !linger.is_zero()) {
+            tokio::time::sleep(*linger).await;
+        }
+    }
+
+    pub(crate) fn disconnect(&self, linger: Duration) {
+        self.0.linger.get_or_init(|| linger);
+        self.0.disconnected.cancel();
+    }
+
+    /// Hands the client's response to whoever waits for it, if anyone still does.
+    pub(crate) fn settle(&self, id: &str, response: Response) {
+        if let Some(sender) = self.0.requests.lock().waiting.remove(id) {
+            _ = sender.send(response);
+        }
+    }
+
+    pub(crate) fn outbox(&self) -> &Outbox {
+        &self.0.outbox
+    }
+}
+
+/// Two handles are equal if they name the same connection.
+impl PartialEq for Peer {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// Withdraws a request that is still unanswered when its future goes.
+struct Waiting<'a> {
+    peer: &'a Peer,
+    id: String,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let unanswered = self.peer.0.requests.lock().waiting.remove(&self.id).is_some();
+        if unanswered {
+            self.peer.notify(method::CANCEL_REQUEST, serde_json::json!({ "requestId": self.id }));
+        }
+    }
+}

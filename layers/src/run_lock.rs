@@ -1,0 +1,181 @@
+//! Makes runs take turns, in the order in which they came.
+
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll},
+};
+
+use futures::future::Either;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use tower::{Layer, Service};
+
+use crate::{Call, CallService, Error, Outcome, Reply, call::Governed, schema::StopReason};
+
+/// Marks a prompt as a run, in its extensions. Runs with the same key exclude each other.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Run(Option<String>);
+
+impl Run {
+    /// A run under the one lock of the process.
+    pub fn global() -> Self {
+        Self(None)
+    }
+
+    /// A run under the lock named `key`, such as its workspace.
+    pub fn keyed(key: impl Into<String>) -> Self {
+        Self(Some(key.into()))
+    }
+}
+
+/// Applies [`RunLock`]. Clones share their locks, so make one for the whole process.
+#[derive(Clone)]
+pub struct RunLockLayer {
+    locks: Arc<Mutex<HashMap<Run, Weak<Semaphore>>>>,
+    permits: usize,
+}
+
+impl RunLockLayer {
+    /// Locks that each let in `permits` runs at a time. The default is one.
+    pub fn new(permits: usize) -> Self {
+        Self { locks: Arc::default(), permits: permits.clamp(1, Semaphore::MAX_PERMITS) }
+    }
+
+    fn lock(&self, run: &Run) -> Arc<Semaphore> {
+        let mut locks = self.locks.lock();
+        locks.get(run).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let lock = Arc::new(Semaphore::new(self.permits));
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            locks.insert(run.clone(), Arc::downgrade(&lock));
+            lock
+        })
+    }
+}
+
+impl Default for RunLockLayer {
+    fn default() -> Self {
+        Self::new(1)
+    }
+}
+
+impl<S> Layer<S> for RunLockLayer {
+    type Service = RunLock<S>;
+
+    fn layer(&self, inner: S) -> RunLock<S> {
+        RunLock { inner, locks: self.clone() }
+    }
+}
+
+/// Polls the future of a call marked as a [`Run`] only while it holds the lock, and leaves a
+/// [`RunPermit`] in its extensions.
+///
+/// A run that is cancelled while it waits gives up its place and answers `cancelled` at once.
+#[derive(Clone)]
+pub struct RunLock<S> {
+    inner: S,
+    locks: RunLockLayer,
+}
+
+impl<S: CallService> Service<Call> for RunLock<S> {
+    type Response = Reply;
+    type Error = Error;
+    type Future = Governed<S>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, mut call: Call) -> Self::Future {
+        let Some(lock) = call.extensions.get().map(|run| self.locks.lock(run)) else {
+            return Either::Left(self.inner.call(call));
+        };
+        let state = watch::Sender::new(State::Wanted);
+        let permit = RunPermit(Arc::new(Shared { state, waited: AtomicBool::new(false) }));
+        call.extensions.insert(permit.clone());
+        let token = call.token.clone();
+        Either::Right(Box::pin(permit.govern(lock, token, self.inner.call(call))))
+    }
+}
+
+/// A run's hold on its lock.
+#[derive(Clone)]
+pub struct RunPermit(Arc<Shared>);
+
+struct Shared {
+    state: watch::Sender<State>,
+    waited: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Wanted,
+    Held,
+    Lent,
+}
+
+impl RunPermit {
+    /// Whether the run had to queue behind another, which may have changed what it works on.
+    pub fn waited(&self) -> bool {
+        self.0.waited.load(Relaxed)
+    }
+
+    /// Lets other runs have the lock while `idle` runs, then queues for it again.
+    ///
+    /// If this future is dropped early, the run stops at its next pause until it has the lock.
+    pub async fn lend<T>(&self, idle: impl Future<Output = T>) -> T {
+        struct Reclaim<'a>(&'a watch::Sender<State>);
+        impl Drop for Reclaim<'_> {
+            fn drop(&mut self) {
+                self.0.send_replace(State::Wanted);
+            }
+        }
+        self.0.state.send_replace(State::Lent);
+        let reclaim = Reclaim(&self.0.state);
+        let output = idle.await;
+        drop(reclaim);
+        _ = self.0.state.subscribe().wait_for(|state| *state != State::Wanted).await;
+        output
+    }
+
+    async fn govern(
+        self,
+        lock: Arc<Semaphore>,
+        token: CancellationToken,
+        run: impl Future<Output = Outcome>,
+    ) -> Outcome {
+        let mut state = self.0.state.subscribe();
+        let mut held = None;
+        let mut started = false;
+        let mut run = pin!(run);
+        loop {
+            let now = *state.borrow_and_update();
+            match now {
+                State::Wanted => {
+                    if held.is_none() {
+                        self.0.waited.fetch_or(lock.available_permits() == 0, Relaxed);
+                        held = token.run_until_cancelled(lock.acquire()).await;
+                    }
+                    // A run that has started winds up without the lock.
+                    if !started && token.is_cancelled() {
+                        return Reply::stop(StopReason::Cancelled);
+                    }
+                    started = true;
+                    self.0.state.send_replace(State::Held);
+                }
+                State::Lent => held = None,
+                State::Held => {}
+            }
+            tokio::select! {
+                biased;
+                _ = state.changed() => {}
+                outcome = &mut run => return outcome,
+            }
+        }
+    }
+}
