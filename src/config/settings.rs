@@ -40,6 +40,12 @@ settings! {
     }
     "session" {
         LOAD_REPLAY: "CHATCLI_ACP_LOAD_REPLAY" = "before", "Replay `before` or `after` the response to `session/load`";
+        AUTOSAVE: "CHATCLI_SESSION_AUTOSAVE" = "on", "Save every thread after each turn";
+        ACP_AUTOSAVE: "CHATCLI_MCP_SESSION_AUTOSAVE" = "", "The same, and wins when it is set";
+        AUTOSAVE_KEEP: "CHATCLI_SESSION_AUTOSAVE_KEEP" = "600", "Autosaves kept, newest first";
+        SESSION_TTL: "CHATCLI_SESSION_TTL" = "90", "Days after which an unused autosave is deleted; `0` is never";
+        MAX_HISTORY: "CHATCLI_MCP_MAX_HISTORY" = "0", "Earlier messages that the model sees; `0` leaves it to compaction";
+        RESULT_LIMIT: "CHATCLI_TOOL_RESULT_MAX_CHARS" = "20000", "Bytes of a tool result beyond which it moves to a file";
     }
     "commands" {
         TEMPLATES: "CHATCLI_COMMANDS" = "on", "Offer templates as commands";

@@ -1,89 +1,243 @@
 //! The conversation: what the model sees, and what the user can replay.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::llm::{Message, Model};
+use super::entry::{Entry, Origin, Shown, estimate_tokens, tick};
+use super::repair;
+use crate::llm::{Message, Model, Role};
+use crate::sys::text;
 
-/// How a tool call was shown, so that a replay shows it again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Shown {
-    pub id: String,
-    pub title: String,
-    pub kind: Kind,
-    pub input: serde_json::Value,
-    pub locations: Vec<Location>,
-    pub failed: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Read,
-    Edit,
-    Delete,
-    Move,
-    Search,
-    Execute,
-    Think,
-    Fetch,
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Location {
-    /// Absolute.
-    pub path: PathBuf,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<u32>,
-}
-
+/// Cheap to clone.
 #[derive(Clone, Default)]
 pub struct History {
-    messages: Vec<Arc<Message>>,
+    pub(super) entries: Vec<Arc<Entry>>,
+    /// The first entry that the model sees. Those before it are only replayed.
+    pub(super) start: usize,
+    /// The title that a loaded file had.
+    pub(super) title: Option<String>,
+    /// The `tick` of the last change.
+    pub(super) changed: u64,
 }
 
+/// Names a turn, also after a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TurnId(pub u64);
+
+/// Turns that were taken off the end of a history.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Cut(#[serde(with = "super::record")] Vec<Arc<Entry>>);
+
 impl History {
-    /// The user's words. `typed` is what a replay shows when that differs, as for a template.
-    pub fn push_prompt(&mut self, message: Message, _typed: Option<String>) {
-        self.messages.push(Arc::new(message));
+    /// The user's words, which start a turn. `typed` is what a replay shows when that differs, as
+    /// for a template.
+    pub fn push_prompt(&mut self, message: Message, typed: Option<String>) {
+        let typed = typed.filter(|typed| *typed != message.text);
+        self.push(Entry { typed, ..Entry::new(Origin::Prompt, message) });
+    }
+
+    /// The user's words inside a running turn.
+    pub fn push_steering(&mut self, message: Message) {
+        self.push(Entry::new(Origin::Steering, message));
     }
 
     /// Words of the engine's for the model, never replayed as the user's. `shown` are the calls
     /// that it reports on, as agent mode's shell blocks.
-    pub fn push_note(&mut self, text: String, _shown: Vec<Shown>) {
-        self.messages.push(Arc::new(Message::user(text)));
+    pub fn push_note(&mut self, text: String, shown: Vec<Shown>) {
+        self.push(Entry { shown, ..Entry::new(Origin::Note, Message::user(text)) });
     }
 
     pub fn push_reply(&mut self, message: Message) {
-        self.messages.push(Arc::new(message));
+        self.push(Entry::new(Origin::Reply, message));
     }
 
     /// A message of role `Tool`. `shown` is `None` for a call that the user never saw.
-    pub fn push_result(&mut self, message: Message, _shown: Option<Shown>) {
-        self.messages.push(Arc::new(message));
+    pub fn push_result(&mut self, message: Message, shown: Option<Shown>) {
+        // The reply that made the call already holds its input.
+        let shown = shown.map(|shown| Shown { input: serde_json::Value::Null, ..shown });
+        self.push(Entry { shown: Vec::from_iter(shown), ..Entry::new(Origin::Result, message) });
+    }
+
+    fn push(&mut self, entry: Entry) {
+        self.entries.push(Arc::new(entry));
+        self.changed = tick();
+    }
+
+    fn edit(&mut self, index: usize) -> &mut Entry {
+        self.changed = tick();
+        let entry = Arc::make_mut(&mut self.entries[index]);
+        entry.foreign = None;
+        entry
+    }
+
+    fn last(&self, origin: Origin) -> Option<usize> {
+        self.entries.iter().rposition(|entry| entry.origin == origin)
     }
 
     /// Puts other text in the last reply, after it was refined.
-    pub fn rewrite_last_reply(&mut self, _text: String) {}
+    pub fn rewrite_last_reply(&mut self, text: String) {
+        if let Some(index) = self.last(Origin::Reply) {
+            // Signed reasoning vouches for the old text only.
+            self.edit(index).message = Arc::new(Message::assistant(text));
+        }
+    }
 
     /// Takes back the last prompt if nothing has answered it.
-    pub fn drop_unanswered_prompt(&mut self) {}
+    pub fn drop_unanswered_prompt(&mut self) {
+        if self.last(Origin::Prompt) > self.last(Origin::Reply) {
+            self.drop_last_turn();
+        }
+    }
 
     /// Takes back the last prompt and all that followed, as ACP asks after a refusal.
-    pub fn drop_last_turn(&mut self) {}
+    pub fn drop_last_turn(&mut self) {
+        if let Some(turn) = self.last_turn() {
+            self.cut_from(turn);
+        }
+    }
 
     /// Replaces every image by a note, after a provider refused one. False if there was none.
     pub fn drop_images(&mut self) -> bool {
-        false
+        let before = self.changed;
+        for index in self.start..self.entries.len() {
+            let entry = &self.entries[index];
+            if !entry.message.images.is_empty() && !entry.images_refused {
+                self.edit(index).images_refused = true;
+            }
+        }
+        self.changed != before
+    }
+
+    /// Every turn with the words that started it, oldest first.
+    pub fn turns(&self) -> impl DoubleEndedIterator<Item = (TurnId, &str)> {
+        let prompts = self.entries.iter().filter(|entry| entry.origin == Origin::Prompt);
+        prompts.map(|entry| (TurnId(entry.id), entry.typed()))
+    }
+
+    /// The running turn, or else the one before.
+    pub fn last_turn(&self) -> Option<TurnId> {
+        self.turns().next_back().map(|(id, _)| id)
+    }
+
+    /// Takes off this turn and all later ones; nothing, if there is no such turn.
+    pub fn cut_from(&mut self, turn: TurnId) -> Cut {
+        let Some(index) = self.entries.iter().rposition(|entry| entry.id == turn.0) else {
+            return Cut::default();
+        };
+        let cut = self.entries.split_off(index);
+        if cut.iter().any(|entry| entry.origin == Origin::Summary) || self.start > index {
+            self.start = self.last(Origin::Summary).unwrap_or(0);
+        }
+        self.changed = tick();
+        Cut(cut)
+    }
+
+    pub fn put_back(&mut self, cut: Cut) {
+        self.entries.extend(cut.0);
+        self.start = self.start.max(self.last(Origin::Summary).unwrap_or(0));
+        self.changed = tick();
+    }
+
+    /// The first prompt on one line, unless the file that this came from had a title of its own.
+    pub fn title(&self) -> Option<String> {
+        let first = || self.turns().find(|(_, words)| !words.trim().is_empty());
+        self.title.clone().or_else(|| first().map(|(_, words)| text::one_line(words, 60)))
+    }
+
+    /// The entries that the model sees, each with its place.
+    fn visible(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> {
+        let entries = self.entries.iter().map(Arc::as_ref).enumerate().skip(self.start);
+        entries.filter(|(_, entry)| entry.origin != Origin::System)
+    }
+
+    /// The number of messages that the model sees.
+    pub fn len(&self) -> usize {
+        self.visible().count()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.iter().all(|entry| entry.origin == Origin::System)
+    }
+
+    /// An estimate for the messages that the model sees.
+    pub fn tokens(&self) -> u64 {
+        self.visible().map(|(_, entry)| estimate_tokens(&entry.message)).sum()
+    }
+
+    /// Everything that was said, summarised or not.
+    pub fn messages(&self) -> impl Iterator<Item = &Message> {
+        let said = self.entries.iter().filter(|entry| entry.origin != Origin::System);
+        said.map(|entry| &*entry.message)
     }
 
     /// The one place that checks and repairs a conversation before a request. Without
     /// `native_calls`, earlier tool calls and results become text.
-    pub fn for_model(&self, _model: &Model, _native_calls: bool) -> Vec<Arc<Message>> {
-        self.messages.clone()
+    pub fn for_model(&self, model: &Model, native_calls: bool) -> Vec<Arc<Message>> {
+        repair::valid(self.visible().map(|(_, entry)| entry), model, native_calls)
     }
+
+    /// Hides from the model all but the last `most` messages, less any results without their call.
+    pub(super) fn keep_last(&mut self, most: usize) {
+        let kept = self.visible().rev().take(most).filter(|(_, entry)| entry.can_lead());
+        if let Some((start, _)) = kept.last().filter(|_| self.len() > most) {
+            (self.start, self.changed) = (start, tick());
+        }
+    }
+
+    /// What a summary should replace so that at most `messages` of at most `tokens` remain. A
+    /// prompt that waits for its answer always remains.
+    pub fn older(&self, messages: usize, tokens: u64) -> Option<Older> {
+        let prompt = self.last(Origin::Prompt).filter(|index| *index >= self.start);
+        let waiting = prompt.filter(|_| prompt > self.last(Origin::Reply));
+        let (mut end, mut kept) = (waiting.unwrap_or(self.entries.len()), 0);
+        for (index, entry) in self.visible().rev().take(messages) {
+            kept += estimate_tokens(&entry.message);
+            if kept > tokens {
+                break;
+            }
+            // Only the last turn is ever split.
+            if entry.origin == Origin::Prompt || (entry.can_lead() && Some(index) > prompt) {
+                end = end.min(index);
+            }
+        }
+        let older = self.visible().take_while(|(index, _)| *index < end).map(|(_, entry)| entry);
+        let older: Vec<_> = older.collect();
+        let split = self.last(Origin::Prompt).filter(|index| *index < end);
+        Some(Older {
+            last: older.last()?.id,
+            request: split.map(|index| self.entries[index].message.clone()),
+            messages: older.iter().map(|entry| entry.message.clone()).collect(),
+        })
+    }
+
+    /// Shows the model `summary` in place of `older`. The user can still replay all of it.
+    pub fn summarise(&mut self, older: &Older, summary: String) {
+        /// What is kept of a tool's output that only a replay will show.
+        const REPLAYED_OUTPUT: usize = 4_000;
+        let Some(last) = self.entries.iter().rposition(|entry| entry.id == older.last) else {
+            return;
+        };
+        for index in self.start..=last {
+            let message = self.entries[index].message.clone();
+            let bulky = message.text.len() > 2 * REPLAYED_OUTPUT || !message.images.is_empty();
+            if message.role == Role::Tool && bulky {
+                let text = text::ends(&message.text, REPLAYED_OUTPUT).into_owned();
+                let short = Message { text, images: Vec::new(), ..Message::clone(&message) };
+                self.edit(index).message = Arc::new(short);
+            }
+        }
+        let summary_of = older.messages.len();
+        let entry = Entry { summary_of, ..Entry::new(Origin::Summary, Message::user(summary)) };
+        self.entries.insert(last + 1, Arc::new(entry));
+        (self.start, self.changed) = (last + 1, tick());
+    }
+}
+
+/// The first part of what the model sees.
+pub struct Older {
+    pub messages: Vec<Arc<Message>>,
+    /// The user's latest prompt, if it is not among the messages that remain.
+    pub request: Option<Arc<Message>>,
+    last: u64,
 }

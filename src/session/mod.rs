@@ -1,18 +1,26 @@
 //! A session's state, and the sessions of the process.
 
+mod entry;
 mod history;
+mod markup;
+mod output;
+mod record;
+mod repair;
 pub mod store;
+mod transcript;
 mod workspace;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use history::{History, Kind, Location, Shown};
+pub use entry::{Kind, Location, Shown, estimate_tokens, json_len};
+pub use history::{Cut, History, Older, TurnId};
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+pub use transcript::Replayed;
 pub use workspace::Workspace;
 
 use crate::config::Config;
@@ -47,23 +55,13 @@ impl Shared {
     ) -> Arc<Session> {
         let workspace = Arc::new(Workspace::new(cwd, additional));
         let config = self.config.for_project(&workspace.cwd);
-        let state = State {
-            workspace,
-            config,
-            mode: Mode::default(),
-            choice: Choice::default(),
-            history: History::default(),
-            spend: Spend::default(),
-            inbox: Vec::new(),
-            notices: Vec::new(),
-            notices_shown: 0,
-        };
         let session = Arc::new(Session {
             id,
             shared: self.clone(),
-            parts: Parts::default(),
+            parts: Arc::default(),
             closed: CancellationToken::new(),
-            state: Mutex::new(state),
+            parent: None,
+            state: Mutex::new(State::new(workspace, config)),
         });
         self.sessions.lock().entry(session.id.clone()).or_insert(session).clone()
     }
@@ -90,9 +88,10 @@ pub struct Session {
     pub id: String,
     pub shared: Arc<Shared>,
     /// Other modules' state, dropped when the session closes.
-    pub parts: Parts,
+    pub parts: Arc<Parts>,
     /// Fires when the session closes or the process exits.
     pub closed: CancellationToken,
+    parent: Option<Arc<Session>>,
     state: Mutex<State>,
 }
 
@@ -109,6 +108,22 @@ pub struct State {
     notices_shown: usize,
 }
 
+impl State {
+    fn new(workspace: Arc<Workspace>, config: Arc<Config>) -> Self {
+        Self {
+            workspace,
+            config,
+            mode: Mode::default(),
+            choice: Choice::default(),
+            history: History::default(),
+            spend: Spend::default(),
+            inbox: Vec::new(),
+            notices: Vec::new(),
+            notices_shown: 0,
+        }
+    }
+}
+
 pub enum Inbound {
     /// The user's correction of a running turn.
     Steering(Message),
@@ -117,6 +132,20 @@ pub enum Inbound {
 }
 
 impl Session {
+    /// For a subagent: this session's id, settings and parts, with a history and a spend of its
+    /// own. It is never saved or listed.
+    pub fn child(self: &Arc<Self>) -> Arc<Self> {
+        let fresh = State::new(self.workspace(), self.config());
+        Arc::new(Self {
+            id: self.id.clone(),
+            shared: self.shared.clone(),
+            parts: self.parts.clone(),
+            closed: self.closed.clone(),
+            parent: Some(self.clone()),
+            state: Mutex::new(State { choice: self.state().choice.clone(), ..fresh }),
+        })
+    }
+
     /// Never hold this across an `await`.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
@@ -132,7 +161,7 @@ impl Session {
 
     /// Tells the user, in the running turn or the next. The same words are said once a session.
     pub fn notify(&self, notice: impl Into<String>) {
-        let (notice, mut state) = (notice.into(), self.state());
+        let (notice, mut state) = (notice.into(), self.parent.as_deref().unwrap_or(self).state());
         if !state.notices.contains(&notice) {
             state.notices.push(notice);
         }

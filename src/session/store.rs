@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
+pub use super::output::{fit_result, output_dir, output_path};
 
 /// Before a turn: adopts what another process wrote to the bound file.
 pub async fn adopt(_session: &Arc<Session>) {}
@@ -12,8 +13,3 @@ pub fn save_soon(_session: &Arc<Session>) {}
 
 /// After a turn, before its response: the session is on disk when this returns. Never fails.
 pub async fn save(_session: &Arc<Session>) {}
-
-/// Moves a tool result that is too big for the model to a file, leaving its ends and a way on.
-pub async fn fit_result(_session: &Arc<Session>, text: String) -> String {
-    text
-}

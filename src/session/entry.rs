@@ -1,0 +1,143 @@
+//! One message of a conversation, with what a replay and the store need to know about it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::llm::{Message, Role};
+
+/// How a tool call was shown, so that a replay shows it again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    pub id: String,
+    pub title: String,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub input: serde_json::Value,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
+    pub failed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Read,
+    Edit,
+    Delete,
+    Move,
+    Search,
+    Execute,
+    Think,
+    Fetch,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Location {
+    /// Absolute.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+/// A file name that is not UTF-8 must not make a whole session unsavable.
+fn lossy<S: serde::Serializer>(path: &std::path::Path, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&path.to_string_lossy())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Origin {
+    /// Starts a turn.
+    Prompt,
+    /// The user's correction of a running turn.
+    Steering,
+    /// The engine's words, under the user's role.
+    Note,
+    /// Stands for everything before it.
+    Summary,
+    Reply,
+    Result,
+    /// Another program's system prompt: kept in the file, never sent or shown.
+    System,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    /// Survives a restart. A prompt's id is its turn's.
+    pub id: u64,
+    /// The `tick` at which this process first had it.
+    pub born: u64,
+    pub origin: Origin,
+    pub message: Arc<Message>,
+    /// What a replay shows of a prompt, when that is not its text.
+    pub typed: Option<String>,
+    pub shown: Vec<Shown>,
+    /// A provider refused its images, so they are not sent again.
+    pub images_refused: bool,
+    /// For a summary, the number of messages that it stands for.
+    pub summary_of: usize,
+    /// As another program wrote it. It goes back to the file with every key that it came with.
+    pub foreign: Option<Box<RawValue>>,
+}
+
+impl Entry {
+    pub fn new(origin: Origin, message: Message) -> Self {
+        Self {
+            id: fastrand::u64(..),
+            born: tick(),
+            origin,
+            message: Arc::new(message),
+            typed: None,
+            shown: Vec::new(),
+            images_refused: false,
+            summary_of: 0,
+            foreign: None,
+        }
+    }
+
+    /// The words of a prompt as the user gave them.
+    pub fn typed(&self) -> &str {
+        self.typed.as_deref().unwrap_or(&self.message.text)
+    }
+
+    /// Whether a model's view of the conversation can start here.
+    pub fn can_lead(&self) -> bool {
+        self.message.role != Role::Tool
+    }
+}
+
+/// A clock that orders the changes of this process.
+pub(super) fn tick() -> u64 {
+    static CLOCK: AtomicU64 = AtomicU64::new(1);
+    CLOCK.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Counted as the original does, at four bytes a token, with a flat rate for an image.
+pub fn estimate_tokens(message: &Message) -> u64 {
+    const FRAMING: usize = 16;
+    const IMAGE: usize = 6_000;
+    let calls = message.calls.iter().map(|call| FRAMING + json_len(&call.arguments));
+    let reasoning = message.reasoning.as_ref().map_or(0, |reasoning| reasoning.text.len());
+    let bytes = FRAMING + message.text.len() + reasoning + message.images.len() * IMAGE;
+    (bytes + calls.sum::<usize>()).div_ceil(4) as u64
+}
+
+/// Close to the length of the value as JSON, without writing it.
+pub fn json_len(value: &serde_json::Value) -> usize {
+    use serde_json::Value;
+    match value {
+        Value::String(text) => text.len() + 3,
+        Value::Array(items) => 3 + items.iter().map(json_len).sum::<usize>(),
+        Value::Object(map) => {
+            3 + map.iter().map(|(key, value)| key.len() + 3 + json_len(value)).sum::<usize>()
+        }
+        _ => 5,
+    }
+}

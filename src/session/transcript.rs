@@ -1,0 +1,107 @@
+//! A history as the user saw it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::History;
+use super::entry::{Entry, Kind, Origin, Shown};
+use super::markup::{self, Piece};
+use crate::llm::Image;
+use crate::sys::text;
+
+pub enum Replayed<'a> {
+    User { text: &'a str, images: &'a [Image] },
+    Thought(&'a str),
+    Agent(&'a str),
+    Call { shown: Shown, output: &'a str },
+}
+
+impl History {
+    /// To stop before a running turn, replay a clone after `drop_last_turn`.
+    pub fn replay(&self) -> impl Iterator<Item = Replayed<'_>> {
+        let items = self.entries.iter().enumerate().flat_map(|(index, entry)| match entry.origin {
+            Origin::Prompt | Origin::Steering => {
+                vec![Replayed::User { text: entry.typed(), images: &entry.message.images }]
+            }
+            Origin::Reply => reply(entry, &self.entries[index + 1..]),
+            Origin::Note => {
+                let output = if entry.shown.len() == 1 { &*entry.message.text } else { "" };
+                entry.shown.iter().cloned().map(|shown| Replayed::Call { shown, output }).collect()
+            }
+            Origin::Result | Origin::Summary | Origin::System => Vec::new(),
+        });
+        items.filter(|item| match item {
+            Replayed::User { text, images } => !text.trim().is_empty() || !images.is_empty(),
+            Replayed::Thought(text) | Replayed::Agent(text) => !text.trim().is_empty(),
+            Replayed::Call { .. } => true,
+        })
+    }
+}
+
+fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
+    let message = &entry.message;
+    let thought = message.reasoning.as_ref().map(|reasoning| Replayed::Thought(&reasoning.text));
+    let mut items = Vec::from_iter(thought);
+    let pieces = match entry.foreign {
+        Some(_) => markup::pieces(&message.text),
+        None => vec![Piece::Text(&message.text)],
+    };
+    let id = |items: &[Replayed]| format!("call-{:016x}-{}", entry.id, items.len());
+    for piece in pieces {
+        items.push(match piece {
+            Piece::Text(text) => Replayed::Agent(text),
+            Piece::Thought(text) => Replayed::Thought(text),
+            Piece::Call { name, arguments } => {
+                let note = later.first().filter(|next| next.origin == Origin::Note);
+                let note = note.map_or("", |note| &note.message.text);
+                let output = markup::tool_output(note);
+                let shown = describe(id(&items), name, arguments, output.is_none());
+                Replayed::Call { shown, output: output.unwrap_or(note) }
+            }
+        });
+    }
+    let answers = later.iter().take_while(|next| next.origin != Origin::Reply);
+    let mut results: Vec<_> = answers.filter(|next| next.origin == Origin::Result).collect();
+    for call in &message.calls {
+        let found = results.iter().position(|result| result.message.call_id == call.id);
+        let result = found.map(|index| results.remove(index));
+        let input = call.arguments.clone();
+        let shown = match result.map(|result| (result.shown.first(), &result.foreign)) {
+            Some((Some(shown), _)) => Shown { input, ..shown.clone() },
+            Some((None, None)) => continue,
+            _ => {
+                let failed = result.is_none_or(|result| result.message.is_error);
+                describe(id(&items), &call.name, input, failed)
+            }
+        };
+        let output = result.map_or("Interrupted.", |result| &result.message.text);
+        items.push(Replayed::Call { shown, output });
+    }
+    items
+}
+
+/// For a call that the original made, or that a crash cut short: nothing says how it was shown.
+fn describe(id: String, name: &str, input: Value, failed: bool) -> Shown {
+    let (tool, arguments) = match (name, input["cmd"].as_str()) {
+        ("@coder", Some(subcommand)) => (subcommand, &input["args"]),
+        _ => (name, &input),
+    };
+    let (verb, kind) = match tool {
+        "read_file" | "read" => ("Read", Kind::Read),
+        "list_directory" | "tree" => ("List", Kind::Read),
+        "search_files" | "search" => ("Search", Kind::Search),
+        "write_file" | "write" => ("Write", Kind::Edit),
+        "patch_file" | "patch" | "multipatch" => ("Edit", Kind::Edit),
+        "delete_file" => ("Delete", Kind::Delete),
+        "move_file" => ("Move", Kind::Move),
+        "run_command" | "exec" | "run_tests" | "test" => ("Run", Kind::Execute),
+        "web_fetch" | "@webfetch" => ("Fetch", Kind::Fetch),
+        "web_search" | "@websearch" => ("Search", Kind::Search),
+        other => (other, Kind::Other),
+    };
+    let keys = ["file", "cmd", "term", "url", "query", "dir"];
+    let subject = keys.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
+    let title = text::one_line(&format!("{verb} {subject}"), 120);
+    Shown { id, title, kind, input, locations: Vec::new(), failed }
+}
