@@ -2,5 +2,7 @@
 
 pub mod compaction;
 mod consult;
+pub mod extraction;
+pub mod quality;
 
 pub use consult::{Voice, consult};

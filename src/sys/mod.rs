@@ -1,8 +1,10 @@
 //! The operating system and other plumbing. Knows nothing of the product.
 
+pub mod front_matter;
 pub mod fs;
 mod parts;
 pub mod process;
+pub mod rank;
 pub mod text;
 
 pub use parts::Parts;

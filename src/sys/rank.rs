@@ -1,0 +1,172 @@
+//! Ranks documents by the words of a query: BM25, for prose and for code.
+
+use std::collections::{BTreeSet, HashMap};
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// How soon repeats of a term stop counting.
+const K1: f32 = 1.2;
+/// How much a long document is held back.
+const B: f32 = 0.75;
+/// In bytes. Longer runs are hashes and encoded data.
+const LONGEST_WORD: usize = 80;
+
+/// Documents are known by their position, counted from 0 in the order added.
+#[derive(Default)]
+pub struct Index {
+    /// For each term, the documents that hold it and how often.
+    postings: HashMap<Box<str>, Vec<(u32, u32)>>,
+    lengths: Vec<u32>,
+    total_length: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hit {
+    pub document: usize,
+    pub score: f32,
+    /// Whether the document has every term of the query.
+    pub complete: bool,
+}
+
+impl<Text: AsRef<str>> FromIterator<Text> for Index {
+    fn from_iter<Texts: IntoIterator<Item = Text>>(documents: Texts) -> Self {
+        let mut index = Self::default();
+        documents.into_iter().for_each(|text| index.add([text.as_ref()]));
+        index
+    }
+}
+
+impl Index {
+    /// Adds one document made of these texts.
+    pub fn add<'a>(&mut self, texts: impl IntoIterator<Item = &'a str>) {
+        let (document, mut length) = (self.lengths.len() as u32, 0);
+        for text in texts {
+            each_term(text, |term| {
+                length += 1;
+                match self.postings.get_mut(term) {
+                    None => drop(self.postings.insert(term.into(), vec![(document, 1)])),
+                    Some(postings) => match postings.last_mut() {
+                        Some((last, count)) if *last == document => *count += 1,
+                        _ => postings.push((document, 1)),
+                    },
+                }
+            });
+        }
+        self.lengths.push(length);
+        self.total_length += u64::from(length);
+    }
+
+    /// At most `most` of the documents that have a term of the query, best first.
+    pub fn search(&self, query: &str, most: usize) -> Vec<Hit> {
+        if self.lengths.is_empty() {
+            return Vec::new();
+        }
+        let terms = terms(query);
+        let documents = self.lengths.len() as f32;
+        let average = self.total_length as f32 / documents;
+        let mut found = vec![(0.0, 0); self.lengths.len()];
+        for postings in terms.iter().filter_map(|term| self.postings.get(term.as_str())) {
+            let holders = postings.len() as f32;
+            let rarity = ((documents - holders + 0.5) / (holders + 0.5)).ln_1p();
+            for &(document, count) in postings {
+                let (document, count) = (document as usize, count as f32);
+                let damping = K1 * (1.0 - B + B * self.lengths[document] as f32 / average);
+                found[document].0 += rarity * count * (K1 + 1.0) / (count + damping);
+                found[document].1 += 1;
+            }
+        }
+        let mut hits: Vec<Hit> = (found.into_iter().enumerate())
+            .filter(|(_, (_, matched))| *matched > 0)
+            .map(|(document, (score, matched))| Hit {
+                document,
+                score,
+                complete: matched == terms.len(),
+            })
+            .collect();
+        let order =
+            |a: &Hit, b: &Hit| b.score.total_cmp(&a.score).then(a.document.cmp(&b.document));
+        if most < hits.len() {
+            hits.select_nth_unstable_by(most, order);
+            hits.truncate(most);
+        }
+        hits.sort_unstable_by(order);
+        hits
+    }
+}
+
+/// The text in lower case and without accents.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.nfd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).nfc().collect()
+}
+
+/// The distinct terms that a text is indexed or searched by. Each is a prefix of a folded word.
+pub fn terms(text: &str) -> BTreeSet<String> {
+    let mut terms = BTreeSet::new();
+    each_term(text, |term| {
+        if !terms.contains(term) {
+            terms.insert(term.to_owned());
+        }
+    });
+    terms
+}
+
+/// `parseHTTPReply` gives itself and `parse`, `http`, `reply`. Scripts without spaces go by sign.
+fn each_term(text: &str, mut visit: impl FnMut(&str)) {
+    let mut emit = |word: &str| {
+        let word = fold(word);
+        if (1..=LONGEST_WORD).contains(&word.len()) && !is_stop_word(&word) {
+            visit(stem(&word));
+        }
+    };
+    for word in text.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)) {
+        let (mut start, mut previous) = (0, ' ');
+        let mut characters = word.char_indices().peekable();
+        while let Some((at, character)) = characters.next() {
+            let lower_follows = characters.peek().is_some_and(|(_, next)| next.is_lowercase());
+            let hump = character.is_uppercase() && (previous.is_lowercase() || lower_follows);
+            if at > 0 && (hump || is_unspaced(character) || is_unspaced(previous)) {
+                emit(&word[start..at]);
+                start = at;
+            }
+            previous = character;
+        }
+        emit(&word[start..]);
+        if start > 0 && !word.contains(is_unspaced) {
+            emit(word);
+        }
+    }
+}
+
+/// Kana and Han.
+fn is_unspaced(character: char) -> bool {
+    matches!(character, '\u{3041}'..='\u{3096}' | '\u{30a1}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+}
+
+/// Drops the commonest English endings, so that `stores`, `stored` and `storing` meet.
+fn stem(word: &str) -> &str {
+    let stems = ["ings", "ing", "ies", "ed", "es", "s", "e", "y"].into_iter();
+    (stems.filter_map(|ending| word.strip_suffix(ending)))
+        .find(|stem| stem.len() >= 4 && !word.ends_with("ss"))
+        .or_else(|| word.strip_suffix('s').filter(|stem| stem.len() == 3 && !stem.ends_with('s')))
+        .unwrap_or(word)
+}
+
+/// English and Portuguese, the languages of ChatCLI.
+#[rustfmt::skip]
+fn is_stop_word(word: &str) -> bool {
+    matches!(
+        word,
+        "a" | "about" | "an" | "and" | "are" | "as" | "at" | "be" | "but" | "by" | "can" | "did"
+            | "do" | "does" | "for" | "from" | "had" | "has" | "have" | "how" | "i" | "if" | "in"
+            | "is" | "it" | "its" | "me" | "my" | "of" | "on" | "or" | "our" | "please" | "s"
+            | "should" | "so" | "t" | "that" | "the" | "their" | "then" | "there" | "these"
+            | "they" | "this" | "to" | "was" | "we" | "were" | "what" | "when" | "where" | "which"
+            | "who" | "why" | "will" | "with" | "would" | "you" | "your"
+            | "ao" | "como" | "da" | "das" | "de" | "dos" | "e" | "em" | "na" | "o" | "para"
+            | "por" | "que" | "se" | "um" | "uma"
+    )
+}
