@@ -177,10 +177,11 @@ impl World {
         command
     }
 
-    /// The built binary. An example has none, and stands in for it itself.
+    /// `$CHATCLI_BIN`, else the built binary. An example has none, and stands in for it itself.
     pub fn binary() -> PathBuf {
-        option_env!("CARGO_BIN_EXE_chatcli")
-            .map_or_else(|| std::env::current_exe().unwrap(), Into::into)
+        let chosen = std::env::var_os("CHATCLI_BIN")
+            .or(option_env!("CARGO_BIN_EXE_chatcli").map(Into::into));
+        chosen.map_or_else(std::env::current_exe, std::path::absolute).unwrap()
     }
 
     /// `chatcli ARGS` in the project, not yet started.
