@@ -6,6 +6,7 @@ mod parts;
 pub mod process;
 pub mod rank;
 pub mod text;
+pub mod watch;
 
 pub use parts::Parts;
 

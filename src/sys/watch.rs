@@ -1,0 +1,200 @@
+//! Notices changes to files and trees, with one watcher for the process.
+//!
+//! A watch on a file goes deaf when an editor saves by rename, and a missing path cannot be
+//! watched at all. So only directories are watched, and which ones is worked out anew after every
+//! change.
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, LazyLock, Weak, mpsc};
+use std::time::{Duration, Instant};
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+
+/// How long the writes of one save are gathered.
+const SETTLE: Duration = Duration::from_millis(100);
+const MAX_DIRECTORIES: usize = 4096;
+const MAX_LINKS: u32 = 40;
+
+static HUB: LazyLock<Option<Hub>> = LazyLock::new(|| {
+    Hub::start().inspect_err(|error| tracing::warn!(%error, "files cannot be watched")).ok()
+});
+
+/// Ends its subscription when dropped.
+pub struct Watch(Option<Arc<Subscription>>);
+
+/// Calls `changed` shortly after any of `paths` changes, appears or goes. Each is a file or a
+/// whole tree, and may be missing or behind links. Read them after this returns, so that no change
+/// is missed. `changed` runs on the watcher's thread and must be quick. Blocks.
+pub fn watch(paths: Vec<PathBuf>, changed: impl Fn() + Send + Sync + 'static) -> Watch {
+    Watch(HUB.as_ref().map(|hub| {
+        let subscription =
+            Arc::new(Subscription { paths, changed: Box::new(changed), reach: Mutex::default() });
+        hub.subscriptions.lock().push(Arc::downgrade(&subscription));
+        hub.aim(&subscription);
+        subscription
+    }))
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if let (Some(_), Some(hub)) = (self.0.take(), HUB.as_ref()) {
+            let _ = hub.signals.send(Signal::Ended);
+        }
+    }
+}
+
+struct Subscription {
+    paths: Vec<PathBuf>,
+    changed: Box<dyn Fn() + Send + Sync>,
+    reach: Mutex<Reach>,
+}
+
+/// The real places whose changes matter to a subscription.
+#[derive(Clone, Default, PartialEq)]
+struct Reach {
+    /// Each link on the way, and the end of the way or its first missing step.
+    entries: HashSet<PathBuf>,
+    /// Directories in which every entry matters.
+    trees: HashSet<PathBuf>,
+}
+
+impl Reach {
+    fn of(paths: &[PathBuf]) -> Self {
+        let mut reach = Self::default();
+        let mut pending: Vec<_> =
+            paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
+        while let Some(path) = pending.pop() {
+            let mut real = PathBuf::new();
+            reach.follow(&mut real, &path, &mut 0);
+            if !real.parent().is_some_and(|parent| reach.trees.contains(parent)) {
+                reach.entries.insert(real.clone());
+            }
+            if real.is_dir() && reach.trees.len() < MAX_DIRECTORIES && !reach.trees.contains(&real)
+            {
+                let entries = real.read_dir().into_iter().flatten().flatten();
+                let deeper = entries.filter(|entry| {
+                    entry.file_type().is_ok_and(|kind| !kind.is_file())
+                        && !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
+                });
+                pending.extend(deeper.map(|entry| entry.path()));
+                reach.trees.insert(real);
+            }
+        }
+        reach
+    }
+
+    /// Walks `real` along `path` as far as it exists, and says whether it got to the end.
+    fn follow(&mut self, real: &mut PathBuf, path: &Path, links: &mut u32) -> bool {
+        path.components().all(|component| {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(real.pop()),
+                _ => real.push(component),
+            }
+            let Ok(target) = real.read_link() else { return real.exists() };
+            self.entries.insert(real.clone());
+            *links += 1;
+            *links <= MAX_LINKS && real.pop() && self.follow(real, &target, links)
+        })
+    }
+
+    fn directories(&self) -> impl Iterator<Item = &Path> {
+        let parents = self.entries.iter().filter_map(|entry| entry.parent());
+        parents.chain(self.trees.iter().map(PathBuf::as_path))
+    }
+
+    fn covers(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|parent| self.trees.contains(parent))
+            || self.entries.iter().any(|entry| entry.starts_with(path))
+    }
+}
+
+enum Signal {
+    Event(notify::Event),
+    Ended,
+}
+
+struct Hub {
+    watcher: Mutex<(RecommendedWatcher, HashSet<PathBuf>)>,
+    subscriptions: Mutex<Vec<Weak<Subscription>>>,
+    signals: mpsc::Sender<Signal>,
+}
+
+impl Hub {
+    fn start() -> notify::Result<Self> {
+        let (signals, received) = mpsc::channel();
+        let sender = signals.clone();
+        let forward = move |event: notify::Result<notify::Event>| {
+            let _ = event.map(|event| sender.send(Signal::Event(event)));
+        };
+        // Without reads, or a reload would set off the next one.
+        let writes = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = Mutex::new((RecommendedWatcher::new(forward, writes)?, HashSet::new()));
+        std::thread::Builder::new()
+            .name("watch".into())
+            .spawn(move || HUB.as_ref().map(|hub| hub.serve(&received)))?;
+        Ok(Self { watcher, subscriptions: Mutex::default(), signals })
+    }
+
+    fn serve(&self, signals: &mpsc::Receiver<Signal>) {
+        while let Ok(first) = signals.recv() {
+            let deadline = Instant::now() + SETTLE;
+            let rest = std::iter::from_fn(|| {
+                signals.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
+            });
+            let (mut paths, mut overflowed) = (HashSet::new(), false);
+            for signal in std::iter::once(first).chain(rest) {
+                if let Signal::Event(event) = signal {
+                    overflowed |= event.need_rescan();
+                    paths.extend(event.paths);
+                }
+            }
+            for subscription in self.live() {
+                if overflowed || paths.iter().any(|path| subscription.reach.lock().covers(path)) {
+                    self.aim(&subscription);
+                    (subscription.changed)();
+                }
+            }
+            self.release_unused();
+        }
+    }
+
+    fn live(&self) -> Vec<Arc<Subscription>> {
+        let mut subscriptions = self.subscriptions.lock();
+        subscriptions.retain(|subscription| subscription.strong_count() > 0);
+        subscriptions.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Watches what the subscription reaches now. Looks again afterwards, since a directory made
+    /// between the look and the watch raises no event.
+    fn aim(&self, subscription: &Subscription) {
+        let (watcher, watched) = &mut *self.watcher.lock();
+        let mut reach = Reach::of(&subscription.paths);
+        for _ in 0..8 {
+            subscription.reach.lock().clone_from(&reach);
+            for directory in reach.directories().collect::<HashSet<_>>() {
+                match watcher.watch(directory, RecursiveMode::NonRecursive) {
+                    Ok(()) => drop(watched.insert(directory.to_owned())),
+                    Err(error) => tracing::warn!(%error, "a directory cannot be watched"),
+                }
+            }
+            if std::mem::replace(&mut reach, Reach::of(&subscription.paths)) == reach {
+                break;
+            }
+        }
+    }
+
+    fn release_unused(&self) {
+        let (watcher, watched) = &mut *self.watcher.lock();
+        let mut used = HashSet::new();
+        for subscription in self.live() {
+            used.extend(subscription.reach.lock().directories().map(Path::to_owned));
+        }
+        for directory in watched.extract_if(|directory| !used.contains(directory)) {
+            // It fails for a directory that is gone, whose watch went with it.
+            let _ = watcher.unwatch(&directory);
+        }
+    }
+}
