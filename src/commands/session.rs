@@ -1,5 +1,202 @@
 //! The commands that save, load and compact a conversation.
 
-use super::Command;
+use serde_json::json;
 
-pub const COMMANDS: &[Command] = &[];
+use super::{Answer, Args, Command, form};
+use crate::engine::compaction;
+use crate::llm::{Message, Role};
+use crate::session::store::{self, Error};
+use crate::session::{Found, named};
+use crate::sys::{self, text};
+use crate::tools::Turn;
+
+const MOST_FOUND: usize = 20;
+
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "session",
+        about: "Save, load and search conversations",
+        forms: &[
+            form!("save <name>", "Save under this name, and keep that file up to date", save),
+            form!("load <name>", "Continue a saved conversation in this thread", load),
+            form!("attach <name>", "Load it if it exists, else save to it from now on", load),
+            form!("detach", "Stop writing to the named file", detach),
+            form!("status", "Show the name and the size of this conversation", status),
+            form!("list|ls", "List the saved conversations", list),
+            form!("search <words...>", "Find saved conversations by their words", search),
+            form!("delete|rm <name>", "Delete a saved conversation", delete),
+            form!("new", "Start afresh in this thread", new),
+            form!("fork <name>", "Copy to a new name and continue there", fork),
+        ],
+    },
+    Command {
+        name: "newsession",
+        about: "Start afresh in this thread",
+        forms: &[form!("", "Clear the history and detach", new)],
+    },
+    Command {
+        name: "compact",
+        about: "Summarise older messages to free the context window",
+        forms: &[form!("[instruction...]", "The instruction says what to keep", compact)],
+    },
+    Command {
+        name: "export",
+        about: "Write this conversation as JSON lines",
+        forms: &[form!("[path...]", "By default into `~/.chatcli/exports`", export)],
+    },
+];
+
+fn size(turn: &Turn) -> String {
+    counted(turn.session.state().history.len(), "message", "messages")
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+fn put_aside(name: Option<String>) -> String {
+    name.map(|name| format!(" The previous conversation is kept as `{name}`.")).unwrap_or_default()
+}
+
+async fn save(turn: &Turn, args: &Args) -> Answer {
+    named::save(&turn.session, &args["name"]).await?;
+    Ok(format!("Saved {} as `{}`. Each turn is now written there too.", size(turn), &args["name"]))
+}
+
+async fn load(turn: &Turn, args: &Args) -> Answer {
+    let name = &args["name"];
+    match named::load(&turn.session, name).await {
+        Ok(aside) => Ok(format!(
+            "Loaded `{name}` ({}). Each turn is now written there too.{}",
+            size(turn),
+            put_aside(aside)
+        )),
+        Err(Error::Missing(_)) if args.word == "attach" => {
+            named::reserve(&turn.session, name).await?;
+            Ok(format!("Attached to `{name}`. The next turn creates it."))
+        }
+        Err(Error::Missing(_)) => Err(format!(
+            "the session `{name}` was not found. See `/session list`, or start it with \
+             `/session attach {name}`."
+        )
+        .into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn detach(turn: &Turn, _: &Args) -> Answer {
+    let Some(name) = turn.session.binding() else {
+        return Ok("This thread is not bound to a saved session.".into());
+    };
+    named::detach(&turn.session).await?;
+    Ok(format!("Detached from `{name}`. The history stays."))
+}
+
+async fn status(turn: &Turn, _: &Args) -> Answer {
+    store::adopt(&turn.session).await;
+    let name = turn.session.binding().map_or("none".into(), |name| format!("`{name}`"));
+    Ok(format!("- Bound session: {name}\n- History: {}", size(turn)))
+}
+
+async fn list(turn: &Turn, _: &Args) -> Answer {
+    let shared = turn.session.shared.clone();
+    let mut saved: Vec<_> = sys::blocking(move || store::list(&shared).collect()).await;
+    if saved.is_empty() {
+        return Ok("There are no saved sessions.".into());
+    }
+    saved.sort_by(|a, b| {
+        (a.session_id().is_some(), &a.name).cmp(&(b.session_id().is_some(), &b.name))
+    });
+    let rows = saved.into_iter().map(|saved| {
+        let updated = jiff::ZonedDateTime::try_from(saved.updated).ok();
+        let updated = updated.map(|time| time.strftime("%F %R").to_string());
+        [format!("`{}`", saved.name), saved.title.unwrap_or_default(), updated.unwrap_or_default()]
+    });
+    Ok(text::table(["Name", "Title", "Updated"], rows))
+}
+
+async fn search(turn: &Turn, args: &Args) -> Answer {
+    let (config, words) = (turn.session.config(), args["words"].to_owned());
+    let found = sys::blocking(move || crate::session::search(&config, &words)).await;
+    if found.is_empty() {
+        return Ok("No saved session matches.".into());
+    }
+    let shown = found.iter().take(MOST_FOUND).map(|Found { name, matches, snippets }| {
+        let snippets: String = snippets.iter().map(|snippet| format!("\n- {snippet}")).collect();
+        format!("`{name}`: {}{snippets}", counted(*matches, "match", "matches"))
+    });
+    let more = found.get(MOST_FOUND).map(|_| format!("…and {} more.", found.len() - MOST_FOUND));
+    Ok(shown.chain(more).collect::<Vec<_>>().join("\n\n"))
+}
+
+async fn delete(turn: &Turn, args: &Args) -> Answer {
+    named::delete(&turn.session, &args["name"]).await?;
+    Ok(format!("Deleted `{}`.", &args["name"]))
+}
+
+async fn new(turn: &Turn, _: &Args) -> Answer {
+    Ok(format!("Started a new conversation.{}", put_aside(named::clear(&turn.session).await?)))
+}
+
+async fn fork(turn: &Turn, args: &Args) -> Answer {
+    named::fork(&turn.session, &args["name"]).await?;
+    Ok(format!("Forked {} to `{}`. This thread continues there.", size(turn), &args["name"]))
+}
+
+async fn compact(turn: &Turn, args: &Args) -> Answer {
+    store::adopt(&turn.session).await;
+    let measure = || {
+        let tokens = turn.session.state().history.tokens();
+        format!("{} (about {tokens} tokens)", size(turn))
+    };
+    let before = measure();
+    if !compaction::compact(turn, &args["instruction"]).await? {
+        return Ok(format!("Nothing to compact: the conversation has only {}.", size(turn)));
+    }
+    store::save(&turn.session).await;
+    Ok(format!("Compacted {before} to {}.", measure()))
+}
+
+async fn export(turn: &Turn, args: &Args) -> Answer {
+    let (config, history) = (turn.session.config(), turn.session.state().history.clone());
+    if history.is_empty() {
+        return Err("there is nothing to export yet; send a prompt first".into());
+    }
+    let mut path = match args["path"].trim_matches(['"', '\'']) {
+        "" => config.dir().join("exports/"),
+        typed => turn.session.workspace().cwd.join(config.expand_home(typed)),
+    };
+    sys::blocking(move || {
+        if path.is_dir() || path.to_string_lossy().ends_with('/') {
+            let now = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
+            let counts = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
+            let mut names = counts.map(|count| path.join(format!("trajectory-{now}{count}.jsonl")));
+            path = names.find(|path| !path.exists()).unwrap_or_default();
+        }
+        // A slip of the keyboard must not replace a source file.
+        if path.exists() && path.extension().is_none_or(|suffix| suffix != "jsonl") {
+            return Err(format!("{} exists; name a new or a `.jsonl` file", path.display()).into());
+        }
+        let lines: Vec<_> = history.messages().filter_map(exported).collect();
+        sys::fs::write_private(&path, lines.concat().as_bytes())
+            .map_err(|error| format!("{} could not be written: {error}", path.display()))?;
+        let count = counted(lines.len(), "message", "messages");
+        Ok(format!("Exported {count} to `{}`.", path.display()))
+    })
+    .await
+}
+
+/// One line in the ShareGPT form, unless the message is blank.
+fn exported(message: &Message) -> Option<String> {
+    let mut value = message.text.clone();
+    for call in &message.calls {
+        value += &format!("\n<tool_call name=\"{}\">{}</tool_call>", call.name, call.arguments);
+    }
+    let (from, value) = match (message.role, value.trim()) {
+        (_, "") => return None,
+        (Role::User, value) => ("human", value.to_owned()),
+        (Role::Assistant, value) => ("gpt", value.to_owned()),
+        (Role::Tool, value) => ("tool", format!("<tool_response>\n{value}\n</tool_response>")),
+    };
+    Some(format!("{}\n", json!({"from": from, "value": value})))
+}

@@ -1,11 +1,16 @@
 //! A session's state, and the sessions of the process.
 
+mod catalog;
 mod entry;
+mod file;
 mod history;
 mod markup;
+mod merge;
+pub mod named;
 mod output;
 mod record;
 mod repair;
+mod search;
 pub mod store;
 mod transcript;
 mod workspace;
@@ -17,6 +22,7 @@ use std::sync::Arc;
 pub use entry::{Kind, Location, Shown, estimate_tokens, json_len};
 pub use history::{Cut, History, Older, TurnId};
 use parking_lot::{Mutex, MutexGuard};
+pub use search::{Found, search};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -53,16 +59,31 @@ impl Shared {
         cwd: PathBuf,
         additional: Vec<PathBuf>,
     ) -> Arc<Session> {
+        self.admit(self.create(id, cwd, additional))
+    }
+
+    /// A session that no request can find yet.
+    fn create(
+        self: &Arc<Self>,
+        id: String,
+        cwd: PathBuf,
+        additional: Vec<PathBuf>,
+    ) -> Arc<Session> {
         let workspace = Arc::new(Workspace::new(cwd, additional));
         let config = self.config.for_project(&workspace.cwd);
-        let session = Arc::new(Session {
+        Arc::new(Session {
             id,
             shared: self.clone(),
             parts: Arc::default(),
             closed: CancellationToken::new(),
             parent: None,
             state: Mutex::new(State::new(workspace, config)),
-        });
+            disk: store::Disk::default(),
+        })
+    }
+
+    /// If two requests restore one session at once, both get the first.
+    fn admit(&self, session: Arc<Session>) -> Arc<Session> {
         self.sessions.lock().entry(session.id.clone()).or_insert(session).clone()
     }
 
@@ -93,6 +114,7 @@ pub struct Session {
     pub closed: CancellationToken,
     parent: Option<Arc<Session>>,
     state: Mutex<State>,
+    disk: store::Disk,
 }
 
 pub struct State {
@@ -104,6 +126,8 @@ pub struct State {
     pub spend: Spend,
     /// What the model hears at its next step.
     pub inbox: Vec<Inbound>,
+    /// The name of the saved session that this one is written through to.
+    binding: Option<String>,
     notices: Vec<String>,
     notices_shown: usize,
 }
@@ -118,6 +142,7 @@ impl State {
             history: History::default(),
             spend: Spend::default(),
             inbox: Vec::new(),
+            binding: None,
             notices: Vec::new(),
             notices_shown: 0,
         }
@@ -143,6 +168,7 @@ impl Session {
             closed: self.closed.clone(),
             parent: Some(self.clone()),
             state: Mutex::new(State { choice: self.state().choice.clone(), ..fresh }),
+            disk: store::Disk::default(),
         })
     }
 
@@ -157,6 +183,26 @@ impl Session {
 
     pub fn workspace(&self) -> Arc<Workspace> {
         self.state().workspace.clone()
+    }
+
+    pub fn binding(&self) -> Option<String> {
+        self.state().binding.clone()
+    }
+
+    /// Whether nothing was ever said in it, so that there is nothing to save.
+    fn is_blank(&self) -> bool {
+        let state = self.state();
+        state.history.changed == 0 && state.binding.is_none()
+    }
+
+    /// Follows an editor that reopens the session with other directories. Blocks.
+    fn move_to(&self, cwd: PathBuf, additional: Vec<PathBuf>) {
+        let workspace = Arc::new(Workspace::new(cwd, additional));
+        if workspace.cwd != self.workspace().cwd {
+            let config = self.shared.config.for_project(&workspace.cwd);
+            self.state().config = config;
+        }
+        self.state().workspace = workspace;
     }
 
     /// Tells the user, in the running turn or the next. The same words are said once a session.

@@ -1,15 +1,315 @@
-//! Sessions on disk.
+//! Keeps a live session and its files in step: its autosave, and the named file it is bound to.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Session;
+use parking_lot::Mutex;
+
+pub use super::catalog::{Listing, list, tidy};
+use super::entry::tick;
+pub use super::file::Error;
+use super::file::{self, Binding, Facts, Kept, Place, Saved, Stamp};
 pub use super::output::{fit_result, output_dir, output_path};
+use super::{History, Session, Shared, catalog};
+use crate::config::{Config, settings};
+use crate::sys;
+
+#[derive(Default)]
+pub(super) struct Disk {
+    /// Held across each whole read or write, so that saves never overtake each other.
+    pub files: Mutex<Files>,
+    queued: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct Files {
+    autosave: Option<Link>,
+    pub bound: Option<Link>,
+    /// The facts in the autosave, as JSON.
+    facts: String,
+    deleted: bool,
+}
+
+/// A file, and how it stood when we last read or wrote it.
+pub(super) struct Link {
+    pub place: Place,
+    pub stamp: Option<Stamp>,
+    /// The file has every change to the history up to this tick.
+    written: u64,
+    /// The file is not created for changes up to this tick.
+    waits: u64,
+    pub kept: Kept,
+}
+
+impl Link {
+    pub fn unwritten(place: Place) -> Self {
+        Self { place, stamp: None, written: 0, waits: 0, kept: Kept::new() }
+    }
+
+    pub fn until_next_change(self) -> Self {
+        Self { waits: tick(), ..self }
+    }
+
+    /// Makes the file's history the session's.
+    pub fn loaded(place: Place, saved: Saved, session: &Session) -> Self {
+        session.state().history = History { changed: tick(), ..saved.history };
+        Self { place, stamp: Some(saved.stamp), written: tick(), waits: 0, kept: saved.kept }
+    }
+
+    fn is_behind(&self, session: &Session) -> bool {
+        session.state().history.changed > self.written
+    }
+
+    /// Takes in what others wrote. False if the file was deleted.
+    fn pull(&mut self, session: &Session) -> Result<bool, Error> {
+        match self.place.stamp()? {
+            stamp if stamp == self.stamp => {}
+            None => return Ok(false),
+            Some(_) => {
+                let saved = self.place.read()?;
+                if !session.state().history.merge(saved.history, self.written) {
+                    self.written = tick();
+                }
+                (self.stamp, self.kept) = (Some(saved.stamp), saved.kept);
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn push(&mut self, session: &Session, facts: &Facts) -> Result<(), Error> {
+        let (history, now) = {
+            let state = session.state();
+            (state.history.clone(), tick())
+        };
+        self.stamp = Some(self.place.write(&history, facts, &self.kept)?);
+        self.written = now;
+        Ok(())
+    }
+}
+
+impl Files {
+    pub fn bind(&mut self, session: &Session, link: Option<Link>) {
+        session.state().binding = link.as_ref().map(|link| link.place.name.clone());
+        self.bound = link;
+    }
+
+    /// Writes whatever has changed. A failure is a notice for the user, never the turn's end.
+    pub fn flush(&mut self, session: &Session) {
+        if self.deleted || session.parent.is_some() {
+            return;
+        }
+        let changed = session.state().history.changed;
+        if self.bound.as_ref().is_some_and(|link| changed > link.written.max(link.waits)) {
+            warn(session, self.write_bound(session));
+        }
+        warn(session, self.write_autosave(session));
+    }
+
+    fn read_bound(&mut self, session: &Session) -> Result<(), Error> {
+        if let Some(link) = &mut self.bound
+            && !link.pull(session)?
+        {
+            let name = &link.place.name;
+            session
+                .notify(format!("The saved session {name} was deleted, so this thread left it."));
+            self.bind(session, None);
+        }
+        Ok(())
+    }
+
+    fn write_bound(&mut self, session: &Session) -> Result<(), Error> {
+        let _lock = lock_names(&session.config())?;
+        self.read_bound(session)?;
+        self.bound.as_mut().map_or(Ok(()), |link| link.push(session, &facts(session)))
+    }
+
+    fn write_autosave(&mut self, session: &Session) -> Result<(), Error> {
+        let config = session.config();
+        let blank = self.bound.is_none() && session.state().history.is_empty();
+        if !autosaves(&config) || (blank && self.autosave.is_none()) {
+            return Ok(());
+        }
+        let binding = self.bound.as_ref().map(|link| Binding {
+            name: link.place.name.clone(),
+            stamp: link.stamp,
+            behind: link.is_behind(session),
+        });
+        let facts = Facts { binding, ..facts(session) };
+        let json = serde_json::to_string(&facts).unwrap_or_default();
+        let place = Place::autosave(&config, &session.id)?;
+        let link = self.autosave.get_or_insert_with(|| Link::unwritten(place));
+        if !link.is_behind(session) && json == self.facts {
+            return Ok(());
+        }
+        let is_new = link.stamp.is_none();
+        link.pull(session)?;
+        link.push(session, &facts)?;
+        self.facts = json;
+        if is_new {
+            catalog::keep_newest(&config);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn autosaves(config: &Config) -> bool {
+    let unset = config.var(settings::ACP_AUTOSAVE.name).is_none();
+    let word = config.text(if unset { &settings::AUTOSAVE } else { &settings::ACP_AUTOSAVE });
+    !["false", "0", "off", "no", "disabled"].contains(&&*word.to_lowercase())
+}
+
+pub(super) fn facts(session: &Session) -> Facts {
+    let state = session.state();
+    Facts {
+        cwd: Some(state.workspace.cwd.clone()),
+        additional_directories: state.workspace.additional.clone(),
+        mode: state.mode,
+        choice: state.choice.clone(),
+        spend: state.spend.clone(),
+        binding: None,
+    }
+}
+
+/// Keeps our other processes away from the named files between a read and a write.
+pub(super) fn lock_names(config: &Config) -> Result<std::fs::File, Error> {
+    let dir = file::dir(config);
+    sys::fs::lock(&dir).map_err(|error| Error::Io(dir, error))
+}
+
+fn warn(session: &Session, outcome: Result<(), Error>) {
+    let Err(error) = outcome else { return };
+    tracing::warn!(session = session.id, %error, "a session was not saved");
+    let cause = match error {
+        // The error's own text can name a new temporary file each time, and this is said once.
+        Error::Io(_, error) => {
+            let dir = file::dir(&session.config());
+            Error::Io(dir, error.kind().into())
+        }
+        other => other,
+    };
+    session.notify(format!("This conversation could not be saved: {cause}."));
+}
+
+/// Runs `work` on the session's files, off the protocol's threads. The process waits for it.
+pub(super) async fn with_files<T: Send + 'static>(
+    session: &Arc<Session>,
+    work: impl FnOnce(&mut Files, &Session) -> T + Send + 'static,
+) -> T {
+    let (session, token) = (session.clone(), session.shared.tasks.token());
+    sys::blocking(move || {
+        let _token = token;
+        work(&mut session.disk.files.lock(), &session)
+    })
+    .await
+}
 
 /// Before a turn: adopts what another process wrote to the bound file.
-pub async fn adopt(_session: &Arc<Session>) {}
+pub async fn adopt(session: &Arc<Session>) {
+    if session.state().binding.is_some() {
+        with_files(session, |files, session| warn(session, files.read_bound(session))).await;
+    }
+    if let most @ 1.. = session.config().number(&settings::MAX_HISTORY) {
+        session.state().history.keep_last(most);
+    }
+}
 
-/// Between the steps of a turn: starts a save without waiting for it.
-pub fn save_soon(_session: &Arc<Session>) {}
+/// Starts a save without waiting for it. Calls that come before it begins share it.
+pub fn save_soon(session: &Arc<Session>) {
+    if !session.is_blank() && !session.disk.queued.swap(true, Ordering::AcqRel) {
+        let session = session.clone();
+        session.shared.tasks.clone().spawn_blocking(move || {
+            let mut files = session.disk.files.lock();
+            session.disk.queued.store(false, Ordering::Release);
+            files.flush(&session);
+        });
+    }
+}
 
 /// After a turn, before its response: the session is on disk when this returns. Never fails.
-pub async fn save(_session: &Arc<Session>) {}
+pub async fn save(session: &Arc<Session>) {
+    with_files(session, Files::flush).await;
+}
+
+/// The live session of this id, or else the one in its autosave or in the file of that name.
+/// Blocks.
+pub fn restore(
+    shared: &Arc<Shared>,
+    id: &str,
+    cwd: PathBuf,
+    additional: Vec<PathBuf>,
+) -> Result<Arc<Session>, Error> {
+    if let Some(live) = shared.session(id) {
+        live.move_to(cwd, additional);
+        return Ok(live);
+    }
+    let (own, named) = (Place::autosave(&shared.config, id)?, Place::named(&shared.config, id)?);
+    let is_autosave = own.stamp()?.is_some();
+    let place = if is_autosave { own } else { named };
+    let saved = place.read()?;
+    let Facts { mode, choice, spend, binding, .. } = saved.facts.clone();
+    let session = shared.create(id.to_owned(), cwd, additional);
+    {
+        let mut state = session.state();
+        (state.mode, state.choice, state.spend) = (mode, choice, spend);
+    }
+    let mut files = session.disk.files.lock();
+    let facts = serde_json::to_string(&saved.facts).unwrap_or_default();
+    let link = Link::loaded(place, saved, &session);
+    if is_autosave {
+        let bound = binding.and_then(|Binding { name, stamp, behind }| {
+            let unwritten = Link::unwritten(Place::named(&shared.config, &name).ok()?);
+            // Its other keys are needed for the next write, even if it has not changed.
+            let kept = unwritten.place.read().map(|saved| saved.kept).unwrap_or_default();
+            Some(Link { stamp, written: if behind { 0 } else { tick() }, kept, ..unwritten })
+        });
+        (files.autosave, files.facts) = (Some(link), facts);
+        files.bind(&session, bound);
+        warn(&session, files.read_bound(&session));
+    } else {
+        files.bind(&session, Some(link));
+    }
+    drop(files);
+    Ok(shared.admit(session))
+}
+
+/// A saved copy of a live or saved session under a new id, bound to nothing. Blocks.
+pub fn fork(
+    shared: &Arc<Shared>,
+    id: &str,
+    cwd: PathBuf,
+    additional: Vec<PathBuf>,
+    mid_turn: bool,
+) -> Result<Arc<Session>, Error> {
+    let (mut history, facts) = match shared.session(id) {
+        Some(live) => {
+            let history = live.state().history.clone();
+            (history, facts(&live))
+        }
+        None => Place::autosave(&shared.config, id)?.read().map(|old| (old.history, old.facts))?,
+    };
+    if mid_turn {
+        history.drop_last_turn();
+    }
+    let copy = shared.open(uuid::Uuid::new_v4().to_string(), cwd, additional);
+    {
+        let mut state = copy.state();
+        (state.history, state.mode, state.choice) = (history, facts.mode, facts.choice);
+    }
+    copy.disk.files.lock().flush(&copy);
+    Ok(copy)
+}
+
+/// Closes a session and removes its autosave and its big outputs. A named file stays. Blocks.
+pub fn delete(shared: &Shared, id: &str) -> Result<(), Error> {
+    let place = Place::autosave(&shared.config, id)?;
+    if let Some(live) = shared.session(id) {
+        live.disk.files.lock().deleted = true;
+        shared.close(id);
+    }
+    catalog::remove_outputs(&shared.config, id);
+    match place.remove() {
+        Err(Error::Missing(_)) => Ok(()),
+        other => other,
+    }
+}

@@ -1,0 +1,153 @@
+//! Where templates are found, and which file wins a name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::template::Template;
+use crate::commands::is_reserved;
+use crate::sys::fs;
+
+const MAX_FILE_BYTES: u64 = 512 << 10;
+/// Looked at in one directory with its namespaces.
+const MAX_ENTRIES: usize = 2_000;
+/// Read in one scan.
+const MAX_TOTAL_BYTES: u64 = 32 << 20;
+
+const MARKDOWN: &str = ".md";
+const PROMPT: &str = ".prompt.md";
+const TOML: &str = ".toml";
+/// The one directory without namespaces.
+const CODEX: &str = "~/.codex/prompts";
+
+/// In order of precedence. Those without `~` are in the project.
+const DIRECTORIES: [(&str, &str); 15] = [
+    (".chatcli/commands", MARKDOWN),
+    ("~/.chatcli/commands", MARKDOWN),
+    (".claude/commands", MARKDOWN),
+    (".devin/workflows", MARKDOWN),
+    (".windsurf/workflows", MARKDOWN),
+    (".cursor/commands", MARKDOWN),
+    (".opencode/commands", MARKDOWN),
+    (".gemini/commands", TOML),
+    (".qwen/commands", TOML),
+    (".github/prompts", PROMPT),
+    (CODEX, MARKDOWN),
+    ("~/.cursor/commands", MARKDOWN),
+    ("~/.config/opencode/commands", MARKDOWN),
+    ("~/.gemini/commands", TOML),
+    ("~/.qwen/commands", TOML),
+];
+
+pub struct Directory {
+    pub path: PathBuf,
+    suffix: &'static str,
+    namespaces: bool,
+}
+
+pub fn directories(home: &Path, project: &Path) -> Vec<Directory> {
+    let mut directories: Vec<Directory> = Vec::new();
+    for (dir, suffix) in DIRECTORIES {
+        let path = dir.strip_prefix("~/").map_or_else(|| project.join(dir), |dir| home.join(dir));
+        if directories.iter().all(|earlier| earlier.path != path) {
+            directories.push(Directory { path, suffix, namespaces: dir != CODEX });
+        }
+    }
+    directories
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    pub templates: BTreeMap<String, (PathBuf, Template)>,
+    pub skipped: Vec<(PathBuf, String)>,
+}
+
+impl Catalog {
+    /// Blocks.
+    pub fn scan(directories: &[Directory]) -> Self {
+        let (mut catalog, mut bytes_left) = (Self::default(), MAX_TOTAL_BYTES);
+        for directory in directories {
+            let mut entries_left = MAX_ENTRIES;
+            let mut files = Vec::new();
+            for (path, name) in entries(&directory.path, &mut entries_left) {
+                if directory.namespaces && path.is_dir() {
+                    let namespace = Some(name).filter(|name| is_name(name));
+                    let inner = entries(&path, &mut entries_left).into_iter();
+                    files.extend(inner.map(|(path, name)| (namespace.clone(), path, name)));
+                } else {
+                    files.push((None, path, name));
+                }
+            }
+            if entries_left == 0 {
+                let why = format!("entries past the first {MAX_ENTRIES} are not read");
+                catalog.skipped.push((directory.path.clone(), why));
+            }
+            for (namespace, path, name) in files {
+                let is_other_kind = directory.suffix == MARKDOWN && name.ends_with(PROMPT);
+                let Some(stem) = name.strip_suffix(directory.suffix).filter(|_| !is_other_kind)
+                else {
+                    continue;
+                };
+                let added = read(&path, directory.suffix, &mut bytes_left)
+                    .and_then(|template| catalog.add(namespace, stem, &path, template));
+                catalog.skipped.extend(added.err().map(|why| (path, why)));
+            }
+        }
+        catalog
+    }
+
+    fn add(
+        &mut self,
+        namespace: Option<String>,
+        stem: &str,
+        path: &Path,
+        template: Template,
+    ) -> Result<(), String> {
+        let own = template.name.as_deref().unwrap_or(stem).trim().to_lowercase();
+        if !is_name(&own) {
+            return Err("its name may hold only `a-z`, `0-9`, `-` and `_`".into());
+        }
+        let name = match namespace {
+            Some(namespace) => format!("{namespace}:{own}"),
+            None if is_reserved(&own) => return Err(format!("`/{own}` is a built-in; rename it")),
+            None => own,
+        };
+        if let Some((winner, _)) = self.templates.get(&name) {
+            return Err(format!("`/{name}` is taken by `{}`", winner.display()));
+        }
+        self.templates.insert(name, (path.to_owned(), template));
+        Ok(())
+    }
+}
+
+/// Each visible entry with its name in lower case, in order.
+fn entries(dir: &Path, left: &mut usize) -> Vec<(PathBuf, String)> {
+    let found = dir.read_dir().into_iter().flatten().take(*left).flatten();
+    let mut entries: Vec<_> = found
+        .map(|entry| (entry.path(), entry.file_name().to_string_lossy().to_lowercase()))
+        .collect();
+    *left -= entries.len();
+    entries.retain(|(_, name)| !name.starts_with('.'));
+    entries.sort();
+    entries
+}
+
+fn is_name(word: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    (1..=255).contains(&word.len()) && word.chars().all(allowed)
+}
+
+fn read(path: &Path, suffix: &str, bytes_left: &mut u64) -> Result<Template, String> {
+    // A cloned project must not be able to send a key file to the model under a template's name.
+    let extension = |path: &Path| path.extension().map(std::ffi::OsStr::to_ascii_lowercase);
+    if path.is_symlink()
+        && path.canonicalize().is_ok_and(|real| extension(&real) != extension(path))
+    {
+        return Err("it is a link to another kind of file".into());
+    }
+    if *bytes_left == 0 {
+        return Err(format!("all templates together pass {} MiB", MAX_TOTAL_BYTES >> 20));
+    }
+    let text = fs::read_text(path, MAX_FILE_BYTES).map_err(|error| error.to_string())?;
+    *bytes_left = bytes_left.saturating_sub(text.len() as u64);
+    if suffix == TOML { Template::toml(&text) } else { Template::markdown(&text) }
+}

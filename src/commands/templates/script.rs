@@ -1,0 +1,71 @@
+//! Finds the shell commands in a template's body.
+
+pub enum Piece<'a> {
+    Text(&'a str),
+    /// `!command` on a line of its own.
+    Line(&'a str),
+    /// `!{command}` or ``!`command` ``.
+    Inline(&'a str),
+}
+
+pub fn pieces(body: &str) -> Vec<Piece<'_>> {
+    let (mut pieces, mut fence) = (Vec::new(), None);
+    for line in body.split_inclusive('\n') {
+        let trimmed = line.trim();
+        let command = trimmed
+            .strip_prefix('!')
+            .filter(|rest| !rest.is_empty() && !rest.starts_with(['[', '{', '`']));
+        if let Some(opening) = fence {
+            fence = fence.filter(|_| !trimmed.starts_with(opening));
+            pieces.push(Piece::Text(line));
+        } else if let Some(opening) = opening_fence(trimmed) {
+            fence = Some(opening);
+            pieces.push(Piece::Text(line));
+        } else if let Some(command) = command {
+            pieces.push(Piece::Line(command.trim()));
+            pieces.push(Piece::Text("\n"));
+        } else {
+            inline(line, &mut pieces);
+        }
+    }
+    pieces
+}
+
+fn opening_fence(line: &str) -> Option<&str> {
+    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    line.get(..line.len() - line.trim_start_matches(mark).len()).filter(|run| run.len() >= 3)
+}
+
+fn inline<'a>(line: &'a str, pieces: &mut Vec<Piece<'a>>) {
+    let (mut done, mut in_code) = (0, false);
+    for (at, mark) in line.match_indices(['!', '`']) {
+        let rest = &line[at + 1..];
+        let length = match rest.bytes().next() {
+            _ if at < done => continue,
+            _ if mark == "`" => {
+                in_code = !in_code;
+                continue;
+            }
+            // The `!` that ends a code span, as in `println!`, starts no command.
+            Some(b'`') if !in_code => rest[1..].find('`'),
+            Some(b'{') => closing_brace(&rest[1..]),
+            _ => continue,
+        };
+        let Some(length) = length else { break };
+        let command = rest[1..=length].trim();
+        if !command.is_empty() {
+            pieces.extend([Piece::Text(&line[done..at]), Piece::Inline(command)]);
+            done = at + length + 3;
+        }
+    }
+    pieces.push(Piece::Text(&line[done..]));
+}
+
+/// Braces nest, so that a command can hold `{{args}}`.
+fn closing_brace(text: &str) -> Option<usize> {
+    let mut depth = 1_usize;
+    text.bytes().position(|byte| {
+        depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
+        depth == 0
+    })
+}

@@ -1,0 +1,131 @@
+//! Sessions saved under a name, and a live session's binding to one.
+
+use std::sync::Arc;
+
+use super::entry::tick;
+use super::file::{AUTOSAVE_PREFIX, Error, Kept, Place};
+use super::store::{Files, Link, autosaves, facts, lock_names, with_files};
+use super::{History, Session};
+
+/// Runs one change to the session and then saves it, so that a restart finds the same state.
+async fn change<T: Send + 'static>(
+    session: &Arc<Session>,
+    work: impl FnOnce(&mut Files, &Session) -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    with_files(session, |files, session| {
+        files.flush(session);
+        let outcome = work(files, session);
+        files.flush(session);
+        outcome
+    })
+    .await
+}
+
+/// The session's own autosave is written anyway; bound to it, every turn would be merged with itself.
+fn bindable(session: &Session, link: Link) -> Option<Link> {
+    (link.place.name.strip_prefix(AUTOSAVE_PREFIX) != Some(&session.id)).then_some(link)
+}
+
+/// Writes the history over whatever conversation has this name, and binds.
+pub async fn save(session: &Arc<Session>, name: &str) -> Result<(), Error> {
+    let mut link = Link::unwritten(Place::named(&session.config(), name)?);
+    change(session, |files, session| {
+        if session.state().history.is_empty() {
+            return Err(Error::Empty);
+        }
+        let _lock = lock_names(&session.config())?;
+        if link.place.stamp()?.is_some() {
+            link.kept = link.place.read()?.kept;
+        }
+        link.push(session, &facts(session))?;
+        files.bind(session, bindable(session, link));
+        Ok(())
+    })
+    .await
+}
+
+/// Like `save`, but to a name that must be free.
+pub async fn fork(session: &Arc<Session>, name: &str) -> Result<(), Error> {
+    let mut link = Link::unwritten(Place::named(&session.config(), name)?);
+    super::store::adopt(session).await;
+    change(session, |files, session| {
+        let _lock = lock_names(&session.config())?;
+        if link.place.stamp()?.is_some() {
+            return Err(Error::Taken(link.place.name));
+        }
+        if session.state().history.is_empty() {
+            return Err(Error::Empty);
+        }
+        link.kept = files.bound.as_ref().map(|bound| bound.kept.clone()).unwrap_or_default();
+        link.push(session, &facts(session))?;
+        files.bind(session, bindable(session, link));
+        Ok(())
+    })
+    .await
+}
+
+/// Replaces the history and binds. Returns the name under which the old history was put aside.
+pub async fn load(session: &Arc<Session>, name: &str) -> Result<Option<String>, Error> {
+    let place = Place::named(&session.config(), name)?;
+    change(session, |files, session| {
+        let saved = place.read()?;
+        let aside = put_aside(files, session);
+        files.bind(session, bindable(session, Link::loaded(place, saved, session)));
+        Ok(aside)
+    })
+    .await
+}
+
+/// Binds to a name that has no file yet, keeping the history.
+pub async fn reserve(session: &Arc<Session>, name: &str) -> Result<(), Error> {
+    let link = Link::unwritten(Place::named(&session.config(), name)?).until_next_change();
+    change(session, |files, session| {
+        files.bind(session, bindable(session, link));
+        Ok(())
+    })
+    .await
+}
+
+pub async fn detach(session: &Arc<Session>) -> Result<(), Error> {
+    change(session, |files, session| {
+        files.bind(session, None);
+        Ok(())
+    })
+    .await
+}
+
+/// Empties the history and unbinds. Returns the name under which the old history was put aside.
+pub async fn clear(session: &Arc<Session>) -> Result<Option<String>, Error> {
+    change(session, |files, session| {
+        let aside = put_aside(files, session);
+        files.bind(session, None);
+        session.state().history = History { changed: tick(), ..History::default() };
+        Ok(aside)
+    })
+    .await
+}
+
+/// Removes the file, and unbinds every session of this process from it.
+pub async fn delete(session: &Arc<Session>, name: &str) -> Result<(), Error> {
+    let place = Place::named(&session.config(), name)?;
+    crate::sys::blocking(move || place.remove()).await?;
+    for other in session.shared.sessions() {
+        if other.state().binding.as_deref() == Some(name) {
+            detach(&other).await?;
+        }
+    }
+    Ok(())
+}
+
+/// The autosave is about to follow another conversation, and may be the only copy of this one.
+fn put_aside(files: &Files, session: &Session) -> Option<String> {
+    let (config, history) = (session.config(), session.state().history.clone());
+    let has_file = files.bound.as_ref().is_some_and(|link| link.stamp.is_some());
+    if has_file || history.is_empty() || !autosaves(&config) {
+        return None;
+    }
+    let now = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S");
+    let place = Place::named(&config, &format!("autosave-{now}-{:04x}", fastrand::u16(..))).ok()?;
+    place.write(&history, &facts(session), &Kept::new()).ok()?;
+    Some(place.name)
+}
