@@ -145,6 +145,13 @@ impl Reply {
         Self::json(serde_json::json!({ "stopReason": reason }))
     }
 
+    /// Completes once this reply is on its way to the client, for work that must not overtake it.
+    pub fn sent(&mut self) -> impl Future<Output = ()> + Send + use<> {
+        let token = self.queued.take().map(DropGuard::disarm).unwrap_or_default();
+        self.queued = Some(token.clone().drop_guard());
+        token.cancelled_owned()
+    }
+
     /// Adds an update to send after the response.
     #[must_use]
     pub fn then(mut self, session: impl Into<SessionId>, update: Update) -> Self {

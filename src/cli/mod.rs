@@ -1,15 +1,21 @@
 //! The command line.
 
+mod acp;
 mod auth;
 mod context;
 mod doctor;
+mod log;
 mod mcp;
 mod policy;
+mod prompt;
+mod remote;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::session::{Session, Shared};
@@ -17,16 +23,27 @@ use crate::session::{Session, Shared};
 /// An error is printed on stderr, and the exit status is 1.
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
+const FIRST_STEPS: &str = "First steps:
+  chatcli auth login openai    store a key (or set OPENAI_API_KEY, ANTHROPIC_API_KEY, ...)
+  chatcli doctor               check the set-up, and print the entry for your editor
+  chatcli -p \"fix the tests\"   try one turn in this directory";
+
 /// A coding agent for editors that speak the Agent Client Protocol.
 #[derive(Parser)]
-#[command(name = "chatcli", version)]
+#[command(name = "chatcli", version, after_help = FIRST_STEPS)]
+#[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]
 struct Arguments {
+    /// Run one turn here, asking for permissions in the terminal (without one, they are denied)
+    #[arg(short, long, allow_hyphen_values = true)]
+    prompt: Option<String>,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve an editor on stdio, serve remote editors, or reach a remote agent
+    Acp(acp::Arguments),
     /// Log in to a model provider, log out, or list logins
     Auth(auth::Arguments),
     /// Check the set-up, and print the entries for Zed and JetBrains
@@ -37,15 +54,18 @@ enum Command {
     Policy(policy::Arguments),
     /// Manage saved contexts
     Context(context::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    let shared = Shared::new(Config::load());
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(run(arguments.command, &shared)));
-    match outcome {
+    let mut arguments = Arguments::parse();
+    if let Some(Command::Acp(acp)) = &arguments.command
+        && acp.extra.first().is_some_and(|word| word == "auth")
+    {
+        arguments = Arguments::parse_from(["chatcli".to_owned()].iter().chain(&acp.extra));
+    }
+    match on_runtime(run(arguments)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("chatcli: {error}");
@@ -54,14 +74,54 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn run(command: Command, shared: &Arc<Shared>) -> Outcome {
+fn on_runtime(work: impl Future<Output = Outcome>) -> Outcome {
+    // Two workers, so that one slow poll cannot delay Stop.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // Dropping the tasks ends their children; a read of the terminal is not waited for.
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    outcome
+}
+
+async fn run(Arguments { prompt, command }: Arguments) -> Outcome {
+    let shared = &Shared::new(Config::load());
+    log::start(&shared.config);
     match command {
-        Command::Auth(arguments) => auth::run(arguments, shared).await,
-        Command::Doctor(arguments) => doctor::run(arguments, shared).await,
-        Command::Mcp(arguments) => mcp::run(arguments, shared).await,
-        Command::Policy(arguments) => policy::run(arguments, shared).await,
-        Command::Context(arguments) => context::run(arguments, shared).await,
+        None => prompt::run(prompt.unwrap_or_default(), shared).await,
+        Some(Command::Acp(arguments)) => acp::run(arguments, shared).await,
+        Some(Command::Auth(arguments)) => auth::run(arguments, shared).await,
+        Some(Command::Doctor(arguments)) => doctor::run(arguments, shared).await,
+        Some(Command::Mcp(arguments)) => mcp::run(arguments, shared).await,
+        Some(Command::Policy(arguments)) => policy::run(arguments, shared).await,
+        Some(Command::Context(arguments)) => context::run(arguments, shared).await,
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "chatcli", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
     }
+}
+
+/// A token that fires when the process is told to end.
+fn interrupted() -> std::io::Result<CancellationToken> {
+    let token = CancellationToken::new();
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal)
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()];
+    for signal in signals {
+        let (mut signal, token) = (signal?, token.clone());
+        tokio::spawn(async move {
+            if signal.recv().await.is_some() {
+                token.cancel();
+            }
+        });
+    }
+    Ok(token)
 }
 
 /// An unsaved session in the current directory, for subcommands that look at a project.

@@ -1,20 +1,28 @@
 //! Slash commands and templates.
 
 mod context;
+mod help;
 mod mcp;
 mod memory;
 mod model;
 mod plugin;
 mod policy;
 mod registry;
+mod route;
 mod session;
 mod skill;
-mod templates;
+pub mod templates;
 mod undo;
 mod websearch;
 
+use std::sync::Arc;
+
 pub(crate) use registry::form;
 pub use registry::{Answer, Args, Command, Failure, Form};
+use route::is_reserved;
+pub use route::{Route, route, slash_word};
+
+use crate::session::Session;
 
 /// A command as an editor lists it.
 #[derive(Clone, PartialEq)]
@@ -27,6 +35,7 @@ pub struct Listed {
 /// The built-in commands, in the order in which they are listed.
 fn all() -> impl Iterator<Item = &'static Command> {
     [
+        help::COMMANDS,
         model::COMMANDS,
         session::COMMANDS,
         undo::COMMANDS,
@@ -42,7 +51,22 @@ fn all() -> impl Iterator<Item = &'static Command> {
     .flatten()
 }
 
-/// Whether a template or skill may not take this name.
-fn is_reserved(name: &str) -> bool {
-    all().any(|command| command.name == name)
+/// All that a user can type after `/`: modes, built-ins, templates and skills.
+pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
+    let modes = route::MODE_WORDS.iter().map(|(word, mode, hint)| Listed {
+        name: (*word).to_owned(),
+        about: format!("{} mode: {}", mode.name(), mode.about().to_lowercase()),
+        hint: hint.map(str::to_owned),
+    });
+    let built_in = all().map(|command| Listed {
+        name: command.name.to_owned(),
+        about: command.about.to_owned(),
+        hint: command.hint(),
+    });
+    let mut listed: Vec<_> = modes.chain(built_in).collect();
+    listed.extend(templates::listed(session).await);
+    listed.extend(skill::listed(session).await);
+    let mut names = std::collections::HashSet::new();
+    listed.retain(|command| names.insert(command.name.clone()));
+    listed
 }

@@ -6,6 +6,7 @@ pub mod child;
 mod editor;
 pub mod image;
 pub mod shell;
+mod todo;
 mod turn;
 
 use std::sync::Arc;
@@ -81,6 +82,7 @@ pub fn standard() -> &'static [Tool] {
             // The web.
 
             // Plans and waits.
+            todo::tool(),
         ]
     });
     &TOOLS

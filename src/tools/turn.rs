@@ -44,6 +44,10 @@ pub enum Event<'a> {
     Thought(&'a str),
     /// A whole paragraph of our own, set apart from the model's text.
     Say(&'a str),
+    /// The model's next text starts a new paragraph.
+    Pause,
+    /// The user's prompt is in the history; all that follows it is the turn's own.
+    PromptStored,
     Plan(&'a [Step]),
     /// Replaces what a running call shows.
     Progress {

@@ -1,0 +1,72 @@
+//! The engine's view of a tool call in the protocol's types.
+
+use layers::schema::{self, ToolCall, ToolContent, ToolKind};
+
+use crate::session::{Kind, Location, Session, Shown};
+use crate::sys::text;
+use crate::tools::Content;
+
+/// The bytes of a result that an editor is shown. The model's copy has its own limit.
+const DISPLAY_CAP: usize = 8192;
+
+/// A call's description, with no status.
+pub fn call(session: &Session, shown: Shown) -> ToolCall {
+    let kind = match shown.kind {
+        Kind::Read => ToolKind::Read,
+        Kind::Edit => ToolKind::Edit,
+        Kind::Delete => ToolKind::Delete,
+        Kind::Move => ToolKind::Move,
+        Kind::Search => ToolKind::Search,
+        Kind::Execute => ToolKind::Execute,
+        Kind::Think => ToolKind::Think,
+        Kind::Fetch => ToolKind::Fetch,
+        Kind::Other => ToolKind::Other,
+    };
+    ToolCall {
+        title: Some(shown.title),
+        kind: Some(kind),
+        locations: locations(session, &shown.locations),
+        raw_input: Some(shown.input).filter(|input| !input.is_null()),
+        ..ToolCall::new(shown.id)
+    }
+}
+
+pub fn locations(session: &Session, locations: &[Location]) -> Vec<schema::Location> {
+    let workspace = session.workspace();
+    let convert = |location: &Location| schema::Location {
+        path: workspace.for_editor(&location.path).to_string_lossy().into_owned(),
+        line: location.line,
+    };
+    locations.iter().map(convert).collect()
+}
+
+pub fn content(session: &Session, content: &[Content]) -> Vec<ToolContent> {
+    let (config, workspace) = (session.config(), session.workspace());
+    let masked = |text: &String| config.redact(text).into_owned();
+    let convert = |content: &Content| match content {
+        Content::Text(markdown) => ToolContent::text(masked(markdown)),
+        Content::Diff { path, old, new } => ToolContent::Diff {
+            path: workspace.for_editor(path).to_string_lossy().into_owned(),
+            old_text: old.as_ref().map(masked),
+            new_text: masked(new),
+        },
+        Content::Terminal(id) => ToolContent::Terminal { terminal_id: id.clone() },
+    };
+    content.iter().map(convert).collect()
+}
+
+/// What a finished call shows of its result's text.
+pub fn result(kind: Kind, failed: bool, result: &str) -> Option<Vec<ToolContent>> {
+    let result = result.trim();
+    if result.is_empty() || (kind == Kind::Read && !failed) {
+        return None;
+    }
+    let head = text::head(result, DISPLAY_CAP);
+    // An editor draws markdown, which would run lines of output together.
+    let verbatim = matches!(kind, Kind::Execute | Kind::Search) && head.contains('\n');
+    let mut shown = if verbatim { text::fenced("", head) } else { head.to_owned() };
+    if head.len() < result.len() {
+        shown += &format!("\n\n(Display cut: {} more bytes.)", result.len() - head.len());
+    }
+    Some(vec![ToolContent::text(shown)])
+}

@@ -1,0 +1,143 @@
+//! The client that drives a session, and what it has been told of the session's state.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use layers::schema::{Command, CommandInput, Update};
+use layers::{Link, Outcome, Peer, Reply};
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::options;
+use crate::commands::{self, templates};
+use crate::session::{Mode, Session};
+use crate::sys;
+
+/// Zed drops a command list that comes hard upon the session's response, so it is sent again.
+const COMMANDS_AGAIN: Duration = Duration::from_millis(300);
+
+#[derive(Default)]
+struct Driver {
+    link: OnceLock<Link>,
+    watching: OnceLock<()>,
+    told: Mutex<Told>,
+    /// Held while a list is made and sent, so that an older one never follows a newer.
+    commands: tokio::sync::Mutex<u64>,
+}
+
+#[derive(Default)]
+struct Told {
+    mode: Mode,
+    options: u64,
+    title: Option<String>,
+}
+
+/// The session's link. A session that has none yet is driven by `peer`.
+pub fn link(session: &Session, peer: &Peer) -> Link {
+    session.parts.get::<Driver>().link.get_or_init(|| Link::new(session.id.as_str(), peer)).clone()
+}
+
+/// The reply that opens a session for a client, however it was opened. The command list follows.
+pub fn welcome(session: &Arc<Session>, peer: &Peer, with_id: bool) -> Outcome {
+    link(session, peer);
+    let (driver, options, mode) =
+        (session.parts.get::<Driver>(), options::list(session), session.state().mode);
+    *driver.told.lock() = Told { mode, options: hash(&options), title: None };
+    let mut result = json!({ "modes": options::modes(session), "configOptions": options });
+    if with_id {
+        result["sessionId"] = json!(session.id);
+    }
+    let mut reply = Reply::json(result)?;
+    let (sent, session) = (reply.sent(), session.clone());
+    tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+        sent.await;
+        send_commands(&session, true).await;
+        tokio::time::sleep(COMMANDS_AGAIN).await;
+        if driver.watching.set(()).is_ok() {
+            watch_templates(session.clone()).await;
+        }
+        send_commands(&session, true).await;
+    }));
+    Ok(reply)
+}
+
+async fn watch_templates(session: Arc<Session>) {
+    let (weak, runtime) = (Arc::downgrade(&session), tokio::runtime::Handle::current());
+    let changed = move || {
+        if let Some(session) = weak.upgrade() {
+            runtime.spawn(async move { refresh_commands(&session).await });
+        }
+    };
+    sys::blocking(move || templates::watch(&session, changed)).await;
+}
+
+/// Sends the command list if it is not the one that the client has.
+pub async fn refresh_commands(session: &Arc<Session>) {
+    send_commands(session, false).await;
+}
+
+async fn send_commands(session: &Arc<Session>, even_if_unchanged: bool) {
+    let driver = session.parts.get::<Driver>();
+    let mut told = driver.commands.lock().await;
+    let convert = |command: commands::Listed| Command {
+        name: command.name,
+        description: command.about,
+        input: command.hint.map(|hint| CommandInput { hint }),
+    };
+    let available_commands: Vec<_> =
+        commands::listed(session).await.into_iter().map(convert).collect();
+    let now = hash(&available_commands);
+    if let Some(link) =
+        driver.link.get().filter(|_| std::mem::replace(&mut *told, now) != now || even_if_unchanged)
+    {
+        link.update(Update::AvailableCommandsUpdate { available_commands });
+    }
+}
+
+pub fn mode_update(mode: Mode) -> Update {
+    Update::CurrentModeUpdate { current_mode_id: mode.id().to_owned() }
+}
+
+/// Tells the client the mode, even an unchanged one, and whatever else has changed.
+pub fn send_mode(session: &Session) {
+    let (driver, mode) = (session.parts.get::<Driver>(), session.state().mode);
+    driver.told.lock().mode = mode;
+    if let Some(link) = driver.link.get() {
+        [mode_update(mode)]
+            .into_iter()
+            .chain(changes(session))
+            .for_each(|update| link.update(update));
+    }
+}
+
+/// The updates that bring the client's mode, options and title up to date. The caller sends them.
+pub fn changes(session: &Session) -> Vec<Update> {
+    let config_options = options::list(session);
+    let now = {
+        let state = session.state();
+        Told { mode: state.mode, options: hash(&config_options), title: state.history.title() }
+    };
+    let (driver, mut updates) = (session.parts.get::<Driver>(), Vec::new());
+    let mut told = driver.told.lock();
+    if now.mode != told.mode {
+        updates.push(mode_update(now.mode));
+    }
+    if now.options != told.options {
+        updates.push(Update::ConfigOptionUpdate { config_options });
+    }
+    if now.title != told.title && now.title.is_some() {
+        updates.push(Update::SessionInfoUpdate {
+            title: now.title.clone(),
+            updated_at: Some(jiff::Timestamp::now().to_string()),
+        });
+    }
+    *told = now;
+    updates
+}
+
+fn hash(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,139 @@
+//! `session/prompt`, and steering of the turn that it starts.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use layers::schema::StopReason;
+use layers::{Call, Error, Link, Outcome, Reply, RunPermit, error};
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::audience::Client;
+use super::resolve::Resolved;
+use super::{Agent, content, driver, editor, gate, stack};
+use crate::commands::{self, Route, templates};
+use crate::engine::{self, Ending};
+use crate::llm::{self, Image, Message};
+use crate::session::{Mode, Steering, store};
+use crate::tools::{Event, RunLock, Turn};
+
+pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = Outcome> {
+    let resolved = call.extensions.remove::<Resolved>();
+    // In wire order, so that steering or a mode change right behind the prompt finds it begun.
+    let listening = resolved.as_ref().and_then(|Resolved { session, route, .. }| {
+        if let Route::Switch(mode, _) = route {
+            session.state().mode = *mode;
+            driver::send_mode(session);
+        }
+        matches!(route, Route::Text(task) | Route::Switch(_, task) if !task.is_empty())
+            .then(|| Steering::listen(session))
+    });
+    async move {
+        let _listening = listening;
+        let Resolved { session, route, images, mode } =
+            resolved.ok_or_else(|| error::internal("the prompt was not resolved"))?;
+        let link: Link = call.get()?;
+        let turn = Turn {
+            audience: Arc::new(Client::new(link.clone(), session.clone())),
+            editor: editor::new(link),
+            run_lock: Arc::new(Permit(call.extensions.remove())),
+            tools: stack::tool_stack(call.get()?),
+            cancel: call.token.clone(),
+            overrides: Arc::default(),
+            parts: Arc::default(),
+            session,
+        };
+        turn.session.config().problems.iter().for_each(|problem| turn.session.notify(problem));
+        let ending = follow(&turn, route, mode, images).await;
+        gate::conclude(&turn);
+        turn.show_notices();
+        turn.audience.send(Event::SessionChanged);
+        Reply::stop(stop_reason(ending)?)
+    }
+}
+
+async fn follow(
+    turn: &Turn,
+    route: Route,
+    mode: Mode,
+    images: Vec<Image>,
+) -> Result<Ending, llm::Error> {
+    let refresh = turn.cancel.run_until_cancelled(driver::refresh_commands(&turn.session));
+    match route {
+        Route::Text(task) => return tokio::join!(work(turn, mode, task, images), refresh).0,
+        Route::Switch(_, task) => {
+            turn.say(&format!("{} mode: {}.", mode.name(), mode.about().to_lowercase()));
+            store::save_soon(&turn.session);
+            return work(turn, mode, task, images).await;
+        }
+        Route::Unavailable(refusal) => turn.say(&refusal),
+        Route::Command(command, arguments) => {
+            if let Some(output) =
+                turn.cancel.run_until_cancelled(command.run(turn, &arguments)).await
+            {
+                turn.say(&output);
+            }
+            tokio::join!(store::save(&turn.session), refresh);
+        }
+    }
+    Ok(Ending::Answered)
+}
+
+async fn work(
+    turn: &Turn,
+    mode: Mode,
+    task: String,
+    images: Vec<Image>,
+) -> Result<Ending, llm::Error> {
+    if task.is_empty() && images.is_empty() {
+        return Ok(Ending::Answered);
+    }
+    let expanded = match commands::slash_word(&task) {
+        Some((name, arguments)) => templates::expand(turn, name, arguments).await,
+        None => None,
+    };
+    let (text, overrides, typed) = match expanded {
+        Some((text, overrides)) => (text, overrides, Some(task)),
+        None => (task, Default::default(), None),
+    };
+    let turn = Turn { overrides: Arc::new(overrides), ..turn.clone() };
+    engine::answer(&turn, mode, Message { images, ..Message::user(text) }, typed).await
+}
+
+fn stop_reason(ending: Result<Ending, llm::Error>) -> Result<StopReason, Error> {
+    match ending.inspect_err(|cause| tracing::warn!(%cause, "the turn failed")) {
+        Ok(Ending::Answered) => Ok(StopReason::EndTurn),
+        Ok(Ending::OutputLimit) => Ok(StopReason::MaxTokens),
+        Ok(Ending::StepLimit) => Ok(StopReason::MaxTurnRequests),
+        Ok(Ending::Refusal) => Ok(StopReason::Refusal),
+        Ok(Ending::Cancelled) => Ok(StopReason::Cancelled),
+        Err(llm::Error::Credentials(cause)) => Err(error::auth_required(cause)),
+        Err(cause) => Err(error::internal(cause)),
+    }
+}
+
+pub fn steer(agent: &Agent, call: Call, prompt: content::Prompt) -> Outcome {
+    let session = agent.session(&call)?;
+    let message = prompt.into_message(&session)?;
+    if message.text.is_empty() && message.images.is_empty() {
+        return Err(error::invalid_params("the steering prompt is empty"));
+    }
+    Reply::json(match session.parts.get::<Steering>().inject(message) {
+        true => json!({ "outcome": "injected" }),
+        false => json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }),
+    })
+}
+
+/// `None` for a turn that takes no lock.
+struct Permit(Option<RunPermit>);
+
+#[async_trait]
+impl RunLock for Permit {
+    async fn lend(&self, wait: BoxFuture<'_, ()>) {
+        match &self.0 {
+            Some(permit) => permit.lend(wait).await,
+            None => wait.await,
+        }
+    }
+}

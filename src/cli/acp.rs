@@ -1,0 +1,33 @@
+//! `chatcli acp`: serves editors.
+
+use std::sync::Arc;
+
+use layers::transport::serve_stdio;
+
+use super::{Outcome, interrupted, remote};
+use crate::acp::Agent;
+use crate::session::Shared;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    remote: remote::Arguments,
+    /// The original ignores whatever follows `acp`, and editors append a login's arguments.
+    #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    pub extra: Vec<String>,
+}
+
+pub async fn run(Arguments { remote, extra }: Arguments, shared: &Arc<Shared>) -> Outcome {
+    if !extra.is_empty() {
+        eprintln!("chatcli: ignoring `{}`; see `chatcli acp --help`", extra[0]);
+    }
+    let (agent, shutdown) = (Agent::new(shared.clone()), interrupted()?);
+    let outcome = if remote.is_used() {
+        remote::run(remote, &agent, shared, shutdown).await
+    } else {
+        let agent = agent.clone();
+        serve_stdio(move |peer| agent.stack(peer), shutdown).await.map_err(Into::into)
+    };
+    agent.shut_down().await;
+    outcome
+}

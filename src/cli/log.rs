@@ -1,0 +1,89 @@
+//! The log: JSON lines in a file that is opened on first use and rotated by size.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::config::{Config, settings};
+use crate::sys;
+
+const BACKUPS: u32 = 3;
+
+pub fn start(config: &Arc<Config>) {
+    let level = config
+        .parsed(&settings::LOG_LEVEL, |word| word.parse::<LevelFilter>().ok().map(Some))
+        .unwrap_or(LevelFilter::INFO);
+    let log = Log {
+        path: config.path(&settings::LOG_FILE),
+        limit: config.parsed(&settings::LOG_MAX_SIZE, bytes),
+        config: config.clone(),
+        file: None,
+    };
+    // Our own events only: a dependency's may quote a header or a body.
+    let ours = Targets::new().with_targets([("chatcli", level), ("layers", level)]);
+    let lines = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .log_internal_errors(false)
+        .with_writer(Mutex::new(log));
+    tracing_subscriber::registry().with(ours).with(lines).init();
+}
+
+/// `100MB`, `512KB`, `1GB`, `4096B`; a bare number is megabytes.
+fn bytes(size: &str) -> Option<u64> {
+    let (digits, unit) =
+        size.split_at(size.find(|c: char| !c.is_ascii_digit()).unwrap_or(size.len()));
+    let shift = match unit.trim().to_uppercase().as_str() {
+        "B" => 0,
+        "K" | "KB" => 10,
+        "" | "M" | "MB" => 20,
+        "G" | "GB" => 30,
+        _ => return None,
+    };
+    digits.parse::<u64>().ok()?.checked_mul(1 << shift).filter(|bytes| *bytes > 0)
+}
+
+struct Log {
+    path: PathBuf,
+    limit: u64,
+    config: Arc<Config>,
+    file: Option<File>,
+}
+
+impl Log {
+    fn open(&self) -> io::Result<File> {
+        self.path.parent().map(sys::fs::create_private_dir).transpose()?;
+        // By the path, not by our own file: another process may have rotated it already.
+        if fs::metadata(&self.path).is_ok_and(|file| file.is_file() && file.len() >= self.limit) {
+            let backup = |number: u32| self.path.with_added_extension(number.to_string());
+            for number in (1..BACKUPS).rev() {
+                sys::fs::optional(fs::rename(backup(number), backup(number + 1)))?;
+            }
+            fs::rename(&self.path, backup(1))?;
+        }
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.create(true).append(true).open(&self.path)
+    }
+}
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let has_room = |file: &File| file.metadata().is_ok_and(|file| file.len() < self.limit);
+        let mut file = self.file.take().filter(has_room).map_or_else(|| self.open(), Ok)?;
+        file.write_all(self.config.redact(&String::from_utf8_lossy(line)).as_bytes())?;
+        self.file = Some(file);
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! `/help` and `/version`.
+
+use super::{Answer, Args, Command, Failure, all, form, listed};
+use crate::sys::text;
+use crate::tools::Turn;
+
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "help",
+        about: "List the commands, or explain one",
+        forms: &[form!("[command]", "Every command, or the forms of one", help)],
+    },
+    Command {
+        name: "version",
+        about: "Show the version",
+        forms: &[form!("", "The version and platform", version)],
+    },
+];
+
+async fn help(turn: &Turn, args: &Args) -> Answer {
+    let wanted = args["command"].trim_start_matches('/');
+    if let Some(command) = all().find(|command| command.name == wanted) {
+        return Ok(command.usage());
+    }
+    let mut commands = listed(&turn.session).await;
+    commands.retain(|command| wanted.is_empty() || command.name == wanted);
+    if commands.is_empty() {
+        return Err(Failure::Usage);
+    }
+    let rows = commands.into_iter().map(|command| [format!("`/{}`", command.name), command.about]);
+    Ok(text::table(["Command", "What it does"], rows)
+        + "\n\n`/help <command>` shows a command's forms.")
+}
+
+async fn version(_: &Turn, _: &Args) -> Answer {
+    use std::env::consts::{ARCH, OS};
+    Ok(format!("chatcli {} ({OS} {ARCH}), speaking ACP v1", env!("CARGO_PKG_VERSION")))
+}

@@ -1,0 +1,25 @@
+//! Notices a run that goes in circles.
+
+use crate::config::{Config, settings};
+
+pub struct Repetition {
+    limit: Option<usize>,
+    last: String,
+    times: usize,
+}
+
+impl Repetition {
+    pub fn new(config: &Config) -> Self {
+        let limit = config
+            .flag(&settings::EARLY_EXIT)
+            .then(|| config.number(&settings::EARLY_EXIT_TURNS).clamp(2, 10));
+        Self { limit, last: String::new(), times: 0 }
+    }
+
+    /// The limit, once that many steps in a row had the same actions and results.
+    pub fn stuck(&mut self, step: String) -> Option<usize> {
+        self.times = if step == self.last { self.times + 1 } else { 1 };
+        self.last = step;
+        self.limit.filter(|limit| self.times >= *limit)
+    }
+}

@@ -1,0 +1,245 @@
+//! The loop of every mode: ask the model, act on its reply, and ask again.
+
+use std::sync::Arc;
+
+use super::consult::{Relay, Voice};
+use super::repetition::Repetition;
+use super::{blocks, calls, compaction, quality};
+use crate::config::settings;
+use crate::llm::{self, Message, Model, Reply, Request, Role, Stop};
+use crate::mcp;
+use crate::session::{Inbound, Mode, Steering, store};
+use crate::tools::{Event, Tool, Turn};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Answered,
+    OutputLimit,
+    /// Out of steps, or going in circles.
+    StepLimit,
+    Refusal,
+    Cancelled,
+}
+
+pub(super) struct Run {
+    pub turn: Turn,
+    pub mode: Mode,
+    pub model: Model,
+    pub system: Arc<str>,
+    /// Context for this turn alone.
+    pub relevant: String,
+    pub tools: Vec<Tool>,
+    pub steps: usize,
+    /// A subagent's run: it speaks in thoughts, and keeps to the tools it was given.
+    pub delegated: bool,
+}
+
+/// What acting on one reply came to.
+#[derive(Default)]
+pub(super) struct Acted {
+    /// The actions and their results, to tell a step from the one before it.
+    pub record: String,
+    /// Whether the user saw a call.
+    pub shown: bool,
+    pub ends_turn: bool,
+}
+
+impl Run {
+    pub async fn finish(&self) -> Result<Ending, llm::Error> {
+        let ending = self.steps().await;
+        if matches!(ending, Ok(Ending::Cancelled)) && self.mode != Mode::Chat {
+            let note = "[The user stopped this turn. A command or edit may be partly done.]";
+            self.turn.session.state().history.push_note(note.to_owned(), Vec::new());
+        }
+        ending
+    }
+
+    async fn steps(&self) -> Result<Ending, llm::Error> {
+        let (turn, session) = (&self.turn, &self.turn.session);
+        let steering =
+            if self.delegated { Arc::default() } else { session.parts.get::<Steering>() };
+        let mut repetition = Repetition::new(&session.config());
+        let anchor = self.last_prompt();
+        for step in 0..self.steps {
+            self.hear(&steering);
+            let relay =
+                Relay::new(turn, if self.delegated { Voice::Thought } else { Voice::Answer });
+            let Some(asked) = turn.cancel.run_until_cancelled(self.ask(&relay, &anchor)).await
+            else {
+                self.keep_cut_reply(relay.into_heard());
+                return Ok(Ending::Cancelled);
+            };
+            let (Reply { message, stop, .. }, request, tools) = asked?;
+            if stop == Stop::Refusal {
+                turn.say("The model declined this request, so it is left out of the conversation.");
+                return Ok(Ending::Refusal);
+            }
+            let (text, requested) = (message.text.clone(), message.calls.clone());
+            let silent = requested.is_empty() && text.trim().is_empty();
+            if !silent {
+                session.state().history.push_reply(message);
+            }
+            let proposed =
+                if self.mode == Mode::Agent { blocks::proposed(&text) } else { Vec::new() };
+            let acted = if !requested.is_empty() {
+                calls::run(turn, &tools, requested).await
+            } else if !proposed.is_empty() {
+                blocks::run(turn, proposed).await
+            } else if stop == Stop::OutputLimit {
+                turn.say("⚠️ The reply reached the output limit. Ask me to go on, or raise it with `/max-tokens`.");
+                return Ok(Ending::OutputLimit);
+            } else if !steering.close_if_empty() {
+                turn.audience.send(Event::Pause);
+                continue;
+            } else if silent {
+                return self.end_in_silence(step);
+            } else {
+                self.improve(&request, &text).await;
+                return Ok(Ending::Answered);
+            };
+            if turn.cancel.is_cancelled() {
+                return Ok(Ending::Cancelled);
+            }
+            if acted.ends_turn {
+                return Ok(Ending::Answered);
+            }
+            if let Some(times) = repetition.stuck(acted.record) {
+                turn.say(&format!("⚠️ Stopped: the model repeated the same step {times} times with the same result. Tell it what to try instead."));
+                return Ok(Ending::StepLimit);
+            }
+            if !acted.shown {
+                turn.audience.send(Event::Pause);
+            }
+            store::save_soon(session);
+        }
+        if !self.delegated {
+            let (steps, name) = (self.steps, settings::MAX_TURNS.name);
+            turn.say(&format!(
+                "⚠️ Stopped at the limit of {steps} steps. Ask me to go on, or raise `{name}`."
+            ));
+        }
+        Ok(Ending::StepLimit)
+    }
+
+    /// Puts in the history what came since the last step.
+    fn hear(&self, steering: &Steering) {
+        let state = &mut *self.turn.session.state();
+        for inbound in state.inbox.drain(..) {
+            if let Inbound::Note(note) = inbound {
+                state.history.push_note(note, Vec::new());
+            }
+        }
+        steering.take().into_iter().for_each(|message| state.history.push_steering(message));
+    }
+
+    /// One reply, with the request and the tools that it answers. Mends what the provider refuses.
+    async fn ask(
+        &self,
+        relay: &Relay<'_>,
+        anchor: &str,
+    ) -> Result<(Reply, Request, Vec<Tool>), llm::Error> {
+        let (turn, session) = (&self.turn, &self.turn.session);
+        let mut tools = self.tools.clone();
+        if self.mode == Mode::Coder && !self.delegated {
+            mcp::join(session, &mut tools).await;
+        }
+        turn.show_notices();
+        let mut request = self.request(&tools, anchor);
+        if compaction::make_room(turn, &self.model, &request, false).await? {
+            request = self.request(&tools, anchor);
+        }
+        let mut recoveries = 0..session.config().number(&settings::RECOVERY_ATTEMPTS);
+        let mut reply = loop {
+            match relay.call(&self.model, &request).await {
+                Err(error @ llm::Error::Overflow(_)) => {
+                    if recoveries.next().is_none()
+                        || !compaction::make_room(turn, &self.model, &request, true).await?
+                    {
+                        return Err(error);
+                    }
+                }
+                Err(llm::Error::ImageRejected(cause)) if session.state().history.drop_images() => {
+                    turn.say(&format!(
+                        "⚠️ The provider refused an image, so a note replaces it. {cause}"
+                    ));
+                }
+                other => break other?,
+            }
+            request = self.request(&tools, anchor);
+        };
+        if self.mode == Mode::Chat {
+            reply.message.calls.clear();
+        }
+        if !self.delegated {
+            let dollars = session.state().spend.dollars();
+            turn.audience.send(Event::Usage {
+                used: reply.usage.total(),
+                window: self.model.window,
+                dollars,
+            });
+        }
+        Ok((reply, request, tools))
+    }
+
+    fn request(&self, tools: &[Tool], anchor: &str) -> Request {
+        let native_calls = self.mode == Mode::Coder;
+        let mut messages = self.turn.session.state().history.for_model(&self.model, native_calls);
+        if !self.relevant.is_empty() {
+            // Always on the turn's own prompt, so that what follows it stays cached from step to step.
+            let is_prompt = |message: &Arc<Message>| {
+                message.role == Role::User && message.text.contains(anchor)
+            };
+            let at = messages
+                .iter()
+                .rposition(is_prompt)
+                .or_else(|| messages.iter().rposition(|message| message.role == Role::User));
+            if let Some(prompt) = at.and_then(|at| messages.get_mut(at)) {
+                Arc::make_mut(prompt).text.insert_str(0, &format!("{}\n\n", self.relevant));
+            }
+        }
+        let listed = tools.iter().filter(|tool| native_calls && tool.listed);
+        Request {
+            system: self.system.clone(),
+            messages,
+            tools: listed.map(|tool| tool.spec.clone()).collect(),
+        }
+    }
+
+    /// The text by which `request` finds this turn's prompt.
+    fn last_prompt(&self) -> String {
+        if self.relevant.is_empty() {
+            return String::new();
+        }
+        let messages =
+            self.turn.session.state().history.for_model(&self.model, self.mode == Mode::Coder);
+        messages.last().map(|message| message.text.clone()).unwrap_or_default()
+    }
+
+    fn keep_cut_reply(&self, heard: String) {
+        if self.mode != Mode::Chat && !heard.trim().is_empty() {
+            self.turn.session.state().history.push_reply(Message::assistant(heard));
+        }
+    }
+
+    /// Some models have nothing to add after their tools; with no work done, silence is a fault.
+    fn end_in_silence(&self, step: usize) -> Result<Ending, llm::Error> {
+        if step == 0 {
+            let model = &self.model.id;
+            return Err(llm::Error::Other(format!(
+                "{model} sent an empty reply; send the prompt again, or choose another model with /model"
+            )));
+        }
+        self.turn.say("The model ended its turn without a closing message.");
+        Ok(Ending::Answered)
+    }
+
+    async fn improve(&self, request: &Request, answer: &str) {
+        if self.delegated {
+            return;
+        }
+        let improving = quality::improve(&self.turn, &self.model, request, answer);
+        if let Some(Some(better)) = self.turn.cancel.run_until_cancelled(improving).await {
+            self.turn.session.state().history.rewrite_last_reply(better);
+        }
+    }
+}

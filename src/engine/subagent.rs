@@ -1,0 +1,107 @@
+//! `delegate_subagent`: a child run with a context of its own, under the same gate and Stop.
+
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+
+use super::instructions;
+use super::run::{Ending, Run};
+use crate::context;
+use crate::llm::{Message, Role};
+use crate::policy::Action;
+use crate::session::{Kind, Mode, Session};
+use crate::sys::text;
+use crate::tools::{self, Call, Output, Permit, Tool, Turn, parameters};
+
+const READING: [&str; 8] = [
+    "read_file",
+    "list_directory",
+    "search_files",
+    "git",
+    "web_fetch",
+    "web_search",
+    "knowledge",
+    "skill",
+];
+const CHANGING: [&str; 5] = ["write_file", "patch_file", "delete_file", "move_file", "run_command"];
+const DEFAULT_STEPS: usize = 15;
+const MOST_STEPS: usize = 50;
+
+#[derive(Clone, Deserialize)]
+struct Task {
+    prompt: String,
+    description: Option<String>,
+    tools: Option<Vec<String>>,
+    read_only: Option<bool>,
+    max_turns: Option<usize>,
+}
+
+pub fn tool() -> Tool {
+    static TOOL: LazyLock<Tool> = LazyLock::new(|| {
+        let fields = [
+            ("prompt", "string", "The whole task"),
+            ("description?", "string", "A short title"),
+            ("read_only?", "boolean", "Default true"),
+            ("max_turns?", "integer", ""),
+        ];
+        let about =
+            "Give a self-contained task to a subagent with a fresh context, and get its report.";
+        Tool::new("delegate_subagent", about, parameters(&fields), prepare)
+    });
+    TOOL.clone()
+}
+
+fn prepare(task: Task, _: &Arc<Session>) -> Result<Call, String> {
+    if task.prompt.trim().is_empty() {
+        return Err("`prompt` is empty: describe the task.".to_owned());
+    }
+    let title = format!(
+        "Delegating: {}",
+        text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60)
+    );
+    Ok(Call::new(title, Kind::Think, Action::new("@coder delegate"), move |permit: Permit| {
+        delegate(permit.turn, task.clone())
+    }))
+}
+
+async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
+    let turn = Turn { session: parent.session.child(), ..parent.clone() };
+    let session = turn.session.clone();
+    let granted = |tool: &Tool| {
+        let name = tool.spec.name.as_str();
+        (READING.contains(&name) || (task.read_only == Some(false) && CHANGING.contains(&name)))
+            && task
+                .tools
+                .as_ref()
+                .is_none_or(|names| names.is_empty() || names.iter().any(|wanted| wanted == name))
+    };
+    let tools = tools::standard()
+        .iter()
+        .cloned()
+        .chain(tools::configured(&session).await)
+        .filter(granted)
+        .collect();
+    let context = context::assemble(&session, Mode::Coder, &task.prompt).await;
+    let stable = format!("{}\n\n{}", instructions::DELEGATED, context.stable);
+    let run = Run {
+        model: turn.model().await.map_err(|error| error.to_string())?,
+        system: instructions::system(Mode::Coder, &session.workspace(), stable.trim_end()).into(),
+        relevant: context.relevant,
+        steps: task.max_turns.unwrap_or(DEFAULT_STEPS).clamp(1, MOST_STEPS),
+        mode: Mode::Coder,
+        delegated: true,
+        tools,
+        turn,
+    };
+    session.state().history.push_prompt(Message::user(task.prompt), None);
+    let ending = run.finish().await.map_err(|error| format!("The subagent failed: {error}"))?;
+    let messages = session.state().history.for_model(&run.model, true);
+    let said = messages
+        .iter()
+        .rfind(|message| message.role == Role::Assistant && !message.text.trim().is_empty());
+    let report = said.map_or("(nothing)", |message| &message.text);
+    match ending {
+        Ending::Answered => Ok(report.to_owned().into()),
+        _ => Err(format!("The subagent stopped before it had finished. Its last words: {report}")),
+    }
+}
