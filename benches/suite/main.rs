@@ -1,0 +1,143 @@
+//! The benchmarks. `cargo bench -- --help` lists the parts; `docs/performance.md` explains them.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod chart;
+mod driver;
+mod growth;
+mod load;
+mod measure;
+mod pressure;
+mod report;
+mod sessions;
+mod stack;
+mod workload;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+use report::{Report, Section};
+
+/// A part that takes this long is waiting for a reply that will never come.
+const HUNG: Duration = Duration::from_secs(600);
+
+/// Measures chatcli, or with --agent any other ACP agent. Every reply is checked.
+#[derive(Clone, Parser)]
+#[command(name = "cargo bench --")]
+struct Options {
+    /// The parts to run; all by default
+    parts: Vec<Part>,
+    /// Load another agent: a shell command, in which $MODEL_URL is the scripted model, or a tcp://
+    /// or ws:// URL, whose token is $CHATCLI_ACP_TOKEN
+    #[arg(long, value_name = "COMMAND|URL", conflicts_with = "parts")]
+    agent: Option<String>,
+    /// Also send that agent prompts; it must be using the scripted model
+    #[arg(long, requires = "agent")]
+    prompts: bool,
+    /// A binary of benches/baseline; by default it is built
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Where results.json, results.md and chart.svg go
+    #[arg(long, value_name = "DIR", default_value = "target/bench")]
+    out: PathBuf,
+    /// Small sizes and short runs: checks the benchmarks, and gives no figure worth quoting
+    #[arg(long)]
+    quick: bool,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Each layer added in turn, and the codec, in memory
+    Layers,
+    /// Cheap requests over each transport, beside cat and the official crate
+    Requests,
+    /// Chat turns, tool calls, streaming and cancels over each transport
+    Turns,
+    /// Turn overhead as the history grows
+    History,
+    /// Search beside ripgrep, checkpoints beside git status, and edits in large files
+    Files,
+    /// Start-up with saved sessions and MCP servers; listing, loading and idle memory
+    Sessions,
+    /// A warm prompt with facts, skills and a large context
+    Knowledge,
+    /// A thousand connections
+    Connections,
+    /// A flood of requests, and a client that stops reading
+    Flood,
+}
+
+impl Part {
+    fn run(self, options: &Options) -> Section {
+        match self {
+            Self::Layers => stack::layers(options),
+            Self::Requests => load::requests(options),
+            Self::Turns => load::turns(options),
+            Self::History => growth::history(options),
+            Self::Files => growth::files(options),
+            Self::Sessions => sessions::all(options),
+            Self::Knowledge => growth::knowledge(options),
+            Self::Connections => pressure::connections(options),
+            Self::Flood => pressure::flood(options),
+        }
+    }
+}
+
+impl Options {
+    /// `full`, or a twentieth of it with `--quick`.
+    fn size(&self, full: usize) -> usize {
+        if self.quick { full.div_ceil(20) } else { full }
+    }
+
+    /// How long one cell of a table is under load.
+    fn period(&self) -> Duration {
+        Duration::from_millis(self.size(1000) as u64)
+    }
+
+    fn rounds(&self) -> usize {
+        if self.quick { 2 } else { 9 }
+    }
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    raise_descriptor_limit();
+    let mut report = Report::begin(&options);
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    if let Some(agent) = options.agent.clone() {
+        report.add("agent", guarded(&options, move |options| load::foreign(&agent, options)));
+    } else {
+        for &part in parts {
+            let name = part.to_possible_value().unwrap();
+            report.add(name.get_name(), guarded(&options, move |options| part.run(options)));
+        }
+    }
+    report.finish(&options.out)
+}
+
+/// Runs a part so that its panic or hang does not lose the other parts' figures.
+fn guarded(
+    options: &Options,
+    part: impl FnOnce(&Options) -> Section + Send + 'static,
+) -> Option<Section> {
+    let (options, (done, result)) = (options.clone(), mpsc::channel());
+    std::thread::spawn(move || done.send(part(&options)).ok());
+    result.recv_timeout(HUNG).ok()
+}
+
+/// A thousand connections need more descriptors than the usual soft limit.
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = Some(maximum.unwrap_or(u64::MAX).min(10_000));
+    setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+}
