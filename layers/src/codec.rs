@@ -100,11 +100,7 @@ impl<S: CallService> Codec<S> {
 
     /// The frame's call. Any other kind of frame is dealt with here.
     fn decode(&self, frame: &[u8]) -> Option<Call> {
-        let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii();
-        if frame.is_empty() {
-            return None;
-        }
-        let frame = envelope::mend_surrogates(frame);
+        let frame = envelope::clean(frame)?;
         let message = match Envelope::parse(&frame) {
             Ok(message) => message,
             Err(_) => return self.refuse(None, unreadable(&frame)),
@@ -129,8 +125,7 @@ impl<S: CallService> Codec<S> {
     }
 
     fn refuse_oversized(&self, head: &[u8]) {
-        let limit = MAX_FRAME >> 20;
-        let error = error::invalid_request(format_args!("the message is longer than {limit} MiB"));
+        let error = oversized();
         let message = Envelope::parse_head(head);
         if message.method.is_none()
             && let Some(id) = message.id.and_then(envelope::text)
@@ -147,7 +142,7 @@ impl<S: CallService> Codec<S> {
     }
 }
 
-fn respond(peer: &Peer, id: &RawValue, outcome: Outcome) {
+pub(crate) fn respond(peer: &Peer, id: &RawValue, outcome: Outcome) {
     peer.outbox().push(|frames| {
         frames.respond(id, outcome.as_ref().map(|reply| &*reply.result));
         for (session, update) in outcome.iter().flat_map(|reply| &reply.then) {
@@ -156,8 +151,12 @@ fn respond(peer: &Peer, id: &RawValue, outcome: Outcome) {
     });
 }
 
+pub(crate) fn oversized() -> Error {
+    error::invalid_request(format_args!("the message is longer than {} MiB", MAX_FRAME >> 20))
+}
+
 /// The error for a frame that is no JSON object.
-fn unreadable(frame: &[u8]) -> Error {
+pub(crate) fn unreadable(frame: &[u8]) -> Error {
     match serde_json::from_slice::<&RawValue>(frame) {
         Err(why) => error::parse_error(format_args!("parse error: {why}")),
         Ok(_) if frame.starts_with(b"[") => {

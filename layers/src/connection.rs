@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Service;
 
-use crate::{Frame, Peer, framing::read_frames, outbox::HARD_LIMIT};
+use crate::{Frame, MAX_FRAME, Peer, framing::{Lines, read_frames}, outbox::HARD_LIMIT};
 
 /// How long calls get to finish once the input has ended. A cancelled turn's grace fits in it.
 const FINISH: Duration = Duration::from_millis(1200);
@@ -45,10 +45,10 @@ pub async fn serve<S: FrameService>(
 ) {
     let peer = Peer::new(false);
     let connection = Connection { peer: peer.clone(), linger: Duration::ZERO, shutdown };
-    connection.run(read_frames(reader), write_lines(&peer, writer), stack(peer.clone())).await;
+    connection.run(read_frames(reader, Lines::new(MAX_FRAME)), write_lines(&peer, writer), stack(peer.clone())).await;
 }
 
-async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Result<()> {
+pub(crate) async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Result<()> {
     let mut writer = pin!(writer);
     while let Some(batch) = peer.outbox().next_batch().await {
         writer.write_all(&batch).await?;
@@ -111,7 +111,7 @@ impl Connection {
         let mut frames = pin!(frames);
         let mut burst = 0;
         while let Some(frame) = frames.next().await {
-            let size = frame.len();
+            let size = frame.bytes().len();
             // Poll once, then spawn: ready replies keep their order and cost no task, and calls
             // join queues in the order in which they came.
             let mut call = stack.call(frame);

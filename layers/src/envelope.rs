@@ -94,9 +94,15 @@ impl<'a> Visitor<'a> for &mut Envelope<'a> {
     }
 }
 
+/// The frame made fit to parse, unless it is blank.
+pub(crate) fn clean(frame: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii();
+    (!frame.is_empty()).then(|| mend_surrogates(frame))
+}
+
 /// Replaces each unpaired surrogate escape by `\ufffd`. JavaScript clients write them when they
 /// cut a string inside an emoji, and serde refuses them.
-pub(crate) fn mend_surrogates(frame: &[u8]) -> Cow<'_, [u8]> {
+fn mend_surrogates(frame: &[u8]) -> Cow<'_, [u8]> {
     let unit = |at: usize| {
         let digits = frame.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()

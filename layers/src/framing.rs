@@ -25,15 +25,23 @@ pub enum Frame {
 }
 
 impl Frame {
-    pub(crate) fn len(&self) -> usize {
+    /// The frame for a whole message.
+    pub(crate) fn new(message: Bytes, limit: usize) -> Self {
+        if message.trim_ascii_end().len() > limit {
+            return Self::Oversized(head(&message));
+        }
+        Self::Message(message)
+    }
+
+    pub(crate) fn bytes(&self) -> &Bytes {
         let (Self::Message(bytes) | Self::Oversized(bytes)) = self;
-        bytes.len()
+        bytes
     }
 }
 
 /// The frames of `reader`, until it ends or fails.
-pub(crate) fn read_frames(reader: impl AsyncRead) -> impl Stream<Item = Frame> {
-    FramedRead::new(reader, Lines::new(MAX_FRAME)).scan((), |_, frame| ready(frame.ok()))
+pub(crate) fn read_frames(reader: impl AsyncRead, lines: Lines) -> impl Stream<Item = Frame> {
+    FramedRead::new(reader, lines).scan((), |_, frame| ready(frame.ok()))
 }
 
 pub(crate) struct Lines {
@@ -42,19 +50,25 @@ pub(crate) struct Lines {
     searched: usize,
     /// The head of the oversized line that is being skipped.
     skipping: Option<Bytes>,
+    whole_only: bool,
 }
 
 impl Lines {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, searched: 0, skipping: None }
+        Self { limit, searched: 0, skipping: None, whole_only: false }
+    }
+
+    /// Drops a last line that has no newline: on a network, that is a message cut short.
+    #[cfg(feature = "remote")]
+    pub(crate) fn whole_only(self) -> Self {
+        Self { whole_only: true, ..self }
     }
 
     fn frame(&mut self, line: Bytes) -> Frame {
         self.searched = 0;
         match self.skipping.take() {
             Some(head) => Frame::Oversized(head),
-            None if line.trim_ascii_end().len() > self.limit => Frame::Oversized(head(&line)),
-            None => Frame::Message(line),
+            None => Frame::new(line, self.limit),
         }
     }
 }
@@ -89,7 +103,7 @@ impl Decoder for Lines {
 
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Frame>> {
         let frame = self.decode(buffer)?;
-        let unterminated = !buffer.is_empty() || self.skipping.is_some();
+        let unterminated = !self.whole_only && (!buffer.is_empty() || self.skipping.is_some());
         Ok(frame.or_else(|| unterminated.then(|| self.frame(buffer.split().freeze()))))
     }
 }

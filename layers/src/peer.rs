@@ -61,13 +61,18 @@ struct Shared {
 
 #[derive(Default)]
 struct Requests {
+    /// Over a network it is unique, so that the answer to a dialog of an earlier connection cannot
+    /// be taken for the answer to one of this.
+    prefix: String,
     last: u64,
     waiting: HashMap<String, oneshot::Sender<Response>>,
 }
 
 impl Peer {
     pub(crate) fn new(remote: bool) -> Self {
-        Self(Arc::new(Shared { remote, ..Shared::default() }))
+        let prefix = if remote { uuid::Uuid::new_v4().simple().to_string() } else { "srv".into() };
+        let requests = Mutex::new(Requests { prefix, ..Requests::default() });
+        Self(Arc::new(Shared { remote, requests, ..Shared::default() }))
     }
 
     /// Whether the client came over a network, so that it may drop and come back.
@@ -109,7 +114,7 @@ impl Peer {
         let waiting = {
             let mut requests = self.0.requests.lock();
             requests.last += 1;
-            let id = format!("srv-{}", requests.last);
+            let id = format!("{}-{}", requests.prefix, requests.last);
             requests.waiting.insert(id.clone(), sender);
             Waiting { peer: self, id }
         };

@@ -12,7 +12,7 @@ pub async fn serve_stdio<S: FrameService>(
     stack: impl FnOnce(Peer) -> S + Send + 'static,
     shutdown: CancellationToken,
 ) -> io::Result<()> {
-    let Stdio { reader, writer, modes: _modes } = Stdio::take()?;
+    let Stdio { reader, writer, _modes } = Stdio::take()?;
     // On a worker, which learns of input itself; the main thread would have to be woken for it.
     Ok(tokio::spawn(serve(reader, writer, stack, shutdown)).await?)
 }
@@ -24,7 +24,7 @@ pub struct Stdio {
     pub reader: Pin<Box<dyn AsyncRead + Send>>,
     /// Standard output.
     pub writer: Pin<Box<dyn AsyncWrite + Send>>,
-    modes: Vec<platform::Mode>,
+    _modes: Vec<platform::Mode>,
 }
 
 impl Stdio {
@@ -81,7 +81,7 @@ mod platform {
                 kind if kind.is_socket() => Box::pin(socket(output)?),
                 _ => Box::pin(tokio::fs::File::from_std(output)),
             },
-            modes,
+            _modes: modes,
         })
     }
 
@@ -105,6 +105,6 @@ mod platform {
 
     pub fn take() -> std::io::Result<Stdio> {
         let (reader, writer) = (Box::pin(tokio::io::stdin()), Box::pin(tokio::io::stdout()));
-        Ok(Stdio { reader, writer, modes: Vec::new() })
+        Ok(Stdio { reader, writer, _modes: Vec::new() })
     }
 }

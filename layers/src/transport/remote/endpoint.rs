@@ -1,0 +1,96 @@
+//! The address of a remote agent.
+
+use std::{fmt, net::IpAddr, str::FromStr};
+
+use url::Url;
+
+/// The path at which a WebSocket is opened.
+pub(super) const ACP_PATH: &str = "/acp";
+
+/// How messages travel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    /// `tcp://`: a message to a line, as on stdio.
+    Tcp,
+    /// `ws://`: a message to a text frame.
+    Ws,
+    /// `wss://`: the same inside TLS.
+    Wss,
+}
+
+/// `tcp://HOST:PORT`, `ws://HOST:PORT` or `wss://HOST:PORT`. A WebSocket's path is `/acp` unless
+/// another is given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    pub(super) scheme: Scheme,
+    /// Without the brackets of an IPv6 address.
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) path: String,
+}
+
+/// Why a text is no [`Endpoint`].
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; write tcp://HOST:PORT, ws://HOST:PORT or wss://HOST:PORT")]
+pub struct EndpointError(String);
+
+impl Endpoint {
+    /// How messages travel.
+    pub fn scheme(&self) -> Scheme {
+        self.scheme
+    }
+
+    /// Whether the token and the code would cross a network unencrypted.
+    pub fn is_exposed(&self) -> bool {
+        let loopback = self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback());
+        self.scheme != Scheme::Wss && !loopback
+    }
+}
+
+impl FromStr for Endpoint {
+    type Err = EndpointError;
+
+    fn from_str(text: &str) -> Result<Self, EndpointError> {
+        let invalid = |why: &str| EndpointError(why.into());
+        let url = Url::parse(text).map_err(|why| invalid(&why.to_string()))?;
+        let scheme = match url.scheme() {
+            "tcp" => Scheme::Tcp,
+            "ws" => Scheme::Ws,
+            "wss" => Scheme::Wss,
+            _ => return Err(invalid("unknown scheme")),
+        };
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+            return Err(invalid("an address takes no user, password or query"));
+        }
+        let path = match (scheme, url.path()) {
+            (Scheme::Tcp, "" | "/") => "",
+            (Scheme::Tcp, _) => return Err(invalid("a TCP address takes no path")),
+            (_, "/") => ACP_PATH,
+            (_, path) => path,
+        };
+        let host = url.host_str().ok_or_else(|| invalid("no host"))?;
+        Ok(Self {
+            scheme,
+            host: host.trim_matches(['[', ']']).into(),
+            port: url.port_or_known_default().ok_or_else(|| invalid("no port"))?,
+            path: path.into(),
+        })
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { scheme, host, port, path } = self;
+        let scheme = match scheme {
+            Scheme::Tcp => "tcp",
+            Scheme::Ws => "ws",
+            Scheme::Wss => "wss",
+        };
+        if host.contains(':') {
+            write!(formatter, "{scheme}://[{host}]:{port}{path}")
+        } else {
+            write!(formatter, "{scheme}://{host}:{port}{path}")
+        }
+    }
+}
