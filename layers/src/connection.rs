@@ -11,7 +11,11 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Service;
 
-use crate::{Frame, MAX_FRAME, Peer, framing::{Lines, read_frames}, outbox::HARD_LIMIT};
+use crate::{
+    Frame, MAX_FRAME, Peer,
+    framing::{Lines, read_frames},
+    outbox::HARD_LIMIT,
+};
 
 /// How long calls get to finish once the input has ended. A cancelled turn's grace fits in it.
 const FINISH: Duration = Duration::from_millis(1200);
@@ -45,7 +49,13 @@ pub async fn serve<S: FrameService>(
 ) {
     let peer = Peer::new(false);
     let connection = Connection { peer: peer.clone(), linger: Duration::ZERO, shutdown };
-    connection.run(read_frames(reader, Lines::new(MAX_FRAME)), write_lines(&peer, writer), stack(peer.clone())).await;
+    connection
+        .run(
+            read_frames(reader, Lines::new(MAX_FRAME)),
+            write_lines(&peer, writer),
+            stack(peer.clone()),
+        )
+        .await;
 }
 
 pub(crate) async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Result<()> {

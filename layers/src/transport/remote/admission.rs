@@ -46,7 +46,9 @@ fn initialize_meta(frame: &[u8]) -> Option<Value> {
     struct Params {
         _meta: Value,
     }
-    let message = Envelope::parse(frame).ok().filter(|m| m.method().as_deref() == Some(method::INITIALIZE))?;
+    let message = Envelope::parse(frame)
+        .ok()
+        .filter(|m| m.method().as_deref() == Some(method::INITIALIZE))?;
     serde_json::from_str(message.params?.get()).ok().map(|params: Params| params._meta)
 }
 
@@ -73,7 +75,10 @@ impl Server {
             )
         } else if let Ok(slot) = slots.try_acquire_owned() {
             let io = Watchdog::new(io, self.timing.patience(), hello(&line).is_some());
-            return Ok(Some(Admitted { socket: Socket::lines(Box::new(io), read, MAX_FRAME), slot }));
+            return Ok(Some(Admitted {
+                socket: Socket::lines(Box::new(io), read, MAX_FRAME),
+                slot,
+            }));
         } else {
             error::internal(FULL)
         };
@@ -85,14 +90,21 @@ impl Server {
     }
 
     /// Answers one HTTP request, and admits it if it is an upgrade with the token.
-    pub(super) async fn admit_http(&self, mut io: Io, slots: Slots) -> io::Result<Option<Admitted>> {
+    pub(super) async fn admit_http(
+        &self,
+        mut io: Io,
+        slots: Slots,
+    ) -> io::Result<Option<Admitted>> {
         let mut read = read_until(&mut io, |read| {
             let mut headers = [httparse::EMPTY_HEADER; 100];
             httparse::Request::new(&mut headers).parse(read) != Ok(httparse::Status::Partial)
         })
         .await?;
         let admitted = self.judge(&read).and_then(|upgrade| {
-            Ok((upgrade, slots.try_acquire_owned().or(Err(Plain("503 Service Unavailable", FULL)))?))
+            Ok((
+                upgrade,
+                slots.try_acquire_owned().or(Err(Plain("503 Service Unavailable", FULL)))?,
+            ))
         });
         let (Upgrade { accept, head_len }, slot) = match admitted {
             Ok(admitted) => admitted,
@@ -117,12 +129,18 @@ impl Server {
         let head_len = match request.parse(read) {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => {
-                return Err(Plain("431 Request Header Fields Too Large", "the request is too long"));
+                return Err(Plain(
+                    "431 Request Header Fields Too Large",
+                    "the request is too long",
+                ));
             }
-            Err(_) => return Err(Plain("400 Bad Request", "this address speaks HTTP and WebSocket")),
+            Err(_) => {
+                return Err(Plain("400 Bad Request", "this address speaks HTTP and WebSocket"));
+            }
         };
         let header = |name: &str| {
-            let found = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+            let found =
+                request.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
             found.map(|header| str::from_utf8(header.value).unwrap_or_default().trim())
         };
         match (request.method, request.path.and_then(|path| path.split('?').next())) {
@@ -131,13 +149,17 @@ impl Server {
             _ => return Err(Plain("404 Not Found", "the agent is at /acp")),
         }
         let allowed = |origin: &str| {
-            self.origins.iter().any(|known| known.trim_end_matches('/').eq_ignore_ascii_case(origin))
+            self.origins
+                .iter()
+                .any(|known| known.trim_end_matches('/').eq_ignore_ascii_case(origin))
         };
         if !header("origin").is_none_or(allowed) {
             return Err(Plain("403 Forbidden", "this origin is not allowed"));
         }
         let bearer = header("authorization").and_then(|value| value.split_once(' '));
-        if !bearer.is_some_and(|(kind, token)| kind.eq_ignore_ascii_case("bearer") && self.accepts(token.trim())) {
+        if !bearer.is_some_and(|(kind, token)| {
+            kind.eq_ignore_ascii_case("bearer") && self.accepts(token.trim())
+        }) {
             return Err(Plain("401 Unauthorized", "send the server's token as a bearer token"));
         }
         let upgrades = request.method == Some("GET")
@@ -199,6 +221,7 @@ async fn dismiss(mut io: Io, answer: &[u8]) -> io::Result<Option<Admitted>> {
     io.write_all(answer).await?;
     io.shutdown().await?;
     let (mut rest, mut nowhere) = (io.take(1 << 20), tokio::io::sink());
-    _ = tokio::time::timeout(Duration::from_secs(1), tokio::io::copy(&mut rest, &mut nowhere)).await;
+    _ = tokio::time::timeout(Duration::from_secs(1), tokio::io::copy(&mut rest, &mut nowhere))
+        .await;
     Ok(None)
 }

@@ -65,7 +65,13 @@ impl Bridge {
         let editor = Peer::new(false);
         let paths = self.cwd.clone().map(Paths::new);
         let traffic = Mutex::new(Traffic::new(editor.clone(), paths));
-        let running = Running { bridge: self, editor, traffic, changed: watch::Sender::new(()) };
+        let running = Running {
+            bridge: self,
+            editor,
+            traffic,
+            changed: watch::Sender::new(()),
+            finished: CancellationToken::new(),
+        };
         let mut writing = pin!(write_lines(&running.editor, writer));
         let outcome = tokio::select! {
             outcome = running.serve(reader, shutdown) => outcome,
@@ -90,6 +96,8 @@ struct Running<'a> {
     traffic: Mutex<Traffic>,
     /// Signals each change of `traffic`.
     changed: watch::Sender<()>,
+    /// Fires once the editor's last message is on its way.
+    finished: CancellationToken,
 }
 
 /// One connection, as the server knows it.
@@ -119,6 +127,7 @@ impl Running<'_> {
             let finishing = async {
                 let wire = self.until(|traffic| traffic.wire().filter(|_| !traffic.is_holding()));
                 wire.await.close();
+                self.finished.cancel();
                 std::future::pending::<()>().await;
             };
             if self.traffic.lock().initialize().is_some() {
@@ -164,7 +173,10 @@ impl Running<'_> {
             let greeted = async { self.greet(dialed?, &stream).await }.await;
             let error = match greeted {
                 Ok((socket, first)) => {
-                    let Err(error) = self.relay(socket, first, &mut stream).await else { return Ok(()) };
+                    let error = self.relay(socket, first, &mut stream).await;
+                    if self.finished.is_cancelled() {
+                        return Ok(());
+                    }
                     self.change(Traffic::disconnected);
                     (down_since, pause, ever_connected) = (Instant::now(), FIRST_RETRY, true);
                     error.into()
@@ -181,8 +193,7 @@ impl Running<'_> {
                 self.change(|traffic| traffic.refuse_held(&why));
             }
             if down_since.elapsed() > self.bridge.timing.linger && stream.started {
-                self.change(|traffic| traffic.abandon(&why));
-                std::mem::replace(&mut stream, Stream::new()).outbox.abandon();
+                self.restart(&mut stream, &why);
             }
             sleep(pause).await;
             pause = LAST_RETRY.min(pause * 2);
@@ -190,11 +201,23 @@ impl Running<'_> {
         }
     }
 
+    fn restart(&self, stream: &mut Stream, why: &str) {
+        self.change(|traffic| traffic.abandon(why));
+        std::mem::replace(stream, Stream::new()).outbox.abandon();
+    }
+
     /// Sends the editor's `initialize` with the stream's name, and reads the first frame back.
-    async fn greet(&self, mut socket: Socket, stream: &Stream) -> Result<(Socket, Frame), ConnectError> {
+    async fn greet(
+        &self,
+        mut socket: Socket,
+        stream: &Stream,
+    ) -> Result<(Socket, Frame), ConnectError> {
         let mut initialize = self.until(Traffic::initialize).await;
         let meta = object(&mut object(&mut initialize["params"])["_meta"]);
-        meta[HELLO] = json!(Hello { stream: stream.name.clone(), received: stream.ledger.received() });
+        meta[HELLO] = json!(Hello {
+            stream: stream.name.clone(),
+            received: stream.started.then(|| stream.ledger.received())
+        });
         if self.bridge.endpoint.scheme == Scheme::Tcp {
             meta["token"] = self.bridge.token.as_str().into();
         }
@@ -209,15 +232,13 @@ impl Running<'_> {
         }
     }
 
-    /// Passes messages until the socket fails, or both ends have finished.
-    async fn relay(&self, mut socket: Socket, first: Frame, stream: &mut Stream) -> io::Result<()> {
+    /// Passes messages for as long as the socket lasts, and says why it ended.
+    async fn relay(&self, mut socket: Socket, first: Frame, stream: &mut Stream) -> io::Error {
         let ack = Ack::parse(&first);
-        let forgotten = ack.is_none_or(|ack| ack.signal == Signal::Fresh);
-        if forgotten && stream.started {
+        if stream.started && ack.is_none_or(|ack| ack.signal == Signal::Unknown) {
             let why = "the server restarted or stopped waiting while the link was down; try again";
-            self.change(|traffic| traffic.abandon(why));
-            std::mem::take(&mut stream.outbox).abandon();
-            (stream.ledger, stream.started) = (Ledger::default(), false);
+            self.restart(stream, why);
+            return io::Error::other(why);
         }
         let fresh = !std::mem::replace(&mut stream.started, true);
         self.change(|traffic| traffic.connected(stream.outbox.clone(), fresh));
@@ -226,24 +247,29 @@ impl Running<'_> {
             // Another make of agent: it cannot resume, so each socket is a connection of its own.
             let frames = futures::stream::iter([first]).chain(socket.frames);
             let mut reading = pin!(frames.for_each(|frame| self.deliver(frame)));
-            return tokio::select! {
-                () = &mut reading => Err(io::ErrorKind::ConnectionAborted.into()),
-                written = socket.outlet.drain(&stream.outbox, timing) => {
-                    reading.await;
-                    written
-                }
-            };
+            tokio::select! {
+                () = &mut reading => {}
+                Ok(()) = socket.outlet.drain(&stream.outbox, timing) => reading.await,
+            }
+            return io::Error::other("the link dropped");
         };
         stream.ledger.acknowledge(ack.received);
         let (inbound, mut frames) = mpsc::channel(16);
-        let relaying =
-            async { stream.ledger.relay(socket, &stream.outbox, &mut Some(inbound), timing).await };
+        let relaying = async {
+            _ = stream.ledger.relay(socket, &stream.outbox, &mut Some(inbound), timing).await;
+            std::future::pending().await
+        };
+        // Whatever was counted as received is delivered, also after the socket has failed.
         let delivering = async {
             while let Some(frame) = frames.recv().await {
                 self.deliver(frame).await;
             }
         };
-        tokio::join!(relaying, delivering).0
+        tokio::select! {
+            () = relaying => {}
+            () = delivering => {}
+        }
+        io::Error::other("the link dropped")
     }
 
     async fn deliver(&self, frame: Frame) {

@@ -47,7 +47,8 @@ impl Paths {
                 self.opened(session, &cwd);
             }
             if let Some(Value::Array(folders)) = params.get_mut("additionalDirectories") {
-                folders.retain(|folder| folder.as_str().is_some_and(|at| below(at, &cwd).is_some()));
+                folders
+                    .retain(|folder| folder.as_str().is_some_and(|at| below(at, &cwd).is_some()));
             }
             self.latest = Some(cwd);
         }

@@ -30,7 +30,9 @@ const ACK_AFTER: usize = 32 << 10;
 pub(super) struct Hello {
     /// A random name for the connection.
     pub stream: String,
-    pub received: u64,
+    /// `None` until the server has acknowledged the stream. Only then may it start one, with this
+    /// `initialize` as its first message.
+    pub received: Option<u64>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -46,8 +48,8 @@ pub(super) enum Signal {
     Count,
     /// Answer with an ack.
     Ping,
-    /// The server does not know the stream: it starts here, and the `initialize` will be answered.
-    Fresh,
+    /// The server has no such stream to resume.
+    Unknown,
     /// The sender has no more messages.
     End,
 }
@@ -105,7 +107,9 @@ impl Ledger {
         let batch = Bytes::from(outbox.next_batch().await?);
         let mut account = self.0.lock();
         account.kept_bytes += batch.len();
-        account.kept.extend(batch.split_inclusive(|byte| *byte == b'\n').map(|l| batch.slice_ref(l)));
+        account
+            .kept
+            .extend(batch.split_inclusive(|byte| *byte == b'\n').map(|l| batch.slice_ref(l)));
         Some(batch)
     }
 
@@ -132,8 +136,8 @@ impl Ledger {
                     window_moved.notify_one();
                     match signal {
                         Signal::Ping => ack_due.notify_one(),
-                        Signal::End => _ = inbound.take(),
-                        Signal::Count | Signal::Fresh => {}
+                        Signal::End => *inbound = None,
+                        Signal::Count | Signal::Unknown => {}
                     }
                 } else if let Some(inbound) = inbound {
                     unacknowledged += frame.bytes().len();

@@ -1,7 +1,7 @@
 //! Accepts sockets and serves a stack on each.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, hash_map::Entry},
     io,
     sync::Arc,
     time::Duration,
@@ -146,7 +146,13 @@ struct Running<F> {
 }
 
 impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
-    async fn client(self: Arc<Self>, serial: u64, stream: TcpStream, scheme: Scheme, tls: Option<TlsAcceptor>) {
+    async fn client(
+        self: Arc<Self>,
+        serial: u64,
+        stream: TcpStream,
+        scheme: Scheme,
+        tls: Option<TlsAcceptor>,
+    ) {
         let evicted = self.shutdown.child_token();
         {
             let mut strangers = self.strangers.lock();
@@ -194,11 +200,14 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
         let first = loop {
             tokio::select! {
                 frame = socket.frames.next() => break frame,
-                _ = pings.tick() => _ = socket.outlet.ping().await,
+                _ = pings.tick() => drop(socket.outlet.ping().await),
                 () = self.shutdown.cancelled() => break None,
             }
         };
-        let Some(first) = first else { return _ = socket.outlet.close().await };
+        let Some(first) = first else {
+            _ = socket.outlet.close().await;
+            return;
+        };
         if let Some(hello) = admission::hello(first.bytes()) {
             return Box::pin(self.converse_with_bridge(socket, first, hello)).await;
         }
@@ -208,11 +217,22 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
         self.connection(&peer).run(frames, writer, (self.stack)(peer.clone())).await;
     }
 
-    async fn converse_with_bridge(&self, socket: Socket, initialize: Frame, hello: Hello) {
+    async fn converse_with_bridge(&self, mut socket: Socket, initialize: Frame, hello: Hello) {
         let (sender, sockets) = mpsc::channel(1);
-        let owner = self.streams.lock().entry(hello.stream.clone()).or_insert(sender.clone()).clone();
+        let owner = match self.streams.lock().entry(hello.stream.clone()) {
+            Entry::Vacant(new) if hello.received.is_none() => {
+                Some(new.insert(sender.clone()).clone())
+            }
+            Entry::Vacant(_) => None,
+            Entry::Occupied(known) => Some(known.get().clone()),
+        };
+        let Some(owner) = owner else {
+            _ = socket.outlet.send(Ledger::default().ack(Signal::Unknown)).await;
+            return;
+        };
         if !owner.same_channel(&sender) {
-            return _ = owner.send((socket, hello.received)).await;
+            _ = owner.send((socket, hello.received.unwrap_or(0))).await;
+            return;
         }
         let peer = Peer::new(true);
         let (inbound, mut frames) = mpsc::channel(4);
@@ -232,10 +252,10 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
         inbound: mpsc::Sender<Frame>,
     ) -> io::Result<()> {
         let (timing, outbox) = (self.settings.timing, peer.outbox());
-        let (ledger, mut inbound, mut greeting) = (Ledger::default(), Some(inbound), Signal::Fresh);
+        let (ledger, mut inbound) = (Ledger::default(), Some(inbound));
         loop {
             let relay = async {
-                socket.outlet.send(ledger.ack(greeting)).await?;
+                socket.outlet.send(ledger.ack(Signal::Count)).await?;
                 ledger.relay(socket, outbox, &mut inbound, timing).await
             };
             let without_socket = async {
@@ -252,7 +272,6 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
                 Some(next) = sockets.recv() => next,
             };
             ledger.acknowledge(received);
-            greeting = Signal::Count;
         }
     }
 

@@ -21,7 +21,11 @@ use tokio_tungstenite::{
 };
 
 use super::Timing;
-use crate::{Frame, framing::{Lines, read_frames}, outbox::Outbox};
+use crate::{
+    Frame,
+    framing::{Lines, read_frames},
+    outbox::Outbox,
+};
 
 pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -58,7 +62,9 @@ impl Socket {
     /// `read` is what has already been taken from `io`.
     pub fn lines(io: Io, read: Vec<u8>, limit: usize) -> Self {
         let (reader, writer) = tokio::io::split(io);
-        let frames = read_frames(io::Cursor::new(read).chain(reader), Lines::new(limit).whole_only()).boxed();
+        let frames =
+            read_frames(io::Cursor::new(read).chain(reader), Lines::new(limit).whole_only())
+                .boxed();
         Self { frames, outlet: Outlet::Lines(writer) }
     }
 

@@ -103,7 +103,8 @@ impl Traffic {
             }
             _ => {}
         }
-        let opening = OPENING.contains(&&*method).then(|| Opening { params: json["params"].clone(), local });
+        let opening =
+            OPENING.contains(&&*method).then(|| Opening { params: json["params"].clone(), local });
         self.held.push(Message { json, opening });
         self.held_bytes += frame.bytes().len();
         self.release();
@@ -118,7 +119,9 @@ impl Traffic {
         let (id, error) = match (frame, serde_json::from_slice(&bytes)) {
             (Frame::Message(_), Ok(message @ Value::Object(_))) => return Some(message),
             (Frame::Message(_), _) => (None, codec::unreadable(&bytes)),
-            (Frame::Oversized(_), _) => (Envelope::parse_head(&bytes).valid_id(), codec::oversized()),
+            (Frame::Oversized(_), _) => {
+                (Envelope::parse_head(&bytes).valid_id(), codec::oversized())
+            }
         };
         codec::respond(&self.editor, id.unwrap_or(RawValue::NULL), Err(error));
         None
@@ -140,7 +143,9 @@ impl Traffic {
                 }
             }
             (Some(_), Some(id)) => _ = self.asked.insert(id.clone()),
-            (Some(method::CANCEL_REQUEST), _) => _ = self.asked.remove(&json["params"]["requestId"]),
+            (Some(method::CANCEL_REQUEST), _) => {
+                _ = self.asked.remove(&json["params"]["requestId"])
+            }
             _ => {}
         }
         for member in ["params", "result"] {
@@ -153,14 +158,17 @@ impl Traffic {
 
     /// Makes later greetings the bridge's own, if the editor's id is `settled`.
     fn own_initialize(&mut self, settled: impl FnOnce(&Value) -> bool) {
-        if let Some(initialize) = self.initialize.as_mut().filter(|message| settled(&message["id"])) {
+        if let Some(initialize) = self.initialize.as_mut().filter(|message| settled(&message["id"]))
+        {
             initialize["id"] = OWN_ID.into();
         }
     }
 
     fn opened(&mut self, Opening { mut params, local }: Opening, result: &Value) {
         let session = result["sessionId"].as_str().or(params["sessionId"].as_str());
-        let Some(session) = session.filter(|_| result.is_object() && params.is_object()) else { return };
+        let Some(session) = session.filter(|_| result.is_object() && params.is_object()) else {
+            return;
+        };
         let session = session.to_owned();
         if let (Some(paths), Some(local)) = (&mut self.paths, local.as_str()) {
             paths.opened(&session, local);

@@ -23,7 +23,12 @@ pub(super) struct Watchdog<T> {
 
 impl<T> Watchdog<T> {
     pub fn new(io: T, patience: Duration, answers_pings: bool) -> Self {
-        Self { io, patience, silence: answers_pings.then(|| Box::pin(sleep(patience))), stall: None }
+        Self {
+            io,
+            patience,
+            silence: answers_pings.then(|| Box::pin(sleep(patience))),
+            stall: None,
+        }
     }
 
     fn alive(&mut self) {
@@ -39,7 +44,9 @@ impl<T> Watchdog<T> {
     ) -> Poll<io::Result<R>> {
         if write.is_pending() {
             let patience = self.patience;
-            ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+            ready!(
+                self.stall.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context)
+            );
             return Poll::Ready(Err(timed_out("the other end stopped reading")));
         }
         // A slow reader is alive, though our ping is far back in its queue.
