@@ -1,13 +1,22 @@
 //! A snapshot of the environment and `.env` files. The process's own environment never changes.
 
+pub mod browser;
+mod dotenv;
+pub mod http;
+mod layering;
+pub mod profiles;
+mod redact;
+pub mod secrets;
 pub mod settings;
 pub mod trust;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use redact::{is_secret, redact, remember_secret};
 pub use settings::Setting;
 
 use crate::sys::text;
@@ -20,30 +29,31 @@ pub enum Source {
     Session,
 }
 
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Environment => out.write_str("the environment"),
+            Self::File(path) => path.display().fmt(out),
+            Self::Session => out.write_str("this session"),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Config {
     values: BTreeMap<String, (String, Source)>,
     home: PathBuf,
+    /// The project that this snapshot was made for, with links resolved.
+    project: Option<PathBuf>,
+    /// Keys that an untrusted project lent.
+    lent: Vec<String>,
+    /// The `.env` files that were read, strongest first.
+    pub files: Vec<PathBuf>,
     /// What is broken or was ignored, in words for the user. The first turn shows them.
     pub problems: Vec<String>,
 }
 
 impl Config {
-    /// The process's environment over the user's `.env` files.
-    pub fn load() -> Self {
-        let values = std::env::vars_os()
-            .filter_map(|(name, value)| {
-                Some((name.into_string().ok()?, (value.into_string().ok()?, Source::Environment)))
-            })
-            .collect();
-        Self { values, home: std::env::home_dir().unwrap_or_default(), problems: Vec::new() }
-    }
-
-    /// This snapshot with a project's `.env`, as far as the project is trusted. Blocks.
-    pub fn for_project(self: &std::sync::Arc<Self>, _project: &Path) -> std::sync::Arc<Self> {
-        self.clone()
-    }
-
     /// A copy with one value set for a session.
     pub fn with(&self, name: &str, value: &str) -> Self {
         let mut copy = self.clone();
@@ -89,11 +99,7 @@ impl Config {
     }
 
     pub fn flag(&self, setting: &Setting) -> bool {
-        self.parsed(setting, |word| match word.to_lowercase().as_str() {
-            "true" | "1" | "on" | "yes" | "enabled" => Some(true),
-            "false" | "0" | "off" | "no" | "disabled" => Some(false),
-            _ => None,
-        })
+        self.parsed(setting, switch)
     }
 
     pub fn number(&self, setting: &Setting) -> usize {
@@ -104,21 +110,34 @@ impl Config {
         self.parsed(setting, text::duration)
     }
 
-    /// The whole environment of a child process: ours, less the secrets.
+    /// Whether an untrusted project gave this key, which then counts only if the user has none.
+    pub fn is_lent(&self, name: &str) -> bool {
+        self.lent.iter().any(|lent| lent == name)
+    }
+
+    /// The whole environment of a child process: ours, less our credentials.
     pub fn child_environment(&self) -> impl Iterator<Item = (&str, &str)> {
+        let passed = |name: &str| {
+            self.text(&settings::PASS_ENV).split([',', ' ']).any(|passed| passed == name)
+        };
         self.values
             .iter()
-            .filter(|(name, (_, source))| *source == Source::Environment && !is_secret(name))
+            .filter(|(_, (_, source))| *source == Source::Environment)
             .map(|(name, (value, _))| (name.as_str(), value.as_str()))
+            .filter(move |(name, _)| !redact::is_credential(name) || passed(name))
     }
 
     /// The text with every secret that we know masked.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        text.into()
+        redact(text)
     }
 }
 
-/// Whether a variable's value must stay out of output, logs and child processes.
-pub fn is_secret(name: &str) -> bool {
-    name.ends_with("_API_KEY") || name == settings::ACP_TOKEN.name
+/// Reads the words for on and off.
+pub fn switch(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "true" | "1" | "on" | "yes" | "enabled" => Some(true),
+        "false" | "0" | "off" | "no" | "disabled" => Some(false),
+        _ => None,
+    }
 }

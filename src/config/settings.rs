@@ -21,12 +21,24 @@ settings! {
         LOG_LEVEL: "LOG_LEVEL" = "info", "`debug`, `info`, `warn` or `error`";
         LOG_FILE: "LOG_FILE" = "~/.chatcli/app.log", "Where the log goes";
         LOG_MAX_SIZE: "LOG_MAX_SIZE" = "100MB", "Size at which the log is rotated; three old ones are kept";
+        DOTENV: "CHATCLI_DOTENV" = "", "A `.env` file that is read before the others";
     }
     "providers" {
         PROVIDER: "LLM_PROVIDER" = "", "The provider; unset, the one that is configured";
+        MODEL: "LLM_MODEL" = "", "That provider's model; it beats the provider's own variable";
+        CONTEXT_WINDOW: "CHATCLI_CONTEXT_WINDOW" = "", "The window in tokens; unset, what the provider or the catalog says";
+        AUTH_DIR: "CHATCLI_AUTH_DIR" = "~/.chatcli", "Where the files of logins are";
+        KEYCHAIN_TIMEOUT: "CHATCLI_KEYCHAIN_TIMEOUT" = "10s", "How long the keychain may take to answer";
+        COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", "Your GitHub OAuth app, for the device login";
+        GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", "The GitHub server of that login";
+        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", "US dollars that a session is meant to cost at most";
+        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", "The share of that budget at which you are warned";
     }
     "resilience" {
         RECOVERY_ATTEMPTS: "CHATCLI_MAX_RECOVERY_ATTEMPTS" = "3", "Compactions tried when a provider reports overflow";
+        MAX_RETRIES: "MAX_RETRIES" = "5", "Retries of a model call that may yet succeed, at most 20";
+        INITIAL_BACKOFF: "INITIAL_BACKOFF" = "1s", "The first wait between them; it doubles, up to 30 seconds";
+        STREAM_IDLE: "CHATCLI_STREAM_IDLE_TIMEOUT_SECONDS" = "300", "Silence after which a model call has failed";
     }
     "agent" {
         RUN_LOCK: "CHATCLI_ACP_RUN_LOCK" = "global", "Which runs wait for each other: `global`, `workspace` or `off`";
@@ -37,6 +49,9 @@ settings! {
     }
     "security" {
         PERMISSION_TIMEOUT: "CHATCLI_MCP_PERMISSION_TIMEOUT" = "600s", "How long a dialog waits; `0` or `off` is 24 hours";
+        CA_BUNDLE: "CHATCLI_CA_BUNDLE" = "", "A PEM file of certificates to trust beside the system's";
+        TLS_INSECURE: "CHATCLI_TLS_INSECURE_SKIP_VERIFY" = "off", "Accept any server's certificate";
+        PASS_ENV: "CHATCLI_PASS_ENV" = "", "Credentials that commands may see after all, as a list of names";
     }
     "session" {
         LOAD_REPLAY: "CHATCLI_ACP_LOAD_REPLAY" = "before", "Replay `before` or `after` the response to `session/load`";

@@ -1,0 +1,172 @@
+//! Builds a snapshot: the environment first, then each `.env` file for what is still unset.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Config, Source, dotenv, redact, settings, trust};
+use crate::sys::{fs, text};
+
+const MAX_FILE: u64 = 1 << 20;
+
+/// How the providers' variables start.
+const PROVIDER_PREFIXES: &[&str] = &[
+    "OPENAI_",
+    "ANTHROPIC_",
+    "GOOGLEAI_",
+    "XAI_",
+    "ZAI_",
+    "MINIMAX_",
+    "MOONSHOT_",
+    "OPENROUTER_",
+    "COPILOT_",
+    "GITHUB_COPILOT_",
+    "OLLAMA_",
+    "BEDROCK_",
+    "AWS_BEARER_TOKEN_BEDROCK",
+];
+
+impl Config {
+    /// The process's environment over the user's `.env` files.
+    pub fn load() -> Self {
+        Self::build(None)
+    }
+
+    /// A snapshot with a project's `.env`, as far as the project is trusted. Blocks.
+    pub fn for_project(self: &Arc<Self>, project: &Path) -> Arc<Self> {
+        Arc::new(Self::build(Some(real(project))))
+    }
+
+    /// The files read again, with the values set for the session kept. Blocks.
+    pub fn reloaded(&self) -> Self {
+        let mut fresh = Self::build(self.project.clone());
+        let own = self.values.iter().filter(|(_, (_, source))| *source == Source::Session);
+        fresh.values.extend(own.map(|(name, value)| (name.clone(), value.clone())));
+        fresh
+    }
+
+    fn build(project: Option<PathBuf>) -> Self {
+        let values: BTreeMap<_, _> = std::env::vars_os()
+            .filter_map(|(name, value)| {
+                Some((name.into_string().ok()?, (value.into_string().ok()?, Source::Environment)))
+            })
+            .collect();
+        values.iter().for_each(|(name, (value, _))| redact::remember_variable(name, value));
+        let mut config = Self {
+            values,
+            home: std::env::home_dir().unwrap_or_default(),
+            project,
+            lent: Vec::new(),
+            files: Vec::new(),
+            problems: Vec::new(),
+        };
+        config.add_files();
+        if config.flag(&settings::TLS_INSECURE) {
+            let name = settings::TLS_INSECURE.name;
+            config.problems.push(format!("{name} is on: servers' certificates are not checked."));
+        }
+        config
+    }
+
+    fn add_files(&mut self) {
+        if self.var(settings::DOTENV.name).is_some() {
+            let named = self.path(&settings::DOTENV);
+            if !named.exists() {
+                let (name, path) = (settings::DOTENV.name, named.display());
+                self.problems.push(format!("{name} names {path}, which does not exist."));
+            }
+            self.add_file(&named, || true);
+        }
+        let (own, project) = (self.dir(), self.project.clone());
+        let mut offered = Vec::new();
+        for dir in std::env::current_dir().into_iter().chain(project.clone()) {
+            let users = || {
+                [own.parent(), Some(&own)].into_iter().flatten().any(|known| real(known) == dir)
+                    || !is_a_projects(&dir, project.as_deref())
+                    || trust::is_trusted(&own, &dir)
+            };
+            offered.extend(self.add_file(&dir.join(".env"), users));
+        }
+        self.add_file(&own.join(".env"), || true);
+        for (name, value) in offered {
+            if self.var(&name).is_none() {
+                self.lent.push(name.clone());
+                self.values.insert(name, value);
+            }
+        }
+    }
+
+    /// Returns the keys of a file that is not trusted, which must wait for the user's own.
+    fn add_file(
+        &mut self,
+        path: &Path,
+        trusted: impl FnOnce() -> bool,
+    ) -> Vec<(String, (String, Source))> {
+        let variables = self.read(path);
+        let trusted = variables.is_empty() || trusted();
+        let (mut keys, mut ignored) = (Vec::new(), Vec::new());
+        for (name, value) in variables {
+            redact::remember_variable(&name, &value);
+            let value = (value, Source::File(path.to_owned()));
+            if trusted || only_chooses_a_model(&name) {
+                self.values.entry(name).or_insert(value);
+            } else if is_a_providers(&name) && redact::is_credential(&name) {
+                keys.push((name, value));
+            } else if is_ours(&name) {
+                ignored.push(name);
+            }
+        }
+        if !ignored.is_empty() {
+            self.problems.push(format!(
+                "Ignored {} in {}, as this project is not trusted. If it is yours, run \
+                 `/policy trust` or `chatcli policy trust`.",
+                text::one_line(&ignored.join(", "), 400),
+                path.display(),
+            ));
+        }
+        keys
+    }
+
+    fn read(&mut self, path: &Path) -> BTreeMap<String, String> {
+        // A directory of this name is a Python environment.
+        if !path.exists() || path.is_dir() || self.files.iter().any(|read| real(read) == real(path))
+        {
+            return BTreeMap::new();
+        }
+        self.files.push(path.to_owned());
+        let (variables, faults) = match fs::read_text(path, MAX_FILE) {
+            Ok(text) => dotenv::parse(&text),
+            Err(error) => (BTreeMap::new(), vec![format!("not read: {error}")]),
+        };
+        self.problems.extend(faults.iter().map(|fault| format!("{}: {fault}.", path.display())));
+        variables
+    }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether someone else may have written this directory. Before a session names its project, any
+/// directory may turn out to be it.
+fn is_a_projects(dir: &Path, project: Option<&Path>) -> bool {
+    project.is_none_or(|project| dir.starts_with(project))
+        || dir.ancestors().any(|dir| dir.join(".git").exists())
+}
+
+fn is_a_providers(name: &str) -> bool {
+    PROVIDER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+fn only_chooses_a_model(name: &str) -> bool {
+    [settings::PROVIDER.name, settings::MODEL.name].contains(&name)
+        || (is_a_providers(name) && (name.ends_with("_MODEL") || name.ends_with("_MAX_TOKENS")))
+}
+
+/// A project's `.env` mostly serves the project itself, and that part is not worth a warning.
+fn is_ours(name: &str) -> bool {
+    is_a_providers(name)
+        || name.starts_with("CHATCLI_")
+        || name.to_uppercase().ends_with("_PROXY")
+        || settings::ALL.iter().any(|setting| setting.name == name)
+}
