@@ -110,7 +110,7 @@ pub enum Stop {
     Refusal,
 }
 
-/// Tokens of one call. The four counts do not overlap.
+/// Tokens of one call. The first four counts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -119,13 +119,20 @@ pub struct Usage {
     pub cache_write: u64,
     /// Reasoning included.
     pub output: u64,
+    pub reasoning: u64,
+    /// The provider reported no counts, so these come from the length of the text.
+    pub estimated: bool,
+    /// US dollars, where the provider itself says what it charged.
+    pub charged: Option<f64>,
 }
 
 impl Usage {
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
     /// How much of the window the conversation fills after this call.
     pub fn total(&self) -> u64 {
-        [self.cache_read, self.cache_write, self.output]
-            .into_iter()
-            .fold(self.input, u64::saturating_add)
+        self.prompt().saturating_add(self.output)
     }
 }

@@ -1,15 +1,29 @@
 //! Models: providers, wire formats, retry and cost.
 
+mod aws;
+mod call;
+mod catalog;
+mod credentials;
+mod endpoint;
+mod fault;
+mod listing;
 mod message;
+mod model;
+pub mod providers;
+mod rate_limits;
+mod retry;
+mod spend;
+mod wire;
 
-use std::sync::Arc;
 use std::time::Duration;
 
+pub use credentials::{Logins, Origin};
 use futures::future::BoxFuture;
 pub use message::*;
+pub use model::{Model, Models, Selection};
+pub use providers::{Provider, variables};
 use serde::{Deserialize, Serialize};
-
-use crate::config::Config;
+pub use spend::Spend;
 
 /// What a session or turn asks for. `None` leaves it to the configuration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,8 +46,19 @@ pub enum Effort {
 }
 
 impl Effort {
+    pub const ALL: [Self; 5] = [Self::Off, Self::Low, Self::Medium, Self::High, Self::Max];
+
+    pub fn id(self) -> &'static str {
+        ["off", "low", "medium", "high", "max"][self as usize]
+    }
+
     pub fn parse(word: &str) -> Option<Self> {
-        serde_json::from_value(word.trim().to_lowercase().into()).ok()
+        match word.trim().to_lowercase().as_str() {
+            "on" => Some(Self::High),
+            "med" => Some(Self::Medium),
+            "maximum" => Some(Self::Max),
+            word => Self::ALL.into_iter().find(|effort| effort.id() == word),
+        }
     }
 }
 
@@ -66,57 +91,4 @@ pub trait Listener: Send + Sync {
     fn hear(&self, delta: Delta<'_>);
     /// Awaited before each read from the network, so that a slow client slows the stream.
     fn room(&self) -> BoxFuture<'_, ()>;
-}
-
-/// The process's HTTP client, logins and rate limits.
-#[derive(Default)]
-pub struct Models;
-
-impl Models {
-    pub async fn resolve(
-        self: &Arc<Self>,
-        _config: &Arc<Config>,
-        _choice: &Choice,
-    ) -> Result<Model, Error> {
-        Err(Error::Credentials("no provider is configured".into()))
-    }
-
-    /// The names of the providers that can be used.
-    pub async fn configured(&self, _config: &Arc<Config>) -> Vec<&'static str> {
-        Vec::new()
-    }
-}
-
-/// A provider's model, ready to be called.
-#[derive(Clone)]
-pub struct Model {
-    /// `PROVIDER:model`.
-    pub id: String,
-    /// In tokens.
-    pub window: u64,
-    /// The tokens that a request reserves for the reply.
-    pub max_output: u64,
-    pub takes_images: bool,
-    /// Something the user should be told once, such as a very small window.
-    pub warnings: Vec<String>,
-}
-
-impl Model {
-    /// One reply, retries included. Dropping the future ends the call.
-    pub async fn call(&self, _request: &Request, _listener: &dyn Listener) -> Result<Reply, Error> {
-        Err(Error::Other("no wire format".into()))
-    }
-}
-
-/// What a session has used, by model.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Spend {}
-
-impl Spend {
-    pub fn record(&mut self, _model: &Model, _usage: Usage) {}
-
-    /// US dollars, if every price is known.
-    pub fn dollars(&self) -> Option<f64> {
-        None
-    }
 }

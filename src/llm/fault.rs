@@ -1,0 +1,229 @@
+//! What went wrong in one attempt: whether another can help, and what the user can do.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::{Error, Model, Origin, rate_limits};
+use crate::config::{http, redact};
+use crate::sys::text;
+
+const MAX_REASON: usize = 400;
+const DAMAGED: &str = "sent a damaged event";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// Another attempt may succeed.
+    Passing,
+    Key,
+    Quota,
+    Overflow,
+    Image,
+    /// The provider refuses reasoning that it signed before the conversation was changed.
+    StaleReasoning,
+    Model,
+    Address,
+    Unreachable,
+    Rejected,
+}
+
+/// Phrases that tell a kind, since no two providers share error codes. The first match counts.
+const PHRASES: &[(Kind, &[&str])] = &[
+    (Kind::Key, &["api_key_invalid", "api key not valid", "incorrect api key", "invalid_api_key"]),
+    (Kind::Key, &["authentication_error", "\"status_code\":1004", "\"status_code\":2049"]),
+    (Kind::Quota, &["insufficient_quota", "credit balance", "insufficient balance", "billing_"]),
+    (Kind::Quota, &["insufficient credits", "exceeded_current_quota", "perday", "spend limit"]),
+    (Kind::Passing, &["rate_limit", "rate limit", "throttl", "overloaded"]),
+    (Kind::Overflow, &["context_length", "context length", "context size", "context window"]),
+    (Kind::Overflow, &["prompt is too long", "input is too long", "maximum prompt length"]),
+    (Kind::Overflow, &["maximum number of tokens allowed", "exceeded model token limit"]),
+    (Kind::Overflow, &["max_prompt_tokens_exceeded", "context limit", "prompt exceeds max"]),
+    (Kind::StaleReasoning, &["different conversation", "`signature`", "invalid_encrypted_content"]),
+    (Kind::StaleReasoning, &["blocks in the latest assistant", "corrupted thought signature"]),
+    (Kind::Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
+];
+
+pub(super) struct Fault {
+    pub kind: Kind,
+    /// What the provider did, to follow its name.
+    what: String,
+    /// How long the provider asked us to wait.
+    pub wait: Option<Duration>,
+    /// The true window, if an overflow error names it.
+    pub window: Option<u64>,
+}
+
+impl Fault {
+    pub fn new(kind: Kind, what: impl Into<String>) -> Self {
+        Self { kind, what: what.into(), wait: None, window: None }
+    }
+
+    /// An event that cannot be read.
+    pub fn damage(cause: impl std::fmt::Display) -> Self {
+        Self::new(Kind::Passing, format!("{DAMAGED}: {cause}"))
+    }
+
+    pub fn is_damage(&self) -> bool {
+        self.what.starts_with(DAMAGED)
+    }
+
+    pub fn connection(error: reqwest::Error, reached_before: bool) -> Self {
+        let (connecting, building) = (error.is_connect(), error.is_builder());
+        let cause = http::cause(&error.without_url());
+        if building {
+            Self::new(
+                Kind::Key,
+                format!("cannot be sent its key, which has a stray character ({cause})"),
+            )
+        } else if connecting {
+            let kind = if reached_before { Kind::Passing } else { Kind::Unreachable };
+            Self::new(kind, format!("cannot be reached: {cause}"))
+        } else {
+            Self::new(Kind::Passing, format!("broke off: {cause}"))
+        }
+    }
+
+    pub fn response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let mut fault = Self::read(Some(status), body);
+        let milliseconds = header("retry-after-ms").and_then(rate_limits::wait).map(|w| w / 1000);
+        fault.wait =
+            milliseconds.or(header("retry-after").and_then(rate_limits::wait)).or(fault.wait);
+        fault.kind = match (fault.kind, header("x-should-retry")) {
+            (Kind::Passing, Some("false")) => Kind::Rejected,
+            (Kind::Rejected, Some("true")) => Kind::Passing,
+            (kind, _) => kind,
+        };
+        fault
+    }
+
+    /// An error that came as an event of the stream.
+    pub fn event(body: &[u8]) -> Self {
+        Self::read(None, body)
+    }
+
+    fn read(status: Option<u16>, body: &[u8]) -> Self {
+        let raw = String::from_utf8_lossy(body);
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let json = json.get(0).or(json.get("response")).unwrap_or(&json);
+        let places = [
+            "/error/message",
+            "/error",
+            "/message",
+            "/Message",
+            "/detail",
+            "/base_resp/status_msg",
+        ];
+        let said = places.iter().find_map(|place| json.pointer(place)?.as_str());
+        let said = said.unwrap_or(if raw.trim_start().starts_with('<') { "" } else { &raw });
+        let upstream = json["error"]["metadata"]["raw"].as_str().unwrap_or_default();
+        let reason = text::one_line(&redact(&format!("{said} {upstream}")), MAX_REASON);
+        let code = json["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
+        let lower = raw.to_lowercase();
+        let kind = kind(status.or(code), &lower, &reason.to_lowercase());
+        let what = match status.and_then(|status| reqwest::StatusCode::from_u16(status).ok()) {
+            Some(status) if reason.is_empty() => format!("answered {status}"),
+            Some(status) => format!("answered {}: {reason}", status.as_u16()),
+            None => format!("failed: {reason}"),
+        };
+        let mut details = json["error"]["details"].as_array().into_iter().flatten();
+        let wait = details.find_map(|detail| rate_limits::wait(detail["retryDelay"].as_str()?));
+        let stated = lower.split_once("maximum context length is ").map(|(_, rest)| rest);
+        let stated = stated.and_then(|rest| rest.split(' ').next()?.parse().ok());
+        let window = json["error"]["n_ctx"].as_u64().or(stated).filter(|window| *window > 0);
+        Self { kind, what, wait, window }
+    }
+
+    /// Whether the provider's words are about an image.
+    pub fn blames_an_image(&self) -> bool {
+        let what = self.what.to_lowercase();
+        !matches!(self.kind, Kind::Key | Kind::Quota | Kind::Overflow)
+            && ["image", "vision", "multimodal"].iter().any(|word| what.contains(word))
+    }
+
+    pub fn cause(&self, model: &Model) -> String {
+        format!("{} {}", model.provider.name, self.what.trim_end_matches('.'))
+    }
+
+    /// One line with the cause and the fix.
+    pub fn explain(&self, model: &Model) -> Error {
+        let (address, variable) = (model.address(), model.endpoint.variable);
+        let (name, provider) = (text::one_line(&model.name, 100), model.provider);
+        let said = |word| self.what.to_lowercase().contains(word);
+        let fix = match self.kind {
+            Kind::Key if model.origin == Origin::NoKey => {
+                format!("It was sent no key: {}", provider.how_to_configure())
+            }
+            Kind::Key => format!(
+                "Check the key ({}), or run `chatcli auth login {}`",
+                model.origin,
+                provider.name.to_lowercase()
+            ),
+            Kind::Quota => {
+                "Check the account's credit and quota, or change with `/provider`".into()
+            }
+            Kind::Overflow => {
+                "Shorten the prompt, run `/compact`, or choose a larger `/model`".into()
+            }
+            Kind::Image => "Choose a `/model` that takes images".into(),
+            Kind::Model if provider.name == "OLLAMA" => {
+                format!("Run `ollama pull {name}`, or choose another with `/model` or LLM_MODEL")
+            }
+            Kind::Model => {
+                format!("Check the name `{name}` (LLM_MODEL); `/model` lists the models")
+            }
+            Kind::Address => format!("Check {variable}: the request went to {address}"),
+            Kind::Unreachable if said("certificate") => {
+                format!("If {address} has a private CA, set CHATCLI_CA_BUNDLE to its PEM file")
+            }
+            Kind::Unreachable => {
+                format!("Check that {address} is up and that {variable} and any proxy are right")
+            }
+            Kind::Passing if let Some(wait) = self.wait.filter(|wait| !wait.is_zero()) => {
+                format!("Try again in {}, or change with `/provider`", text::spoken(wait))
+            }
+            Kind::Passing => "Try again later, or change with `/provider`".into(),
+            _ if model.effort.is_some()
+                && (said("think") || said("reasoning") || said("effort")) =>
+            {
+                "Try `/thinking auto`".into()
+            }
+            _ if said("support tools") => "Use `/chat`, or choose another `/model`".into(),
+            _ if said("max_") => "Try a lower `/max-tokens`".into(),
+            Kind::StaleReasoning | Kind::Rejected => "Try another `/model` or `/newsession`".into(),
+        };
+        let line = redact(&format!("{}. {fix}.", self.cause(model))).into_owned();
+        match self.kind {
+            Kind::Key => Error::Credentials(line),
+            Kind::Overflow => Error::Overflow(line),
+            Kind::Image => Error::ImageRejected(line),
+            _ => Error::Other(line),
+        }
+    }
+}
+
+fn kind(status: Option<u16>, body: &str, reason: &str) -> Kind {
+    let told = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|p| body.contains(p)));
+    let no_such = ["not found", "not exist", "not supported"].iter().any(|w| reason.contains(w));
+    match (status, told.map(|(kind, _)| *kind)) {
+        (_, Some(Kind::Quota)) | (Some(402), _) => Kind::Quota,
+        (Some(401), _) => Kind::Key,
+        // Gemini says this of its limit per minute too, and then names a delay.
+        (Some(429), _) if reason.contains("current quota") && !body.contains("retrydelay") => {
+            Kind::Quota
+        }
+        (Some(429), _) => Kind::Passing,
+        (_, Some(kind)) => kind,
+        (Some(403), _) => Kind::Key,
+        (Some(413), _) => Kind::Overflow,
+        (Some(404), _) if reason.contains("model") => Kind::Model,
+        (Some(400), _) if reason.contains("model") && no_such && !reason.contains("param") => {
+            Kind::Model
+        }
+        (Some(300..400 | 404 | 405 | 407 | 501), _) => Kind::Address,
+        (Some(408 | 409 | 500..), _) => Kind::Passing,
+        (None, _) if !body.contains("invalid") && !body.contains("validation") => Kind::Passing,
+        _ => Kind::Rejected,
+    }
+}
