@@ -11,7 +11,6 @@ use serde_json::json;
 use tower::ServiceExt;
 
 use super::convert;
-use crate::session::Kind;
 use crate::sys::text;
 use crate::tools::{Call, Finished, Output, Permit, ToolStack, Turn, Work, checkpoint};
 
@@ -89,12 +88,27 @@ impl Tool for Prepared {
     }
 }
 
+/// A layer that notes the project's files around each call that may change them.
+pub fn checkpointed<S>(inner: S) -> impl ToolService<Prepared, Permitted<Prepared, Grant>> + Clone
+where
+    S: ToolService<Prepared, Permitted<Prepared, Grant>> + Clone + Send + 'static,
+{
+    tower::service_fn(move |permitted: Permitted<Prepared, Grant>| {
+        let (inner, turn) = (inner.clone(), permitted.tool.turn.clone());
+        async move {
+            if !permitted.tool.call.checkpointed {
+                return inner.oneshot(permitted).await;
+            }
+            checkpoint::before_change(&turn, &permitted.tool.call.action).await;
+            let result = inner.oneshot(permitted).await;
+            result
+        }
+    })
+}
+
 /// The bottom of the tool stack.
 pub async fn dispatch(permitted: Permitted<Prepared, Grant>) -> ToolResult<Prepared> {
     let Prepared { turn, call } = permitted.tool;
-    if !call.silent && !matches!(call.kind, Kind::Read | Kind::Search | Kind::Fetch | Kind::Think) {
-        checkpoint::before_change(&turn, &call.action).await;
-    }
     let permit = Permit { turn, call_id: call.id, sandboxed: permitted.grant.sandboxed };
     let output = call.work.run(permit).await.unwrap_or_else(Output::failure);
     if output.failed { Err(ToolError::Failed(output)) } else { Ok(output) }

@@ -55,7 +55,8 @@ pub fn tool_stack(permissions: Permissions) -> ToolStack {
         // Above the gate, so that Stop ends an open dialog.
         .layer(CancelLayer)
         .layer(GateLayer::new(gate::Rules))
-        // Below the gate, so that the user's thinking does not count against the tool.
+        .layer_fn(invocation::checkpointed)
+        // Last, so that neither the user's thinking nor a checkpoint counts against the tool.
         .layer(TimeoutLayer)
         .service_fn(invocation::dispatch);
     invocation::infallible(stack)

@@ -71,6 +71,14 @@ settings! {
     "integrations" {
         MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", "The file of MCP servers";
     }
+    "scheduler" {
+        SCHEDULER: "CHATCLI_SCHEDULER_ENABLED" = "on", "Offer the scheduler to the model";
+        HEARTBEAT: "CHATCLI_SCHEDULER_HEARTBEAT" = "30s", "How often a wait says that it is still waiting";
+        SHORTEST_POLL: "CHATCLI_PARK_MIN_INTERVAL" = "5s", "The shortest interval at which a park polls";
+    }
+    "ui" {
+        THEME: "CHATCLI_THEME" = "dark", "The original's terminal theme; an editor draws its own";
+    }
     "server" {
         ACP_TOKEN: "CHATCLI_ACP_TOKEN" = "", "The token that remote clients must show";
     }

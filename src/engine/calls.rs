@@ -75,7 +75,6 @@ impl Batch<'_> {
             request.arguments.to_string(),
             output.text.clone(),
         ]);
-        self.acted.shown |= shown.is_some();
         self.acted.ends_turn |= output.ends_turn;
         let result = Message {
             role: Role::Tool,
@@ -111,7 +110,7 @@ fn prepare(turn: &Turn, tools: &[Tool], request: &ToolCall) -> Call {
             Action::default().automatic(),
             Invalid(cause),
         );
-        Call { input: request.arguments.clone(), ..call }
+        Call { input: request.arguments.clone(), checkpointed: false, ..call }
     })
 }
 

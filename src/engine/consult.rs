@@ -40,7 +40,7 @@ impl<'a> Relay<'a> {
 
     pub async fn call(&self, model: &Model, request: &Request) -> Result<Reply, llm::Error> {
         let reply = model.call(request, self).await?;
-        self.turn.session.state().spend.record(model, reply.usage);
+        self.turn.session.root().state().spend.record(model, reply.usage);
         Ok(reply)
     }
 

@@ -8,7 +8,7 @@ use super::{blocks, calls, compaction, quality};
 use crate::config::settings;
 use crate::llm::{self, Message, Model, Reply, Request, Role, Stop};
 use crate::mcp;
-use crate::session::{Inbound, Mode, Steering, store};
+use crate::session::{Mode, Steering, store};
 use crate::tools::{Event, Tool, Turn};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,8 +39,6 @@ pub(super) struct Run {
 pub(super) struct Acted {
     /// The actions and their results, to tell a step from the one before it.
     pub record: String,
-    /// Whether the user saw a call.
-    pub shown: bool,
     pub ends_turn: bool,
 }
 
@@ -61,6 +59,7 @@ impl Run {
         let mut repetition = Repetition::new(&session.config());
         let anchor = self.last_prompt();
         for step in 0..self.steps {
+            turn.audience.send(Event::Pause);
             self.hear(&steering);
             let relay =
                 Relay::new(turn, if self.delegated { Voice::Thought } else { Voice::Answer });
@@ -89,7 +88,6 @@ impl Run {
                 turn.say("⚠️ The reply reached the output limit. Ask me to go on, or raise it with `/max-tokens`.");
                 return Ok(Ending::OutputLimit);
             } else if !steering.close_if_empty() {
-                turn.audience.send(Event::Pause);
                 continue;
             } else if silent {
                 return self.end_in_silence(step);
@@ -107,9 +105,6 @@ impl Run {
                 turn.say(&format!("⚠️ Stopped: the model repeated the same step {times} times with the same result. Tell it what to try instead."));
                 return Ok(Ending::StepLimit);
             }
-            if !acted.shown {
-                turn.audience.send(Event::Pause);
-            }
             store::save_soon(session);
         }
         if !self.delegated {
@@ -123,13 +118,15 @@ impl Run {
 
     /// Puts in the history what came since the last step.
     fn hear(&self, steering: &Steering) {
-        let state = &mut *self.turn.session.state();
-        for inbound in state.inbox.drain(..) {
-            if let Inbound::Note(note) = inbound {
-                state.history.push_note(note, Vec::new());
-            }
+        let session = &self.turn.session;
+        let notes = std::mem::take(&mut session.state().inbox);
+        for note in notes {
+            self.turn.say(&format!("ℹ️ {}", note.lines().next().unwrap_or_default()));
+            session.state().history.push_note(note, Vec::new());
         }
-        steering.take().into_iter().for_each(|message| state.history.push_steering(message));
+        for message in steering.take() {
+            session.state().history.push_steering(message);
+        }
     }
 
     /// One reply, with the request and the tools that it answers. Mends what the provider refuses.

@@ -32,7 +32,7 @@ pub use transcript::Replayed;
 pub use workspace::Workspace;
 
 use crate::config::Config;
-use crate::llm::{Choice, Message, Spend};
+use crate::llm::{Choice, Spend};
 use crate::sys::Parts;
 
 /// What all sessions of the process share.
@@ -126,8 +126,8 @@ pub struct State {
     pub choice: Choice,
     pub history: History,
     pub spend: Spend,
-    /// What the model hears at its next step.
-    pub inbox: Vec<Inbound>,
+    /// Events that the model hears at its next step.
+    pub inbox: Vec<String>,
     /// The name of the saved session that this one is written through to.
     binding: Option<String>,
     notices: Vec<String>,
@@ -151,16 +151,9 @@ impl State {
     }
 }
 
-pub enum Inbound {
-    /// The user's correction of a running turn.
-    Steering(Message),
-    /// An event, such as the end of a background job.
-    Note(String),
-}
-
 impl Session {
-    /// For a subagent: this session's id, settings and parts, with a history and a spend of its
-    /// own. It is never saved or listed.
+    /// For a subagent: this session's id, settings and parts, with a history of its own.
+    /// It is never saved or listed.
     pub fn child(self: &Arc<Self>) -> Arc<Self> {
         let fresh = State::new(self.workspace(), self.config());
         Arc::new(Self {
@@ -172,6 +165,19 @@ impl Session {
             state: Mutex::new(State { choice: self.state().choice.clone(), ..fresh }),
             disk: store::Disk::default(),
         })
+    }
+
+    /// The session that the user sees: this one, or a subagent's parent.
+    pub fn root(&self) -> &Self {
+        self.parent.as_deref().map_or(self, Self::root)
+    }
+
+    /// Leaves word of an event, such as a job's end, for the next step of a turn; the user is shown
+    /// its first line. It replaces an unheard note that starts with `topic`.
+    pub fn tell_model(&self, topic: &str, note: String) {
+        let inbox = &mut self.root().state().inbox;
+        inbox.retain(|unheard| !unheard.starts_with(topic));
+        inbox.push(note);
     }
 
     /// Never hold this across an `await`.

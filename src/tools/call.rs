@@ -27,6 +27,8 @@ pub struct Call {
     pub timeout: Option<Duration>,
     /// May run beside its neighbours in one reply.
     pub parallel: bool,
+    /// May change the project while it runs, so `/undo` must know the files from before it.
+    pub checkpointed: bool,
     /// Neither shown nor judged, like an update of the plan.
     pub silent: bool,
     pub work: Arc<dyn Work>,
@@ -49,6 +51,7 @@ impl Call {
             action,
             timeout: None,
             parallel: matches!(kind, Kind::Read | Kind::Search | Kind::Fetch),
+            checkpointed: !matches!(kind, Kind::Read | Kind::Search | Kind::Fetch | Kind::Think),
             silent: false,
             work: Arc::new(work),
         }

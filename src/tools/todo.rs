@@ -48,7 +48,7 @@ fn prepare(plan: Plan, _: &Arc<Session>) -> Result<Call, String> {
         std::future::ready(Ok(format!("Plan updated: {done} of {} done.", steps.len()).into()))
     };
     let call = Call::new("Updating task plan", Kind::Other, Action::new("@todo").automatic(), show);
-    Ok(Call { silent: true, ..call })
+    Ok(Call { silent: true, checkpointed: false, ..call })
 }
 
 fn step(Item { description: mut text, status }: Item) -> Result<Step, String> {

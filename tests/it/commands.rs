@@ -1,1 +1,66 @@
-//! Slash commands.
+//! The command registry and routing.
+
+use crate::support::*;
+
+fn advertised(session: &Session) -> Vec<Value> {
+    array(&session.wait_update("available_commands_update")["availableCommands"]).to_vec()
+}
+
+#[test]
+fn every_advertised_command_and_hinted_subcommand_answers() {
+    let world = World::new();
+    world.model.otherwise(|_| say("An answer."));
+    let session = world.session();
+    for command in advertised(&session) {
+        let name = string(&command["name"]);
+        let hinted = string(&command["input"]["hint"]).split(" | ");
+        for word in hinted.filter(|word| word.starts_with(char::is_alphabetic)).chain([""]) {
+            let answer = session.ask(&format!("/{name} {word}")).to_lowercase();
+            let refused = ["unknown command", "unknown subcommand", "not available"]
+                .iter()
+                .any(|refusal| answer.contains(refusal));
+            assert!(
+                !answer.is_empty() && !refused && answer != "an answer.",
+                "/{name} {word}: {answer}"
+            );
+        }
+    }
+}
+
+/// To write the page again, run this test with `UPDATE_DOCS=1`.
+#[test]
+fn the_manual_lists_every_form_of_every_command() {
+    let world = World::new();
+    let session = world.session();
+    let mut reference = String::new();
+    for command in advertised(&session) {
+        let usage = session.ask(&format!("/help {}", string(&command["name"])));
+        reference.extend(
+            usage.lines().filter(|line| line.starts_with("| `/")).map(|line| format!("{line}\n")),
+        );
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let header = "| Command | Effect |\n|---|---|\n";
+    let expected = format!("{}{header}{reference}", page.split(header).next().unwrap());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        return std::fs::write(path, expected).unwrap();
+    }
+    assert_eq!(page, expected);
+}
+
+#[test]
+fn terminal_commands_are_refused_and_other_slash_words_reach_the_model() {
+    let world = World::new();
+    world.model.otherwise(|_| say("Heard."));
+    let session = world.session();
+    for command in ["/exit", "/plan now", "/auth login", "/cancel-park x"] {
+        assert_has(session.ask(command), "not available over the IDE connection");
+    }
+    assert_has(session.ask("/auth"), "chatcli auth login");
+    assert_has(session.ask("/version extra"), "| `/version` |");
+    assert_eq!(world.model.count(), 0);
+    let texts = ["/usr/local/bin explain this", "/hlep", "/Help", "/", "/status"];
+    texts.iter().for_each(|text| assert_eq!(session.ask(text), "Heard."));
+    assert_eq!(world.model.last().user_texts(), texts);
+}

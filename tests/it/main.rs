@@ -23,6 +23,7 @@ mod secrets;
 mod sessions;
 mod soak;
 mod structure;
+mod subagent;
 mod templates;
 mod tools;
 mod turns;
