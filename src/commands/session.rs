@@ -100,7 +100,7 @@ async fn status(turn: &Turn, _: &Args) -> Answer {
 
 async fn list(turn: &Turn, _: &Args) -> Answer {
     let shared = turn.session.shared.clone();
-    let mut saved: Vec<_> = sys::blocking(move || store::list(&shared).collect()).await;
+    let mut saved: Vec<_> = sys::blocking(move || store::list(&shared, None).collect()).await;
     if saved.is_empty() {
         return Ok("There are no saved sessions.".into());
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Voice, consult};
-use crate::llm::{self, Message, Model, Request, Role};
+use crate::llm::{self, Message, Model, Request, Role, Usage};
 use crate::session::{Older, estimate_tokens, json_len, store};
 use crate::sys::text;
 use crate::tools::Turn;
@@ -32,15 +32,12 @@ pub async fn make_room(
     request: &Request,
     overflowed: bool,
 ) -> Result<bool, llm::Error> {
-    let tools = request
-        .tools
-        .iter()
-        .map(|tool| tool.name.len() + tool.description.len() + json_len(&tool.parameters) + 64);
-    let fixed = (request.system.len() + tools.sum::<usize>()) as u64 / 4;
-    let talk: u64 = request.messages.iter().map(|message| estimate_tokens(message)).sum();
+    let (fixed, talk) = estimate(request);
     let room = room(turn, model).min(if overflowed { fixed + talk } else { u64::MAX });
-    // What the system prompt and the tools leave. Compaction cannot shrink those.
+    // What the system prompt and the tools leave, by our own count. Compaction cannot shrink those.
     let free = room.saturating_sub(fixed).max(room / 4);
+    let counted = talk.saturating_add(turn.session.state().history.undercount);
+    let free = if overflowed { free } else { free.saturating_mul(talk) / counted.max(1) };
     if !overflowed && talk <= free / 5 * 4 {
         return Ok(false);
     }
@@ -49,6 +46,10 @@ pub async fn make_room(
     // Summarising little more than the last summary, at every step, would gain nothing.
     let gain: u64 = older.messages.iter().map(|message| estimate_tokens(message)).sum();
     if !overflowed && gain < free / 3 {
+        return Ok(false);
+    }
+    // Nothing would make this prompt fit, so the conversation is spared.
+    if talk.saturating_sub(gain) > model.window {
         return Ok(false);
     }
     if overflowed && gain > talk / 2 {
@@ -62,11 +63,27 @@ pub async fn make_room(
         // A thread must never be stuck behind a summary that cannot be had.
         Err(error) => {
             turn.say(&format!("⚠️ No summary could be made, so excerpts stand in for it: {error}"));
-            transcript(&older.messages, bytes(free / 5).min(16_000))
+            transcript(&older.messages, bytes(free / 5).clamp(400, 16_000))
         }
     };
     replace(turn, &older, &summary, free);
     Ok(true)
+}
+
+/// After each model call: learns how far the estimate falls short of the provider's count.
+pub fn observe(turn: &Turn, request: &Request, usage: Usage) {
+    let (fixed, talk) = estimate(request);
+    let counted = usage.total().saturating_sub(usage.output);
+    turn.session.state().history.undercount = counted.saturating_sub(fixed + talk);
+}
+
+/// The tokens of the system prompt with the tools, and of the messages.
+fn estimate(request: &Request) -> (u64, u64) {
+    let tools = request.tools.iter();
+    let tools = tools
+        .map(|tool| tool.name.len() + tool.description.len() + json_len(&tool.parameters) + 64);
+    let fixed = (request.system.len() + tools.sum::<usize>()) as u64 / 4;
+    (fixed, request.messages.iter().map(|message| estimate_tokens(message)).sum())
 }
 
 /// `/compact`. False if there is too little to compact.
@@ -131,7 +148,7 @@ async fn summarise(
 
 fn replace(turn: &Turn, older: &Older, summary: &str, room: u64) {
     let (count, summary) =
-        (older.messages.len(), text::ends(summary.trim(), bytes(room / 5).max(400)));
+        (older.messages.len(), text::ends(summary.trim(), bytes(room / 5).max(1_000)));
     let mut note = format!("[STRUCTURED SUMMARY — covering {count} earlier messages]\n\n{summary}");
     if let Some(request) = &older.request {
         let words = text::ends(&request.text, bytes(room / 8).clamp(400, 16_000));

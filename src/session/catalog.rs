@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -55,11 +56,19 @@ pub(super) fn places(config: &Config) -> Vec<(Place, Stamp)> {
     places
 }
 
-/// The readable sessions, newest first. A file is opened only when the iterator reaches it, and
-/// only if it has changed since the last time. Blocks.
-pub fn list(shared: &Shared) -> impl Iterator<Item = Listing> + use<> {
+/// The readable sessions, newest first, from just `after` one of that time and name. A file is
+/// opened only when the iterator reaches it, and only if it has changed since the last time. Blocks.
+pub fn list(
+    shared: &Shared,
+    after: Option<(SystemTime, String)>,
+) -> impl Iterator<Item = Listing> + use<> {
+    tidy(shared);
+    let mut places = places(&shared.config);
+    if let Some((time, name)) = after {
+        places.retain(|(place, stamp)| (stamp.modified, &place.name) < (time, &name));
+    }
     let known = shared.parts.get::<Known>();
-    places(&shared.config).into_iter().filter_map(move |(place, stamp)| {
+    places.into_iter().filter_map(move |(place, stamp)| {
         if let Some((_, listing)) = known.0.lock().get(&place.name).filter(|old| old.0 == stamp) {
             return listing.clone();
         }
@@ -87,8 +96,15 @@ pub(super) fn keep_newest(config: &Config) {
     }
 }
 
-/// Deletes expired autosaves, old tool output, and what a crash left half written. Blocks.
-pub fn tidy(config: &Config) {
+/// Deletes expired autosaves, old tool output, and what a crash left half written, once in a
+/// process. Blocks.
+pub fn tidy(shared: &Shared) {
+    #[derive(Default)]
+    struct Tidied(OnceLock<()>);
+    shared.parts.get::<Tidied>().0.get_or_init(|| expire(&shared.config));
+}
+
+fn expire(config: &Config) {
     let days = |text: &str| text.to_lowercase().trim_end_matches('d').parse::<u32>().ok();
     let days = config.parsed(&settings::SESSION_TTL, days);
     remove_expired(&output_dir(config), |_| Some(OUTPUT_LIFE));

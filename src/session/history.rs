@@ -19,6 +19,8 @@ pub struct History {
     pub(super) title: Option<String>,
     /// The `tick` of the last change.
     pub(super) changed: u64,
+    /// The tokens that the provider last counted beyond our estimate.
+    pub undercount: u64,
 }
 
 /// Names a turn, also after a restart.
@@ -97,6 +99,13 @@ impl History {
         }
     }
 
+    /// Takes back all that followed the last prompt.
+    pub fn drop_last_answer(&mut self) {
+        if let Some(next) = self.last(Origin::Prompt).and_then(|at| self.entries.get(at + 1)) {
+            self.cut_from(TurnId(next.id));
+        }
+    }
+
     /// Replaces every image by a note, after a provider refused one. False if there was none.
     pub fn drop_images(&mut self) -> bool {
         let before = self.changed;
@@ -129,7 +138,7 @@ impl History {
         if cut.iter().any(|entry| entry.origin == Origin::Summary) || self.start > index {
             self.start = self.last(Origin::Summary).unwrap_or(0);
         }
-        self.changed = tick();
+        (self.changed, self.undercount) = (tick(), 0);
         Cut(cut)
     }
 
@@ -230,7 +239,7 @@ impl History {
         let summary_of = older.messages.len();
         let entry = Entry { summary_of, ..Entry::new(Origin::Summary, Message::user(summary)) };
         self.entries.insert(last + 1, Arc::new(entry));
-        (self.start, self.changed) = (last + 1, tick());
+        (self.start, self.changed, self.undercount) = (last + 1, tick(), 0);
     }
 }
 

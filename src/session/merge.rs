@@ -47,7 +47,7 @@ impl History {
         drop(richer);
         let ahead = !added.is_empty();
         entries.append(&mut added);
-        *self = Self { entries, start, title: theirs.title, changed: tick() };
+        *self = Self { entries, start, title: theirs.title, changed: tick(), undercount: 0 };
         ahead
     }
 

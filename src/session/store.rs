@@ -147,6 +147,7 @@ impl Files {
         link.push(session, &facts)?;
         self.facts = json;
         if is_new {
+            catalog::tidy(&session.shared);
             catalog::keep_newest(&config);
         }
         Ok(())
@@ -279,18 +280,14 @@ pub fn fork(
     id: &str,
     cwd: PathBuf,
     additional: Vec<PathBuf>,
-    mid_turn: bool,
 ) -> Result<Arc<Session>, Error> {
-    let (mut history, facts) = match shared.session(id) {
+    let (history, facts) = match shared.session(id) {
         Some(live) => {
             let history = live.state().history.clone();
             (history, facts(&live))
         }
         None => Place::autosave(&shared.config, id)?.read().map(|old| (old.history, old.facts))?,
     };
-    if mid_turn {
-        history.drop_last_turn();
-    }
     let copy = shared.open(uuid::Uuid::new_v4().to_string(), cwd, additional);
     {
         let mut state = copy.state();

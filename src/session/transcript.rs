@@ -18,7 +18,6 @@ pub enum Replayed<'a> {
 }
 
 impl History {
-    /// To stop before a running turn, replay a clone after `drop_last_turn`.
     pub fn replay(&self) -> impl Iterator<Item = Replayed<'_>> {
         let items = self.entries.iter().enumerate().flat_map(|(index, entry)| match entry.origin {
             Origin::Prompt | Origin::Steering => {

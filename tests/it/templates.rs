@@ -1,1 +1,210 @@
-//! Command templates.
+//! Templates as commands.
+
+use crate::support::*;
+
+fn world() -> World {
+    let world = World::new();
+    world.write(".agent/marker", "");
+    world.model.otherwise(|_| say("Done."));
+    world
+}
+
+fn template(world: &World, name: &str, content: impl AsRef<[u8]>) {
+    world.write(format!(".chatcli/commands/{name}"), content);
+}
+
+fn advertised(update: &Value) -> Vec<&str> {
+    array(&update["availableCommands"]).iter().map(|command| string(&command["name"])).collect()
+}
+
+fn expansion(world: &World, session: &Session, typed: &str) -> String {
+    assert_eq!(session.prompt(typed).stop(), "end_turn");
+    world.model.last().last_user().to_owned()
+}
+
+#[test]
+fn the_samples_are_listed_and_expand_as_expected() {
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(fixture("templates/expected.json")).unwrap())
+            .unwrap();
+    for denied in [None, Some("exec echo"), Some("@coder exec")] {
+        let world = world();
+        world.copy_fixture("templates/home", "~/");
+        world.copy_fixture("templates/project", "");
+        if let Some(pattern) = denied {
+            let policy = json!({"rules": [{"pattern": pattern, "action": "deny"}]});
+            world.write_json("~/.chatcli/coder_policy.json", &policy);
+        }
+        let session = world.session();
+        let update = session.wait_update("available_commands_update");
+        let (templates, commands) =
+            (array(&expected["templates"]), array(&update["availableCommands"]));
+        for (template, command) in
+            templates.iter().zip(&commands[commands.len() - templates.len()..])
+        {
+            let Value::String(name) = &template["name"] else { panic!("{template}") };
+            let listed = json!({"name": name, "description": template["description"], "input": {"hint": template["hint"]}});
+            assert_eq!(*command, listed);
+            for case in array(&template["cases"]) {
+                let allowed = case.get("expansion_when_allowed").filter(|_| denied.is_none());
+                let typed = format!("/{name} {}", string(&case["arguments"]));
+                assert_eq!(
+                    expansion(&world, &session, &typed),
+                    *allowed.unwrap_or(&case["expansion"])
+                );
+            }
+        }
+        let report = session.ask("/config commands");
+        for why in
+            ["`/session` is a built-in", "never closed", "`/review` is taken", ".qwen/commands"]
+        {
+            assert_has(&report, why);
+        }
+    }
+}
+
+#[test]
+fn placeholders_and_files_as_people_write_them() {
+    let world = world();
+    let cases = [
+        ("a.md", "No placeholder.", "some words", "No placeholder.\n\nsome words"),
+        ("b.md", "{{args}} $10 $ $$1 $lower", "$2 $$ {{args}}", "$2 $$ {{args}} $20 $ $1 $lower"),
+        ("c.md", "$1", "", "Run the /c command."),
+        ("D.MD", "\u{feff}---\r\ndescription: Fix: it\r\n---\r\nA\r\n$1\r\n", "é", "A\né"),
+        ("e.md", "![alt](x.png) `vec!` and `y`", "", "![alt](x.png) `vec!` and `y`"),
+        ("f.md", "~~~\n!{echo no} $1\n~~~", "x", "~~~\n!{echo no} x\n~~~"),
+        ("g.md", "!{echo {{args}}}.", "hi", "hi."),
+    ];
+    cases.iter().for_each(|(file, content, ..)| template(&world, file, content));
+    world.write(".gemini/commands/h.toml", "\u{feff}prompt = \"\"\"\r\nMatch \\d\r\n\"\"\"\r\n");
+    let session = world.session();
+    for (file, _, arguments, expected) in cases {
+        assert_eq!(expansion(&world, &session, &format!("/{} {arguments}", &file[..1])), expected);
+    }
+    assert_eq!(expansion(&world, &session, "/h"), "Match \\d");
+    assert!(session.load(&session.id).1.user_text().starts_with("/a some words/b"));
+}
+
+#[test]
+fn arguments_stay_text() {
+    let world = world();
+    let session = world.session();
+    let values = [
+        "a; touch x",
+        "$(touch x) `touch x`",
+        "it's \"so\" \\",
+        "a\n!touch x\n!{touch x}",
+        "* > x",
+    ];
+    let bodies = [
+        "$ARGUMENTS",
+        "!{printf %s $ARGUMENTS}",
+        "!`printf %s \"$ARGUMENTS\"`",
+        "!{printf %s '{{args}}'}",
+    ];
+    for body in bodies {
+        template(&world, "t.md", body);
+        for value in values {
+            assert_eq!(expansion(&world, &session, &format!("/t {value}")), value, "{body}");
+        }
+    }
+    for body in [
+        "!$ARGUMENTS",
+        "!true; {{args}}",
+        "!sh -c \"echo $ARGUMENTS\"",
+        "!echo \"$(echo $ARGUMENTS)\"",
+    ] {
+        template(&world, "t.md", body);
+        assert!(session.prompt("/t a; touch x").calls().is_empty(), "{body}");
+        assert_has(world.model.last().last_user(), "command skipped");
+    }
+    assert!(!world.exists("x"));
+}
+
+#[test]
+fn shell_lines_are_tool_calls_behind_the_gate() {
+    let world = world();
+    template(&world, "t.md", "!touch made; echo oops; exit 3");
+    let session = world.session();
+    session.set_mode("chat");
+    session.choose("reject-once");
+    let turn = session.prompt("/t");
+    assert_eq!((turn.dialogs().len(), turn.call().kind), (1, "execute".into()));
+    assert_eq!(world.model.last().last_user(), "[command skipped: not permitted]");
+    assert!(!world.exists("made") && world.model.last().tools.is_empty());
+    session.choose("allow-once");
+    assert_has(expansion(&world, &session, "/t"), "oops\n[exit error: ");
+    assert!(world.exists("made"));
+}
+
+#[test]
+fn model_effort_and_allowed_tools_hold_for_one_turn() {
+    let world = world();
+    template(
+        &world,
+        "t.md",
+        "---\nmodel: o3\neffort: High\nallowed-tools: [websearch]\n---\nList.",
+    );
+    let session = world.session();
+    for (typed, overridden) in [("/t", true), ("List again.", false)] {
+        world.model.script([call("list_directory", json!({}))]);
+        assert_eq!(session.prompt(typed).dialogs().len(), usize::from(overridden));
+        let request = world.model.last();
+        assert_eq!(
+            (request.model == "o3", request.body["reasoning_effort"] == "high"),
+            (overridden, overridden)
+        );
+    }
+}
+
+#[test]
+fn a_change_on_disk_is_advertised_to_every_session() {
+    let world = world();
+    let agent = world.agent();
+    let sessions = [agent.session(), agent.session()];
+    for name in ["first", "second"] {
+        world.write(format!(".claude/commands/ns/{name}.md"), "Text.");
+        for session in &sessions {
+            let wanted = |update: &Value| advertised(update).contains(&&*format!("ns:{name}"));
+            session.wait_update_from(0, "available_commands_update", wanted);
+        }
+    }
+}
+
+#[test]
+fn bad_files_are_skipped_with_a_reason_and_the_rest_load() {
+    let world = world();
+    let link = |to: &str, name: &str| {
+        std::os::unix::fs::symlink(world.path(to), world.path(".chatcli/commands").join(name))
+            .unwrap();
+    };
+    template(&world, "good.md", "Fine.");
+    template(&world, "chat.md", "Taken.");
+    template(&world, "two words.md", "Bad name.");
+    template(&world, "big.md", "x".repeat(600_000));
+    template(&world, "latin.md", b"caf\xe9");
+    world.write(".qwen/commands/none.toml", "description = 'x'");
+    world.write("~/key", "private");
+    link("~/key", "key.md");
+    link(".chatcli/commands/loop.md", "loop.md");
+    world.sh("mkfifo .chatcli/commands/pipe.md");
+    (0..2100).for_each(|n| drop(world.write(format!(".cursor/commands/{n}.txt"), "")));
+    let session = world.session();
+    assert_eq!(expansion(&world, &session, "/good"), "Fine.");
+    let report = session.ask("/config commands");
+    let reasons = [
+        "`/chat` is a built-in",
+        "may hold only",
+        "over the limit",
+        "not UTF-8",
+        "`prompt`",
+        "another kind",
+        "loop.md",
+        "not a regular",
+        "first 2000",
+    ];
+    reasons.iter().for_each(|why| assert_has(&report, why));
+
+    world.set_env("CHATCLI_COMMANDS", "off");
+    assert_eq!(expansion(&world, &world.session(), "/good"), "/good");
+}

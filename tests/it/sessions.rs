@@ -1,1 +1,0 @@
-//! Saving, loading and compacting sessions.

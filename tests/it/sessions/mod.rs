@@ -1,0 +1,48 @@
+//! Sessions: the store, the protocol's methods, the commands, compaction and endurance.
+
+mod commands;
+mod compaction;
+mod endurance;
+mod methods;
+mod store;
+
+use crate::support::*;
+
+/// A model that answers `X` with `re: X`.
+fn echoing() -> World {
+    let world = World::new();
+    world.model.otherwise(|request| say(format!("re: {}", request.last_user())));
+    world
+}
+
+fn saved(name: &str) -> String {
+    format!("~/.chatcli/sessions/{name}.json")
+}
+
+fn autosave(id: &str) -> String {
+    saved(&format!("mcp-{id}"))
+}
+
+/// A file as the original writes it, whose messages are the user's and the agent's in turn.
+fn original(texts: &[&str]) -> Value {
+    let roles = ["user", "assistant"].into_iter().cycle();
+    let messages = roles.zip(texts).map(|(role, text)| json!({"role": role, "content": text}));
+    json!({"version": 2, "chat_history": messages.collect::<Vec<_>>()})
+}
+
+/// The user's words in a saved file.
+fn prompts(world: &World, path: &str) -> Vec<String> {
+    let file = world.read_json(path);
+    let own = array(&file["chat_history"]).iter().filter(|message| message["role"] == "user");
+    own.map(|message| string(&message["content"]).to_owned()).collect()
+}
+
+fn listed(client: &Client, query: Value) -> Vec<String> {
+    let result = client.call("session/list", query);
+    array(&result["sessions"]).iter().map(|info| string(&info["sessionId"]).to_owned()).collect()
+}
+
+fn with_image(text: &str) -> Value {
+    let data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+    json!([{"type": "text", "text": text}, {"type": "image", "mimeType": "image/png", "data": data}])
+}

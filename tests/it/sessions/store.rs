@@ -1,0 +1,212 @@
+//! Files: the original's, ours, damaged ones, and a disk that refuses.
+
+use std::time::{Duration, SystemTime};
+
+use super::*;
+
+fn load_error(world: &World, client: &Client, id: &str) -> RpcError {
+    let params = json!({"sessionId": id, "cwd": world.project, "mcpServers": []});
+    client.request("session/load", params).unwrap_err()
+}
+
+#[test]
+fn the_originals_files_load_replay_and_continue() {
+    let world = echoing();
+    world.copy_fixture("chatcli-home/sessions", "~/.chatcli/sessions");
+    let agent = world.agent();
+    let cases: [(_, _, _, &[_]); 3] = [
+        (
+            "3f2b8c1e-7a54-4d09-9c6e-51d0a7b4e8f2",
+            "Why does the invoice total come out one cent short for three equal shares?Thanks. What should it return?",
+            "I will read the split function first.",
+            &["Read src/split.py read completed", "Read src/missing.py read failed"],
+        ),
+        (
+            "release-2.4",
+            "Which migration is still open?",
+            "São Paulo office & billing",
+            &["List migrations read completed"],
+        ),
+        (
+            "old_notes",
+            "What does idempotent mean for a payment API?",
+            "charges the customer once",
+            &[],
+        ),
+    ];
+    for (id, user, answer, calls) in cases {
+        let (session, replay) = agent.load(id);
+        assert_eq!(replay.user_text(), user);
+        assert_has(replay.text(), answer);
+        assert_lacks(replay.text(), "<");
+        let shown = replay.calls().into_iter();
+        let shown: Vec<_> =
+            shown.map(|call| [call.title, call.kind, call.status].join(" ")).collect();
+        assert_eq!(shown, calls);
+        assert_eq!(session.ask("go on"), "re: go on");
+        assert_has(world.model.last().text(), answer);
+        assert_lacks(world.model.last().text(), "ACTIVE MODE");
+    }
+    // What we do not use is still there for the original.
+    let named = world.read_json(saved("release-2.4"));
+    assert_eq!(named["title"], "Release 2.4 planning");
+    assert_eq!(array(&named["agent_history"]).len(), 2);
+    assert_eq!(array(&named["chat_history"]).len(), 7);
+    assert_eq!(world.read_json(autosave(cases[0].0))["chat_history"][4]["error_code"], "ENOENT");
+}
+
+#[test]
+fn every_released_format_opens() {
+    let world = echoing();
+    world.copy_fixture("session-formats", "~/.chatcli/sessions");
+    let (session, replay) = world.agent().load("format-1");
+    assert_eq!(session.opened["modes"]["currentModeId"], "chat");
+    assert_eq!(replay.user_text(), "Hello/review 42");
+    assert_eq!(
+        (replay.call().title, replay.thoughts()),
+        ("Read a.txt".into(), "Look first.".into())
+    );
+    session.ask("next");
+    let request = world.model.last();
+    assert_eq!(request.model, "gpt-4.1");
+    assert_has(request.user_texts()[0], "They greeted.");
+    assert_lacks(request.text(), "Hello");
+}
+
+#[test]
+fn an_autosave_is_private_and_in_the_originals_shape() {
+    let world = World::new();
+    world.write("a.txt", "hello");
+    world.model.script([call("read_file", json!({"file": "a.txt"})), say("It greets.")]);
+    let session = world.session();
+    session.ask("  What is\n in a.txt?");
+    let (path, file) = (autosave(&session.id), world.read_json(autosave(&session.id)));
+    assert_eq!((world.mode(&path), world.mode("~/.chatcli/sessions")), (0o600, 0o700));
+    assert_eq!((&file["version"], &file["title"]), (&json!(2), &json!("What is in a.txt?")));
+    let call = &file["chat_history"][1]["tool_calls"][0];
+    assert_eq!(
+        (&call["name"], &call["arguments"]),
+        (&json!("read_file"), &json!({"file": "a.txt"}))
+    );
+    assert_eq!(file["chat_history"][2]["tool_call_id"], call["id"]);
+}
+
+#[test]
+fn a_broken_history_is_repaired_for_the_model() {
+    let world = echoing();
+    let call = |id: &str| json!({"id": id, "name": "@coder", "arguments": null});
+    let result = |id: &str| json!({"role": "tool", "content": "", "tool_call_id": id});
+    let history = json!([
+        result("orphan"),
+        {"role": "assistant", "content": " ", "tool_calls": [call("a"), call("a"), call("")]},
+        {"role": "user", "content": "line\u{2028}separator", "images": null, "meta": null},
+        result("a"),
+        {"role": "assistant", "content": "", "tool_calls": null},
+        result("a"),
+        {"role": "user", "content": "SECURITY BLOCK: no"},
+        {"role": "assistant", "tool_calls": [call("a"), call("functions.x:0")]},
+    ]);
+    world.write(autosave("x"), format!("\u{feff}{history:#}").replace('\n', "\r\n"));
+    let (session, replay) = world.agent().load("x");
+    assert_eq!(replay.user_text(), "line\u{2028}separator");
+    session.ask("one");
+    session.ask("two");
+    let (first, second) = (world.model.request(0), world.model.request(1));
+    assert_eq!(first.results().len(), 5);
+    assert!(array(&second.body["messages"]).starts_with(array(&first.body["messages"])));
+    session.set_mode("chat");
+    assert_eq!(session.ask("three"), "re: three");
+    assert!(world.model.last().results().is_empty());
+}
+
+#[test]
+fn damaged_and_newer_files_are_named_skipped_and_left_alone() {
+    let world = echoing();
+    let session = world.session();
+    session.ask("hello");
+    let whole = world.read(autosave(&session.id));
+    let cases = [
+        ("cut", &whole[..whole.len() - 20], "damaged"),
+        ("empty", "", "damaged"),
+        ("unversioned", r#"{"chat_history": []}"#, "damaged"),
+        ("numbers", "[1]", "damaged"),
+        ("newer", &whole.replace(r#""format":1"#, r#""format":2"#), "newer format"),
+    ];
+    for (id, content, cause) in cases {
+        world.write(autosave(id), content);
+        let error = load_error(&world, &session, id);
+        assert_has(&error.message, format!("mcp-{id}.json"));
+        assert_has(&error.message, cause);
+        assert_has(session.ask(&format!("/session save mcp-{id}")), cause);
+        assert_eq!(world.read(autosave(id)), content);
+    }
+    assert_eq!(listed(&session, json!({})), [session.id.as_str()]);
+
+    world.write(autosave(&session.id), "edited by hand");
+    assert_has(session.ask("again"), "could not be saved");
+    assert_eq!(world.read(autosave(&session.id)), "edited by hand");
+}
+
+#[test]
+fn no_id_or_name_leaves_the_directory() {
+    let world = echoing();
+    world.write_json("~/.chatcli/outside.json", &original(&["a", "b"]));
+    let session = world.session();
+    session.ask("hello");
+    for name in
+        ["../outside", "x/../../outside", &world.abs("~/.chatcli/outside"), ".x", &"n".repeat(300)]
+    {
+        assert_eq!(load_error(&world, &session, name).code, -32602);
+        assert!(session.request("session/delete", json!({"sessionId": name})).is_err());
+        for verb in ["save", "load", "attach", "delete", "fork"] {
+            assert_has(session.ask(&format!("/session {verb} {name}")), "not a session name");
+        }
+    }
+    assert_eq!(world.read_json("~/.chatcli/outside.json"), original(&["a", "b"]));
+}
+
+#[test]
+fn a_disk_that_refuses_warns_once_and_turns_go_on() {
+    let world = echoing();
+    world.write("~/.chatcli/sessions", "a file in the directory's place");
+    let session = world.session();
+    assert_has(session.ask("one"), "could not be saved");
+    assert_eq!(session.ask("two"), "re: two");
+    std::fs::remove_file(world.path("~/.chatcli/sessions")).unwrap();
+    session.ask("three");
+    assert_eq!(prompts(&world, &autosave(&session.id)), ["one", "two", "three"]);
+}
+
+#[test]
+fn autosaves_expire_by_age_and_number_and_names_never_do() {
+    let world =
+        echoing().env("CHATCLI_SESSION_AUTOSAVE_KEEP", "2").env("CHATCLI_SESSION_TTL", "30d");
+    let files = [
+        ("mcp-a", 1, true),
+        ("mcp-b", 2, false),
+        ("autosave-c", 31, false),
+        ("autosave-d", 29, true),
+        ("named", 999, true),
+    ];
+    for (name, days, _) in files {
+        let file =
+            std::fs::File::open(world.write_json(saved(name), &original(&["a", "b"]))).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+    }
+    world.session().ask("hello");
+    for (name, _, stays) in files {
+        assert_eq!(world.exists(saved(name)), stays, "{name}");
+    }
+}
+
+#[test]
+fn autosave_can_be_off_and_the_history_capped() {
+    let world =
+        echoing().env("CHATCLI_MCP_SESSION_AUTOSAVE", "OFF").env("CHATCLI_MCP_MAX_HISTORY", "2");
+    let session = world.session();
+    for prompt in ["one", "two", "three"] {
+        session.ask(prompt);
+    }
+    assert_eq!(world.model.last().user_texts(), ["two", "three"]);
+    assert!(world.files("~/.chatcli/sessions").is_empty());
+}
