@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Agent, auth};
 use crate::mcp;
+use crate::session::store;
 
 /// The client's `clientCapabilities`, kept on its `Peer`.
 #[derive(Clone, Default, Deserialize)]
@@ -52,6 +53,7 @@ pub fn initialize(
     tokio::spawn(async move {
         sent.await;
         mcp::start(&shared);
+        store::tidy_later(shared).await;
     });
     Ok(reply)
 }

@@ -11,6 +11,7 @@ mod initialize;
 mod invocation;
 mod options;
 mod prompt;
+mod replay;
 mod resolve;
 mod sessions;
 mod stack;

@@ -1,16 +1,30 @@
 //! Opening, listing and closing sessions.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use layers::{Call, Error, Outcome, Router, error};
+use layers::{Call, Error, Outcome, Reply, Router, error};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Agent, driver};
+use super::{Agent, driver, replay};
+use crate::config::settings;
+use crate::session::store::{self, Listing};
+use crate::session::{Session, Shared};
 use crate::{mcp, sys};
 
+const PAGE: usize = 50;
+
 pub fn routes(router: Router<Agent>) -> Router<Agent> {
-    router.route("session/new", new)
+    router
+        .route("session/new", new)
+        .route("session/load", load)
+        .route("session/resume", resume)
+        .route("session/fork", fork)
+        .route("session/list", list)
+        .route("session/close", close)
+        .route("session/delete", delete)
 }
 
 /// Where a session works, and with which of the editor's servers.
@@ -22,23 +36,19 @@ struct Place {
     mcp_servers: Option<Vec<Value>>,
 }
 
-async fn new(agent: Agent, call: Call, place: Place) -> Outcome {
-    let session = sys::blocking(move || {
-        let cwd = agent.directory(
-            place.cwd.map_or_else(std::env::current_dir, Ok).map_err(error::internal)?,
-        )?;
-        let additional = place
-            .additional_directories
-            .into_iter()
-            .flatten()
-            .map(|dir| agent.directory(dir))
-            .collect::<Result<_, _>>()?;
-        Ok::<_, Error>(agent.shared.open(uuid::Uuid::new_v4().to_string(), cwd, additional))
-    })
-    .await?;
-    mcp::attach(&session, place.mcp_servers.unwrap_or_default());
-    driver::welcome(&session, &call.peer, true)
+#[derive(Deserialize)]
+struct Named {
+    #[serde(rename = "sessionId")]
+    id: String,
 }
+
+#[derive(Deserialize)]
+struct Query {
+    cwd: Option<PathBuf>,
+    cursor: Option<String>,
+}
+
+type Opened = Result<Arc<Session>, store::Error>;
 
 impl Agent {
     /// The one check of a directory that a client names for a session. Blocks.
@@ -51,4 +61,146 @@ impl Agent {
         }
         Ok(dir)
     }
+
+    /// Checks the place, has `open` make or find the session there, and starts its servers.
+    async fn open(
+        &self,
+        place: Place,
+        open: impl FnOnce(&Arc<Shared>, PathBuf, Vec<PathBuf>) -> Opened + Send + 'static,
+    ) -> Result<Arc<Session>, Error> {
+        let agent = self.clone();
+        let session = sys::blocking(move || {
+            let cwd = place.cwd.map_or_else(std::env::current_dir, Ok).map_err(error::internal)?;
+            let additional = place.additional_directories.into_iter().flatten();
+            let additional = additional.map(|dir| agent.directory(dir)).collect::<Result<_, _>>();
+            open(&agent.shared, agent.directory(cwd)?, additional?).map_err(error::invalid_params)
+        })
+        .await?;
+        mcp::attach(&session, place.mcp_servers.unwrap_or_default());
+        Ok(session)
+    }
+
+    async fn reopen(&self, call: &Call, place: Place) -> Result<Arc<Session>, Error> {
+        let Named { id } = call.parse()?;
+        self.open(place, move |shared, cwd, more| store::restore(shared, &id, cwd, more)).await
+    }
+}
+
+async fn new(agent: Agent, call: Call, place: Place) -> Outcome {
+    let id = uuid::Uuid::new_v4().to_string();
+    let session = agent.open(place, |shared, cwd, more| Ok(shared.open(id, cwd, more))).await?;
+    driver::welcome(&session, &call.peer, true)
+}
+
+async fn load(agent: Agent, call: Call, place: Place) -> Outcome {
+    let session = agent.reopen(&call, place).await?;
+    let (link, mut later) = (driver::link(&session, &call.peer), Vec::new());
+    if agent.turns.is_busy(&session.id) {
+        link.attach(&call.peer, |mark| {
+            let mut history = session.state().history.clone();
+            if mark.is_some() {
+                history.drop_last_answer();
+            }
+            replay::updates(&session, &history).collect()
+        });
+    } else {
+        link.take_over(&call.peer);
+        let history = session.state().history.clone();
+        let updates = replay::updates(&session, &history);
+        if session.config().text(&settings::LOAD_REPLAY).eq_ignore_ascii_case("after") {
+            later.extend(updates);
+        } else {
+            for update in updates {
+                call.peer.update(&session.id, &update);
+                link.room().await;
+            }
+        }
+    }
+    let reply = driver::welcome(&session, &call.peer, false)?;
+    later.push(driver::mode_update(session.state().mode));
+    later.extend(driver::changes(&session));
+    Ok(later.into_iter().fold(reply, |reply, update| reply.then(link.session_id().clone(), update)))
+}
+
+async fn resume(agent: Agent, call: Call, place: Place) -> Outcome {
+    let session = agent.reopen(&call, place).await?;
+    driver::link(&session, &call.peer).take_over(&call.peer);
+    driver::welcome(&session, &call.peer, false)
+}
+
+async fn fork(agent: Agent, call: Call, place: Place) -> Outcome {
+    let Named { id } = call.parse()?;
+    let copy = agent.open(place, move |shared, cwd, more| store::fork(shared, &id, cwd, more));
+    driver::welcome(&copy.await?, &call.peer, true)
+}
+
+async fn close(agent: Agent, call: Call, Named { id }: Named) -> Outcome {
+    let session = agent.session(&call)?;
+    agent.turns.cancel(&id).await;
+    store::save(&session).await;
+    agent.shared.close(&id);
+    Reply::empty()
+}
+
+async fn delete(agent: Agent, _: Call, Named { id }: Named) -> Outcome {
+    agent.turns.cancel(&id).await;
+    sys::blocking(move || store::delete(&agent.shared, &id)).await.map_err(
+        |cause| match cause {
+            store::Error::Io(..) => error::internal(cause),
+            _ => error::invalid_params(cause),
+        },
+    )?;
+    Reply::empty()
+}
+
+async fn list(agent: Agent, _: Call, Query { cwd, cursor }: Query) -> Outcome {
+    if cwd.as_ref().is_some_and(|cwd| !cwd.is_absolute()) {
+        return Err(error::invalid_params("the cwd to filter by must be an absolute path"));
+    }
+    let after = cursor.map(|cursor| position(&cursor)).transpose()?;
+    sys::blocking(move || {
+        let real = cwd.as_ref().and_then(|cwd| cwd.canonicalize().ok());
+        let is_there = |dir: &PathBuf| {
+            Some(dir) == cwd.as_ref() || (real.is_some() && dir.canonicalize().ok() == real)
+        };
+        let mut threads = store::list(&agent.shared, after).filter(|saved| {
+            let wanted = cwd.is_none() || saved.cwd.as_ref().is_some_and(is_there);
+            saved.session_id().is_some() && !saved.empty && wanted
+        });
+        let page: Vec<_> = threads.by_ref().take(PAGE).collect();
+        let sessions: Vec<_> = page.iter().map(|saved| info(&agent.shared, saved)).collect();
+        let mut result = json!({ "sessions": sessions });
+        if let Some(last) = page.last().filter(|_| threads.next().is_some()) {
+            result["nextCursor"] = json!(format!("{} {}", timestamp(last.updated), last.name));
+        }
+        Reply::json(result)
+    })
+    .await
+}
+
+/// A cursor names the last session sent, so that saves between pages shift nothing.
+fn position(cursor: &str) -> Result<(SystemTime, String), Error> {
+    let position = cursor.split_once(' ').and_then(|(time, name)| {
+        Some((time.parse::<jiff::Timestamp>().ok()?.try_into().ok()?, name.to_owned()))
+    });
+    position.ok_or_else(|| error::invalid_params("invalid cursor; pass a nextCursor as it came"))
+}
+
+fn timestamp(time: SystemTime) -> String {
+    jiff::Timestamp::try_from(time).unwrap_or(jiff::Timestamp::MAX).to_string()
+}
+
+fn info(shared: &Shared, saved: &Listing) -> Value {
+    // The protocol wants a directory even for the original's sessions, which record none.
+    let cwd = saved.cwd.as_deref().unwrap_or(shared.config.home());
+    let mut info = json!({
+        "sessionId": saved.session_id(),
+        "cwd": cwd.to_string_lossy(),
+        "title": saved.title,
+        "updatedAt": timestamp(saved.updated),
+    });
+    if !saved.additional.is_empty() {
+        info["additionalDirectories"] = json!(saved.additional);
+    }
+    info
 }

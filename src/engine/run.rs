@@ -164,6 +164,7 @@ impl Run {
             }
             request = self.request(&tools, anchor);
         };
+        compaction::observe(turn, &request, reply.usage);
         if self.mode == Mode::Chat {
             reply.message.calls.clear();
         }

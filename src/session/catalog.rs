@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -98,10 +98,16 @@ pub(super) fn keep_newest(config: &Config) {
 
 /// Deletes expired autosaves, old tool output, and what a crash left half written, once in a
 /// process. Blocks.
-pub fn tidy(shared: &Shared) {
+pub(super) fn tidy(shared: &Shared) {
     #[derive(Default)]
     struct Tidied(OnceLock<()>);
     shared.parts.get::<Tidied>().0.get_or_init(|| expire(&shared.config));
+}
+
+/// Tidies once an editor's first requests have had the disk to themselves.
+pub async fn tidy_later(shared: Arc<Shared>) {
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    crate::sys::blocking(move || tidy(&shared)).await;
 }
 
 fn expire(config: &Config) {

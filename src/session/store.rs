@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-pub use super::catalog::{Listing, list, tidy};
+pub use super::catalog::{Listing, list, tidy_later};
 use super::entry::tick;
 pub use super::file::Error;
 use super::file::{self, Binding, Facts, Kept, Place, Saved, Stamp};

@@ -1,0 +1,34 @@
+//! A conversation as the updates that show it again.
+
+use std::mem::discriminant;
+
+use layers::schema::{ContentBlock, ToolCall, ToolStatus, Update};
+
+use super::convert;
+use crate::session::{History, Replayed, Session};
+
+pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<Item = Update> {
+    let (config, mut previous) = (session.config(), None);
+    history.replay().flat_map(move |item| {
+        // An editor joins chunks of one kind with nothing between them.
+        let joined = previous.replace(discriminant(&item)) == Some(discriminant(&item));
+        let apart = |text: &str| if joined { format!("\n\n{text}") } else { text.to_owned() };
+        match item {
+            Replayed::User { text, images } => {
+                let words = (!text.is_empty()).then(|| Update::user(apart(text)));
+                let images = images.iter().map(|image| {
+                    let (data, mime_type) = (image.data.clone(), image.media_type.clone());
+                    Update::UserMessageChunk { content: ContentBlock::Image { data, mime_type } }
+                });
+                words.into_iter().chain(images).collect()
+            }
+            Replayed::Thought(text) => vec![Update::thought(apart(text))],
+            Replayed::Agent(text) => vec![Update::message(apart(text))],
+            Replayed::Call { shown, output } => vec![Update::ToolCall(ToolCall {
+                status: Some(if shown.failed { ToolStatus::Failed } else { ToolStatus::Completed }),
+                content: convert::result(shown.kind, shown.failed, &config.redact(output)),
+                ..convert::call(session, shown)
+            })],
+        }
+    })
+}
