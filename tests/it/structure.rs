@@ -50,18 +50,43 @@ fn sources() -> Vec<(String, String, String)> {
     sources
 }
 
-#[test]
-fn modules_import_only_those_below_them() {
-    let import = Regex::new(r"\bcrate::(\{|\w+)").unwrap();
-    let mut faults = Vec::new();
-    for (path, module, code) in sources() {
-        for (_, [target]) in import.captures_iter(&code).map(|found| found.extract()) {
-            if target == "{" {
-                faults.push(format!("{path} groups `crate::{{..}}`, which hides what it imports"));
-            } else if target != module && rank(target) <= rank(&module) {
-                faults.push(format!("{path} imports {target}"));
+/// The modules that `code` names after `crate::`, alone or in a group.
+fn imports(code: &str) -> Vec<&str> {
+    let mut paths = Vec::new();
+    for path in code.split("crate::").skip(1) {
+        let Some(group) = path.strip_prefix('{') else {
+            paths.push(path);
+            continue;
+        };
+        let mut depth = 1;
+        paths.push(group);
+        for (at, mark) in group.match_indices(['{', '}', ',']) {
+            match mark {
+                "{" => depth += 1,
+                "}" if depth == 1 => break,
+                "}" => depth -= 1,
+                _ => paths.extend((depth == 1).then(|| &group[at + 1..])),
             }
         }
+    }
+    let names = paths
+        .into_iter()
+        .filter_map(|path| path.trim_start().split(|c: char| !c.is_alphabetic()).next());
+    names.filter(|name| !name.is_empty()).collect()
+}
+
+#[test]
+fn modules_import_only_those_below_them() {
+    assert_eq!(imports("use crate::{\n a::{x, y},\n b,\n}; crate::c::f(d, e)"), ["a", "b", "c"]);
+    let mut faults = Vec::new();
+    for (path, module, code) in sources() {
+        let upward = |target: &&str| *target != module && rank(target) <= rank(&module);
+        faults.extend(
+            imports(&code)
+                .into_iter()
+                .filter(upward)
+                .map(|target| format!("{path} imports {target}")),
+        );
     }
     assert!(faults.is_empty(), "{faults:#?}");
 }

@@ -118,13 +118,20 @@ impl Running {
 
     /// Whether the response has arrived.
     pub fn is_finished(&self) -> bool {
-        let frames = self.session.frames_from(self.pending.mark);
-        frames.iter().any(|frame| frame["id"] == self.pending.id && frame.get("method").is_none())
+        self.session.frames_from(self.pending.mark).iter().any(|frame| self.is_response(frame))
+    }
+
+    fn is_response(&self, frame: &Value) -> bool {
+        frame["id"] == self.pending.id && frame.get("method").is_none()
     }
 
     #[track_caller]
-    pub fn wait_update(&self, kind: &str, matches: impl FnMut(&Value) -> bool) -> Value {
-        self.session.wait_update_from(self.pending.mark, kind, matches)
+    pub fn wait_update(&self, kind: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
+        let frame = self.wait_frame(kind, |frame| {
+            let update = &frame["params"]["update"];
+            update["sessionUpdate"] == kind && matches(update)
+        });
+        frame["params"]["update"].clone()
     }
 
     /// Waits until the turn's message, however it is cut into chunks, contains `part`.
@@ -158,9 +165,15 @@ impl Running {
     }
 
     #[track_caller]
-    fn wait_frame(&self, what: &str, matches: impl Fn(&Value) -> bool) -> Value {
-        self.session
-            .wait_from(self.pending.mark, what, |frame| self.session.owns(frame) && matches(frame))
-            .1
+    fn wait_frame(&self, what: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
+        let wanted =
+            |frame: &Value| self.is_response(frame) || (self.session.owns(frame) && matches(frame));
+        let (_, frame) = self.session.wait_from(self.pending.mark, what, wanted);
+        assert!(
+            !self.is_response(&frame),
+            "the turn ended before {what}: {frame}\n{}",
+            self.finish().text()
+        );
+        frame
     }
 }
