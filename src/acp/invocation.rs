@@ -12,7 +12,7 @@ use tower::ServiceExt;
 
 use super::convert;
 use crate::sys::text;
-use crate::tools::{Call, Finished, Output, Permit, ToolStack, Turn, Work, checkpoint};
+use crate::tools::{Call, Content, Finished, Output, Permit, ToolStack, Turn, Work, checkpoint};
 
 pub struct Prepared {
     pub turn: Turn,
@@ -63,6 +63,8 @@ impl Tool for Prepared {
                 }
             };
             let content = match &output.shown {
+                // The editor goes on showing a released terminal, but may refuse to be told of it.
+                Some(content) if matches!(content[..], [Content::Terminal(_)]) => None,
                 Some(content) => Some(convert::content(&session, content)),
                 None => {
                     convert::result(kind, output.failed, &session.config().redact(&output.text))
@@ -94,15 +96,9 @@ where
     S: ToolService<Prepared, Permitted<Prepared, Grant>> + Clone + Send + 'static,
 {
     tower::service_fn(move |permitted: Permitted<Prepared, Grant>| {
-        let (inner, turn) = (inner.clone(), permitted.tool.turn.clone());
-        async move {
-            if !permitted.tool.call.checkpointed {
-                return inner.oneshot(permitted).await;
-            }
-            checkpoint::before_change(&turn, &permitted.tool.call.action).await;
-            let result = inner.oneshot(permitted).await;
-            result
-        }
+        let (turn, call) = (permitted.tool.turn.clone(), permitted.tool.call.clone());
+        let run = inner.clone().oneshot(permitted);
+        async move { checkpoint::around(&turn, &call, run).await }
     })
 }
 

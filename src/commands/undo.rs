@@ -1,5 +1,132 @@
 //! `/undo`, `/redo`, `/rewind` and `/diff`.
 
-use super::Command;
+use std::path::PathBuf;
 
-pub const COMMANDS: &[Command] = &[];
+use super::{Answer, Args, Command, Failure, form};
+use crate::sys::text;
+use crate::tools::checkpoint::{self, Journey};
+use crate::tools::{Event, Turn};
+
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "undo",
+        about: "Take back the last turn: its file changes and its messages",
+        forms: &[
+            form!("", "Take it back, unless you have changed its files since", undo),
+            form!("keep", "Take it back, but keep the files that you changed", undo),
+        ],
+    },
+    Command {
+        name: "redo",
+        about: "Bring back what was undone",
+        forms: &[
+            form!("", "Bring it back, unless you have changed its files since", redo),
+            form!("keep", "Bring it back, but keep the files that you changed", redo),
+        ],
+    },
+    Command {
+        name: "rewind",
+        about: "Take back the last turns",
+        forms: &[
+            form!("", "List the turns", list),
+            form!("<n>", "Take back the last n turns", undo),
+            form!("<n> keep", "The same, but keep the files that you changed", undo),
+        ],
+    },
+    Command {
+        name: "diff",
+        about: "Show what this session changed in your files",
+        forms: &[form!("[n]", "All changes, or those of the last n turns", diff)],
+    },
+];
+
+const NOT_COVERED: &str = "Checkpoints do not cover what commands do to ignored files, outside \
+    the project or to git itself, nor background jobs.";
+
+fn count(args: &Args, default: usize) -> Result<usize, Failure> {
+    match &args["n"] {
+        "" => Ok(default),
+        digits => digits.parse().ok().filter(|count| *count > 0).ok_or(Failure::Usage),
+    }
+}
+
+async fn undo(turn: &Turn, args: &Args) -> Answer {
+    let (count, available) = (count(args, 1)?, turn.session.state().history.turns().count());
+    if (1..count).contains(&available) {
+        return Err(format!("there are only {available} turns. `/rewind` lists them.").into());
+    }
+    let journey = checkpoint::undo(turn, count, args.word == "keep").await?;
+    let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
+    let close = format!("`/redo` brings it back. {NOT_COVERED}");
+    Ok(report(turn, &journey, ["undo", "Undid", &typed, &close]))
+}
+
+async fn redo(turn: &Turn, args: &Args) -> Answer {
+    let journey = checkpoint::redo(turn, args.word == "keep").await?;
+    Ok(report(turn, &journey, ["redo", "Redid", "redo", ""]))
+}
+
+fn report(turn: &Turn, journey: &Journey, [verb, done, typed, close]: [&str; 4]) -> String {
+    let (Some(first), count) = (journey.prompts.first(), journey.prompts.len()) else {
+        return format!("Nothing to {verb}.");
+    };
+    if journey.refused {
+        return format!(
+            "Cannot {verb} without overwriting later changes, so nothing was touched.\n\n{}\n\n\
+             `/{typed} keep` leaves those as they are and does the rest.",
+            files(turn, "Changed since", &journey.conflicts)
+        );
+    }
+    turn.audience.send(Event::SessionChanged);
+    let untouched = journey.restored.is_empty() && journey.removed.is_empty();
+    let paragraphs = [
+        match count {
+            1 => format!("{done} the turn “{first}”."),
+            _ => format!("{done} {count} turns, from “{first}” on."),
+        },
+        if untouched { "No file was changed." } else { "" }.to_owned(),
+        files(turn, "Restored", &journey.restored),
+        files(turn, "Removed", &journey.removed),
+        files(turn, "Kept, as they have changed since", &journey.conflicts),
+        files(turn, "Not covered, being ignored or too large", &journey.uncovered),
+        if journey.blind {
+            "Some calls ran with no checkpoint, and their changes stay."
+        } else {
+            ""
+        }
+        .to_owned(),
+        close.to_owned(),
+    ];
+    paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn files<'a>(turn: &Turn, label: &str, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let (workspace, mut paths) = (turn.session.workspace(), paths.into_iter());
+    let item =
+        |path: &PathBuf| format!("\n- `{}`", workspace.short(path).replace(['`', '\n'], " "));
+    let list: String = paths.by_ref().take(20).map(item).collect();
+    match paths.count() {
+        _ if list.is_empty() => list,
+        0 => format!("{label}:{list}"),
+        more => format!("{label}:{list}\n- and {more} more"),
+    }
+}
+
+async fn list(turn: &Turn, _: &Args) -> Answer {
+    let turns = checkpoint::changed_files(&turn.session, 20).await;
+    if turns.is_empty() {
+        return Ok("Nothing to rewind.".into());
+    }
+    let rows = turns.into_iter().zip(1..).map(|((prompt, files), n): (_, usize)| {
+        [format!("`/rewind {n}`"), prompt, files.to_string()]
+    });
+    Ok(text::table(["Type", "To go back to before", "Files changed"], rows))
+}
+
+async fn diff(turn: &Turn, args: &Args) -> Answer {
+    let diff = checkpoint::diff(&turn.session, count(args, usize::MAX)?).await?;
+    Ok(match diff.is_empty() {
+        true => format!("No changes. {NOT_COVERED}"),
+        false => text::fenced("diff", &diff),
+    })
+}

@@ -16,7 +16,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use redact::{is_secret, redact, remember_secret};
+pub use redact::{MASK, is_secret, redact, remember_secret};
 pub use settings::Setting;
 
 use crate::sys::text;

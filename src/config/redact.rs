@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 
 use super::settings;
 
-const MASK: &str = "[REDACTED]";
+pub const MASK: &str = "[REDACTED]";
 /// Shorter keys are placeholders such as `ollama`, and masking them would garble ordinary text.
 const SHORTEST: usize = 8;
 const MOST: usize = 1024;

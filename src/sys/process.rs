@@ -138,20 +138,17 @@ impl Running {
         self.group.child.wait().await.map(exit_code)
     }
 
-    /// Ready when whatever the child left in the background has ended. Its output is discarded.
-    pub async fn outlive(mut self) {
-        let discard = async {
-            let _ = tokio::io::copy(&mut self.output, &mut tokio::io::sink()).await;
-            std::future::pending().await
-        };
-        let ended = async {
-            while self.group.has_members() {
-                tokio::time::sleep(Duration::from_secs(2)).await;
+    /// Ready when whatever the child left in the background has ended.
+    pub async fn outlive(&mut self, mut hear: impl FnMut(&[u8])) {
+        let mut open = true;
+        while self.group.has_members() {
+            tokio::select! {
+                read = self.output.read(&mut self.buffer), if open => match read {
+                    Ok(length @ 1..) => hear(&self.buffer[..length]),
+                    _ => open = false,
+                },
+                () = tokio::time::sleep(Duration::from_millis(500)) => {}
             }
-        };
-        tokio::select! {
-            () = discard => {}
-            () = ended => {}
         }
     }
 }

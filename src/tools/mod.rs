@@ -1,9 +1,13 @@
 //! What the model can do. A tool turns arguments into a `Call`; the tool stack runs it.
 
+mod arguments;
+mod ask;
 mod call;
 pub mod checkpoint;
 pub mod child;
 mod editor;
+mod files;
+mod git;
 pub mod image;
 pub mod shell;
 mod todo;
@@ -12,7 +16,7 @@ mod turn;
 use std::sync::Arc;
 
 pub use call::{Call, Content, Finished, Output, Permit, Work};
-pub use editor::Editor;
+pub use editor::{Editor, Launch, Screen, Terminal, Unavailable};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub use turn::{Audience, Event, Overrides, RunLock, Step, StepStatus, ToolStack, Turn};
@@ -78,7 +82,17 @@ pub fn standard() -> &'static [Tool] {
     static TOOLS: std::sync::LazyLock<Vec<Tool>> = std::sync::LazyLock::new(|| {
         vec![
             // Files, search, commands and git.
-
+            files::read_file(),
+            files::list_directory(),
+            files::search_files(),
+            files::write_file(),
+            files::patch_file(),
+            files::delete_file(),
+            files::move_file(),
+            shell::run_command(),
+            shell::proc(),
+            git::git(),
+            ask::ask_user(),
             // The web.
 
             // Plans and waits.

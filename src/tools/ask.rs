@@ -1,0 +1,159 @@
+//! `ask_user`: a form where the editor has one, else a question that ends the turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::time::timeout;
+
+use super::arguments::lenient;
+use super::{Call, Output, Permit, Tool, Unavailable};
+use crate::config::settings;
+use crate::policy::Action;
+use crate::session::{Kind, Session};
+use crate::sys::text;
+
+const MAX_QUESTIONS: usize = 6;
+const MAX_OPTIONS: usize = 8;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give `questions`, each with a `question` and maybe `options`")]
+enum Arguments {
+    Several { questions: Vec<Question> },
+    One(Question),
+}
+
+#[derive(Deserialize)]
+struct Question {
+    question: String,
+    header: Option<String>,
+    options: Option<Vec<Choice>>,
+    #[serde(rename = "multiSelect", alias = "multi_select")]
+    several: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Choice {
+    Label(String),
+    Described { label: String, description: Option<String> },
+}
+
+pub fn ask_user() -> Tool {
+    let question = json!({"type": "object", "required": ["question"], "properties": {
+        "question": {"type": "string"},
+        "options": {"type": "array", "items": {"type": "string"}},
+        "multiSelect": {"type": "boolean"},
+    }});
+    let schema = json!({"type": "object", "required": ["questions"], "properties": {
+        "questions": {"type": "array", "items": question},
+    }});
+    lenient("ask_user", "Ask the user for a decision that only they can make.", schema, prepare)
+}
+
+fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<Call, String> {
+    let questions: Arc<[Question]> = match arguments {
+        Arguments::Several { questions } => questions.into(),
+        Arguments::One(question) => [question].into(),
+    };
+    let fits = |asked: &Question| {
+        !asked.question.trim().is_empty() && asked.choices().count() <= MAX_OPTIONS
+    };
+    if !(1..=MAX_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
+        return Err(format!(
+            "Ask 1 to {MAX_QUESTIONS} questions of at most {MAX_OPTIONS} options."
+        ));
+    }
+    let title = format!("Asking: {}", text::one_line(&questions[0].question, 80));
+    let work = move |permit| ask(permit, questions.clone());
+    let call = Call::new(title, Kind::Other, Action::new("@ask").automatic(), work);
+    Ok(Call { checkpointed: false, ..call })
+}
+
+async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {
+    let message: Vec<&str> = questions.iter().map(|asked| asked.question.as_str()).collect();
+    let (editor, message) = (&permit.turn.editor, message.join("\n"));
+    let limit = text::duration(permit.turn.session.config().text(&settings::PERMISSION_TIMEOUT));
+    let limit = limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_hours(24));
+    let asked = timeout(limit, editor.ask(&permit.call_id, &message, form(&questions))).await;
+    match asked.unwrap_or_else(|_| Err(Unavailable::Failed("nobody answered".into()))) {
+        Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),
+        Ok(Some(filled)) => {
+            if let Some(answers) = answers(&questions, &filled) {
+                return Ok(answers.into());
+            }
+        }
+        Err(cause) => tracing::debug!(%cause, "a question goes to the chat"),
+    }
+    for question in questions.iter() {
+        permit.turn.say(&question.markdown());
+    }
+    let text =
+        "The question was put to the user and has no answer yet. Their next message may be it.";
+    Ok(Output { ends_turn: true, shown: Some(Vec::new()), ..text.to_owned().into() })
+}
+
+fn form(questions: &[Question]) -> Value {
+    let names: Vec<String> = (1..=questions.len()).map(|number| format!("q{number}")).collect();
+    let mut fields: Map<_, _> =
+        names.iter().cloned().zip(questions.iter().map(Question::field)).collect();
+    if questions.iter().any(|asked| asked.choices().next().is_some()) {
+        fields.insert("note".into(), json!({"type": "string", "title": "Anything to add"}));
+    }
+    json!({"type": "object", "properties": fields, "required": names})
+}
+
+/// `None` if the form came back with nothing in it.
+fn answers(questions: &[Question], filled: &Map<String, Value>) -> Option<String> {
+    let answer = |name: &str| {
+        let words = match filled.get(name)? {
+            Value::Array(chosen) => chosen.iter().filter_map(Value::as_str).collect(),
+            other => vec![other.as_str()?],
+        };
+        Some(words.join(", ")).filter(|answer| !answer.trim().is_empty())
+    };
+    let given: Vec<_> = (1..=questions.len()).map(|number| answer(&format!("q{number}"))).collect();
+    let note = answer("note").map(|note| format!("The user adds: {note}"));
+    let lines = questions.iter().zip(&given).map(|(asked, answer)| {
+        format!("{}\nAnswer: {}", asked.question, answer.as_deref().unwrap_or("(none given)"))
+    });
+    (note.is_some() || given.iter().any(Option::is_some))
+        .then(|| lines.chain(note).collect::<Vec<_>>().join("\n\n"))
+}
+
+impl Question {
+    /// Each label, with its description if it has one.
+    fn choices(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.options.iter().flatten().map(|choice| match choice {
+            Choice::Label(label) => (label.as_str(), None),
+            Choice::Described { label, description } => (label.as_str(), description.as_deref()),
+        })
+    }
+
+    fn field(&self) -> Value {
+        let choices: Vec<Value> = (self.choices())
+            .map(|(label, about)| json!({"const": label, "title": label, "description": about}))
+            .collect();
+        let mut field = match self.several {
+            _ if choices.is_empty() => json!({"type": "string"}),
+            Some(true) => json!({"type": "array", "items": {"anyOf": choices}}),
+            _ => json!({"type": "string", "oneOf": choices}),
+        };
+        field["title"] = json!(self.header.as_ref().unwrap_or(&self.question));
+        if self.header.is_some() {
+            field["description"] = json!(self.question);
+        }
+        field
+    }
+
+    fn markdown(&self) -> String {
+        let choices = self.choices().zip(1..).map(|((label, about), number): (_, u8)| {
+            format!(
+                "\n{number}. {label}{}",
+                about.map(|about| format!(": {about}")).unwrap_or_default()
+            )
+        });
+        format!("{}\n{}", self.question, choices.collect::<String>()).trim_end().to_owned()
+    }
+}

@@ -1,0 +1,149 @@
+//! Puts recorded versions back, wherever the files are still as the changes left them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::scan::{Scope, Snapshot};
+use super::store::{Change, Reader, Store, Version};
+use super::{Error, look};
+use crate::sys;
+use crate::tools::Turn;
+use crate::tools::files::Target;
+use crate::tools::files::document::{Document, Memory};
+
+pub struct Plan {
+    /// From what is there now to what is wanted; parents come before their children.
+    pub steps: Vec<Change>,
+    /// Changed by someone else since.
+    pub conflicts: BTreeSet<PathBuf>,
+    unsaved: Vec<PathBuf>,
+}
+
+impl Plan {
+    /// What it takes to make these changes, in this order.
+    pub async fn new(turn: &Turn, changes: Vec<Change>) -> Result<Self, Error> {
+        let mut by_path: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
+        for change in changes {
+            by_path.entry(change.path.clone()).or_default().push(change);
+        }
+        if by_path.is_empty() {
+            return Ok(Self { steps: Vec::new(), conflicts: BTreeSet::new(), unsaved: Vec::new() });
+        }
+        let now = look(turn, &Scope::Paths(by_path.keys().cloned().collect())).await?;
+        Ok(sys::blocking(move || Self::from(by_path, now)).await)
+    }
+
+    fn from(by_path: BTreeMap<PathBuf, Vec<Change>>, now: Snapshot) -> Self {
+        let (mut steps, mut conflicts) = (Vec::new(), BTreeSet::new());
+        let mut wanted = BTreeMap::new();
+        for (path, changes) in by_path {
+            let (before, goal) = (now.version(&path), changes.last().and_then(|last| last.after));
+            // A step that the user has already taken, as by rejecting a hunk, is no conflict.
+            let reached = changes.iter().try_fold(before, |state, change| {
+                (state == change.before || state == change.after).then_some(change.after)
+            });
+            let blocked = path.ancestors().skip(1).any(|parent| {
+                let parent = wanted.get(parent).copied().unwrap_or_else(|| now.version(parent));
+                parent.is_some_and(|parent: Version| parent.kind() != Version::DIR)
+            });
+            if now.skips(&path)
+                || (before != goal && (reached.is_none() || (blocked && goal.is_some())))
+            {
+                conflicts.insert(path);
+            } else if before != goal {
+                wanted.insert(path.clone(), goal);
+                steps.push(Change { path, before, after: goal });
+            }
+        }
+        Self { steps, conflicts, unsaved: now.unsaved }
+    }
+
+    /// Safe to repeat after a failure: what is done is then skipped.
+    pub async fn apply(self, turn: &Turn) -> Result<(), String> {
+        if self.steps.is_empty() {
+            return Ok(());
+        }
+        let (store, workspace) = (Store::of(&turn.session), turn.session.workspace());
+        let (steps, unsaved, memory) =
+            (self.steps, self.unsaved, turn.session.parts.get::<Memory>());
+        let buffers = sys::blocking(move || {
+            let mut blobs = store.reader().map_err(|error| error.to_string())?;
+            let named = |path: &Path, error| format!("{}: {error}", path.display());
+            for step in steps.iter().rev() {
+                clear(step).map_err(|error| named(&step.path, error))?;
+            }
+            let mut buffers = Vec::new();
+            for Change { path, after, .. } in &steps {
+                let Some(version) = *after else {
+                    memory.forget(path);
+                    continue;
+                };
+                let bytes =
+                    create(path, version, &mut blobs).map_err(|error| named(path, error))?;
+                if unsaved.contains(path) {
+                    buffers.push((path.clone(), bytes));
+                }
+            }
+            // Last, as a directory may be closed to writing.
+            for Change { path, after, .. } in steps.iter().rev() {
+                if let Some(dir) = after.filter(|version| version.kind() == Version::DIR) {
+                    set_mode(path, dir.mode).map_err(|error| named(path, error))?;
+                }
+            }
+            Ok::<_, String>(buffers)
+        });
+        // A buffer with unsaved text does not follow the disk by itself.
+        for (path, bytes) in buffers.await? {
+            Document::reset_buffer(turn, &Target::new(&workspace, path), &bytes).await;
+        }
+        Ok(())
+    }
+}
+
+/// Removes what is at the path, unless it can be changed in place.
+fn clear(step: &Change) -> io::Result<()> {
+    let removed = match (step.before.map(Version::kind), step.after.map(Version::kind)) {
+        (None, _) => Ok(()),
+        (Some(old @ (Version::FILE | Version::DIR)), Some(new)) if old == new => Ok(()),
+        (Some(Version::DIR), _) => fs::remove_dir(&step.path),
+        _ => fs::remove_file(&step.path),
+    };
+    match removed {
+        // It holds files that the turn did not make.
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && step.after.is_none() => {
+            Ok(())
+        }
+        other => sys::fs::optional(other).map(drop),
+    }
+}
+
+/// Gives the content that it wrote.
+fn create(path: &Path, version: Version, blobs: &mut Reader) -> io::Result<Vec<u8>> {
+    let (Some(blob), Some(parent)) = (version.blob, path.parent()) else {
+        return fs::create_dir_all(path).map(|()| Vec::new());
+    };
+    let bytes = blobs.read(blob)?;
+    fs::create_dir_all(parent)?;
+    if version.kind() == Version::LINK {
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(&*String::from_utf8_lossy(&bytes), path)?;
+    } else {
+        let mut file = tempfile::NamedTempFile::new_in(parent)?;
+        file.write_all(&bytes)?;
+        set_mode(file.path(), version.mode)?;
+        file.persist(path)?;
+    }
+    Ok(bytes)
+}
+
+#[cfg(unix)]
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode & 0o7777))
+}
+
+#[cfg(not(unix))]
+fn set_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! The tools that read, find and change files.
+
+mod arrange;
+mod browse;
+pub(super) mod document;
+mod edit;
+mod encoding;
+mod read;
+mod replace;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use arrange::{delete_file, move_file};
+pub use browse::{list_directory, search_files};
+pub use edit::{patch_file, write_file};
+pub use read::read_file;
+
+use super::arguments;
+use crate::config::settings;
+use crate::session::{Session, Workspace};
+
+/// A resolved path, and its name in titles and messages.
+#[derive(Clone)]
+pub(super) struct Target {
+    path: PathBuf,
+    name: String,
+}
+
+impl Target {
+    pub(super) fn new(workspace: &Workspace, path: PathBuf) -> Self {
+        Self { name: workspace.short(&path), path }
+    }
+
+    fn resolve(session: &Session, path: &str) -> Result<Self, String> {
+        Ok(Self::new(&session.workspace(), arguments::resolve(session, path)?))
+    }
+
+    /// Like `resolve`, but a symbolic link at the end stands for itself.
+    fn resolve_parent(session: &Session, path: &str) -> Result<Self, String> {
+        let path = Path::new(path);
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(format!("`{}` does not name a file.", path.display()));
+        };
+        let parent = arguments::resolve(session, &parent.to_string_lossy())?;
+        Ok(Self::new(&session.workspace(), parent.join(name)))
+    }
+
+    fn cannot(&self, verb: &str, error: io::Error) -> String {
+        match error.kind() {
+            io::ErrorKind::NotFound => self.missing(),
+            _ => format!("Cannot {verb} {}: {error}.", self.name),
+        }
+    }
+
+    fn missing(&self) -> String {
+        format!("{} does not exist. Find the right path with list_directory.", self.name)
+    }
+}
+
+/// Fails if a link has appeared on a resolved path since it was judged. Blocks.
+fn still_resolved(workspace: &Workspace, path: &Path) -> Result<(), String> {
+    if workspace.resolve(path) != path {
+        return Err(format!("{} now leads somewhere else; try again.", workspace.short(path)));
+    }
+    Ok(())
+}
+
+/// The bytes that a result may have, with room for a closing note, and still reach the model whole.
+fn page_size(session: &Session) -> usize {
+    match session.config().number(&settings::RESULT_LIMIT) {
+        0 => 200_000,
+        limit => limit.saturating_sub(500).max(500),
+    }
+}

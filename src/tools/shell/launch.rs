@@ -1,0 +1,108 @@
+//! Turns a shell line into a program to start, the same here and in the editor's terminal.
+
+use std::path::{Path, PathBuf};
+
+use tokio::process::Command;
+
+use crate::session::Session;
+use crate::sys::{self, text};
+use crate::tools::{Content, Launch, child};
+
+/// Linux takes no longer argument.
+const MAX_LINE: usize = 128_000;
+
+/// Nobody is there to turn a page, close an editor or type a password.
+const UNATTENDED: [(&str, &str); 8] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+pub fn check(line: &str) -> Result<(), String> {
+    match line.trim().len() {
+        0 => Err("Invalid arguments: the command is empty.".into()),
+        MAX_LINE.. => Err(format!("The command is over {MAX_LINE} bytes; put it in a script.")),
+        _ if line.contains('\0') => Err("The command holds a NUL character.".into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn failed(error: std::io::Error) -> String {
+    format!("Cannot run the command: {error}.")
+}
+
+/// The whole line, which a title may cut, and where it runs if that is not the usual place.
+pub async fn preview(session: &Session, line: &str, dir: &Path) -> Result<Vec<Content>, String> {
+    let (name, mut shown) = (existing(session, dir).await?, text::fenced("sh", line));
+    if name != "." {
+        shown += &format!("\nIn {}", text::one_line(&name, 500));
+    }
+    Ok(vec![Content::Text(shown)])
+}
+
+/// The directory's short name.
+async fn existing(session: &Session, dir: &Path) -> Result<String, String> {
+    let (name, dir) = (session.workspace().short(dir), dir.to_owned());
+    match sys::blocking(move || dir.is_dir()).await {
+        true => Ok(name),
+        false => Err(format!("The directory {name} does not exist.")),
+    }
+}
+
+pub async fn plan(
+    session: &Session,
+    line: &str,
+    dir: &Path,
+    sandboxed: bool,
+) -> Result<Launch, String> {
+    existing(session, dir).await?;
+    let path = child::path_for(&session.config(), programs(line)).await;
+    let mut variables =
+        UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();
+    variables.push(("PATH".to_owned(), path.to_string_lossy().into_owned()));
+    // Not the user's own shell: models write bash, and permissions are judged by its grammar.
+    let has_bash = sys::blocking(|| Path::new("/bin/bash").exists()).await;
+    let shell = if has_bash { "/bin/bash" } else { "/bin/sh" };
+    let mut arguments = vec![shell.to_owned(), "-c".to_owned(), line.to_owned()];
+    if sandboxed {
+        return Err("There is no sandbox to run the command in.".into());
+    }
+    Ok(Launch { program: arguments.remove(0), arguments, variables, dir: dir.to_owned() })
+}
+
+pub fn local(session: &Session, launch: &Launch) -> Command {
+    let mut command = child::bare(&session.config(), &launch.program);
+    command.args(&launch.arguments).envs(launch.variables.clone()).current_dir(&launch.dir);
+    command
+}
+
+/// The editor's terminal may have the keys that we keep from children, and ACP cannot unset one.
+pub fn adapt_to_editor(session: &Session, launch: &mut Launch) {
+    let config = session.config();
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let withheld = names.filter(|name| {
+        config.var(name).is_some() && config.child_environment().all(|(kept, _)| kept != name)
+    });
+    launch.variables.extend(withheld.map(|name| (name, String::new())));
+    launch.dir = session.workspace().for_editor(&launch.dir);
+}
+
+/// A guess at the programs that a line starts. A wrong one costs one wait for the login shell.
+fn programs(line: &str) -> Vec<PathBuf> {
+    const PREFIXES: &str = "! { do elif else env exec if nohup then time until while";
+    const BUILT_IN: &str = ": . } case cd done esac exit export fi for read set source trap wait";
+    let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    line.split([';', '|', '&', '(', '\n'])
+        .filter_map(|part| {
+            part.split_whitespace().find(|w| !w.contains('=') && !among(PREFIXES, w))
+        })
+        .filter(|word| word.starts_with(char::is_alphabetic) && !word.contains(['/', '"', '\'']))
+        .filter(|word| !among(BUILT_IN, word))
+        .map(PathBuf::from)
+        .collect()
+}

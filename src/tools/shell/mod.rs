@@ -1,0 +1,197 @@
+//! Shell commands: `run_command`, here or in the editor's terminal, and background jobs.
+
+mod jobs;
+mod launch;
+mod printed;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use jobs::proc;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use self::printed::{Printed, plain};
+use super::arguments::{self, lenient, positive};
+use super::{
+    Call, Content, Event, Output, Permit, Terminal, Tool, Turn, Unavailable, Work, child,
+    parameters,
+};
+use crate::config::settings;
+use crate::policy::Action;
+use crate::session::{Kind, Session};
+use crate::sys::process::Running;
+use crate::sys::text;
+
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Bytes of output that the user sees while a command runs, and after it.
+const LIVE: usize = 2_000;
+const SHOWN: usize = 7_000;
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(alias = "command")]
+    cmd: String,
+    #[serde(default, alias = "cwd")]
+    dir: String,
+    timeout: Option<i64>,
+}
+
+pub fn run_command() -> Tool {
+    let schema = parameters(&[
+        ("cmd", "string", ""),
+        ("dir?", "string", ""),
+        ("timeout?", "integer", "Seconds"),
+    ]);
+    let about = "Run a line in a fresh shell with no input, and wait. For servers use proc.";
+    lenient("run_command", about, schema, |arguments: Arguments, session| {
+        launch::check(&arguments.cmd)?;
+        let timeout = match positive(arguments.timeout) {
+            Some(seconds) => Duration::from_secs(seconds as u64),
+            None => session.config().duration(&settings::COMMAND_TIMEOUT),
+        };
+        Ok(call(&arguments.cmd, arguments::resolve(session, &arguments.dir)?, timeout))
+    })
+}
+
+/// The call for one shell line: `run_command`, a block of agent mode, or a line of a template.
+/// `dir` is resolved. Its output's text is what the command printed, then a non-zero exit code.
+pub fn call(line: &str, dir: PathBuf, timeout: Duration) -> Call {
+    let action = Action::new("@coder exec").runs(line, dir.clone());
+    let title = format!("Executing: {}", abridged(line));
+    let work = Execution { line: line.to_owned(), dir, printed: Mutex::default() };
+    let timeout = if timeout.is_zero() { MAX_TIMEOUT } else { timeout.min(MAX_TIMEOUT) };
+    Call::new(title, Kind::Execute, action, work).timeout(timeout)
+}
+
+/// Runs a permitted line with no call to show it: its exit code and the ends of its output.
+/// Dropping the future ends it.
+pub async fn run_quietly(
+    session: &Arc<Session>,
+    line: &str,
+    dir: &Path,
+    sandboxed: bool,
+) -> Result<(i32, String), String> {
+    let launch = launch::plan(session, line, dir, sandboxed).await?;
+    let ran = crate::sys::process::run(launch::local(session, &launch), 16_000).await;
+    let (code, output) = ran.map_err(launch::failed)?;
+    Ok((code, session.config().redact(&plain(&output)).into_owned()))
+}
+
+/// A line cut to 60 bytes, for a title.
+fn abridged(line: &str) -> String {
+    let line = text::one_line(line, 61);
+    if line.len() > 60 { format!("{}...", text::head(&line, 60)) } else { line }
+}
+
+/// Output as the user sees it.
+pub(super) fn fenced(session: &Session, language: &str, output: &str) -> Vec<Content> {
+    let config = session.config();
+    vec![Content::Text(text::fenced(language, &text::ends(&config.redact(output), SHOWN)))]
+}
+
+struct Execution {
+    line: String,
+    dir: PathBuf,
+    printed: Mutex<Printed>,
+}
+
+#[async_trait]
+impl Work for Execution {
+    async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
+        // A slow profile runs while the user reads the dialog.
+        child::login_path(&turn.session.config());
+        launch::preview(&turn.session, &self.line, &self.dir).await
+    }
+
+    async fn run(&self, permit: Permit) -> Result<Output, String> {
+        let session = &permit.turn.session;
+        let mut launch = launch::plan(session, &self.line, &self.dir, permit.sandboxed).await?;
+        let command = launch::local(session, &launch);
+        launch::adapt_to_editor(session, &mut launch);
+        let (code, shown) = match permit.turn.editor.start(&launch).await {
+            Ok(terminal) => {
+                let shown = vec![Content::Terminal(terminal.id().to_owned())];
+                let progress = Event::Progress { call_id: &permit.call_id, content: shown.clone() };
+                permit.turn.audience.send(progress);
+                (self.watch(&*terminal).await.map_err(|cause| self.lost(cause))?, Some(shown))
+            }
+            Err(Unavailable::NotOffered) => {
+                let running = Running::start(command).map_err(launch::failed)?;
+                (self.follow(running, &permit).await.map_err(launch::failed)?, None)
+            }
+            Err(cause) => return Err(self.lost(cause)),
+        };
+        let mut text = self.partial();
+        if code != 0 {
+            text = format!("{text}\n[exit code {code}]").trim_start_matches('\n').to_owned();
+        }
+        let quiet = text.is_empty().then(Vec::new);
+        let shown = shown.or(quiet).unwrap_or_else(|| fenced(session, "", &text));
+        Ok(Output { failed: code != 0, shown: Some(shown), ..text.into() })
+    }
+
+    fn partial(&self) -> String {
+        self.printed.lock().text()
+    }
+}
+
+impl Execution {
+    /// Collects a local command's output and shows its end, less often the longer it runs.
+    async fn follow(&self, mut running: Running, permit: &Permit) -> std::io::Result<i32> {
+        let Permit { turn, call_id, .. } = permit;
+        let (started, mut due) = (Instant::now(), None);
+        loop {
+            tokio::select! {
+                bytes = running.next() => {
+                    let Some(bytes) = bytes else { break };
+                    Printed::push(&self.printed, &turn.session, bytes).await;
+                    let pause = (started.elapsed() / 20).clamp(ms(100), ms(2000));
+                    due = due.or(Some(Instant::now() + pause));
+                }
+                () = sleep_until(due.unwrap_or(started)), if due.is_some() => {
+                    due = None;
+                    turn.audience.room().await;
+                    let content = fenced(&turn.session, "", &self.printed.lock().tail(LIVE));
+                    turn.audience.send(Event::Progress { call_id, content });
+                }
+            }
+        }
+        Printed::flush(&self.printed, &turn.session).await;
+        let code = running.exit_code().await?;
+        // What it left in the background, such as a server, lives as long as the session.
+        if running.group.has_members() {
+            let closed = turn.session.closed.clone();
+            tokio::spawn(async move { closed.run_until_cancelled(running.outlive(|_| {})).await });
+        }
+        Ok(code)
+    }
+
+    /// Waits for the editor's terminal, and looks at it now and then so that Stop keeps its output.
+    async fn watch(&self, terminal: &dyn Terminal) -> Result<i32, Unavailable> {
+        let (started, mut exit) = (Instant::now(), terminal.wait());
+        loop {
+            let waited = tokio::select! {
+                code = &mut exit => Some(code?),
+                () = sleep((started.elapsed() / 4).clamp(ms(300), ms(5000))) => None,
+            };
+            let screen = terminal.screen().await?;
+            *self.printed.lock() = Printed::from_screen(&screen);
+            if let Some(code) = waited.or(screen.exit_code) {
+                return Ok(code);
+            }
+        }
+    }
+
+    fn lost(&self, cause: Unavailable) -> String {
+        let advice = "The command may have run: check that before you repeat it.";
+        format!("The editor's terminal failed: {cause}. {advice}\n{}", self.partial())
+    }
+}
+
+fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
