@@ -19,8 +19,8 @@ use crate::{
 
 /// How long calls get to finish once the input has ended. A cancelled turn's grace fits in it.
 const FINISH: Duration = Duration::from_millis(1200);
-/// How long the client then gets to read what is left.
-const FLUSH: Duration = Duration::from_millis(500);
+/// Winding up is given up when it has made no progress for this long.
+const PAUSE: Duration = Duration::from_millis(500);
 /// The reader lets the writer run after this many frames, each KiB counting as one more.
 const BURST: usize = 256;
 
@@ -40,7 +40,8 @@ impl<S> FrameService for S where
 /// Serves one client over a pair of byte streams, a message to a line.
 ///
 /// When the input ends, the output breaks or `shutdown` fires, short requests are answered, turns
-/// are cancelled and the output is flushed, all within two seconds.
+/// are cancelled and the output is flushed. That takes under two seconds after `shutdown`; after the
+/// input's end it goes on for as long as it makes progress.
 pub async fn serve<S: FrameService>(
     reader: impl AsyncRead,
     writer: impl AsyncWrite,
@@ -61,7 +62,10 @@ pub async fn serve<S: FrameService>(
 pub(crate) async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Result<()> {
     let mut writer = pin!(writer);
     while let Some(batch) = peer.outbox().next_batch().await {
-        writer.write_all(&batch).await?;
+        for piece in batch.chunks(64 << 10) {
+            writer.write_all(piece).await?;
+            peer.outbox().wrote(piece.len());
+        }
         writer.flush().await?;
     }
     Ok(())
@@ -100,15 +104,31 @@ impl Connection {
             };
             self.peer.disconnect(linger);
             calls.close();
-            _ = timeout(FINISH, calls.wait()).await;
+            self.wind_up(FINISH, calls.wait(), || calls.len()).await;
             self.peer.outbox().close();
-            _ = timeout(FLUSH, broken.cancelled()).await;
+            self.wind_up(PAUSE, broken.cancelled(), || self.peer.outbox().unwritten()).await;
         };
         // One task for both: whatever a burst of requests queued goes out in one write.
         tokio::select! {
             biased;
             () = reading => {}
             () = writing => {}
+        }
+    }
+
+    /// Waits for `done` for `at_least`, and past that while `left` keeps falling: a long file of
+    /// requests, piped in, is answered in full.
+    async fn wind_up(&self, at_least: Duration, done: impl Future, left: impl Fn() -> usize) {
+        let mut done = pin!(done);
+        if timeout(at_least.saturating_sub(PAUSE), &mut done).await.is_ok() {
+            return;
+        }
+        loop {
+            let before = left();
+            let ended = timeout(PAUSE, &mut done).await.is_ok();
+            if ended || left() >= before || self.shutdown.is_cancelled() {
+                return;
+            }
         }
     }
 

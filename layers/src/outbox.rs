@@ -23,9 +23,15 @@ pub(crate) struct Outbox {
 #[derive(Default)]
 struct Queue {
     frames: Frames,
-    /// The size of the batch that the writer holds.
+    /// What is left of the batch that the writer holds.
     writing: usize,
     closed: bool,
+}
+
+impl Queue {
+    fn unwritten(&self) -> usize {
+        self.writing + self.frames.bytes().len()
+    }
 }
 
 impl Outbox {
@@ -43,11 +49,22 @@ impl Outbox {
         }
     }
 
+    /// Says that part of the batch has been written.
+    pub fn wrote(&self, count: usize) {
+        let mut queue = self.queue.lock();
+        queue.writing = queue.writing.saturating_sub(count);
+        self.drained.notify_waiters();
+    }
+
+    pub fn unwritten(&self) -> usize {
+        self.queue.lock().unwritten()
+    }
+
     /// Waits until at most `limit` bytes are unwritten, or the outbox is closed.
     pub async fn below(&self, limit: usize) {
         let fits = || {
             let queue = self.queue.lock();
-            queue.closed || queue.writing + queue.frames.bytes().len() <= limit
+            queue.closed || queue.unwritten() <= limit
         };
         while !fits() {
             let drained = self.drained.notified();

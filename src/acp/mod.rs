@@ -16,6 +16,7 @@ mod resolve;
 mod sessions;
 mod stack;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,11 +31,22 @@ pub struct Agent {
     shared: Arc<Shared>,
     turns: Turns,
     run_lock: RunLockLayer,
+    /// The real paths inside which sessions may open; anywhere if there are none.
+    roots: Arc<[PathBuf]>,
 }
 
 impl Agent {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, turns: Turns::default(), run_lock: RunLockLayer::default() }
+        Self {
+            shared,
+            turns: Turns::default(),
+            run_lock: RunLockLayer::default(),
+            roots: Arc::default(),
+        }
+    }
+
+    pub fn confined(self, roots: &[PathBuf]) -> Self {
+        Self { roots: roots.into(), ..self }
     }
 
     /// Before exit: ends turns, sessions and children, and lets saves finish.

@@ -59,6 +59,13 @@ impl Agent {
                 dir.display()
             )));
         }
+        let inside = |real: PathBuf| self.roots.iter().any(|root| real.starts_with(root));
+        if !self.roots.is_empty() && !dir.canonicalize().is_ok_and(inside) {
+            let dir = dir.display();
+            return Err(error::invalid_params(format_args!(
+                "{dir} is outside the server's --root"
+            )));
+        }
         Ok(dir)
     }
 

@@ -18,12 +18,16 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { remote, extra }: Arguments, shared: &Arc<Shared>) -> Outcome {
-    if !extra.is_empty() {
-        eprintln!("chatcli: ignoring `{}`; see `chatcli acp --help`", extra[0]);
+    if let Some(word) = extra.first() {
+        // A server must not start without a limit that was only mistyped.
+        if remote.is_used() {
+            return Err(format!("unknown argument `{word}`; see `chatcli acp --help`").into());
+        }
+        eprintln!("chatcli: ignoring `{word}`; see `chatcli acp --help`");
     }
-    let (agent, shutdown) = (Agent::new(shared.clone()), interrupted()?);
+    let (agent, shutdown) = (Agent::new(shared.clone()).confined(&remote.root), interrupted()?);
     let outcome = if remote.is_used() {
-        remote::run(remote, &agent, shared, shutdown).await
+        remote::run(remote, &agent, &shared.config, shutdown).await
     } else {
         let agent = agent.clone();
         serve_stdio(move |peer| agent.stack(peer), shutdown).await.map_err(Into::into)

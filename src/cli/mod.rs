@@ -43,7 +43,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Serve an editor on stdio, serve remote editors, or reach a remote agent
-    Acp(acp::Arguments),
+    Acp(Box<acp::Arguments>),
     /// Log in to a model provider, log out, or list logins
     Auth(auth::Arguments),
     /// Check the set-up, and print the entries for Zed and JetBrains
@@ -89,7 +89,7 @@ async fn run(Arguments { prompt, command }: Arguments) -> Outcome {
     log::start(&shared.config);
     match command {
         None => prompt::run(prompt.unwrap_or_default(), shared).await,
-        Some(Command::Acp(arguments)) => acp::run(arguments, shared).await,
+        Some(Command::Acp(arguments)) => acp::run(*arguments, shared).await,
         Some(Command::Auth(arguments)) => auth::run(arguments, shared).await,
         Some(Command::Doctor(arguments)) => doctor::run(arguments, shared).await,
         Some(Command::Mcp(arguments)) => mcp::run(arguments, shared).await,

@@ -81,5 +81,8 @@ settings! {
     }
     "server" {
         ACP_TOKEN: "CHATCLI_ACP_TOKEN" = "", "The token that remote clients must show";
+        ACP_LINGER: "CHATCLI_ACP_LINGER" = "10m", "How long a turn goes on after its remote client drops";
+        ACP_PING: "CHATCLI_ACP_PING" = "10s", "Time between pings; a remote peer is dropped after three";
+        ACP_MAX_CONNECTIONS: "CHATCLI_ACP_MAX_CONNECTIONS" = "2048", "Remote clients at one time";
     }
 }

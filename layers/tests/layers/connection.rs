@@ -43,3 +43,16 @@ async fn a_client_that_never_reads_is_no_longer_read() {
     }
     assert!(sent >= 32);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reader_gets_every_answer_after_the_end_of_input() {
+    let mut client = whole(&Turns::default());
+    for _ in 0..100 {
+        client.request("echo", json!({ "text": "x".repeat(50_000) })).await;
+    }
+    client.writer.shutdown().await.unwrap();
+    for id in 1..=100 {
+        tokio::time::sleep(SECOND / 10).await;
+        assert_eq!(client.next().await["id"], id);
+    }
+}

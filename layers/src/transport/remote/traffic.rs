@@ -14,7 +14,7 @@ use crate::{
     envelope::{self, Envelope},
     error,
     outbox::Outbox,
-    schema::method,
+    schema::{ToolCall, ToolStatus, Update, method},
 };
 
 /// The id of the bridge's own requests, whose responses the editor must not see.
@@ -37,6 +37,8 @@ pub(super) struct Traffic {
     pending: HashMap<Value, Option<Opening>>,
     /// The server's requests that the editor has not answered.
     asked: HashSet<Value>,
+    /// The tool calls that the editor shows as unfinished, by session and id.
+    calls: HashSet<(String, String)>,
     /// For each open session, the params that opened it.
     sessions: HashMap<String, Value>,
 }
@@ -63,6 +65,7 @@ impl Traffic {
             held_bytes: 0,
             pending: HashMap::new(),
             asked: HashSet::new(),
+            calls: HashSet::new(),
             sessions: HashMap::new(),
         }
     }
@@ -143,6 +146,7 @@ impl Traffic {
                 }
             }
             (Some(_), Some(id)) => _ = self.asked.insert(id.clone()),
+            (Some(method::UPDATE), _) => self.follow_call(&json["params"]),
             (Some(method::CANCEL_REQUEST), _) => {
                 _ = self.asked.remove(&json["params"]["requestId"])
             }
@@ -154,6 +158,19 @@ impl Traffic {
             }
         }
         self.editor.outbox().push(|frames| frames.push(&json));
+    }
+
+    fn follow_call(&mut self, params: &Value) {
+        let update = &params["update"];
+        let Some((session, id)) = params["sessionId"].as_str().zip(update["toolCallId"].as_str())
+        else {
+            return;
+        };
+        if matches!(update["status"].as_str(), Some("completed" | "failed")) {
+            self.calls.remove(&(session.into(), id.into()));
+        } else if update["sessionUpdate"] == "tool_call" {
+            self.calls.insert((session.into(), id.into()));
+        }
     }
 
     /// Makes later greetings the bridge's own, if the editor's id is `settled`.
@@ -218,6 +235,10 @@ impl Traffic {
         self.own_initialize(|_| true);
         for id in self.asked.drain() {
             self.editor.notify(method::CANCEL_REQUEST, json!({ "requestId": id }));
+        }
+        for (session, id) in self.calls.drain() {
+            let failed = ToolCall { status: Some(ToolStatus::Failed), ..ToolCall::new(id) };
+            self.editor.update(&session, &Update::ToolCallUpdate(failed));
         }
         self.pending.drain().for_each(|(id, _)| fail(&self.editor, &id, why));
     }

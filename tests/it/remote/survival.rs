@@ -1,0 +1,124 @@
+//! Turns whose client drops, stalls or is replaced, and the server's own end.
+
+use rustix::process::Signal;
+
+use super::*;
+
+#[test]
+fn r5_a_new_client_loads_a_live_turn_with_no_gap_or_repeat() {
+    for url in BOTH {
+        let (world, gate) = (World::new(), Gate::new());
+        world.write("a.txt", "");
+        world.model.script([
+            say("Zero. "),
+            say("One. ").call("read_file", json!({"file": "a.txt"})),
+            say("Two. ").hold(&gate).text("Three."),
+        ]);
+        let server = world.listen(&["--listen", url]);
+        let first = server.agent().session();
+        first.ask("First.");
+        first.begin("Second.").wait_text("Two. ");
+        first.close();
+
+        let (second, replay) = server.agent().load(&first.id);
+        assert_eq!(replay.user_text(), "First.Second.");
+        assert_eq!(replay.text().split_whitespace().collect::<String>(), "Zero.One.Two.");
+        assert_eq!(replay.statuses(), ["completed"]);
+        assert_eq!(second.prompt("Overlap").error().code, -32600);
+        let mark = second.mark();
+        gate.release();
+        let next = second.wait_update_from(mark, "agent_message_chunk", |_| true);
+        assert_eq!(next["content"]["text"], "Three.");
+    }
+}
+
+#[test]
+fn r5_the_latest_client_drives_and_gets_the_open_dialog() {
+    for drops in [true, false] {
+        let world = World::new();
+        world.model.script([write_file(), say("Done.")]);
+        let server = world.listen(&["--listen", BOTH[1]]);
+        let (first, second) = (server.agent().session(), server.agent());
+        first.on_permission(|_| Answer::Silence);
+        second.on_permission(|_| Answer::Silence);
+        let turn = first.begin("Write");
+        let stale = turn.wait_dialog();
+        if drops {
+            first.close();
+        }
+        second.load(&first.id);
+        let dialog = second.wait("the dialog", |frame| frame["method"] == stale["method"]);
+        if !drops {
+            first.wait("the withdrawal", |frame| frame["method"] == "$/cancel_request");
+            first.respond(&stale, Answer::choose("reject-once"));
+            first.initialize(json!({}));
+        }
+        assert!(!world.exists("new.txt"));
+        second.respond(&dialog, Answer::choose("allow-once"));
+        second.wait("the answer", |frame| frame["params"]["update"]["content"]["text"] == "Done.");
+        assert_eq!(world.read("new.txt"), "made");
+        first.close();
+        first.wait_closed();
+        // Its call ended on the other connection.
+        first.take_faults();
+    }
+}
+
+#[test]
+fn a_dialog_with_no_client_is_never_taken_as_approved() {
+    let (world, gate) = (World::new().env("CHATCLI_MCP_PERMISSION_TIMEOUT", "100ms"), Gate::new());
+    world.model.script([write_file().after(&gate), say("Done.")]);
+    let server = world.listen(&["--listen", BOTH[0]]);
+    let session = server.agent().session();
+    session.begin("Write");
+    gate.wait_reached();
+    session.close();
+    gate.release();
+    eventually("the model is told", || world.model.count() == 2);
+    assert!(!world.exists("new.txt"));
+}
+
+#[test]
+fn a_turn_whose_client_is_gone_or_stalled_gives_up_the_run_lock() {
+    for (url, stalls) in [(BOTH[0], false), (BOTH[0], true), (BOTH[1], true)] {
+        let world = World::new().env("CHATCLI_ACP_LINGER", "50ms").env("CHATCLI_ACP_PING", "300ms");
+        let gate = Gate::new();
+        let flood = vec!["x".repeat(100_000); if stalls { 100 } else { 1 }];
+        world.model.script([say("Start").hold(&gate).chunks(flood).hang(), say("Next.")]);
+        let server = world.listen(&["--listen", url, "--listen", BOTH[0]]);
+        let lost = server.agent().session();
+        lost.begin("Talk").wait_text("Start");
+        let _paused = lost.stop_reading();
+        if !stalls {
+            lost.close();
+        }
+        gate.release();
+        let next = server.connect(&server.urls[1]).initialized(json!({})).session();
+        assert_eq!(next.ask("Me now"), "Next.");
+    }
+}
+
+#[test]
+fn a_silent_websocket_is_pinged_and_then_dropped() {
+    let world = World::new().env("CHATCLI_ACP_PING", "300ms");
+    let server = world.listen(&["--listen", BOTH[1]]);
+    let heard = exchange(&server.urls[0], upgrade(&format!("Authorization: Bearer {TOKEN}\r\n")));
+    // A ping is the bytes 0x89 and 0.
+    assert_has(heard, "\r\n\r\n\u{fffd}\0");
+}
+
+#[test]
+fn sigterm_answers_turns_and_exits_cleanly() {
+    for url in BOTH {
+        let world = World::new();
+        world.model.script([say("Thinking").hang()]);
+        let server = world.listen(&["--listen", url]);
+        let (_stranger, session) = (socket(&server.urls[0]), server.agent().session());
+        let turn = session.begin("Think");
+        turn.wait_text("Thinking");
+        server.signal(Signal::TERM);
+        assert_eq!(turn.finish().stop(), "cancelled");
+        session.wait_closed();
+        assert_eq!(server.wait().code(), Some(0));
+    }
+}
