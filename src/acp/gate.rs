@@ -1,50 +1,156 @@
 //! The policy's verdicts as dialogs, and the dialogs' outcomes as words for the model.
 
-use layers::Answer;
 use layers::tool::{Policy, Question, Verdict};
+use layers::{Answer, Choices};
+use parking_lot::Mutex;
 
 use super::convert;
 use super::invocation::{Grant, Prepared, Refusal};
-use crate::policy;
-use crate::tools::Turn;
+use crate::policy::{self, Decision};
+use crate::sys::text;
+use crate::tools::{Call, Content, Turn};
 
 pub struct Rules;
 
+/// What a turn could not ask its user.
+#[derive(Default)]
+struct Unasked {
+    /// The titles of the calls whose dialogs got no answer.
+    skipped: Vec<String>,
+    /// Whether the user has been told that the client has no dialogs.
+    told_of_fallback: bool,
+}
+
 impl Policy<Prepared> for Rules {
     type Grant = Grant;
-    type Pending = ();
+    type Pending = policy::Question;
 
-    async fn judge(&self, Prepared { turn, call }: &Prepared) -> Verdict<Grant, Refusal, ()> {
+    async fn judge(
+        &self,
+        Prepared { turn, call }: &Prepared,
+    ) -> Verdict<Grant, Refusal, Self::Pending> {
         if call.silent {
             return Verdict::Allow(Grant { sandboxed: false });
         }
-        match policy::judge(&turn.session, &call.action, false).await {
+        let verdict = policy::judge(&turn.session, &call.action, is_unlisted(turn, call)).await;
+        turn.show_notices();
+        match verdict {
             policy::Verdict::Allow { sandboxed } => Verdict::Allow(Grant { sandboxed }),
-            policy::Verdict::Deny { reason } => Verdict::Deny(Refusal { reason, forbidden: true }),
-            policy::Verdict::Ask { reason } => match call.work.preview(turn).await {
-                Ok(preview) => Verdict::Ask(
-                    Question {
-                        reason: Some(reason),
-                        preview: convert::content(&turn.session, &preview),
-                        ..Question::default()
-                    },
-                    (),
-                ),
+            policy::Verdict::Deny { reason } => Verdict::Deny(forbidden(format!(
+                "Blocked by policy: {reason}. Do not retry it or work around it."
+            ))),
+            policy::Verdict::Ask(question) => match dialog(turn, call, &question).await {
+                Ok(dialog) => Verdict::Ask(dialog, question),
                 Err(reason) => Verdict::Deny(Refusal { reason, forbidden: false }),
             },
         }
     }
 
-    async fn resolve(&self, _: &Prepared, (): (), answer: Answer) -> Result<Grant, Refusal> {
-        match answer {
-            Answer::Allowed { .. } => Ok(Grant { sandboxed: false }),
-            _ => Err(Refusal {
-                reason: "The user refused this action; do not retry it.".to_owned(),
-                forbidden: true,
-            }),
+    async fn resolve(
+        &self,
+        Prepared { turn, call }: &Prepared,
+        question: policy::Question,
+        answer: Answer,
+    ) -> Result<Grant, Refusal> {
+        let lasting = match answer {
+            Answer::Allowed { always: true } => Some(Decision::Allow),
+            Answer::Rejected { always: true } => Some(Decision::Deny),
+            _ => None,
+        };
+        let mut saved = false;
+        if let Some((pattern, decision)) = question.always.zip(lasting) {
+            saved = policy::remember(&turn.session, pattern, decision).await;
+            turn.show_notices();
         }
+        let unasked = turn.parts.get::<Mutex<Unasked>>();
+        Err(forbidden(match answer {
+            Answer::Allowed { .. } => return Ok(Grant { sandboxed: false }),
+            Answer::Unsupported if !question.immune => {
+                if !std::mem::replace(&mut unasked.lock().told_of_fallback, true) {
+                    turn.say(
+                        "⚠️ This client cannot show permission dialogs, so ordinary actions run \
+                         without asking. Dangerous ones are refused, and `deny` rules still apply.",
+                    );
+                }
+                return Ok(Grant { sandboxed: false });
+            }
+            Answer::Unsupported => format!(
+                "Not run: it needs the user's approval ({}), and this client does not support \
+                 permission dialogs. Do not retry it; tell the user.",
+                question.reason
+            ),
+            Answer::Rejected { .. } if saved => {
+                "The user refused this action permanently: a rule now blocks it. Do not retry it.".into()
+            }
+            Answer::Rejected { .. } => "The user refused this action. Do not retry it.".into(),
+            Answer::Dismissed | Answer::Cancelled => {
+                "Not run: the user dismissed the permission dialog without choosing. Do not retry it.".into()
+            }
+            Answer::Unanswered => {
+                unasked.lock().skipped.push(text::one_line(&call.title, 120));
+                "Not run: the permission request went unanswered; the user may be away. Go on \
+                 with what needs no permission, and say what is left to do."
+                    .into()
+            }
+            Answer::Failed(cause) => format!(
+                "Not run: the permission dialog failed ({}). The user made no decision.",
+                text::one_line(&cause, 200)
+            ),
+        }))
     }
 }
 
+fn forbidden(reason: String) -> Refusal {
+    Refusal { reason, forbidden: true }
+}
+
+/// An error says why the call could not run even if it were allowed.
+async fn dialog(turn: &Turn, call: &Call, question: &policy::Question) -> Result<Question, String> {
+    let mut preview = call.work.preview(turn).await?;
+    // A title may be cut short, and the user must see all that would run.
+    if let Some(shell) = &call.action.shell
+        && !preview
+            .iter()
+            .any(|part| matches!(part, Content::Text(text) if text.contains(&shell.line)))
+    {
+        preview.push(Content::Text(text::fenced("sh", &shell.line)));
+    }
+    Ok(Question {
+        reason: Some(question.reason.clone()),
+        choices: if question.always.is_some() { Choices::OnceOrAlways } else { Choices::Once },
+        preview: convert::content(&turn.session, &preview),
+    })
+}
+
+/// Whether the running template has `allowed-tools` that leave this call out. A tool may be listed
+/// by its function's name, by either word of its subject, or as other agents call it.
+fn is_unlisted(turn: &Turn, call: &Call) -> bool {
+    let names_it = |listed: &String| {
+        let listed = listed.split('(').next().unwrap_or_default().trim().to_lowercase();
+        let listed = match listed.trim_start_matches('@') {
+            "bash" => "exec",
+            "edit" => "patch",
+            "grep" => "search",
+            "glob" | "ls" => "tree",
+            other => other,
+        };
+        let subject = call.action.subject.trim_start_matches('@');
+        let mut names = subject.split(' ').chain([subject, &call.name]);
+        names.any(|name| name.eq_ignore_ascii_case(listed))
+    };
+    let listed = turn.overrides.allowed_tools.as_ref();
+    !call.action.template && listed.is_some_and(|listed| !listed.iter().any(names_it))
+}
+
 /// At the end of a turn: tells the user what was skipped for want of an answer.
-pub fn conclude(_turn: &Turn) {}
+pub fn conclude(turn: &Turn) {
+    let Some(unasked) = turn.parts.existing::<Mutex<Unasked>>() else { return };
+    let skipped = std::mem::take(&mut unasked.lock().skipped);
+    if !skipped.is_empty() {
+        turn.say(&format!(
+            "⚠️ Skipped, because a permission request went unanswered:\n\n{}\n\n\
+             Ask again to run them. `/policy mode auto` runs ordinary actions without asking.",
+            text::fenced("", &skipped.join("\n")),
+        ));
+    }
+}

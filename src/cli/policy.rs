@@ -1,13 +1,90 @@
 //! `chatcli policy`: explains commands and trusts projects.
 
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Outcome;
+use super::{Outcome, session_here};
+use crate::config::trust;
+use crate::policy;
 use crate::session::Shared;
+use crate::sys::sandbox;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub async fn run(_arguments: Arguments, _shared: &Arc<Shared>) -> Outcome {
-    Ok(())
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Explain how a shell command would be judged in this directory. It is never run
+    Check {
+        /// Print `class`, `verdict` and `reason` as JSON
+        #[arg(long)]
+        json: bool,
+        /// The command, as one quoted line or as its words; `-` reads it from stdin
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Trust this directory's coder_policy.json and .env until they change
+    Trust,
+    /// Withdraw that trust
+    Untrust,
+    /// How the agent starts a sandboxed command
+    #[command(hide = true)]
+    Confine {
+        #[arg(long)]
+        write: Vec<PathBuf>,
+        program: OsString,
+        arguments: Vec<OsString>,
+    },
+}
+
+pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
+    let answer = match arguments.command {
+        Command::Check { json, command } => check(json, &command, shared).await?,
+        Command::Trust => {
+            let project = std::env::current_dir()?;
+            trust::set(&shared.config.dir(), &project, true)?;
+            format!("Trusted {} until its coder_policy.json or .env changes.", project.display())
+        }
+        Command::Untrust => {
+            let project = std::env::current_dir()?;
+            trust::set(&shared.config.dir(), &project, false)?;
+            format!("{} is not trusted.", project.display())
+        }
+        Command::Confine { write, program, arguments } => {
+            let mut command = std::process::Command::new(program);
+            command.args(arguments);
+            return Err(sandbox::exec(&write, command).into());
+        }
+    };
+    Ok(writeln!(std::io::stdout(), "{answer}")?)
+}
+
+async fn check(json: bool, words: &[String], shared: &Arc<Shared>) -> std::io::Result<String> {
+    let line = match words {
+        [line] if line == "-" => std::io::read_to_string(std::io::stdin())?,
+        [line] => line.clone(),
+        // The user's shell has taken the quotes off, so a word with a blank in it had some.
+        _ => {
+            let requote = |word: &String| match word.contains(char::is_whitespace) {
+                true => format!("'{}'", word.replace('\'', r"'\''")),
+                false => word.clone(),
+            };
+            words.iter().map(requote).collect::<Vec<_>>().join(" ")
+        }
+    };
+    let session = session_here(shared)?;
+    let explanation = policy::explain(&session, &line).await;
+    for notice in session.take_notices() {
+        eprintln!("chatcli: {notice}");
+    }
+    if json {
+        return Ok(serde_json::to_string(&explanation)?);
+    }
+    let policy::Explanation { class, verdict, reason } = explanation;
+    Ok(format!("class:   {class}\nverdict: {verdict}\nreason:  {reason}"))
 }

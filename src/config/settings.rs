@@ -52,6 +52,8 @@ settings! {
         CA_BUNDLE: "CHATCLI_CA_BUNDLE" = "", "A PEM file of certificates to trust beside the system's";
         TLS_INSECURE: "CHATCLI_TLS_INSECURE_SKIP_VERIFY" = "off", "Accept any server's certificate";
         PASS_ENV: "CHATCLI_PASS_ENV" = "", "Credentials that commands may see after all, as a list of names";
+        DENYLIST: "CHATCLI_AGENT_DENYLIST" = "", "Regular expressions, separated by `;`, that make a command dangerous";
+        EXTRA_READ_PATHS: "CHATCLI_AGENT_EXTRA_READ_PATHS" = "", "Directories outside the project that may be read unasked, listed as in `PATH`";
     }
     "session" {
         LOAD_REPLAY: "CHATCLI_ACP_LOAD_REPLAY" = "before", "Replay `before` or `after` the response to `session/load`";

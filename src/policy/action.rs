@@ -17,6 +17,12 @@ pub struct Action {
     pub shell: Option<Shell>,
     /// Runs without a dialog when no rule matches.
     pub automatic: bool,
+    /// The user approved it in other settings, which beats an `ask` rule but never a `deny`.
+    pub approved: bool,
+    /// Other subjects whose `deny` rules apply too, such as a tool's name before it was renamed.
+    pub aliases: Vec<String>,
+    /// Its shell line is a template's, which `exec …` rules may allow.
+    pub template: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -33,6 +39,10 @@ impl Action {
 
     pub fn automatic(self) -> Self {
         Self { automatic: true, ..self }
+    }
+
+    pub fn approved(self) -> Self {
+        Self { approved: true, ..self }
     }
 
     pub fn argument(mut self, key: &'static str, value: impl Into<String>) -> Self {

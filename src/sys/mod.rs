@@ -5,6 +5,7 @@ pub mod fs;
 mod parts;
 pub mod process;
 pub mod rank;
+pub mod sandbox;
 pub mod text;
 pub mod watch;
 

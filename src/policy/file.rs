@@ -1,0 +1,137 @@
+//! Reads and edits `coder_policy.json`.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use super::Decision;
+use crate::config::{Config, trust::POLICY_FILE};
+use crate::sys::fs;
+
+const MAX_FILE: u64 = 4 << 20;
+const MAX_PATTERN: usize = 500;
+
+/// What is allowed when the user has no file, and what a new file starts with.
+const DEFAULTS: [&str; 8] =
+    ["read", "tree", "search", "git-status", "git-diff", "git-log", "git-changed", "git-branch"];
+
+#[derive(Deserialize)]
+pub struct Entry {
+    #[serde(alias = "Pattern")]
+    pub pattern: String,
+    #[serde(alias = "Action")]
+    pub action: Decision,
+}
+
+#[derive(Default, Deserialize)]
+pub struct File {
+    #[serde(default, alias = "Merge")]
+    pub merge: bool,
+    /// Required, so that a misspelt key is a fault and not an empty list.
+    #[serde(alias = "Rules", deserialize_with = "list_or_null")]
+    pub rules: Vec<Entry>,
+    /// Why it cannot be read. `rules` then holds the `deny` rules that could be made out.
+    #[serde(skip)]
+    pub fault: Option<String>,
+}
+
+fn list_or_null<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Entry>, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+pub fn user_path(config: &Config) -> PathBuf {
+    config.dir().join(POLICY_FILE)
+}
+
+impl File {
+    pub(super) fn defaults() -> Self {
+        let allow = |tool| Entry { pattern: format!("@coder {tool}"), action: Decision::Allow };
+        Self { rules: DEFAULTS.map(allow).into(), ..Self::default() }
+    }
+
+    /// `None` if there is no such file. Blocks.
+    pub(super) fn read(path: &Path) -> Option<Self> {
+        let (cause, rules) = match fs::optional(fs::read_text(path, MAX_FILE)).transpose()? {
+            Ok(text) => match parse(&text) {
+                Ok(file) => return Some(file),
+                Err(error) => (error.to_string(), salvage(&text)),
+            },
+            Err(error) => (error.to_string(), Vec::new()),
+        };
+        Some(Self { merge: true, rules, fault: Some(fault(path, cause)) })
+    }
+}
+
+fn parse(text: &str) -> serde_json::Result<File> {
+    serde_json::from_str(text).or_else(|error| match serde_json::from_str(text) {
+        Ok(Value::Object(keys)) if keys.keys().all(|key| key == "merge") => Ok(File::default()),
+        _ => Err(error),
+    })
+}
+
+fn salvage(text: &str) -> Vec<Entry> {
+    let objects = text.split('{').filter_map(|rest| rest.split_once('}'));
+    let entries =
+        objects.filter_map(|(inside, _)| serde_json::from_str(&format!("{{{inside}}}")).ok());
+    entries.filter(|entry: &Entry| entry.action == Decision::Deny).collect()
+}
+
+fn fault(path: &Path, cause: impl std::fmt::Display) -> String {
+    format!("{} cannot be read: {cause}.", path.display())
+}
+
+/// Gives `pattern` this decision in the user's file, or removes its rules. The file's other
+/// content stays. Says whether the pattern had a rule before. Blocks.
+pub fn set(config: &Config, pattern: &str, decision: Option<Decision>) -> Result<bool, String> {
+    if pattern.len() > MAX_PATTERN {
+        return Err(format!("a pattern may have {MAX_PATTERN} bytes at most."));
+    }
+    let path = user_path(config);
+    let unsaved = |error| format!("{} cannot be written: {error}.", path.display());
+    let _lock = fs::lock(&path).map_err(unsaved)?;
+    let mut document = document(&path).map_err(|cause| fault(&path, cause))?;
+    let list = member(&mut document, "rules");
+    let mut rules = if let Value::Array(rules) = list.take() { rules } else { Vec::new() };
+    let mut existed = false;
+    rules.retain_mut(|rule| {
+        let same = member(rule, "pattern") == pattern;
+        existed |= same;
+        if same {
+            *member(rule, "action") = json!(decision);
+        }
+        !same || decision.is_some()
+    });
+    match decision {
+        Some(action) if !existed => rules.push(json!({"pattern": pattern, "action": action})),
+        None if !existed => return Ok(false),
+        _ => {}
+    }
+    *list = rules.into();
+    fs::write_private(&path, format!("{document:#}\n").as_bytes()).map_err(unsaved)?;
+    Ok(existed)
+}
+
+/// The file as JSON objects with all their keys, if it is a valid one.
+fn document(path: &Path) -> Result<Value, Box<dyn std::error::Error>> {
+    let Some(text) = fs::optional(fs::read_text(path, MAX_FILE))? else {
+        let rules = File::defaults().rules.into_iter();
+        let rules = rules.map(|rule| json!({"pattern": rule.pattern, "action": rule.action}));
+        return Ok(json!({"rules": Vec::from_iter(rules)}));
+    };
+    parse(&text)?;
+    let mut document: Value = serde_json::from_str(&text)?;
+    let is_plain = document.is_object()
+        && member(&mut document, "rules")
+            .as_array()
+            .is_none_or(|rules| rules.iter().all(Value::is_object));
+    if is_plain { Ok(document) } else { Err("it and its rules must be JSON objects".into()) }
+}
+
+/// The member of an object, in whichever letter case the user spelt it.
+fn member<'a>(object: &'a mut Value, key: &str) -> &'a mut Value {
+    let mut keys = object.as_object().into_iter().flat_map(|object| object.keys());
+    let key =
+        keys.find(|spelt| spelt.eq_ignore_ascii_case(key)).map_or(key, String::as_str).to_owned();
+    &mut object[key]
+}

@@ -1,0 +1,155 @@
+//! The one check of resolved paths, for every tool and for the files that commands name.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use globset::GlobBuilder;
+
+use super::{file, git, places, shell::NamedPath};
+use crate::config::{Config, settings, trust};
+use crate::session::{Session, Workspace, store};
+
+/// Directory entries examined for one command's wildcards.
+pub const MAX_GLOB_ENTRIES: usize = 20_000;
+
+pub struct Paths {
+    config: Arc<Config>,
+    workspace: Arc<Workspace>,
+    home: PathBuf,
+    /// Outside the roots, but there to be read.
+    open: Vec<PathBuf>,
+    /// Where the project's `.env` leads.
+    environment: PathBuf,
+}
+
+impl Paths {
+    /// Blocks.
+    pub fn new(session: &Session) -> Self {
+        let (config, workspace) = (session.config(), session.workspace());
+        let extra = std::env::split_paths(config.text(&settings::EXTRA_READ_PATHS));
+        let extra = extra
+            .map(|path| config.expand_home(&path.to_string_lossy()))
+            .filter(|path| path.is_absolute());
+        let own = [store::output_dir(&config), config.dir().join("skills")];
+        Self {
+            open: extra.chain(own).map(|path| workspace.resolve(path)).collect(),
+            home: workspace.resolve(config.home()),
+            environment: workspace.resolve(".env"),
+            config,
+            workspace,
+        }
+    }
+
+    /// `path` with the home directory as `~`.
+    fn spelt(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.home) {
+            Ok(rest) => format!("~/{}", rest.display()),
+            Err(_) => path.display().to_string(),
+        }
+    }
+
+    /// `path` in a message.
+    pub fn shown(&self, path: &Path) -> String {
+        let inside = self.workspace.contains(path);
+        format!("`{}`", if inside { self.workspace.short(path) } else { self.spelt(path) })
+    }
+
+    pub fn is_inside(&self, path: &Path) -> bool {
+        self.workspace.contains(path)
+    }
+
+    pub fn is_open(&self, path: &Path) -> bool {
+        self.is_inside(path) || self.open.iter().any(|directory| path.starts_with(directory))
+    }
+
+    pub fn is_secret(&self, path: &Path) -> bool {
+        // A directory called `.env` is a Python environment.
+        (places::is_secret(&self.spelt(path)) || path == self.environment)
+            && !(self.is_inside(path) && path.ends_with(".env") && path.is_dir())
+    }
+
+    /// Whether a change to `path` could give the agent more than the user allowed. Blocks.
+    pub fn is_guarded(&self, path: &Path) -> bool {
+        let spelt = self.spelt(path);
+        places::is_guarded(&spelt)
+            || places::is_vital(&spelt) && (spelt.starts_with('~') || !self.is_inside(path))
+            || self
+                .guarded()
+                .iter()
+                .any(|guarded| path.starts_with(guarded) && !self.is_environment(guarded))
+    }
+
+    fn is_environment(&self, path: &Path) -> bool {
+        path == self.environment && path.is_dir()
+    }
+
+    /// Where this session's policy, MCP, `.env` and git hook files really are. Blocks.
+    pub fn guarded(&self) -> Vec<PathBuf> {
+        let mut paths =
+            vec![file::user_path(&self.config), self.config.path(&settings::MCP_CONFIG)];
+        paths.extend(
+            self.config.var(settings::DOTENV.name).map(|path| self.config.expand_home(path)),
+        );
+        for root in &self.workspace.roots {
+            paths.extend([trust::POLICY_FILE, ".env", ".mcp.json"].map(|name| root.join(name)));
+            paths.extend(git::controls(root));
+        }
+        let paths = paths.into_iter().map(|path| self.workspace.resolve(path));
+        paths.filter(|path| !self.workspace.roots.contains(path)).collect()
+    }
+
+    /// The files that a command started in `directory` means by `named`, or `None` if there is no
+    /// telling. `budget` counts down the directory entries examined. Blocks.
+    pub fn expand(
+        &self,
+        directory: &Path,
+        named: &NamedPath,
+        budget: &mut usize,
+    ) -> Option<Vec<PathBuf>> {
+        if named.text.starts_with('~') && !Path::new(&named.text).starts_with("~") {
+            return None;
+        }
+        let path = self.config.expand_home(&named.text);
+        let mut found = vec![directory.to_owned()];
+        for component in path.components() {
+            let name = component.as_os_str().to_string_lossy();
+            if named.glob
+                && matches!(component, Component::Normal(_))
+                && name.contains(['*', '?', '['])
+            {
+                let leads = named.text.starts_with(&*name);
+                let matches = found.iter().map(|parent| matching(parent, &name, leads, budget));
+                found = matches.collect::<Option<Vec<_>>>()?.concat();
+            } else {
+                found.iter_mut().for_each(|path| path.push(component));
+            }
+        }
+        if found.is_empty() {
+            found.push(directory.join(path));
+        }
+        Some(found.into_iter().map(|path| self.workspace.resolve(path)).collect())
+    }
+}
+
+/// The entries of `parent` that the shell puts in place of `pattern`. If the pattern `leads` its
+/// word, a name with a dash in front would become an option, and then there is no telling.
+fn matching(parent: &Path, pattern: &str, leads: bool, budget: &mut usize) -> Option<Vec<PathBuf>> {
+    if pattern.contains("[:") || pattern.contains(['{', '\\']) {
+        return None;
+    }
+    let Ok(glob) = GlobBuilder::new(pattern).build() else { return Some(Vec::new()) };
+    let glob = glob.compile_matcher();
+    let entries = parent.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let mut found = Vec::new();
+    for name in entries.chain(["..".into()]) {
+        *budget = budget.checked_sub(1)?;
+        let first = name.as_encoded_bytes().first().copied();
+        if (first != Some(b'.') || pattern.starts_with('.')) && glob.is_match(&name) {
+            if leads && first == Some(b'-') {
+                return None;
+            }
+            found.push(parent.join(name));
+        }
+    }
+    Some(found)
+}

@@ -1,0 +1,155 @@
+//! A command's arguments after expansion, sorted into options and operands.
+
+use super::table::Program;
+
+/// How much is known of a value before the command runs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// Its text is all there is to it.
+    #[default]
+    Literal,
+    /// A commit id, a number, or a path below a directory that was checked. Never an option.
+    Fact,
+    /// The name of a file in a directory that was checked. It might start with a dash.
+    Listed,
+    Unknown,
+}
+
+#[derive(Clone, Default)]
+pub struct Arg {
+    /// The value, with a stand-in for each part that is not known.
+    pub text: String,
+    pub origin: Origin,
+    /// Whether it holds a live wildcard.
+    pub glob: bool,
+    /// Whether an unknown part is unquoted, and so may become several arguments.
+    pub splits: bool,
+}
+
+impl Arg {
+    pub fn new(text: impl Into<String>, origin: Origin) -> Self {
+        Self { text: text.into(), origin, ..Self::default() }
+    }
+
+    fn with_text(&self, text: &str) -> Self {
+        Self { text: text.to_owned(), ..*self }
+    }
+
+    /// Whether it could turn out to be an option that its text does not show.
+    fn may_hide_option(&self) -> bool {
+        self.origin >= Origin::Listed && (self.splits || self.text.starts_with(['$', '{', '-']))
+    }
+}
+
+pub fn join(args: &[Arg]) -> String {
+    args.iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+pub struct Opt {
+    pub name: String,
+    pub value: Option<Arg>,
+    /// How many operands come before it.
+    pub position: usize,
+    /// Whether this is a word such as `-rf`, whose letters follow as options of their own.
+    pub cluster: bool,
+}
+
+impl Opt {
+    /// Whether it is `name`, or an abbreviation that the program may take for `name`.
+    pub fn may_be(&self, name: &str) -> bool {
+        self.name == name
+            || self.name.len() > 2 && self.name.starts_with("--") && name.starts_with(&self.name)
+    }
+}
+
+pub struct Arguments<'a> {
+    pub all: &'a [Arg],
+    pub options: Vec<Opt>,
+    /// Indices into `all`.
+    operands: Vec<usize>,
+    /// Whether an argument of unknown value stands where an option could.
+    pub hides_option: bool,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn parse(all: &'a [Arg], program: &Program) -> Self {
+        let mut parsed =
+            Self { all, options: Vec::new(), operands: Vec::new(), hides_option: false };
+        let mut args = all.iter().enumerate();
+        let mut options_ended = false;
+        while let Some((index, arg)) = args.next() {
+            let hides_option = arg.may_hide_option() && (arg.splits || !program.has("steady"));
+            parsed.hides_option |= hides_option && !options_ended;
+            if options_ended || !arg.text.starts_with('-') || arg.text == "-" {
+                parsed.operands.push(index);
+                options_ended |= program.has("options-first");
+            } else if arg.text == "--" {
+                options_ended = !program.has("steady");
+            } else if parsed.add_options(arg, program)
+                && let (Some(option), Some((_, value))) = (parsed.options.last_mut(), args.next())
+            {
+                parsed.hides_option |= value.splits;
+                option.value = Some(value.clone());
+            }
+        }
+        parsed
+    }
+
+    /// Adds the options in `arg`, and says whether the last one's value is the next argument.
+    fn add_options(&mut self, arg: &Arg, program: &Program) -> bool {
+        let position = self.operands.len();
+        let mut add = |name: &str, value: Option<&str>, cluster| {
+            let value = value.map(|value| arg.with_text(value));
+            self.options.push(Opt { name: name.to_owned(), value, position, cluster });
+        };
+        let (name, value) = match arg.text.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (arg.text.as_str(), None),
+        };
+        let whole =
+            name.starts_with("--") || program.has("single-dash") || program.knows(&arg.text);
+        add(name, value, !whole);
+        if whole {
+            return value.is_none() && program.takes_value(name);
+        }
+        let mut letters = arg.text.chars();
+        letters.next();
+        while let Some(letter) = letters.next() {
+            let (name, rest) = (format!("-{letter}"), letters.as_str());
+            if program.takes_value(&name) {
+                add(&name, (!rest.is_empty()).then(|| rest.trim_start_matches('=')), false);
+                return rest.is_empty();
+            }
+            // An option that the table does not know may still have a path attached.
+            add(&name, rest.starts_with(['/', '~', '.']).then_some(rest), false);
+            if !letter.is_ascii_alphanumeric() || rest.starts_with(['/', '~', '.']) {
+                break;
+            }
+        }
+        false
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &'a Arg> {
+        self.operands.iter().filter_map(|&index| self.all.get(index))
+    }
+
+    pub fn operand(&self, position: usize) -> Option<&'a Arg> {
+        self.tail(position).first()
+    }
+
+    /// Every argument from the operand at `position` on.
+    pub fn tail(&self, position: usize) -> &'a [Arg] {
+        self.operands.get(position).and_then(|&index| self.all.get(index..)).unwrap_or_default()
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.options.iter().any(|option| names.contains(&option.name.as_str()))
+    }
+
+    /// The values given to any of the options `names`.
+    pub fn values(&self, names: &[&str]) -> Vec<&Arg> {
+        let named =
+            self.options.iter().filter(|option| names.iter().any(|name| option.may_be(name)));
+        named.filter_map(|option| option.value.as_ref()).collect()
+    }
+}
