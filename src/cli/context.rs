@@ -1,13 +1,43 @@
 //! `chatcli context`: saved contexts.
 
+use std::io::Write;
 use std::sync::Arc;
 
-use super::Outcome;
+use super::{Outcome, session_here};
+use crate::context::bundles;
 use crate::session::Shared;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
 
-pub async fn run(_arguments: Arguments, _shared: &Arc<Shared>) -> Outcome {
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the saved contexts
+    #[command(alias = "ls")]
+    List,
+    /// Delete a saved context
+    #[command(alias = "delete")]
+    Rm { name: String },
+}
+
+pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
+    let (session, mut out) = (session_here(shared)?, std::io::stdout());
+    if let Some(Action::Rm { name }) = arguments.action {
+        let saved = bundles::find(&session, &name)?;
+        bundles::delete(&saved)?;
+        return Ok(writeln!(out, "Deleted context {}.", saved.name)?);
+    }
+    let all = bundles::list(&session);
+    for saved in &all {
+        let (name, mode, files) = (&saved.name, &saved.mode, saved.file_count);
+        writeln!(out, "{name}\t{mode}\t{files} file(s)\t{}", saved.description)?;
+    }
+    if all.is_empty() {
+        writeln!(out, "There are no saved contexts.")?;
+    }
+    session.take_notices().iter().for_each(|notice| eprintln!("chatcli: {notice}"));
     Ok(())
 }

@@ -1,5 +1,262 @@
 //! `/context`.
 
-use super::Command;
+use clap::Parser;
 
-pub const COMMANDS: &[Command] = &[];
+use super::disk::{self, disk_form};
+use super::{Answer, Args, Command, Failure};
+use crate::context::bundles::{self, Bundle, Delivery, Labels, Scanner};
+use crate::policy;
+use crate::session::Session;
+use crate::sys::text;
+
+/// Of files, in one answer.
+const MAX_LISTED: usize = 200;
+
+pub const COMMANDS: &[Command] = &[Command {
+    name: "context",
+    about: "Save files as a named context, and attach it to this thread",
+    forms: &[
+        disk_form!(
+            "create|new <name-and-paths...>",
+            "Scan and save. `--mode` full, summary, chunked, smart or knowledge; `--description`, `--tags a,b`, `--force`",
+            create
+        ),
+        disk_form!(
+            "attach|add <name...>",
+            "Send it with every turn. `--priority N`, `--chunks 1,2`, `--rag [K]`, `--full`",
+            attach
+        ),
+        disk_form!("detach|remove <name...>", "Stop sending it", detach),
+        disk_form!("list|ls", "List the saved contexts", list),
+        disk_form!("attached", "List those attached to this thread", attached),
+        disk_form!(
+            "show|info|view|inspect <name...>",
+            "Show its files, or those of `--chunk N`",
+            show
+        ),
+        disk_form!(
+            "update|edit <name-and-paths...>",
+            "Scan it again, or change what `create` set",
+            update
+        ),
+        disk_form!("merge|join <new-name-and-names...>", "Make one context of several", merge),
+        disk_form!("export <name-and-path...>", "Write its JSON to a file", export),
+        disk_form!("import <path...>", "Save an exported context", import),
+        disk_form!("metrics|stats", "Show totals", metrics),
+        disk_form!(
+            "delete|del|rm <name...>",
+            "Refused here: use `chatcli context rm NAME`",
+            delete
+        ),
+    ],
+}];
+
+#[derive(Parser)]
+struct Making {
+    name: String,
+    paths: Vec<String>,
+    #[command(flatten)]
+    labels: Labels,
+    #[arg(long, short)]
+    force: bool,
+}
+
+#[derive(Parser)]
+struct Attaching {
+    #[arg(required = true)]
+    name: Vec<String>,
+    #[arg(long, short, default_value_t = 100, allow_negative_numbers = true)]
+    priority: i32,
+    #[arg(long, short, alias = "chunk", short_alias = 'C', value_delimiter = ',', group = "way")]
+    chunks: Vec<usize>,
+    #[arg(long, short, group = "way", value_parser = clap::value_parser!(u8).range(1..=100))]
+    rag: Option<Option<u8>>,
+    #[arg(long, short, group = "way")]
+    full: bool,
+}
+
+#[derive(Parser)]
+struct Showing {
+    #[arg(required = true)]
+    name: Vec<String>,
+    #[arg(long, short)]
+    chunk: Option<usize>,
+}
+
+fn parse<Options: Parser>(typed: &str) -> Result<Options, Failure> {
+    let words = ["/context".to_owned()].into_iter().chain(disk::words(typed));
+    Options::try_parse_from(words).map_err(|error| {
+        let rendered = error.to_string();
+        match rendered.strip_prefix("error: ").and_then(|text| text.split("\n\n").next()) {
+            Some(cause) => {
+                format!("{}. `/context` shows the usage.", text::one_line(cause, 300)).into()
+            }
+            None => Failure::Usage,
+        }
+    })
+}
+
+fn create(session: &Session, args: &Args) -> Answer {
+    let Making { name, paths, labels, force } = parse(&args["name-and-paths"])?;
+    if paths.is_empty() {
+        return Err(Failure::Usage);
+    }
+    let mut bundle = Bundle::new(&name)?;
+    bundle.label(labels)?;
+    let sources: Vec<_> = paths.iter().map(|path| disk::path(session, path)).collect();
+    let left_out = scan(session, &mut bundle, &sources)?;
+    bundles::create(session, &mut bundle, force)?;
+    Ok(format!("Created {}. `/context attach {name}` puts it to use.{left_out}", summary(&bundle)))
+}
+
+fn update(session: &Session, args: &Args) -> Answer {
+    let Making { name, paths, labels, .. } = parse(&args["name-and-paths"])?;
+    let saved = bundles::find(session, &name)?;
+    let mut bundle = saved.load()?;
+    let relabels = labels.description.is_some() || labels.tags.is_some();
+    let sources = match paths.is_empty() {
+        true if relabels && labels.mode.is_none() => Vec::new(),
+        true => bundle.sources(),
+        false => paths.iter().map(|path| disk::path(session, path)).collect(),
+    };
+    if sources.is_empty() && !relabels && labels.mode.is_none() {
+        return Err(format!("say what to scan: `/context update {name} PATH…`").into());
+    }
+    bundle.label(labels)?;
+    let left_out =
+        if sources.is_empty() { String::new() } else { scan(session, &mut bundle, &sources)? };
+    bundle.write(&saved.path)?;
+    Ok(format!("Updated {}.{left_out}", summary(&bundle)))
+}
+
+/// Returns a paragraph on what was left out, if anything was.
+fn scan(session: &Session, bundle: &mut Bundle, sources: &[std::path::PathBuf]) -> Answer {
+    let scanner = Scanner { config: &session.config(), readable: &policy::readable(session) };
+    let left_out = bundle.scan(&scanner, sources)?;
+    let causes: String = left_out.iter().take(10).map(|cause| format!("\n- {cause}")).collect();
+    Ok(match left_out.len() {
+        0 => causes,
+        count => format!("\n\nLeft out {count} file(s):{causes}"),
+    })
+}
+
+fn summary(bundle: &Bundle) -> String {
+    let (name, files, bytes) = (&bundle.name, bundle.files.len(), bundle.total_size);
+    let chunks = match bundle.chunks.len() {
+        0 => String::new(),
+        count => format!(", {count} chunk(s)"),
+    };
+    let (mode, tokens) = (bundle.mode.word(), bytes / 4);
+    format!(
+        "context `{name}`: {files} file(s), {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}"
+    )
+}
+
+fn attach(session: &Session, args: &Args) -> Answer {
+    let Attaching { name, priority, chunks, rag, full } = parse(&args["name"])?;
+    let delivery = match rag {
+        Some(most) => Delivery::Passages(most.map(usize::from)),
+        None if full => Delivery::Whole,
+        None if chunks.is_empty() => Delivery::BySize,
+        None => Delivery::Chunks(chunks),
+    };
+    let saved = bundles::find(session, &name.join(" "))?;
+    let attachment = bundles::attach(session, &saved, priority, delivery)?;
+    Ok(format!("Attached `{}`. Every turn gets {}.", saved.name, attachment.describe()))
+}
+
+fn detach(session: &Session, args: &Args) -> Answer {
+    let name = disk::words(&args["name"]).join(" ");
+    if !bundles::detach(session, &name) {
+        return Err(format!("`{name}` is not attached; `/context attached` shows what is").into());
+    }
+    Ok(format!("Detached `{name}`."))
+}
+
+fn attached(session: &Session, _: &Args) -> Answer {
+    let attached = bundles::attached(session);
+    if attached.is_empty() {
+        return Ok("No context is attached to this thread.".into());
+    }
+    let rows = (attached.iter())
+        .map(|it| [it.indexed.bundle.name.clone(), it.priority.to_string(), it.describe()]);
+    Ok(text::table(["Context", "Priority", "Every turn gets"], rows))
+}
+
+fn list(session: &Session, _: &Args) -> Answer {
+    let saved = bundles::list(session);
+    if saved.is_empty() {
+        return Ok("There are no saved contexts. `/context create NAME PATH…` makes one.".into());
+    }
+    let rows = saved.iter().map(|it| {
+        let (files, bytes) = (it.file_count.to_string(), it.total_size.to_string());
+        [it.name.clone(), it.mode.clone(), files, bytes, it.tags.join(", "), it.description.clone()]
+    });
+    Ok(text::table(["Context", "Mode", "Files", "Bytes", "Tags", "Description"], rows))
+}
+
+fn show(session: &Session, args: &Args) -> Answer {
+    let Showing { name, chunk } = parse(&args["name"])?;
+    let bundle = bundles::find(session, &name.join(" "))?.load()?;
+    let files = match chunk {
+        Some(number) => &bundle.chunk(number)?.files,
+        None => &bundle.files,
+    };
+    let rows = (files.iter().take(MAX_LISTED))
+        .map(|file| [file.path.clone(), file.language.clone(), file.size.to_string()]);
+    let paragraphs = [
+        format!("Saved on {}, {}.", bundle.updated_at.date(), summary(&bundle)),
+        bundle.description.clone(),
+        bundle.tags.iter().map(|tag| format!("`{tag}` ")).collect(),
+        text::table(["File", "Type", "Bytes"], rows),
+        match files.len().saturating_sub(MAX_LISTED) {
+            0 => String::new(),
+            more => format!("…and {more} more."),
+        },
+    ];
+    Ok(paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n"))
+}
+
+fn merge(session: &Session, args: &Args) -> Answer {
+    let words = disk::words(&args["new-name-and-names"]);
+    let [name, _, _, ..] = words.as_slice() else { return Err(Failure::Usage) };
+    let parts = words[1..].iter().map(|name| bundles::find(session, name)?.load());
+    let mut bundle = Bundle::merged(name, parts.collect::<Result<_, _>>()?)?;
+    bundles::create(session, &mut bundle, false)?;
+    Ok(format!("Merged into {}.", summary(&bundle)))
+}
+
+fn export(session: &Session, args: &Args) -> Answer {
+    let words = disk::words(&args["name-and-path"]);
+    let [name, path] = words.as_slice() else { return Err(Failure::Usage) };
+    let (saved, path) = (bundles::find(session, name)?, disk::path(session, path));
+    bundles::export(&saved, &path)?;
+    Ok(format!("Exported `{}` to `{}`.", saved.name, path.display()))
+}
+
+fn import(session: &Session, args: &Args) -> Answer {
+    let mut bundle = Bundle::import(&disk::path(session, &disk::words(&args["path"]).join(" ")))?;
+    bundles::create(session, &mut bundle, false)?;
+    Ok(format!("Imported {}.", summary(&bundle)))
+}
+
+fn metrics(session: &Session, _: &Args) -> Answer {
+    let (saved, attached) = (bundles::list(session), bundles::attached(session).len());
+    let files = saved.iter().map(|it| it.file_count).fold(0, usize::saturating_add);
+    let bytes = saved.iter().map(|it| it.total_size).fold(0, u64::saturating_add);
+    let count = saved.len();
+    Ok(format!(
+        "{count} saved context(s) with {files} file(s) and {bytes} bytes; {attached} attached here."
+    ))
+}
+
+/// Deleting needs a confirmation, and a command has no way to ask for one.
+fn delete(_: &Session, args: &Args) -> Answer {
+    let name = disk::words(&args["name"]).into_iter().filter(|word| !word.starts_with('-'));
+    let name = name.collect::<Vec<_>>().join(" ");
+    Ok(format!(
+        "Denied: deleting a context needs a confirmation that cannot be given here, so nothing was deleted. \
+         Run `chatcli context rm {}` in a terminal, or `/context detach` to stop sending it.",
+        shlex::try_quote(&name)?
+    ))
+}

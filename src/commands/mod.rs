@@ -1,12 +1,14 @@
 //! Slash commands and templates.
 
 mod context;
+mod disk;
 mod help;
 mod mcp;
 mod memory;
 mod model;
 mod plugin;
 mod policy;
+mod quality;
 mod registry;
 mod route;
 mod session;
@@ -42,6 +44,7 @@ fn all() -> impl Iterator<Item = &'static Command> {
         context::COMMANDS,
         memory::COMMANDS,
         policy::COMMANDS,
+        quality::COMMANDS,
         mcp::COMMANDS,
         plugin::COMMANDS,
         skill::COMMANDS,

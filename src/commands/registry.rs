@@ -51,7 +51,7 @@ impl<Cause: std::fmt::Display> From<Cause> for Failure {
 }
 
 /// What was typed. `args["name"]` is that placeholder's value, empty if it was left out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Args {
     /// The first spelling of the form's last fixed word, so that forms can share a function.
     pub word: &'static str,

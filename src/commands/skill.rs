@@ -2,12 +2,137 @@
 
 use std::sync::Arc;
 
-use super::{Command, Listed};
+use super::disk::{self, disk_form};
+use super::{Answer, Args, Command, Failure, Listed, form, is_reserved};
+use crate::context::skills::{self, Skill, install};
 use crate::session::Session;
+use crate::sys::{self, text};
+use crate::tools::Turn;
 
-pub const COMMANDS: &[Command] = &[];
+pub const COMMANDS: &[Command] = &[Command {
+    name: "skill",
+    about: "List, pin and install skills",
+    forms: &[
+        disk_form!("list|ls", "List the skills", list),
+        disk_form!("show|info <name>", "Show a skill", show),
+        disk_form!("pin <name>", "Send it with every turn of this thread", pin),
+        disk_form!("unpin <name>", "Send it only when it applies", pin),
+        disk_form!("pinned", "List the pinned skills", pinned),
+        disk_form!("search <words...>", "Search the installed skills", search),
+        form!(
+            "install <source...>",
+            "Install from a folder or a git URL; a name after it picks one skill of several",
+            install
+        ),
+        disk_form!("uninstall|remove <name>", "Delete it from `~/.chatcli/skills`", uninstall),
+    ],
+}];
 
 /// The skills that a user can invoke by name.
-pub async fn listed(_session: &Arc<Session>) -> Vec<Listed> {
-    Vec::new()
+pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
+    let session = session.clone();
+    let all = sys::blocking(move || skills::all(&session)).await;
+    let listed = all.iter().filter(|skill| is_command(skill)).map(|skill| Listed {
+        name: skill.name.clone(),
+        about: text::one_line(&skill.description, 200),
+        hint: Some(skill.argument_hint.clone().unwrap_or_else(|| "arguments".into())),
+    });
+    listed.collect()
+}
+
+fn is_command(skill: &Skill) -> bool {
+    skill.user_invocable && !is_reserved(&skill.name)
+}
+
+/// How a skill comes to be used.
+fn ways(session: &Session, skill: &Skill) -> String {
+    let mut ways = Vec::from_iter(skills::is_pinned(session, skill).then(|| "pinned".to_owned()));
+    ways.extend(is_command(skill).then(|| format!("`/{}`", skill.name)));
+    if !skill.manual_only {
+        ways.extend(skill.triggers.iter().map(|trigger| format!("“{trigger}”")));
+        ways.extend(skill.paths().iter().map(|glob| format!("`{glob}`")));
+        ways.push("on demand".into());
+    }
+    ways.join(", ")
+}
+
+fn table(session: &Session, skills: &[Arc<Skill>], none: &str) -> Answer {
+    if skills.is_empty() {
+        return Ok(none.to_owned());
+    }
+    let row = |skill: &Arc<Skill>| {
+        [skill.name.clone(), text::one_line(&skill.description, 160), ways(session, skill)]
+    };
+    Ok(text::table(["Skill", "Description", "Used"], skills.iter().map(row)))
+}
+
+fn list(session: &Session, _: &Args) -> Answer {
+    table(
+        session,
+        &skills::all(session),
+        "No skills. `/skill install <folder or git URL>` adds some.",
+    )
+}
+
+fn pinned(session: &Session, _: &Args) -> Answer {
+    let mut all = skills::all(session);
+    all.retain(|skill| skills::is_pinned(session, skill));
+    table(session, &all, "No skill is pinned in this thread.")
+}
+
+fn search(session: &Session, args: &Args) -> Answer {
+    let found = skills::search(&skills::all(session), &args["words"]);
+    table(session, &found, "No installed skill matches.")
+}
+
+fn show(session: &Session, args: &Args) -> Answer {
+    let skill = skills::find(session, &args["name"])?;
+    let Skill { name, description, path, body, .. } = &*skill;
+    let (path, ways) = (path.display(), ways(session, &skill));
+    Ok(format!("**{name}**: {description}\n\n- File: `{path}`\n- Used: {ways}\n\n{body}"))
+}
+
+fn pin(session: &Session, args: &Args) -> Answer {
+    let (skill, pinned) = (skills::find(session, &args["name"])?, args.word == "pin");
+    let name = &skill.name;
+    if pinned && skill.manual_only {
+        return Err(
+            format!("`{name}` sets `disable-model-invocation`, so it cannot be pinned").into()
+        );
+    }
+    Ok(match (pinned, skills::set_pinned(session, &skill, pinned)) {
+        (true, _) => format!("Pinned `{name}`: it goes with every turn of this thread."),
+        (false, true) => format!("Unpinned `{name}`."),
+        (false, false) => format!("`{name}` was not pinned."),
+    })
+}
+
+async fn install(turn: &Turn, args: &Args) -> Answer {
+    let mut words = disk::words(&args["source"]).into_iter();
+    let (Some(source), only, None) = (words.next(), words.next().unwrap_or_default(), words.next())
+    else {
+        return Err(Failure::Usage);
+    };
+    let session = turn.session.clone();
+    let clone = match install::is_git_url(&source) {
+        true => Some(install::clone(&session.config(), &source).await?),
+        false => None,
+    };
+    sys::blocking(move || {
+        let path = clone.as_ref().map_or_else(|| disk::path(&session, &source), |it| it.1.clone());
+        if clone.is_none() && !path.exists() {
+            let kinds = "neither a folder nor a git URL (https, ssh, git or file)";
+            return Err(format!("`{source}` is {kinds}; skill registries are not supported").into());
+        }
+        match &install::from_path(&session, &path, &only)[..] {
+            [] if only.is_empty() => Err("no `SKILL.md` was found there".into()),
+            [] => Err(format!("no skill named `{only}` was found there").into()),
+            outcomes => Ok(format!("- {}", outcomes.join("\n- "))),
+        }
+    })
+    .await
+}
+
+fn uninstall(session: &Session, args: &Args) -> Answer {
+    Ok(format!("Uninstalled `{}`.", install::uninstall(session, &args["name"])?.name))
 }

@@ -69,6 +69,28 @@ settings! {
     }
     "memory" {
         MEMORY: "CHATCLI_MEMORY_ENABLED" = "on", "Use long-term memory";
+        MEMORY_MODE: "CHATCLI_MEMORY_MODE" = "index", "In the prompt: `index` (the strongest and the relevant facts), `full` or `off`";
+        MEMORY_BUDGET: "CHATCLI_MEMORY_RETRIEVAL_BUDGET" = "4000", "Bytes of facts in the prompt in `index` mode";
+        MEMORY_MAX_SIZE: "CHATCLI_MEMORY_MAX_SIZE" = "32768", "Bytes of facts in `full` mode and in `MEMORY.md`";
+        MEMORY_MAX_FACTS: "CHATCLI_MEMORY_MAX_FACTS" = "500", "Facts kept; past it the weakest go";
+        MEMORY_RETENTION: "CHATCLI_MEMORY_RETENTION_DAYS" = "30", "Age in days at which `/memory compact` deletes a daily note";
+        MEMORY_EXTRACT: "CHATCLI_MEMORY_AUTO_EXTRACT" = "off", "Let a background model call pick facts out of the conversation";
+        BOOTSTRAP: "CHATCLI_BOOTSTRAP_ENABLED" = "on", "Put `AGENTS.md` and its siblings in the prompt";
+        BOOTSTRAP_DIR: "CHATCLI_BOOTSTRAP_DIR" = "~/.chatcli", "Where your own `AGENTS.md` and its siblings are";
+        INSTRUCTIONS_BUDGET: "CHATCLI_INSTRUCTIONS_BUDGET" = "65536", "Bytes of those files and of rules in the prompt; `0` is no limit";
+        SKILL_BUDGET: "CHATCLI_SKILL_INJECT_BUDGET" = "24000", "Bytes of pinned and triggered skills in the prompt; `0` is no limit";
+        CONTEXT_BUDGET: "CHATCLI_CONTEXT_BUDGET" = "400000", "Bytes of attached contexts in the prompt; `0` is no limit";
+        IGNORE_FILE: "CHATCLI_IGNORE" = "", "A file of patterns that context scans skip, in place of `.chatignore`";
+    }
+    "quality" {
+        REFINE: "CHATCLI_QUALITY_REFINE_ENABLED" = "off", "Have the model critique and rewrite its answers";
+        REFINE_PASSES: "CHATCLI_QUALITY_REFINE_MAX_PASSES" = "1", "Rewrites of one answer, 1 to 5";
+        REFINE_MIN_BYTES: "CHATCLI_QUALITY_REFINE_MIN_BYTES" = "200", "Shorter answers are refined only by `/refine once`";
+        VERIFY: "CHATCLI_QUALITY_VERIFY_ENABLED" = "off", "Have the model check its answers with questions of its own";
+        VERIFY_QUESTIONS: "CHATCLI_QUALITY_VERIFY_NUM_QUESTIONS" = "3", "Check questions, 1 to 10";
+        VERIFY_REWRITE: "CHATCLI_QUALITY_VERIFY_REWRITE" = "on", "Correct an answer that fails its check; off, only report it";
+        MOA_MODELS: "CHATCLI_MOA_MODELS" = "", "Members of `/moa`, as `provider[:model]`; unset, the first four providers";
+        MOA_AGGREGATOR: "CHATCLI_MOA_AGGREGATOR" = "", "The `provider[:model]` that merges their answers; unset, the current one";
     }
     "integrations" {
         MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", "The file of MCP servers";

@@ -6,6 +6,7 @@ pub mod compaction;
 mod consult;
 pub mod extraction;
 mod instructions;
+pub mod moa;
 pub mod quality;
 mod repetition;
 mod run;

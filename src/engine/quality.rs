@@ -1,14 +1,197 @@
-//! Refining and verifying an answer.
+//! Refining and verifying an answer. The work is shown as thoughts.
 
-use crate::llm::{Model, Request};
-use crate::tools::Turn;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Voice, consult};
+use crate::config::{Setting, settings};
+use crate::llm::{Message, Model, Request, Stop};
+use crate::session::Session;
+use crate::sys::rank;
+use crate::tools::{Event, Turn};
+
+/// The reply of a review that finds nothing to change.
+const FINE: &str = "NO ISSUES";
+const REWRITE: &str = "Reply with the complete new answer and nothing else, in the language of the first, without mentioning this review.";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pass {
+    Refine,
+    Verify,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Switch {
+    #[default]
+    Auto,
+    On,
+    Off,
+    Once,
+}
+
+#[derive(Default)]
+struct Switches(Mutex<[Switch; 2]>);
+
+impl Pass {
+    /// What decides under `Switch::Auto`.
+    pub fn setting(self) -> &'static Setting {
+        [&settings::REFINE, &settings::VERIFY][self as usize]
+    }
+
+    pub fn switch(self, session: &Session) -> Switch {
+        session.parts.get::<Switches>().0.lock()[self as usize]
+    }
+
+    pub fn set(self, session: &Session, switch: Switch) {
+        session.parts.get::<Switches>().0.lock()[self as usize] = switch;
+    }
+
+    /// Whether it runs on this answer. This uses up a `Once`.
+    fn is_due(self, session: &Session, answer: &str) -> bool {
+        let config = session.config();
+        let worth_it = || match self {
+            Self::Refine => answer.len() >= config.number(&settings::REFINE_MIN_BYTES),
+            Self::Verify => true,
+        };
+        match self.switch(session) {
+            Switch::Once => {
+                self.set(session, Switch::Auto);
+                true
+            }
+            Switch::Off => false,
+            Switch::On => worth_it(),
+            Switch::Auto => config.flag(self.setting()) && worth_it(),
+        }
+    }
+}
 
 /// A better text for `answer`, the reply to `request`, if the session asks for one and there is one.
 pub async fn improve(
-    _turn: &Turn,
-    _model: &Model,
-    _request: &Request,
-    _answer: &str,
+    turn: &Turn,
+    model: &Model,
+    request: &Request,
+    answer: &str,
 ) -> Option<String> {
-    None
+    let review = Review { turn, model, request };
+    let mut better: Option<(&str, String)> = None;
+    for pass in
+        [Pass::Refine, Pass::Verify].map(|it| it.is_due(&turn.session, answer).then_some(it))
+    {
+        let Some(pass) = pass else { continue };
+        let draft = better.as_ref().map_or(answer, |(_, text)| text);
+        let (title, outcome) = match pass {
+            Pass::Refine => ("Refined", review.refine(draft).await),
+            Pass::Verify => ("Corrected", review.verify(draft).await),
+        };
+        match outcome {
+            Ok(text) if text.trim() == draft.trim() => {}
+            Ok(text) => better = Some((title, text)),
+            Err(cause) => {
+                turn.say(&format!("⚠️ {pass:?} failed, so the answer stands as it was: {cause}"))
+            }
+        }
+    }
+    let (title, text) = better?;
+    turn.say(&format!("**{title} answer**"));
+    turn.audience.send(Event::Text(&text));
+    Some(text)
+}
+
+/// The text of a reply that is whole and has some.
+pub(super) async fn whole_text(
+    turn: &Turn,
+    model: &Model,
+    request: &Request,
+    voice: Voice,
+) -> Result<String, String> {
+    let reply = consult(turn, model, request, voice).await.map_err(|error| error.to_string())?;
+    match (reply.stop, reply.message.text.trim()) {
+        (Stop::OutputLimit, _) => Err("the reply reached the output limit".into()),
+        (Stop::Refusal, _) => Err("the model declined".into()),
+        _ if !reply.message.calls.is_empty() => Err("the model called a tool instead".into()),
+        (_, "") => Err("the model sent an empty reply".into()),
+        (_, text) => Ok(text.to_owned()),
+    }
+}
+
+struct Review<'a> {
+    turn: &'a Turn,
+    model: &'a Model,
+    request: &'a Request,
+}
+
+impl Review<'_> {
+    /// Goes on from the turn's own request, which the provider has cached. `exchange` alternates
+    /// between the model and us, and ends with our question.
+    async fn ask(&self, heading: &str, exchange: &[&str], voice: Voice) -> Result<String, String> {
+        self.turn.audience.send(Event::Thought(&format!("\n\n**{heading}**\n\n")));
+        let mut request = self.request.clone();
+        for (position, text) in exchange.iter().enumerate() {
+            request.messages.push(Arc::new(match (exchange.len() - position) % 2 {
+                0 => Message::assistant(*text),
+                _ => Message::user(format!("[Review; call no tools] {text}")),
+            }));
+        }
+        whole_text(self.turn, self.model, &request, voice).await
+    }
+
+    async fn refine(&self, draft: &str) -> Result<String, String> {
+        let criticise = format!(
+            "Critique your last answer. List briefly what is wrong, missing, unclear or needless in it. If nothing is, reply only {FINE}."
+        );
+        let rewrite = format!("Rewrite that answer to meet the critique. {REWRITE}");
+        let mut draft = draft.to_owned();
+        for _ in 0..self.turn.session.config().number(&settings::REFINE_PASSES).clamp(1, 5) {
+            let critique = self.ask("Critique", &[&draft, &criticise], Voice::Thought).await?;
+            if is_fine(&critique) {
+                break;
+            }
+            let exchange = [&draft, &criticise, &critique, &rewrite].map(String::as_str);
+            let rewritten = self.ask("Rewriting the answer", &exchange, Voice::Silent).await?;
+            if differs_little(&std::mem::replace(&mut draft, rewritten), &draft) {
+                break;
+            }
+        }
+        Ok(draft)
+    }
+
+    async fn verify(&self, draft: &str) -> Result<String, String> {
+        let config = self.turn.session.config();
+        let count = config.number(&settings::VERIFY_QUESTIONS).clamp(1, 10);
+        let pose = format!(
+            "Write {count} short questions, one a line, that would test the factual claims of your last answer. Each must make sense by itself and must not give its answer away."
+        );
+        let questions = self.ask("Check questions", &[draft, &pose], Voice::Thought).await?;
+        // Without the draft in sight, the model cannot just repeat its mistakes.
+        let answer =
+            format!("First answer only these questions, briefly. Say so if unsure.\n\n{questions}");
+        let answers = self.ask("Independent answers", &[&answer], Voice::Thought).await?;
+        let compare = format!(
+            "These questions were answered independently.\n\n{questions}\n\n{answers}\n\nList where they contradict your last answer. If they do not, reply only {FINE}."
+        );
+        let verdict = self.ask("Discrepancies", &[draft, &compare], Voice::Thought).await?;
+        if is_fine(&verdict) {
+            return Ok(draft.to_owned());
+        }
+        if !config.flag(&settings::VERIFY_REWRITE) {
+            self.turn.say(&format!("⚠️ Verification found a discrepancy:\n\n{verdict}"));
+            return Ok(draft.to_owned());
+        }
+        let correct = format!("Correct that answer. {REWRITE}");
+        self.ask("Correcting the answer", &[draft, &compare, &verdict, &correct], Voice::Silent)
+            .await
+    }
+}
+
+/// Models dress the words up, or reason before them.
+fn is_fine(review: &str) -> bool {
+    let last = review.lines().last().unwrap_or_default();
+    last.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case(FINE)
+}
+
+/// Whether nine in ten of their terms are shared.
+fn differs_little(old: &str, new: &str) -> bool {
+    let (old, new) = (rank::terms(old), rank::terms(new));
+    old.intersection(&new).count() * 10 >= old.union(&new).count() * 9
 }

@@ -9,6 +9,7 @@ mod editor;
 mod files;
 mod git;
 pub mod image;
+mod knowledge;
 pub mod shell;
 mod todo;
 mod turn;
@@ -103,9 +104,10 @@ pub fn standard() -> &'static [Tool] {
 }
 
 /// The tools that depend on what the user has set up, in a fixed order.
-pub async fn configured(_session: &Arc<Session>) -> Vec<Tool> {
-    let tools = Vec::new();
+pub async fn configured(session: &Arc<Session>) -> Vec<Tool> {
+    let mut tools = Vec::new();
     // Memory, skills and contexts.
+    tools.extend(knowledge::tools(session));
 
     // Plugins.
     tools

@@ -1,0 +1,33 @@
+//! Commands that are all disk work.
+
+use std::path::PathBuf;
+
+use super::{Answer, Args};
+use crate::session::Session;
+use crate::sys;
+use crate::tools::Turn;
+
+/// Like `form!`, for a `fn(&Session, &Args) -> Answer` that blocks.
+macro_rules! disk_form {
+    ($syntax:expr, $about:expr, $run:expr) => {
+        $crate::commands::form!($syntax, $about, |turn, args| {
+            $crate::commands::disk::run(turn, args, $run)
+        })
+    };
+}
+pub(super) use disk_form;
+
+pub async fn run(turn: &Turn, args: &Args, work: fn(&Session, &Args) -> Answer) -> Answer {
+    let (session, args) = (turn.session.clone(), args.clone());
+    sys::blocking(move || work(&session, &args)).await
+}
+
+/// Split as a shell would, or at spaces if a quote is left open.
+pub fn words(typed: &str) -> Vec<String> {
+    shlex::split(typed).unwrap_or_else(|| typed.split_whitespace().map(Into::into).collect())
+}
+
+/// Where a path that the user typed really leads. Blocks.
+pub fn path(session: &Session, typed: &str) -> PathBuf {
+    session.workspace().resolve(session.config().expand_home(typed))
+}

@@ -1,0 +1,61 @@
+//! `/refine`, `/verify` and `/moa`.
+
+use super::{Answer, Args, Command, form};
+use crate::engine::moa;
+use crate::engine::quality::{Pass, Switch};
+use crate::tools::Turn;
+
+macro_rules! switch_forms {
+    ($run:expr) => {
+        &[
+            form!("", "Show whether it is on", $run),
+            form!("on", "For every answer of this thread", $run),
+            form!("off", "For none", $run),
+            form!("once|next", "For the next answer", $run),
+            form!("auto|clear", "As the configuration says", $run),
+        ]
+    };
+}
+
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "refine",
+        about: "Have the model critique and rewrite its answer",
+        forms: switch_forms!(|turn, args| switch(turn, args, Pass::Refine)),
+    },
+    Command {
+        name: "verify",
+        about: "Have the model check its answer with questions of its own",
+        forms: switch_forms!(|turn, args| switch(turn, args, Pass::Verify)),
+    },
+    Command {
+        name: "moa",
+        about: "Ask several models at once and merge their answers",
+        forms: &[form!("<prompt...>", "Ask them, with the conversation so far", ask)],
+    },
+];
+
+async fn switch(turn: &Turn, args: &Args, pass: Pass) -> Answer {
+    let session = &turn.session;
+    match args.word {
+        "on" => pass.set(session, Switch::On),
+        "off" => pass.set(session, Switch::Off),
+        "once" => pass.set(session, Switch::Once),
+        "auto" => pass.set(session, Switch::Auto),
+        _ => {}
+    }
+    let state = match pass.switch(session) {
+        Switch::On => "on".to_owned(),
+        Switch::Off => "off".to_owned(),
+        Switch::Once => "on once, for the next answer".to_owned(),
+        Switch::Auto => {
+            let configured = if session.config().flag(pass.setting()) { "on" } else { "off" };
+            format!("auto: {configured}, by `{}`", pass.setting().name)
+        }
+    };
+    Ok(format!("{pass:?} is {state}."))
+}
+
+async fn ask(turn: &Turn, args: &Args) -> Answer {
+    Ok(moa::ask(turn, &args["prompt"]).await?)
+}

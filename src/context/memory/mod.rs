@@ -1,0 +1,144 @@
+//! Long-term memory, in the files that the original keeps in `~/.chatcli/memory`.
+
+mod fact;
+pub mod journal;
+pub mod profile;
+mod store;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use fact::{CATEGORIES, Fact, Provenance};
+use parking_lot::Mutex;
+pub use store::{Facts, edit, markdown};
+
+use super::files::{self, Stamp};
+use super::prompt::Prompt;
+use super::{Assembled, Budget, section};
+use crate::config::{Config, settings};
+use crate::session::Session;
+use crate::sys::rank;
+
+/// The largest file of the memory directory that is read.
+const MAX_FILE: u64 = 32 << 20;
+const MAX_RECALLED: usize = 30;
+
+pub fn dir(config: &Config) -> PathBuf {
+    config.dir().join("memory")
+}
+
+/// The facts as they were last read, highest score first.
+#[derive(Default)]
+pub struct Known {
+    pub facts: Vec<Fact>,
+    index: rank::Index,
+}
+
+impl Known {
+    /// The facts that have to do with the query, best first. A fact's score breaks near ties.
+    pub fn search(&self, query: &str) -> Vec<&Fact> {
+        let hits = self.index.search(query, 2 * MAX_RECALLED).into_iter();
+        let weigh = |hit: rank::Hit| {
+            let fact = &self.facts[hit.document];
+            (f64::from(hit.score) * (1.0 + fact.score.ln_1p() / 4.0), fact)
+        };
+        let mut hits: Vec<_> = hits.map(weigh).collect();
+        hits.sort_by(|a, b| b.0.total_cmp(&a.0));
+        hits.into_iter().take(MAX_RECALLED).map(|(_, fact)| fact).collect()
+    }
+}
+
+type Reading = ([Option<Stamp>; 3], Result<Arc<Known>, String>);
+
+#[derive(Default)]
+struct LastRead(Mutex<Option<Reading>>);
+
+/// The facts as they are on disk now. Blocks.
+pub fn known(session: &Session) -> Result<Arc<Known>, String> {
+    let dir = dir(&session.config());
+    let stamps = store::FILES.map(|name| Stamp::of(&dir.join(name)));
+    let last = session.shared.parts.get::<LastRead>();
+    let mut last = last.0.lock();
+    last.take_if(|(old, _)| *old != stamps);
+    let read = || {
+        let facts = Facts::read(&dir).map_err(|error| error.to_string())?.into_ranked();
+        let mut index = rank::Index::default();
+        for fact in &facts {
+            index.add(
+                [&fact.content, &fact.category].into_iter().chain(&fact.tags).map(String::as_str),
+            );
+        }
+        Ok(Arc::new(Known { facts, index }))
+    };
+    last.get_or_insert_with(|| (stamps, read())).1.clone()
+}
+
+/// Stores one fact, and says what became of it. Blocks.
+pub fn remember(session: &Session, fact: Fact) -> io::Result<String> {
+    let line = fact.line();
+    let (is_new, dropped) = edit(&session.config(), |facts| facts.remember(fact))?;
+    let mut said =
+        format!("{}: {line}", if is_new { "Remembered" } else { "Already known, and reinforced" });
+    if !dropped.is_empty() {
+        let limit = settings::MEMORY_MAX_FACTS.name;
+        said +=
+            &format!("\n\nMemory is full (`{limit}`), so the weakest went:\n{}", list(&dropped));
+    }
+    Ok(said)
+}
+
+/// Deletes the facts that contain the text, and says which. Blocks.
+pub fn forget(session: &Session, text: &str) -> io::Result<String> {
+    let (forgotten, _) = edit(&session.config(), |facts| facts.forget(text))?;
+    Ok(match forgotten.len() {
+        0 => "No fact contains that text.".into(),
+        count => format!("Forgot {count} fact(s):\n{}", list(&forgotten)),
+    })
+}
+
+pub fn list<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> String {
+    Budget::new(0).list(facts.into_iter().map(Fact::line))
+}
+
+/// The profile and the strongest facts go with every turn; the prompt calls up the rest.
+pub(super) fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
+    let (config, workspace) = (session.config(), session.workspace());
+    let mode = config.text(&settings::MEMORY_MODE).to_lowercase();
+    if !config.flag(&settings::MEMORY) || mode == "off" {
+        return;
+    }
+    let limit = config.number(&settings::MEMORY_BUDGET);
+    if let Some(profile) = files::cached(session, &profile::path(&config), profile::Profile::read) {
+        section(&mut to.stable, "About the user", &Budget::new(limit).list(profile.lines()));
+    }
+    let known = known(session).unwrap_or_else(|cause| {
+        session.notify(format!("Memory is not used: {cause}."));
+        Arc::default()
+    });
+
+    let elsewhere = |fact: &Fact| {
+        let project = Path::new(&fact.source_project);
+        let is_here = workspace.cwd.starts_with(project) || project.starts_with(&workspace.project);
+        let is_general = matches!(fact.category.as_str(), "preference" | "personal");
+        let name = project.file_name().filter(|_| !is_here && !is_general)?;
+        Some(name.to_string_lossy().into_owned())
+    };
+    let line = |fact: &Fact| match elsewhere(fact) {
+        Some(project) => format!("{} (from project {project})", fact.line()),
+        None => fact.line(),
+    };
+    let mut strongest: Vec<_> = known.facts.iter().collect();
+    strongest.sort_by_cached_key(|fact| elsewhere(fact).is_some());
+    let mut room = match mode.as_str() {
+        "full" => Budget::new(config.number(&settings::MEMORY_MAX_SIZE)),
+        _ => Budget::new(limit.div_ceil(4)),
+    };
+    let fits = |line: &String| room.take(line.len());
+    let digest: Vec<_> = strongest.into_iter().map(line).take_while(fits).collect();
+    let mut budget = Budget::new(limit - limit / 4);
+    let called_up = known.search(&prompt.query()).into_iter().map(line);
+    let called_up = budget.list(called_up.filter(|line| !digest.contains(line)));
+    section(&mut to.relevant, "Remembered facts that may bear on this", &called_up);
+    section(&mut to.stable, "Remembered from earlier sessions", &Budget::new(0).list(digest));
+}

@@ -1,0 +1,134 @@
+//! One skill's file, and the files that come with it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::context::prompt::{Globs, Prompt};
+use crate::context::{files, name_key};
+use crate::llm::Effort;
+use crate::sys::{front_matter, rank, text};
+
+pub const FILE: &str = "SKILL.md";
+const MAX_LISTED_FILES: usize = 50;
+
+pub struct Skill {
+    pub name: String,
+    pub(super) key: String,
+    pub description: String,
+    /// Its markdown file, as it was found.
+    pub path: PathBuf,
+    pub(super) real: PathBuf,
+    pub(super) source: String,
+    /// Folded.
+    pub triggers: Vec<String>,
+    pub(super) tags: Vec<String>,
+    paths: Globs,
+    tools: Vec<String>,
+    pub(super) model: Option<String>,
+    pub(super) effort: Option<Effort>,
+    pub user_invocable: bool,
+    pub argument_hint: Option<String>,
+    /// Only the user may call it up.
+    pub manual_only: bool,
+    pub body: String,
+}
+
+impl Skill {
+    pub(super) fn read(path: &Path) -> io::Result<Self> {
+        let (text, real) = files::read_markdown(path)?;
+        let (matter, body) = front_matter::split(&text).map_err(io::Error::other)?;
+        let is_prose = |key: &&String| matches!(key.as_str(), "argument-hint" | "description");
+        if let Some(key) = matter.malformed.iter().find(|key| !is_prose(key)) {
+            let key = text::one_line(key, 40);
+            return Err(io::Error::other(format!("`{key}` in its front matter is not valid YAML")));
+        }
+        let named_after = match path.parent().filter(|_| path.ends_with(FILE)) {
+            Some(dir) => dir.file_name(),
+            None => path.file_stem(),
+        };
+        let name = matter.text("name");
+        let name = name.unwrap_or_else(|| named_after.unwrap_or_default().to_string_lossy().into());
+        let name = name.split_whitespace().collect::<Vec<_>>().join("-");
+        if !is_valid_name(&name) {
+            return Err(io::Error::other(
+                "its name must be up to 100 bytes of letters, digits and `-_.:+&`, a letter or digit first",
+            ));
+        }
+        let manual_only = matter.flag("disable-model-invocation").unwrap_or(false);
+        // These are aliases of other agents, and no provider knows them.
+        let is_alias = |model: &str| matches!(model, "inherit" | "haiku" | "sonnet" | "opus");
+        Ok(Self {
+            key: name_key(&name),
+            name,
+            description: text::one_line(&matter.text("description").unwrap_or_default(), 1024),
+            path: path.to_owned(),
+            real,
+            source: matter.text("source").unwrap_or_else(|| "local".into()),
+            triggers: matter.list("triggers").iter().map(|phrase| rank::fold(phrase)).collect(),
+            tags: matter.list("tags"),
+            paths: Globs::new(matter.list("paths"))?,
+            tools: matter.list("allowed-tools"),
+            model: matter.text("model").filter(|model| !is_alias(model)),
+            effort: matter.text("effort").as_deref().and_then(Effort::parse),
+            user_invocable: matter.flag("user-invocable").unwrap_or(manual_only),
+            argument_hint: matter.text("argument-hint"),
+            manual_only,
+            body: body.to_owned(),
+        })
+    }
+
+    pub fn paths(&self) -> &[String] {
+        &self.paths.patterns
+    }
+
+    pub(super) fn applies_to(&self, prompt: &Prompt) -> bool {
+        self.triggers.iter().any(|phrase| prompt.contains(phrase)) || prompt.mentions(&self.paths)
+    }
+
+    /// The resolved directory of a skill that is not a lone file.
+    pub(super) fn dir(&self) -> Option<&Path> {
+        self.real.parent().filter(|_| self.path.ends_with(FILE) && self.real.ends_with(FILE))
+    }
+
+    /// Where one of its own files is. No other path is ever opened. Blocks.
+    pub fn file(&self, named: &Path) -> Option<PathBuf> {
+        let dir = self.dir()?;
+        let named = dir.join(named);
+        bundled(dir).map(|file| dir.join(file)).find(|file| *file == named)
+    }
+
+    /// What the model is told. Blocks.
+    pub fn instructions(&self) -> String {
+        let mut text = if self.body.is_empty() { &self.description } else { &self.body }.clone();
+        if !self.tools.is_empty() {
+            text +=
+                &format!("\n\nTools that this skill expects to need: {}", self.tools.join(", "));
+        }
+        if let Some(dir) = self.dir() {
+            let others = bundled(dir).filter(|file| file != Path::new(FILE)).take(MAX_LISTED_FILES);
+            let others: Vec<_> = others.map(|file| file.display().to_string()).collect();
+            if !others.is_empty() {
+                text += &format!("\n\nIts files, in {}: {}", dir.display(), others.join(", "));
+            }
+        }
+        text
+    }
+}
+
+/// It becomes a command, and on installation a directory.
+fn is_valid_name(name: &str) -> bool {
+    let key = name_key(name);
+    key.len() <= 100
+        && key.starts_with(char::is_alphanumeric)
+        && key.chars().all(|c| c.is_alphanumeric() || "-_.:+&".contains(c))
+}
+
+/// A directory's regular files, relative to it. Links and hidden entries are passed over.
+pub(super) fn bundled(dir: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp);
+    walk.filter_entry(|entry| entry.file_name() != "node_modules");
+    (walk.build().flatten())
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
+        .filter_map(move |entry| Some(entry.path().strip_prefix(dir).ok()?.to_owned()))
+}

@@ -1,0 +1,114 @@
+//! A mixture of agents: several models answer at once, and one merges what they say.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::{Instant, timeout_at};
+
+use super::quality::whole_text;
+use super::{Voice, instructions};
+use crate::config::settings;
+use crate::context;
+use crate::llm::{Choice, Message, Model, Models, Request};
+use crate::session::{Mode, store};
+use crate::sys::text;
+use crate::tools::{Event, Turn};
+
+const DEFAULT_MEMBERS: usize = 4;
+const MAX_MEMBERS: usize = 16;
+/// Members get less than all of the time, so that a silent one does not cost the others' answers.
+const MEMBER_TIME: Duration = Duration::from_secs(180);
+const WHOLE_TIME: Duration = Duration::from_secs(300);
+
+/// Adds the prompt and the merged answer to the history. Returns who answered, and that answer.
+pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
+    let (session, start) = (&turn.session, Instant::now());
+    let merger = match session.config().text(&settings::MOA_AGGREGATOR) {
+        "" => turn.model().await,
+        named => turn.model_for(&choice(named)).await,
+    };
+    let merger = merger.map_err(|error| error.to_string())?;
+    let names = members(turn).await?;
+    store::adopt(session).await;
+    let context = context::assemble(session, Mode::Chat, prompt).await;
+    let system = instructions::system(Mode::Chat, &session.workspace(), &context.stable).into();
+    let question = format!("{}\n\n{prompt}", context.relevant);
+    let panel = Panel { turn, system, question: question.trim_start() };
+
+    let outcomes = join_all(names.iter().map(|name| panel.member(name, start + MEMBER_TIME))).await;
+    let (mut roll, mut answers) = (String::new(), String::new());
+    for (name, outcome) in names.iter().zip(outcomes) {
+        match outcome {
+            Ok((id, answer)) => {
+                roll += &format!("- ✓ {id}\n");
+                answers += &format!("\n\n{}", text::fenced("answer", &answer));
+            }
+            Err(cause) => roll += &format!("- ✗ {name}: {cause}\n"),
+        }
+    }
+    if answers.is_empty() {
+        return Err(format!("no model answered.\n\n{roll}"));
+    }
+    let merge = format!(
+        "\n\n[Several models answered this as follows. Some may be wrong. Write the one best answer: keep what is right, settle where they differ, and do not mention them.]{answers}"
+    );
+    let merged = panel.call(&merger, &merge, start + WHOLE_TIME).await;
+    let merged =
+        merged.map_err(|cause| format!("{} could not merge the answers: {cause}", merger.id))?;
+
+    let history = &mut session.state().history;
+    history.push_prompt(Message::user(prompt), Some(format!("/moa {prompt}")));
+    history.push_reply(Message::assistant(&merged));
+    Ok(format!("{roll}\nMerged by {}:\n\n{merged}", merger.id))
+}
+
+async fn members(turn: &Turn) -> Result<Vec<String>, String> {
+    let config = turn.session.config();
+    let listed = config.text(&settings::MOA_MODELS).split([',', ';', '\n']).map(str::trim);
+    let listed: Vec<String> = listed.filter(|name| !name.is_empty()).map(Into::into).collect();
+    if listed.len() > MAX_MEMBERS {
+        return Err(format!("`{}` names over {MAX_MEMBERS} models", settings::MOA_MODELS.name));
+    }
+    if !listed.is_empty() {
+        return Ok(listed);
+    }
+    let mut providers = turn.session.shared.parts.get::<Models>().configured(&config).await;
+    providers.sort_unstable();
+    Ok(providers.into_iter().take(DEFAULT_MEMBERS).map(Into::into).collect())
+}
+
+/// `provider[:model]`.
+fn choice(name: &str) -> Choice {
+    let (provider, model) = name.split_once(':').unwrap_or((name, ""));
+    Choice {
+        provider: Some(provider.trim().to_uppercase()),
+        model: Some(model.trim().to_owned()).filter(|model| !model.is_empty()),
+        ..Choice::default()
+    }
+}
+
+struct Panel<'a> {
+    turn: &'a Turn,
+    system: Arc<str>,
+    question: &'a str,
+}
+
+impl Panel<'_> {
+    /// The member's id and its answer, which is shown whole so that two never interleave.
+    async fn member(&self, name: &str, deadline: Instant) -> Result<(String, String), String> {
+        let model = self.turn.model_for(&choice(name)).await.map_err(|error| error.to_string())?;
+        let answer = self.call(&model, "", deadline).await?;
+        self.turn.audience.send(Event::Thought(&format!("**{}**\n\n{answer}\n\n", model.id)));
+        Ok((model.id.clone(), answer))
+    }
+
+    async fn call(&self, model: &Model, more: &str, deadline: Instant) -> Result<String, String> {
+        let mut messages = self.turn.session.state().history.for_model(model, false);
+        messages.push(Arc::new(Message::user([self.question, more].concat())));
+        let request = Request { system: self.system.clone(), messages, ..Request::default() };
+        let reply =
+            timeout_at(deadline, whole_text(self.turn, model, &request, Voice::Silent)).await;
+        reply.unwrap_or_else(|_| Err("it did not answer in time".into()))
+    }
+}

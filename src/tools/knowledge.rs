@@ -1,0 +1,249 @@
+//! The `memory`, `skill` and `knowledge` tools.
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+
+use super::{Call, Output, Permit, Tool, parameters};
+use crate::config::settings;
+use crate::context::bundles::{self, Indexed};
+use crate::context::memory::{self, Fact, Provenance, journal};
+use crate::context::skills::{self, Skill};
+use crate::policy::{self, Action};
+use crate::session::{Kind, Session};
+use crate::sys::{self, fs, text};
+
+type Answer = Result<String, Box<dyn Error>>;
+
+const MAX_PASSAGES: usize = 12;
+const MAX_LISTED: usize = 300;
+
+/// Those that have something to work on in this turn.
+pub fn tools(session: &Session) -> impl Iterator<Item = Tool> + use<> {
+    static TOOLS: LazyLock<[Tool; 3]> = LazyLock::new(|| [memory(), skill(), knowledge()]);
+    let offered = [
+        session.config().flag(&settings::MEMORY),
+        skills::any_offered(session),
+        !bundles::attached(session).is_empty(),
+    ];
+    TOOLS.iter().zip(offered).filter(|(_, offered)| *offered).map(|(tool, _)| tool.clone())
+}
+
+/// A call whose work blocks.
+fn call(
+    title: &str,
+    kind: Kind,
+    action: Action,
+    work: impl Fn(&Session) -> Answer + Clone + Send + Sync + 'static,
+) -> Call {
+    Call::new(text::one_line(title, 200), kind, action, move |permit: Permit| {
+        let work = work.clone();
+        sys::blocking(move || {
+            work(&permit.turn.session).map(Output::from).map_err(|it| it.to_string())
+        })
+    })
+}
+
+fn required(value: Option<String>, name: &str) -> Result<String, String> {
+    value.filter(|value| !value.trim().is_empty()).ok_or(format!("This cmd needs `{name}`."))
+}
+
+fn or_else(found: String, none: &str) -> Answer {
+    Ok(if found.is_empty() { none.to_owned() } else { found })
+}
+
+fn memory() -> Tool {
+    #[derive(Deserialize)]
+    #[serde(tag = "cmd", rename_all = "lowercase")]
+    enum Arguments {
+        Remember { content: String, category: Option<String> },
+        Recall { query: String },
+        Forget { r#match: String },
+        Timeline { query: Option<String> },
+    }
+    let schema = parameters(&[
+        ("cmd", "remember|recall|forget|timeline", ""),
+        ("content?", "string", "remember: one fact"),
+        ("category?", "string", ""),
+        ("query?", "string", "recall, timeline"),
+        ("match?", "string", "forget: text in the fact"),
+    ]);
+    let about = "Long-term memory across sessions. Keep only lasting facts and preferences.";
+    Tool::new("memory", about, schema, |arguments, session| {
+        let action = |cmd: &str| Action::new(format!("@memory {cmd}"));
+        Ok(match arguments {
+            Arguments::Remember { content, category } => {
+                let category = category.unwrap_or_default();
+                let fact = Fact::learned(session, &content, &category, Provenance::Extraction)?;
+                let title = format!("Remember: {}", fact.content);
+                let action = action("remember").argument("content", &fact.content);
+                call(&title, Kind::Think, action, move |it| Ok(memory::remember(it, fact.clone())?))
+            }
+            Arguments::Forget { r#match } => {
+                let text = required(Some(r#match), "match")?;
+                let title = format!("Forget every fact that contains: {text}");
+                let action = action("forget").argument("match", &text);
+                call(&title, Kind::Think, action, move |it| Ok(memory::forget(it, &text)?))
+            }
+            Arguments::Recall { query } => {
+                let action = action("recall").argument("query", &query);
+                call(&format!("Recall: {query}"), Kind::Think, action, move |it| recall(it, &query))
+            }
+            Arguments::Timeline { query } => {
+                let query = query.unwrap_or_default();
+                call("Recall past episodes", Kind::Think, action("timeline"), move |session| {
+                    Ok(journal::timeline(&session.config(), &query)?)
+                })
+            }
+        })
+    })
+}
+
+fn recall(session: &Session, query: &str) -> Answer {
+    let known = memory::known(session)?;
+    let found = known.search(query);
+    if found.is_empty() {
+        return Ok("No fact matches.".into());
+    }
+    // Memory that cannot be written can still be read.
+    if let Err(error) = memory::edit(&session.config(), |facts| facts.touch(found.iter().copied()))
+    {
+        tracing::warn!(%error, "a use of memory was not counted");
+    }
+    Ok(memory::list(found))
+}
+
+fn skill() -> Tool {
+    #[derive(Deserialize)]
+    #[serde(tag = "cmd", rename_all = "lowercase")]
+    enum Arguments {
+        #[serde(alias = "load")]
+        Show {
+            name: String,
+            file: Option<String>,
+        },
+        List {
+            query: Option<String>,
+        },
+    }
+    let schema = parameters(&[
+        ("cmd", "show|list", ""),
+        ("name?", "string", ""),
+        ("file?", "string", "show: one of the skill's own files"),
+        ("query?", "string", "list: words to search for"),
+    ]);
+    Tool::new("skill", "Load a skill's instructions, or find skills.", schema, |arguments, _| {
+        Ok(match arguments {
+            Arguments::Show { name, file } => {
+                let file = file.unwrap_or_default();
+                let action = Action::new("@skill show").argument("name", &name).automatic();
+                call(&format!("Load skill {name} {file}"), Kind::Read, action, move |session| {
+                    match skills::find(session, &name)? {
+                        skill if skill.manual_only && file.is_empty() => {
+                            Err("Only the user can call up this skill.".into())
+                        }
+                        skill if file.is_empty() => Ok(skill.instructions()),
+                        skill => skill_file(session, &skill, &file),
+                    }
+                })
+            }
+            Arguments::List { query } => {
+                let action = Action::new("@skill list").automatic();
+                call("List skills", Kind::Search, action, move |session| {
+                    let mut all = skills::all(session);
+                    all.retain(|skill| !skill.manual_only);
+                    if let Some(query) = query.as_deref().filter(|query| !query.is_empty()) {
+                        all = skills::search(&all, query);
+                    }
+                    let lines = all.iter().map(|it| format!("- {}: {}\n", it.name, it.description));
+                    or_else(lines.collect(), "No skill matches.")
+                })
+            }
+        })
+    })
+}
+
+fn skill_file(session: &Session, skill: &Skill, file: &str) -> Answer {
+    let missing = || format!("`{file}` is not one of this skill's files.");
+    let path = skill.file(Path::new(file)).filter(|path| policy::readable(session)(path));
+    Ok(fs::read_text(&path.ok_or_else(missing)?, 1 << 20).map_err(|it| format!("{file}: {it}"))?)
+}
+
+fn knowledge() -> Tool {
+    #[derive(Clone, Copy, Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    enum Cmd {
+        Search,
+        Get,
+        Toc,
+        List,
+    }
+    #[derive(Deserialize)]
+    struct Arguments {
+        cmd: Cmd,
+        query: Option<String>,
+        source: Option<String>,
+        kb: Option<String>,
+        top_k: Option<usize>,
+    }
+    let schema = parameters(&[
+        ("cmd", "search|get|toc|list", ""),
+        ("query?", "string", "search: keywords; toc: part of a path"),
+        ("source?", "string", "get: a file's path"),
+        ("kb?", "string", "One context; default all"),
+        ("top_k?", "integer", ""),
+    ]);
+    let about = "Search and read the contexts that the user attached.";
+    Tool::new("knowledge", about, schema, |arguments: Arguments, session| {
+        let Arguments { cmd, query, source, kb, top_k } = arguments;
+        let sources = bundles::sources(session, kb.as_deref().filter(|name| !name.is_empty()));
+        if sources.is_empty() {
+            return Err("No such context is attached. Leave out `kb`, or use cmd `list`.".into());
+        }
+        let (word, text) = match cmd {
+            Cmd::Search => ("search", required(query, "query")?),
+            Cmd::Get => ("get", required(source, "source")?),
+            Cmd::Toc => ("toc", query.unwrap_or_default()),
+            Cmd::List => ("list", String::new()),
+        };
+        let title = format!("Attached contexts: {word} {text}");
+        let kind = if matches!(cmd, Cmd::Search) { Kind::Search } else { Kind::Read };
+        let action = Action::new(format!("@knowledge {word}")).automatic();
+        Ok(call(&title, kind, action, move |_| match cmd {
+            Cmd::Search => {
+                let found =
+                    bundles::search(&sources, &text, top_k.unwrap_or(8).clamp(1, MAX_PASSAGES));
+                or_else(found.concat(), "No passage matches; try other words.")
+            }
+            Cmd::Get => get(&sources, &text),
+            Cmd::Toc => or_else(paths(&sources, |path| path.contains(&text)), "No path matches."),
+            Cmd::List => Ok((sources.iter().map(|source| &source.bundle))
+                .map(|it| format!("- {} ({} files): {}\n", it.name, it.files.len(), it.description))
+                .collect()),
+        }))
+    })
+}
+
+fn paths(sources: &[Arc<Indexed>], wanted: impl Fn(&str) -> bool) -> String {
+    let files = sources.iter().flat_map(|source| &source.bundle.files);
+    let mut paths = files.map(|file| file.path.as_str()).filter(|path| wanted(path));
+    let listed = paths.by_ref().take(MAX_LISTED).collect::<Vec<_>>().join("\n");
+    match paths.count() {
+        0 => listed,
+        more => format!("{listed}\n…and {more} more; narrow it with `query`."),
+    }
+}
+
+/// The file whose path is `source`, or ends with it.
+fn get(sources: &[Arc<Indexed>], source: &str) -> Answer {
+    let ends_so = |path: &str| Path::new(path).ends_with(source);
+    let files = sources.iter().flat_map(|source| &source.bundle.files);
+    let mut found = files.filter(|file| ends_so(&file.path));
+    let first = found.next().ok_or("No attached file has that path; cmd `toc` lists them.")?;
+    if first.path != source && found.any(|other| other.path != first.path) {
+        return Err(format!("Several files match:\n{}", paths(sources, ends_so)).into());
+    }
+    Ok(first.content.clone())
+}
