@@ -1,5 +1,139 @@
 //! `/mcp`.
 
-use super::Command;
+use std::sync::Arc;
 
-pub const COMMANDS: &[Command] = &[];
+use super::{Answer, Args, Command, Failure, form};
+use crate::config::settings;
+use crate::mcp::{self, Phase, Server};
+use crate::sys::text;
+use crate::tools::Turn;
+
+pub const COMMANDS: &[Command] = &[Command {
+    name: "mcp",
+    about: "Show and control MCP servers",
+    forms: &[
+        form!("", "Show each server's state", status),
+        form!("status|list [name...]", "Show the state of one server, or of all", status),
+        form!("tools [name...]", "List tools as the model and the rules name them", tools),
+        form!("start <name...>", "Start a stopped or disabled server", switch),
+        form!("stop <name...>", "Stop a server, once its calls in flight finish", switch),
+        form!("restart [name...]", "Restart one server, or all that are not stopped", switch),
+        form!("reload", "Read the file of servers again", reload),
+        form!("logs <name...>", "Show a server's last 200 lines", logs),
+        form!("login <name...>", "Log in to a server in the browser", login),
+        form!("logout <name...>", "Forget a server's tokens", logout),
+    ],
+}];
+
+/// The server of that name, or with no name all.
+async fn chosen(turn: &Turn, name: &str) -> Result<Vec<Arc<Server>>, Failure> {
+    let mut servers = mcp::servers(&turn.session).await;
+    let known: Vec<_> = servers.iter().map(|server| format!("`{}`", server.entry.name)).collect();
+    servers.retain(|server| name.is_empty() || server.entry.name == name);
+    if servers.is_empty() && !name.is_empty() {
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        return Err(format!("there is no MCP server `{name}`. The servers are: {known}.").into());
+    }
+    Ok(servers)
+}
+
+async fn named(turn: &Turn, args: &Args) -> Result<Arc<Server>, Failure> {
+    chosen(turn, &args["name"]).await?.pop().ok_or(Failure::Usage)
+}
+
+/// Gives servers that are starting a moment to show how it went.
+async fn settle(turn: &Turn, servers: &[Arc<Server>]) {
+    let patience = turn.session.config().duration(&settings::MCP_START_WAIT);
+    let all = futures::future::join_all(servers.iter().map(|server| server.settled()));
+    let _ = tokio::time::timeout(patience, all).await;
+}
+
+async fn report(turn: &Turn, servers: &[Arc<Server>]) -> Answer {
+    settle(turn, servers).await;
+    let shared = &turn.session.shared;
+    let problem =
+        mcp::file_problem(shared).map(|cause| format!("The file was not loaded. {cause}"));
+    let table = match servers {
+        [] => {
+            let file = shared.config.path(&settings::MCP_CONFIG);
+            format!(
+                "No MCP servers. Add them to `{}` or in your editor's settings.",
+                file.display()
+            )
+        }
+        _ => text::table(Server::COLUMNS, servers.iter().map(|server| server.row())),
+    };
+    Ok(problem.into_iter().chain([table]).collect::<Vec<_>>().join("\n\n"))
+}
+
+async fn status(turn: &Turn, args: &Args) -> Answer {
+    report(turn, &chosen(turn, &args["name"]).await?).await
+}
+
+async fn tools(turn: &Turn, args: &Args) -> Answer {
+    let (servers, mut rows) = (chosen(turn, &args["name"]).await?, Vec::new());
+    settle(turn, &servers).await;
+    for server in &servers {
+        let name = &server.entry.name;
+        rows.extend(mcp::tools_of(&turn.session, name).await.iter().map(|tool| {
+            [
+                format!("`{}`", tool.spec.name),
+                name.clone(),
+                text::one_line(&tool.spec.description, 120),
+            ]
+        }));
+    }
+    if rows.is_empty() {
+        return Ok("No MCP tools. `/mcp` shows the state of each server.".into());
+    }
+    Ok(text::table(["Tool", "Server", "Description"], rows))
+}
+
+async fn switch(turn: &Turn, args: &Args) -> Answer {
+    let mut servers = chosen(turn, &args["name"]).await?;
+    for server in &mut servers {
+        let phase = server.state().phase;
+        let leave = match args.word {
+            "start" => matches!(phase, Phase::Starting | Phase::Connected),
+            _ => args["name"].is_empty() && matches!(phase, Phase::Stopped | Phase::Disabled),
+        };
+        if !leave
+            && let Some(new) = mcp::switch(&turn.session, &server.entry.name, args.word != "stop")
+        {
+            *server = new;
+        }
+    }
+    report(turn, &servers).await
+}
+
+async fn reload(turn: &Turn, args: &Args) -> Answer {
+    mcp::reload(&turn.session.shared).await;
+    status(turn, args).await
+}
+
+async fn logs(turn: &Turn, args: &Args) -> Answer {
+    let server = named(turn, args).await?;
+    Ok(match server.log.lines().join("\n") {
+        lines if lines.is_empty() => format!("`{}` has logged nothing.", server.entry.name),
+        lines => text::fenced("text", &lines),
+    })
+}
+
+async fn login(turn: &Turn, args: &Args) -> Answer {
+    let server = named(turn, args).await?;
+    turn.say(
+        &mcp::login(&turn.session.shared.config, &server.entry, |words| turn.say(words)).await?,
+    );
+    reconnect(turn, server).await
+}
+
+async fn logout(turn: &Turn, args: &Args) -> Answer {
+    let server = named(turn, args).await?;
+    turn.say(&mcp::logout(&turn.session.shared.config, &server.entry.name).await?);
+    reconnect(turn, server).await
+}
+
+async fn reconnect(turn: &Turn, server: Arc<Server>) -> Answer {
+    let running = !matches!(server.state().phase, Phase::Stopped | Phase::Disabled);
+    report(turn, mcp::switch(&turn.session, &server.entry.name, running).as_slice()).await
+}

@@ -1,5 +1,126 @@
 //! `/plugin`.
 
-use super::Command;
+use super::{Answer, Args, Command, Failure, form};
+use crate::sys::{self, text};
+use crate::tools::plugins::{self, Found};
+use crate::tools::{self, Tool, Turn, names};
 
-pub const COMMANDS: &[Command] = &[];
+pub const COMMANDS: &[Command] = &[Command {
+    name: "plugin",
+    about: "List and manage plugins",
+    forms: &[
+        form!("", "List the plugins and the built-in tools", list),
+        form!("list|ls", "List the plugins and the built-in tools", list),
+        form!("show <name...>", "Show a tool's description and usage", show),
+        form!("inspect <name...>", "Show a plugin's file, signature and schema", inspect),
+        form!("reload", "Scan the folder of plugins again", list),
+        form!("uninstall|remove|rm <name...>", "Delete a plugin's file", uninstall),
+        form!("install [source...]", "Say how to install one", install),
+    ],
+}];
+
+async fn list(turn: &Turn, args: &Args) -> Answer {
+    let shared = &turn.session.shared;
+    let found = plugins::found(shared, args.word == "reload").await;
+    let rows = found.iter().map(|Found { path, plugin }| match plugin {
+        Ok(plugin) => [&plugin.name, &plugin.version, &plugin.description].map(String::clone),
+        Err(cause) => [
+            path.file_name().unwrap_or_default().display().to_string(),
+            String::new(),
+            format!("Not loaded: {cause}."),
+        ],
+    });
+    let table = match found.is_empty() {
+        true => format!("No plugins in `{}`.", plugins::dir(&shared.config).display()),
+        false => text::table(["Plugin", "Version", "Description"], rows),
+    };
+    let built_in: Vec<_> =
+        tools::standard().iter().map(|tool| format!("`{}`", tool.spec.name)).collect();
+    Ok(format!("{table}\n\nBuilt in: {}.", built_in.join(", ")))
+}
+
+/// By its own name, with or without the `@`, or by its file's.
+fn find<'a>(found: &'a [Found], name: &str) -> Result<&'a Found, Failure> {
+    let is_called = |found: &&Found| {
+        let own = |plugin: &plugins::Plugin| {
+            names::covers(name, plugin.name.trim_start_matches('@'))
+                || plugin.tool.spec.name == name
+        };
+        found.plugin.as_ref().is_ok_and(own)
+    };
+    let by_file =
+        || found.iter().find(|found| found.path.file_name().is_some_and(|file| file == name));
+    found.iter().find(is_called).or_else(by_file).ok_or_else(|| match built_in(name) {
+        Some(_) => format!("`{name}` is built in, and has no file.").into(),
+        None => format!("there is no plugin `{name}`. `/plugin list` names them.").into(),
+    })
+}
+
+fn built_in(name: &str) -> Option<&'static Tool> {
+    tools::standard().iter().find(|tool| names::covers(name, &tool.spec.name))
+}
+
+fn schema(tool: &Tool) -> String {
+    text::fenced("json", &format!("{:#}", tool.spec.parameters))
+}
+
+async fn show(turn: &Turn, args: &Args) -> Answer {
+    let found = plugins::found(&turn.session.shared, false).await;
+    let plugin = match (find(&found, &args["name"]), built_in(&args["name"])) {
+        (Err(_), Some(tool)) => {
+            return Ok(format!(
+                "**{}** (built in)\n\n{}\n\n{}",
+                tool.spec.name,
+                tool.spec.description,
+                schema(tool)
+            ));
+        }
+        (found, _) => {
+            found?.plugin.as_ref().map_err(|cause| format!("it is not loaded: {cause}."))?
+        }
+    };
+    let usage = text::fenced("text", &plugin.usage);
+    Ok(format!("**{}** {}\n\n{}\n\n{usage}", plugin.name, plugin.version, plugin.description))
+}
+
+async fn inspect(turn: &Turn, args: &Args) -> Answer {
+    let found = plugins::found(&turn.session.shared, false).await;
+    let Found { path, plugin } = find(&found, &args["name"])?;
+    let metadata = tokio::fs::metadata(path).await?;
+    let mut answer = format!("- File: `{}`, {} bytes\n", path.display(), metadata.len());
+    #[cfg(unix)]
+    answer.push_str(&format!(
+        "- Mode: {:o}\n",
+        std::os::unix::fs::MetadataExt::mode(&metadata) & 0o7777
+    ));
+    answer += &match plugin {
+        Err(cause) => format!("- Not loaded: {cause}."),
+        Ok(plugin) => {
+            let signer =
+                plugin.signer.as_ref().map_or("none".into(), |key| format!("verified by `{key}`"));
+            format!(
+                "- Signature: {signer}\n- Tool: `{}`\n\n{}",
+                plugin.tool.spec.name,
+                schema(&plugin.tool)
+            )
+        }
+    };
+    Ok(answer)
+}
+
+async fn uninstall(turn: &Turn, args: &Args) -> Answer {
+    let shared = &turn.session.shared;
+    let path = find(&plugins::found(shared, false).await, &args["name"])?.path.clone();
+    let answer = format!("Deleted `{}`.", path.display());
+    sys::blocking(move || plugins::uninstall(&path)).await?;
+    plugins::found(shared, true).await;
+    Ok(answer)
+}
+
+async fn install(turn: &Turn, _: &Args) -> Answer {
+    let dir = plugins::dir(&turn.session.shared.config);
+    Ok(format!(
+        "Nothing was installed. Copy the executable and its `.sig` file into `{}`, and it loads at the next turn.",
+        dir.display()
+    ))
+}

@@ -1,5 +1,74 @@
 //! `/websearch`.
 
-use super::Command;
+use std::sync::Arc;
 
-pub const COMMANDS: &[Command] = &[];
+use super::{Answer, Args, Command, form};
+use crate::config::settings::WEB_SEARCH;
+use crate::sys::text;
+use crate::tools::Turn;
+use crate::tools::web::search::Backend;
+
+pub const COMMANDS: &[Command] = &[Command {
+    name: "websearch",
+    about: "Show or choose the search engine",
+    forms: &[
+        form!("", "Show the choice", status),
+        form!("status", "Show the choice", status),
+        form!("list", "List the engines, and what each needs", list),
+        form!(
+            "provider|set|use <name>",
+            "Use `auto`, `duckduckgo`, `searxng` or `brave` in this session",
+            choose
+        ),
+        form!("reset", "Go back to `auto`", choose),
+    ],
+}];
+
+async fn status(turn: &Turn, _: &Args) -> Answer {
+    let config = turn.session.config();
+    let order: Vec<_> = Backend::order(&config).into_iter().map(Backend::name).collect();
+    let (choice, order) = (config.text(&WEB_SEARCH), order.join(", then "));
+    Ok(match Backend::parse(choice) {
+        Some(backend) => match backend.lacks(&config) {
+            Some(setting) => format!("Web search uses **{order}**, which needs `{setting}`."),
+            None => format!("Web search uses **{order}**."),
+        },
+        None if choice.eq_ignore_ascii_case("auto") => {
+            format!("Web search is on **auto**: {order}.")
+        }
+        None => format!("There is no engine `{choice}`, so web search is on **auto**: {order}."),
+    })
+}
+
+async fn list(turn: &Turn, _: &Args) -> Answer {
+    let config = turn.session.config();
+    let row = |backend: Backend| {
+        let state =
+            backend.lacks(&config).map_or("ready".into(), |setting| format!("needs `{setting}`"));
+        [backend.name().to_owned(), state]
+    };
+    Ok(text::table(["Engine", "State"], Backend::ALL.map(row)))
+}
+
+async fn choose(turn: &Turn, args: &Args) -> Answer {
+    let (name, config) = (&args["name"], turn.session.config());
+    let choice = match Backend::parse(name) {
+        Some(backend) => match backend.lacks(&config) {
+            Some(setting) => {
+                return Err(
+                    format!("{name} needs `{setting}`; set it in `~/.chatcli/.env`.").into()
+                );
+            }
+            None => backend.name(),
+        },
+        None if name.is_empty() || name.eq_ignore_ascii_case("auto") => "auto",
+        None => {
+            return Err(format!(
+                "there is no engine `{name}`. Use auto, duckduckgo, searxng or brave."
+            )
+            .into());
+        }
+    };
+    turn.session.state().config = Arc::new(config.with(WEB_SEARCH.name, choice));
+    status(turn, args).await
+}

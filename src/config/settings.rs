@@ -94,6 +94,16 @@ settings! {
     }
     "integrations" {
         MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", "The file of MCP servers";
+        MCP_START_WAIT: "CHATCLI_MCP_START_WAIT" = "3s", "How long a turn waits for MCP servers that are still starting";
+        MCP_OAUTH_PORT: "CHATCLI_MCP_OAUTH_PORT" = "8765", "The port for an MCP login's redirect; if it is taken, any";
+        UNSIGNED_PLUGINS: "CHATCLI_ALLOW_UNSIGNED_PLUGINS" = "false", "Run plugins that have no signature";
+        PLUGIN_TIMEOUT: "CHATCLI_AGENT_PLUGIN_TIMEOUT" = "15m", "Time for one call of a plugin";
+        WEB_BLOCK_PRIVATE: "CHATCLI_WEBFETCH_BLOCK_PRIVATE" = "false", "Keep `web_fetch` from private and loopback addresses";
+        WEB_SEARCH: "CHATCLI_WEBSEARCH_PROVIDER" = "auto", "`auto`, `duckduckgo`, `searxng` or `brave`";
+        SEARXNG_URL: "SEARXNG_URL" = "", "Your SearXNG instance";
+        BRAVE_KEY: "BRAVE_API_KEY" = "", "The key for Brave's search API";
+        BRAVE_URL: "CHATCLI_WEBSEARCH_BRAVE_URL" = "https://api.search.brave.com/res/v1/web/search", "Where Brave is asked";
+        DUCKDUCKGO_URL: "CHATCLI_WEBSEARCH_DUCKDUCKGO_URL" = "https://html.duckduckgo.com/html/", "Where DuckDuckGo is asked";
     }
     "scheduler" {
         SCHEDULER: "CHATCLI_SCHEDULER_ENABLED" = "on", "Offer the scheduler to the model";

@@ -10,9 +10,12 @@ mod files;
 mod git;
 pub mod image;
 mod knowledge;
+pub mod names;
+pub mod plugins;
 pub mod shell;
 mod todo;
 mod turn;
+pub mod web;
 
 use std::sync::Arc;
 
@@ -95,7 +98,8 @@ pub fn standard() -> &'static [Tool] {
             git::git(),
             ask::ask_user(),
             // The web.
-
+            web::fetch(),
+            web::search(),
             // Plans and waits.
             todo::tool(),
         ]
@@ -110,5 +114,6 @@ pub async fn configured(session: &Arc<Session>) -> Vec<Tool> {
     tools.extend(knowledge::tools(session));
 
     // Plugins.
+    tools.extend(plugins::tools(session).await);
     tools
 }

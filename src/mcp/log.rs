@@ -1,0 +1,54 @@
+//! What a server printed and what happened to it, without its secrets.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+
+use crate::config::redact;
+use crate::sys::text;
+
+const MAX_LINES: usize = 200;
+const MAX_LINE_BYTES: usize = 1000;
+/// A shorter value, such as `1` or `on`, is no secret, and masking it would garble the log.
+const MIN_SECRET_BYTES: usize = 3;
+
+#[derive(Default)]
+pub struct Log {
+    lines: Mutex<VecDeque<String>>,
+    /// Longest first, so that one inside another leaves nothing of the longer.
+    secrets: Mutex<Vec<String>>,
+}
+
+impl Log {
+    pub fn hide(&self, secret: &str) {
+        let mut secrets = self.secrets.lock();
+        for line in secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES) {
+            if !secrets.iter().any(|known| known == line) {
+                secrets.push(line.to_owned());
+            }
+        }
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+    }
+
+    /// The text as one bounded line without the secrets.
+    pub fn masked(&self, text: &str) -> String {
+        let secrets = self.secrets.lock();
+        let masked = secrets
+            .iter()
+            .fold(redact(text).into_owned(), |text, secret| text.replace(secret, "***"));
+        text::head(masked.trim_end(), MAX_LINE_BYTES).replace(char::is_control, " ")
+    }
+
+    pub fn push(&self, line: &str) {
+        let (line, mut lines) = (self.masked(line), self.lines.lock());
+        if lines.len() == MAX_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(line);
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        self.lines.lock().iter().cloned().collect()
+    }
+}

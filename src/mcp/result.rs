@@ -1,0 +1,67 @@
+//! A server's result, as the model reads it.
+
+use serde_json::Value;
+
+use crate::sys::text;
+use crate::tools::{Output, image};
+
+const MAX_IMAGES: usize = 8;
+
+pub fn output(result: &Value) -> Output {
+    if !result.is_object() || !(result["content"].is_array() || result["content"].is_null()) {
+        return Output::failure(format!(
+            "The server's reply is no tool result: {}",
+            text::head(&result.to_string(), 2000)
+        ));
+    }
+    if result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
+        return Output::failure(
+            "The server wants input or a background task, which this client does not offer.",
+        );
+    }
+    let mut output = Output { failed: result["isError"] == true, ..Output::default() };
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let mut parts: Vec<_> = blocks.map(|block| describe(block, &mut output)).collect();
+    // Most servers repeat their structured result as text, and once is enough.
+    let structured = &result["structuredContent"];
+    let repeats = |part: &String| {
+        let wraps = structured
+            .as_object()
+            .is_some_and(|map| map.len() == 1 && map.values().any(|only| only == part));
+        wraps || serde_json::from_str::<Value>(part).is_ok_and(|parsed| parsed == *structured)
+    };
+    if !structured.is_null() && !parts.iter().any(repeats) {
+        parts.push(structured.to_string());
+    }
+    output.text = parts.join("\n");
+    if output.text.trim().is_empty() {
+        output.text = "(no output)".into();
+    }
+    output
+}
+
+/// The text of one block. An image is added to `output`.
+fn describe(block: &Value, output: &mut Output) -> String {
+    let body = if block["type"] == "resource" { &block["resource"] } else { block };
+    let part = |key: &str| body[key].as_str().unwrap_or_default();
+    let (kind, uri) = (block["type"].as_str().unwrap_or("unknown"), part("uri"));
+    let data = body["data"].as_str().or(body["blob"].as_str());
+    match (kind, data) {
+        ("text", _) => part("text").to_owned(),
+        ("resource", None) => format!("[resource {uri}]\n{}", part("text")),
+        ("resource_link", _) => format!("[link {uri}] {} {}", part("name"), part("description")),
+        (_, Some(data)) if kind == "image" || part("mimeType").starts_with("image/") => {
+            match image::check_base64(data) {
+                Ok(_) if output.images.len() == MAX_IMAGES => {
+                    format!("[image left out: the limit is {MAX_IMAGES}]")
+                }
+                Ok(image) => {
+                    output.images.push(image);
+                    format!("[image {}]", output.images.len())
+                }
+                Err(cause) => format!("[image left out: {cause}]"),
+            }
+        }
+        _ => format!("[{kind} content left out: {} {uri}]", part("mimeType")),
+    }
+}

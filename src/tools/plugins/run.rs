@@ -1,0 +1,81 @@
+//! One call of a plugin.
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::arguments;
+use crate::config::settings;
+use crate::policy::Action;
+use crate::session::Kind;
+use crate::sys::process::{Capture, Running};
+use crate::sys::text;
+use crate::tools::{Call, Content, Output, Permit, Tool, Turn, Work, child};
+
+const KEPT_BYTES: usize = 200_000;
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+
+/// `own_name` is what the plugin and the rules call it.
+pub fn tool(name: &str, description: &str, schema: Value, own_name: &str, path: &Path) -> Tool {
+    let (own_name, path) = (own_name.to_owned(), path.to_owned());
+    Tool::new(name, description, schema, move |arguments: Map<String, Value>, session| {
+        let argv = arguments::argv(&arguments);
+        let quoted = shlex::try_join(argv.iter().map(String::as_str))
+            .map_err(|_| "An argument holds a NUL character.")?;
+        let line = format!("{own_name} {quoted}");
+        let subject =
+            format!("{own_name} {}", arguments::subcommand(&arguments).unwrap_or_default());
+        let mut action = Action::new(subject.trim_end());
+        action.aliases.push(format!("{own_name} {}", argv.join(" ")));
+        let title = text::one_line(&line, 200);
+        let work =
+            Run { path: path.clone(), argv, line, capture: Mutex::new(Capture::new(KEPT_BYTES)) };
+        Ok(Call::new(title, Kind::Execute, action, work)
+            .timeout(session.config().duration(&settings::PLUGIN_TIMEOUT)))
+    })
+}
+
+struct Run {
+    path: PathBuf,
+    argv: Vec<String>,
+    line: String,
+    capture: Mutex<Capture>,
+}
+
+#[async_trait]
+impl Work for Run {
+    async fn preview(&self, _: &Turn) -> Result<Vec<Content>, String> {
+        Ok(vec![Content::Text(text::fenced("sh", &self.line))])
+    }
+
+    async fn run(&self, permit: Permit) -> Result<Output, String> {
+        let session = &permit.turn.session;
+        // The file may have changed since it was loaded.
+        let verified = super::verify(&session.shared.config, &self.path).await;
+        verified.map_err(|cause| format!("The plugin was not run: {cause}."))?;
+        let mut command = child::command(&session.config(), &self.path).await;
+        command.args(&self.argv).current_dir(&session.workspace().cwd);
+        let broken = |error| format!("The plugin cannot be run: {error}.");
+        let mut running = Running::start(command).map_err(broken)?;
+        while let Some(bytes) = running.next().await {
+            self.capture.lock().push(bytes);
+            if self.capture.lock().total() > MAX_OUTPUT_BYTES {
+                return Err(format!(
+                    "{}\nThe plugin was stopped: it printed over 64 MiB.",
+                    self.partial()
+                ));
+            }
+        }
+        Ok(match (running.exit_code().await.map_err(broken)?, self.partial()) {
+            (0, printed) if printed.trim().is_empty() => "(no output)".to_owned().into(),
+            (0, printed) => printed.into(),
+            (code, printed) => Output::failure(format!("{printed}\nExit code {code}.")),
+        })
+    }
+
+    fn partial(&self) -> String {
+        self.capture.lock().ends(KEPT_BYTES)
+    }
+}
