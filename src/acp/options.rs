@@ -5,10 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Agent, driver};
+use crate::llm::{Choice, Effort, Logins, Models, Selection};
 use crate::session::{Mode, Session, store};
 
+const AUTO: &str = "auto";
+
 pub fn routes(router: Router<Agent>) -> Router<Agent> {
-    router.sync("session/set_mode", set_mode)
+    router.sync("session/set_mode", set_mode).sync("session/set_config_option", set_option)
 }
 
 pub fn modes(session: &Session) -> Value {
@@ -18,8 +21,98 @@ pub fn modes(session: &Session) -> Value {
 }
 
 /// The session's `configOptions`. Touches neither the network nor the keychain.
-pub fn list(_session: &Session) -> Value {
-    json!([])
+pub fn list(session: &Session) -> Value {
+    let (mode, effort) = {
+        let state = session.state();
+        (state.mode, state.choice.effort)
+    };
+    let modes = Mode::ALL.map(|mode| entry(mode.id(), mode.name()));
+    let names = ["No thinking", "Low effort", "Medium effort", "High effort", "Max effort"];
+    let efforts = Effort::ALL.into_iter().zip(names).map(|(effort, name)| entry(effort.id(), name));
+    let efforts = [entry(AUTO, "Default effort")].into_iter().chain(efforts);
+    let model = models(session).map(|(current, offered)| {
+        let several = offered.iter().any(|other| other.provider.name != current.provider.name);
+        let entries = offered.iter().map(|model| match several {
+            true => entry(&model.id(), &format!("{} ({})", model.model, model.provider.name)),
+            false => entry(&model.id(), &model.model),
+        });
+        select(["model", "Model", "model", &current.id()], entries)
+    });
+    let mode = select(["mode", "Mode", "mode", mode.id()], modes);
+    let effort = effort.map_or(AUTO, Effort::id);
+    let thinking = select(["thinking", "Thinking", "thought_level", effort], efforts);
+    [Some(mode), model, Some(thinking)].into_iter().flatten().collect()
+}
+
+fn select(
+    [id, name, category, current]: [&str; 4],
+    options: impl IntoIterator<Item = Value>,
+) -> Value {
+    let mut select = json!({
+        "id": id, "name": name, "category": category, "type": "select", "currentValue": current,
+    });
+    select["options"] = options.into_iter().collect();
+    select
+}
+
+fn entry(value: &str, name: &str) -> Value {
+    json!({ "value": value, "name": name })
+}
+
+/// The session's model, and those of every configured provider. `None` if there is no provider.
+fn models(session: &Session) -> Option<(Selection, Vec<Selection>)> {
+    let (config, choice) = (session.config(), session.state().choice.clone());
+    let (logins, known) = (Logins::known(&config), session.shared.parts.get::<Models>());
+    let current = Selection::new(&config, &logins, &choice).ok()?;
+    let mut offered = Vec::new();
+    for provider in logins.configured() {
+        let usual = Choice { provider: Some(provider.name.into()), ..Choice::default() };
+        let usual = Selection::new(&config, &logins, &usual).ok()?.model;
+        let mut names = known.choices(&config, provider);
+        if !names.contains(&usual) {
+            names.insert(0, usual);
+        }
+        offered.extend(names.into_iter().map(|model| Selection { provider, model }));
+    }
+    if !offered.contains(&current) {
+        offered.insert(0, current.clone());
+    }
+    Some((current, offered))
+}
+
+#[derive(Deserialize)]
+struct SetOption {
+    #[serde(rename = "configId")]
+    id: String,
+    value: String,
+}
+
+fn set_option(agent: &Agent, call: Call, SetOption { id, value }: SetOption) -> Outcome {
+    let session = agent.session(&call)?;
+    let unknown = || error::invalid_params(format_args!("{value} is not a choice for {id}"));
+    match id.as_str() {
+        "mode" => session.state().mode = Mode::parse(&value).ok_or_else(unknown)?,
+        "thinking" if value == AUTO => session.state().choice.effort = None,
+        "thinking" => {
+            session.state().choice.effort = Some(Effort::parse(&value).ok_or_else(unknown)?)
+        }
+        "model" => {
+            // An editor may remember a model from a list that this process has not fetched.
+            let (config, named) = (session.config(), Selection::parse(&value));
+            let named =
+                named.filter(|named| Logins::known(&config).origin(named.provider).is_some());
+            let by_name = || models(&session)?.1.into_iter().find(|model| model.model == value);
+            named.or_else(by_name).ok_or_else(unknown)?.pin(&mut session.state().choice);
+        }
+        _ => {
+            let fault = format_args!("unknown config option {id}; use mode, model or thinking");
+            return Err(error::invalid_params(fault));
+        }
+    }
+    store::save_soon(&session);
+    let reply = Reply::json(json!({ "configOptions": list(&session) }))?;
+    let updates = driver::changes(&session).into_iter();
+    Ok(updates.fold(reply, |reply, update| reply.then(session.id.as_str(), update)))
 }
 
 #[derive(Deserialize)]

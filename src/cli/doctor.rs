@@ -2,12 +2,143 @@
 
 use std::sync::Arc;
 
-use super::Outcome;
-use crate::session::Shared;
+use futures::future::{BoxFuture, FutureExt, ready};
+use serde_json::json;
+
+use super::{Outcome, auth, session_here};
+use crate::config::{self, Config, http, secrets, settings};
+use crate::llm::{self, Choice, Delta, Listener, Models, Request};
+use crate::session::{Session, Shared};
+
+/// The original's files for features that this program lacks.
+const UNUSED: &[(&str, &str)] = &[
+    ("hooks.json", "hooks are not run"),
+    ("agents", "personas are not used"),
+    ("registries.yaml", "skill registries are not used"),
+];
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Do not call the model, which takes a few tokens
+    #[arg(long)]
+    offline: bool,
+}
 
-pub async fn run(_arguments: Arguments, _shared: &Arc<Shared>) -> Outcome {
-    Ok(())
+#[derive(Default)]
+struct Report {
+    faults: usize,
+}
+
+impl Report {
+    fn line(&self, mark: &str, line: &str) {
+        println!("  {mark:<5} {}", config::redact(line));
+    }
+
+    fn note(&self, line: &str) {
+        self.line("", line);
+    }
+
+    fn check(&mut self, outcome: Result<String, String>) {
+        self.faults += usize::from(outcome.is_err());
+        match outcome {
+            Ok(line) => self.line("ok", &line),
+            Err(line) => self.line("FAIL", &line),
+        }
+    }
+}
+
+pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
+    let (session, mut report) = (session_here(shared)?, Report::default());
+    let (config, program) = (session.config(), std::env::current_exe()?);
+    println!("chatcli {} at {}", env!("CARGO_PKG_VERSION"), program.display());
+
+    println!("\nSettings");
+    show_settings(&config, &report);
+    println!("\nCredentials");
+    auth::status(&config).iter().for_each(|line| report.note(line));
+    match secrets::check_keychain(&config).await {
+        Ok(()) => report.line("ok", "the OS keychain answers"),
+        Err(why) => report.line("warn", &format!("{why}; logins go to a file of mode 0600")),
+    }
+    println!("\nProvider");
+    check_provider(&config, arguments.offline, &mut report).await;
+    println!("\nFiles");
+    check_files(&session, &mut report).await;
+
+    let command = program.to_string_lossy();
+    let zed = json!({"type": "custom", "command": command, "args": ["acp"]});
+    let jetbrains = json!({"command": command, "args": ["acp"]});
+    for (editor, entry) in
+        [("Zed, in settings.json", zed), ("JetBrains, in ~/.jetbrains/acp.json", jetbrains)]
+    {
+        println!("\n{editor}\n{:#}", json!({"agent_servers": {"ChatCLI": entry}}));
+    }
+    match report.faults {
+        0 => Ok(()),
+        faults => Err(format!("{faults} of the checks failed; see the lines marked FAIL").into()),
+    }
+}
+
+fn show_settings(config: &Config, report: &Report) {
+    let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+    let proxies = proxies.into_iter().flat_map(|name| [name.to_owned(), name.to_lowercase()]);
+    let names = settings::ALL.iter().map(|setting| setting.name.to_owned());
+    for name in names.chain(llm::variables()).chain(proxies) {
+        if let (Some(value), Some(source)) = (config.shown(&name), config.source(&name)) {
+            report.note(&format!("{name} = {value}  (from {source})"));
+        }
+    }
+    report.note("Every other setting has its default.");
+}
+
+struct Deaf;
+
+impl Listener for Deaf {
+    fn hear(&self, _: Delta<'_>) {}
+
+    fn room(&self) -> BoxFuture<'_, ()> {
+        ready(()).boxed()
+    }
+}
+
+/// Only a real call proves the key, the address and the model's name together.
+async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
+    let impatient =
+        config.with(settings::MAX_RETRIES.name, "0").with(settings::STREAM_IDLE.name, "30");
+    let choice = Choice { max_tokens: Some(16), ..Choice::default() };
+    let model = match Arc::new(Models::default()).resolve(&Arc::new(impatient), &choice).await {
+        Ok(model) => model,
+        Err(error) => return report.check(Err(error.to_string())),
+    };
+    let (provider, name, window) = (model.provider.name, &model.name, model.window);
+    report.note(&format!("{provider}, model {name}, window of {window} tokens"));
+    report.note(&format!("at {}, with {}", model.address(), model.origin));
+    model.warnings.iter().for_each(|warning| report.line("warn", warning));
+    if !offline {
+        let reply = model.call(&Request::single("", "Say OK."), &Deaf).await;
+        report.check(reply.map(|_| "the model answers".into()).map_err(|error| error.to_string()));
+    }
+}
+
+async fn check_files(session: &Arc<Session>, report: &mut Report) {
+    let config = session.config();
+    for file in &config.files {
+        report.note(&format!("read {}", file.display()));
+    }
+    if config.var(settings::CA_BUNDLE.name).is_some() {
+        let path = config.path(&settings::CA_BUNDLE);
+        let read = http::read_bundle(&path);
+        report
+            .check(read.map(|all| format!("{} holds {} certificates", path.display(), all.len())));
+    }
+    let problems = [config.problems.clone(), config.logins().problems.clone()].concat();
+    if problems.is_empty() {
+        report.check(Ok("no configuration file has a fault".into()));
+    }
+    problems.into_iter().for_each(|problem| report.check(Err(problem)));
+    for dir in [config.dir(), session.workspace().project.join(".chatcli")] {
+        for (name, lack) in UNUSED.iter().filter(|(name, _)| dir.join(name).exists()) {
+            report.line("warn", &format!("{}: {lack}", dir.join(name).display()));
+        }
+    }
 }

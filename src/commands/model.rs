@@ -1,5 +1,346 @@
 //! The commands that choose a model and show its cost.
 
-use super::Command;
+use std::collections::BTreeSet;
+use std::time::Instant;
 
-pub const COMMANDS: &[Command] = &[];
+use super::{Answer, Args, Command, Failure, form};
+use crate::llm::{Choice, Effort, Logins, Models, Role, Selection, providers};
+use crate::session::store;
+use crate::sys::{self, text};
+use crate::tools::{Event, Turn};
+
+const MAX_NAME: usize = 2048;
+
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "switch",
+        about: "Change the provider, the model or the reply limit",
+        forms: &[
+            form!("", "List the providers", list_providers),
+            form!("--model", "List the provider's models", list_models),
+            form!("--max-tokens", "Show the reply limit", max_tokens),
+            form!(
+                "<provider...>",
+                "A provider, `--model NAME`, `--max-tokens N`, or any mix",
+                switch
+            ),
+        ],
+    },
+    Command {
+        name: "provider",
+        about: "List the providers, or change to one",
+        forms: &[
+            form!("list", "List the providers", list_providers),
+            form!("<name>", "Change to it and its usual model", set_provider),
+            form!("", "List the providers", list_providers),
+        ],
+    },
+    Command {
+        name: "model",
+        about: "List the models, or change to one",
+        forms: &[
+            form!("list", "List the provider's models", list_models),
+            form!("<name>", "Change to it; `PROVIDER:name` changes the provider too", set_model),
+            form!("", "List the provider's models", list_models),
+        ],
+    },
+    Command {
+        name: "max-tokens",
+        about: "Show or set the limit on a reply",
+        forms: &[form!("[tokens]", "A whole number; 0 returns to the default", max_tokens)],
+    },
+    Command {
+        name: "thinking",
+        about: "Show or set how much the model thinks",
+        forms: &[form!(
+            "[effort]",
+            "`auto`, `off`, `on`, `low`, `medium`, `high`, `max` or `budget=N`",
+            thinking
+        )],
+    },
+    Command {
+        name: "cost",
+        about: "Show this session's tokens and cost",
+        forms: &[form!("", "Show them for each model", cost)],
+    },
+    Command {
+        name: "ratelimit",
+        about: "Show the rate limits that providers reported",
+        forms: &[form!("", "Show them", rate_limits)],
+    },
+    Command {
+        name: "metrics",
+        about: "Show the size of this session and of the process",
+        forms: &[form!("", "Show them", metrics)],
+    },
+];
+
+fn choice(turn: &Turn) -> Choice {
+    turn.session.state().choice.clone()
+}
+
+fn choose(turn: &Turn, choice: Choice) {
+    turn.session.state().choice = choice;
+    store::save_soon(&turn.session);
+    turn.audience.send(Event::SessionChanged);
+}
+
+/// The session's model, for reports that are worth showing without one.
+async fn current(turn: &Turn) -> Option<Selection> {
+    let config = turn.session.config();
+    Selection::new(&config, &Logins::load(&config).await, &choice(turn)).ok()
+}
+
+fn mark(name: &str, current: bool) -> String {
+    if current { format!("**{name}** (current)") } else { name.to_owned() }
+}
+
+async fn list_providers(turn: &Turn, _: &Args) -> Answer {
+    let (config, current) = (turn.session.config(), current(turn).await);
+    let logins = Logins::known(&config);
+    let rows = providers::ALL.iter().filter_map(|provider| {
+        let is_current = current.as_ref().is_some_and(|current| current.provider == provider);
+        Some([mark(provider.name, is_current), logins.origin(provider)?.to_string()])
+    });
+    if logins.configured().is_empty() {
+        return Ok(logins.missing(None).to_string());
+    }
+    let table = text::table(["Provider", "Credentials"], rows);
+    Ok(format!("{table}\n\nChange with `/provider NAME`; add one with `chatcli auth login`."))
+}
+
+async fn list_models(turn: &Turn, _: &Args) -> Answer {
+    let model = turn.model().await?;
+    let (listed, note) = match model.list().await {
+        Ok(listed) => (listed.unwrap_or_default(), String::new()),
+        Err(error) => (Vec::new(), format!("\n\n⚠️ These are from the built-in catalog. {error}")),
+    };
+    turn.audience.send(Event::SessionChanged);
+    let catalogued = model.catalogued().map(str::to_owned);
+    let names: BTreeSet<_> = listed.iter().cloned().chain([model.name.clone()]).collect();
+    let others: BTreeSet<_> = catalogued.filter(|name| !names.contains(name)).collect();
+    let row = |name: &String| {
+        let (window, rates) = model.facts_of(name);
+        [
+            mark(&format!("`{name}`"), *name == model.name),
+            window.map_or("unknown".into(), |window| window.to_string()),
+            rates.map_or("unknown".into(), |(input, output)| format!("${input} / ${output}")),
+        ]
+    };
+    let header = ["Model", "Window", "A million tokens in / out"];
+    let (table, rest) = if listed.is_empty() {
+        (text::table(header, names.union(&others).map(row)), String::new())
+    } else {
+        let others: Vec<_> = others.iter().map(|name| format!("`{name}`")).collect();
+        let rest = format!("\n\nIn the catalog, but not listed by it: {}.", others.join(", "));
+        (
+            text::table(header, names.iter().map(row)),
+            if others.is_empty() { String::new() } else { rest },
+        )
+    };
+    let provider = model.provider.name;
+    Ok(format!("Models of {provider}:\n\n{table}{rest}{note}\n\nChange with `/model NAME`."))
+}
+
+async fn set_provider(turn: &Turn, args: &Args) -> Answer {
+    change(turn, Some(&args["name"]), None, choice(turn)).await
+}
+
+async fn set_model(turn: &Turn, args: &Args) -> Answer {
+    change(turn, None, Some(&args["name"]), choice(turn)).await
+}
+
+async fn switch(turn: &Turn, args: &Args) -> Answer {
+    let (mut provider, mut model, mut limit) = (None, None, None);
+    let mut words = args["provider"].split_whitespace();
+    while let Some(word) = words.next() {
+        let (flag, value) = word.split_once('=').map_or((word, None), |(f, v)| (f, Some(v)));
+        let mut value = || value.or_else(|| words.next()).ok_or(Failure::Usage);
+        match flag {
+            "--model" => model = Some(value()?),
+            "--max-tokens" => limit = Some(tokens(value()?)?),
+            _ if provider.is_none() && !word.starts_with('-') => provider = Some(word),
+            _ => return Err(Failure::Usage),
+        }
+    }
+    let mut choice = choice(turn);
+    choice.max_tokens = limit.unwrap_or(choice.max_tokens);
+    let changed = change(turn, provider, model, choice).await?;
+    Ok(if limit.is_some() { format!("{changed} {}", describe_limit(turn).await) } else { changed })
+}
+
+/// Changes nothing unless the provider can be used.
+async fn change(
+    turn: &Turn,
+    provider: Option<&str>,
+    model: Option<&str>,
+    mut choice: Choice,
+) -> Answer {
+    let model = model.map(|name| name.trim_matches(['"', '\'', '`']));
+    if model.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME) {
+        return Err(format!("a model's name has 1 to {MAX_NAME} bytes").into());
+    }
+    if provider.is_some() || model.is_some() {
+        choice.provider = provider.map(str::to_owned).or(choice.provider);
+        choice.model = model.map(str::to_owned);
+    }
+    let config = turn.session.config();
+    let logins = Logins::load(&config).await;
+    let selection = Selection::new(&config, &logins, &choice)?;
+    if logins.origin(selection.provider).is_none() {
+        return Err(logins.missing(Some(selection.provider)).into());
+    }
+    let answer = format!("Now using {} with `{}`.", selection.provider.name, selection.model);
+    selection.pin(&mut choice);
+    choose(turn, choice);
+    Ok(answer)
+}
+
+fn tokens(typed: &str) -> Result<Option<u32>, Failure> {
+    let fault =
+        format!("`{}` is not a whole number of tokens from 0 up", text::one_line(typed, 40));
+    Ok(Some(typed.parse().map_err(|_| fault)?).filter(|tokens| *tokens > 0))
+}
+
+async fn max_tokens(turn: &Turn, args: &Args) -> Answer {
+    if !args["tokens"].is_empty() {
+        choose(turn, Choice { max_tokens: tokens(&args["tokens"])?, ..choice(turn) });
+    }
+    Ok(describe_limit(turn).await)
+}
+
+async fn describe_limit(turn: &Turn) -> String {
+    let own = choice(turn).max_tokens.map(u64::from);
+    match own.or(turn.model().await.ok().and_then(|model| model.limit)) {
+        Some(limit) => format!("A reply may take {limit} tokens."),
+        None => "The reply limit is the model's default.".into(),
+    }
+}
+
+async fn thinking(turn: &Turn, args: &Args) -> Answer {
+    let word = args["effort"].to_lowercase();
+    let effort = match (word.as_str(), word.strip_prefix("budget=")) {
+        ("", _) => choice(turn).effort,
+        ("auto", _) => None,
+        (_, Some(budget)) => Some(match tokens(budget)? {
+            None => Effort::Off,
+            Some(..4096) => Effort::Low,
+            Some(..8192) => Effort::Medium,
+            Some(..16_384) => Effort::High,
+            Some(_) => Effort::Max,
+        }),
+        (word, None) => Some(Effort::parse(word).ok_or(Failure::Usage)?),
+    };
+    choose(turn, Choice { effort, ..choice(turn) });
+    Ok(format!("Thinking effort: **{}**.", effort.map_or("auto", Effort::id)))
+}
+
+fn heading(current: Option<Selection>) -> String {
+    current.map_or("No provider is configured".into(), |current| {
+        format!("Provider {}, model `{}`", current.provider.name, current.model)
+    })
+}
+
+fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.6}") } else { format!("${amount:.4}") }
+}
+
+async fn cost(turn: &Turn, _: &Args) -> Answer {
+    let (heading, spend) = (heading(current(turn).await), turn.session.state().spend.clone());
+    let Some(since) = spend.since else {
+        return Ok(format!("{heading}. This session has made no requests, and used 0 tokens."));
+    };
+    let rows = spend.models.iter().map(|(id, account)| {
+        let usage = account.usage;
+        [
+            format!("`{id}`"),
+            account.requests.to_string(),
+            usage.prompt().to_string(),
+            usage.cache_read.to_string(),
+            usage.cache_write.to_string(),
+            usage.output.to_string(),
+            usage.reasoning.to_string(),
+            if usage.estimated { "estimated" } else { "reported" }.into(),
+            if account.unpriced > 0 { "unknown".into() } else { dollars(account.dollars) },
+        ]
+    });
+    let header = [
+        "Model",
+        "Requests",
+        "Input",
+        "of it cached",
+        "of it written to cache",
+        "Output",
+        "of it reasoning",
+        "Counts",
+        "Cost",
+    ];
+    let total = match (spend.dollars(), spend.known_dollars()) {
+        (Some(total), _) => format!("**{}** at list prices", dollars(total)),
+        (None, known) if known > 0.0 => format!("**unknown**, and at least {}", dollars(known)),
+        (None, _) => "**unknown**: no price is known, or the provider reported no counts".into(),
+    };
+    let duration = text::spoken(jiff::Timestamp::now().duration_since(since).unsigned_abs());
+    let warning = spend.budget_warning(&turn.session.config()).map(|w| format!("\n\n⚠️ {w}"));
+    Ok(format!(
+        "{heading}; duration {duration}.\n\n{}\n\nTotal cost: {total}.{}",
+        text::table(header, rows),
+        warning.unwrap_or_default()
+    ))
+}
+
+async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
+    let limits = turn.session.shared.parts.get::<Models>().rate_limits();
+    if limits.is_empty() {
+        return Ok(
+            "No rate limits have been reported yet. Providers send them with a reply.".into()
+        );
+    }
+    let rows = limits.into_iter().map(|(provider, limit)| {
+        let used = limit.limit.saturating_sub(limit.remaining) as f64 / limit.limit.max(1) as f64;
+        let reset = limit.reset.map(|reset| reset.saturating_duration_since(Instant::now()));
+        [
+            provider.into(),
+            limit.of.into(),
+            format!("{} of {}", limit.remaining, limit.limit),
+            format!("{:.0}%", used * 100.0),
+            reset.map_or("unknown".into(), |reset| format!("{:.0}s", reset.as_secs_f64().ceil())),
+        ]
+    });
+    Ok(text::table(["Provider", "Limit", "Remaining", "Used", "Resets in"], rows))
+}
+
+async fn metrics(turn: &Turn, _: &Args) -> Answer {
+    let (heading, model) = (heading(current(turn).await), turn.model().await.ok());
+    let (history, session) = (turn.session.state().history.clone(), &turn.session);
+    let tokens = history.tokens();
+    let context = match model {
+        Some(model) => format!("{tokens} of {} ({}%)", model.window, tokens * 100 / model.window),
+        None => tokens.to_string(),
+    };
+    let turns = history.messages().filter(|message| message.role == Role::User).count();
+    let rows = [
+        ("Session", session.binding().unwrap_or_else(|| session.id.clone())),
+        ("History", format!("{} messages", history.len())),
+        ("User turns", turns.to_string()),
+        ("Estimated tokens", context),
+        ("Open sessions", session.shared.sessions().len().to_string()),
+        ("Process memory", sys::blocking(resident_memory).await.unwrap_or("unknown".into())),
+    ];
+    let table = text::table(["Metric", "Value"], rows.map(|(name, value)| [name.into(), value]));
+    Ok(format!("{heading}.\n\n{table}"))
+}
+
+/// Blocks.
+fn resident_memory() -> Option<String> {
+    let kilobytes: f64 = if cfg!(target_os = "linux") {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?
+    } else {
+        let mut ps = std::process::Command::new("/bin/ps");
+        let output =
+            ps.env_clear().args(["-o", "rss=", "-p", &std::process::id().to_string()]).output();
+        String::from_utf8(output.ok()?.stdout).ok()?.trim().parse().ok()?
+    };
+    Some(format!("{:.1} MB", kilobytes / 1024.0))
+}

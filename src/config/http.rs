@@ -19,6 +19,7 @@ use url::{Host, Url};
 use super::{Config, settings};
 use crate::sys::fs;
 
+pub const USER_AGENT: &str = concat!("chatcli-acp/", env!("CARGO_PKG_VERSION"));
 const MAX_BUNDLE: u64 = 16 << 20;
 
 /// The settings that decide how a connection is made.
@@ -70,7 +71,7 @@ pub fn builder(config: &Config) -> Result<ClientBuilder, String> {
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let mut builder = Client::builder()
         .tls_backend_preconfigured(tls)
-        .user_agent(concat!("chatcli-acp/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(20))
         .no_proxy();
     let Network { proxies: [http, https, all], no_proxy, .. } = Network::of(config);

@@ -57,10 +57,14 @@ impl Config {
             home: std::env::home_dir().unwrap_or_default(),
             project,
             lent: Vec::new(),
+            stored: Arc::default(),
             files: Vec::new(),
             problems: Vec::new(),
         };
         config.add_files();
+        if config.project.is_some() {
+            config.read_logins();
+        }
         if config.flag(&settings::TLS_INSECURE) {
             let name = settings::TLS_INSECURE.name;
             config.problems.push(format!("{name} is on: servers' certificates are not checked."));

@@ -14,8 +14,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 pub use redact::{MASK, is_secret, redact, remember_secret};
 pub use settings::Setting;
 
@@ -47,6 +49,8 @@ pub struct Config {
     project: Option<PathBuf>,
     /// Keys that an untrusted project lent.
     lent: Vec<String>,
+    /// The logins, as last read.
+    stored: Arc<Mutex<Arc<secrets::Stored>>>,
     /// The `.env` files that were read, strongest first.
     pub files: Vec<PathBuf>,
     /// What is broken or was ignored, in words for the user. The first turn shows them.
@@ -83,6 +87,26 @@ impl Config {
 
     pub fn source(&self, name: &str) -> Option<&Source> {
         self.var(name).and(self.values.get(name)).map(|(_, source)| source)
+    }
+
+    /// A variable as it may be printed: without a secret, or a URL's password and query.
+    pub fn shown(&self, name: &str) -> Option<String> {
+        let value = self.var(name)?;
+        if is_secret(name) {
+            return Some("(set, hidden)".into());
+        }
+        let plain = match url::Url::parse(value) {
+            Ok(url) if url.has_host() && value.contains(['@', '?']) => {
+                url.origin().ascii_serialization() + url.path()
+            }
+            _ => value
+                .rsplit('@')
+                .next()
+                .filter(|_| name.to_uppercase().ends_with("_PROXY"))
+                .unwrap_or(value)
+                .to_owned(),
+        };
+        Some(redact(&plain).into_owned())
     }
 
     pub fn text(&self, setting: &Setting) -> &str {

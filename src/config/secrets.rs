@@ -5,10 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::profiles::{self, Profile};
 use super::{Config, remember_secret, settings};
 use crate::sys::{self, fs, text};
 
@@ -43,12 +45,36 @@ impl std::fmt::Display for Place {
     }
 }
 
-pub fn file(config: &Config) -> PathBuf {
+/// What is stored, as far as can be told without opening the keychain.
+#[derive(Default)]
+pub struct Stored {
+    pub own: BTreeMap<String, Entry>,
+    pub originals: Vec<Profile>,
+    pub problems: Vec<String>,
+}
+
+impl Config {
+    /// The logins as they were last read.
+    pub fn logins(&self) -> Arc<Stored> {
+        self.stored.lock().clone()
+    }
+
+    /// Reads the logins again, since another process may have changed them. Blocks.
+    pub fn read_logins(&self) {
+        let mut problems = Vec::new();
+        let own = entries(&file(self)).map_err(|fault| problems.push(fault)).unwrap_or_default();
+        let originals = profiles::read(&self.path(&settings::AUTH_DIR));
+        let originals = originals.map_err(|fault| problems.push(fault)).unwrap_or_default();
+        *self.stored.lock() = Arc::new(Stored { own, originals, problems });
+    }
+}
+
+fn file(config: &Config) -> PathBuf {
     config.path(&settings::AUTH_DIR).join("credentials.json")
 }
 
-/// What is stored, without opening the keychain. Blocks.
-pub fn entries(file: &Path) -> Result<BTreeMap<String, Entry>, String> {
+/// Blocks.
+fn entries(file: &Path) -> Result<BTreeMap<String, Entry>, String> {
     let fault = |cause| format!("{} cannot be read ({cause}); mend or delete it", file.display());
     let text = fs::optional(fs::read_text(file, MAX_FILE)).map_err(|e| fault(e.to_string()))?;
     let Some(text) = text.filter(|text| !text.trim().is_empty()) else {

@@ -135,6 +135,7 @@ impl Model {
         let own = |ending| self.provider.var(&self.config, ending);
         let extra = [
             ("anthropic-version", version),
+            ("editor-version", (self.provider.name == "COPILOT").then_some(http::USER_AGENT)),
             ("http-referer", own("HTTP_REFERER")),
             ("x-title", own("APP_TITLE")),
         ];

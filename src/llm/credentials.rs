@@ -1,6 +1,5 @@
 //! Whose key a provider gets: a login, else the original's login, else a variable.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,16 +7,14 @@ use super::providers::{self, Provider};
 use super::wire::Wire;
 use super::{Error, aws};
 use crate::config::profiles::{self, Profile};
-use crate::config::secrets::{self, Entry};
+use crate::config::secrets::{self, Entry, Stored};
 use crate::config::{Config, Source, settings};
 use crate::sys;
 
-/// What is stored, as far as can be told without opening the keychain.
-pub struct Logins {
-    config: Arc<Config>,
-    own: BTreeMap<String, Entry>,
-    originals: Vec<Profile>,
-    pub problems: Vec<String>,
+/// Which providers have credentials, as far as can be told without opening the keychain.
+pub struct Logins<'a> {
+    config: &'a Arc<Config>,
+    stored: Arc<Stored>,
 }
 
 /// Where a provider's credentials come from.
@@ -51,25 +48,25 @@ pub(super) enum Credential {
     None,
 }
 
-impl Logins {
-    /// Blocks.
-    pub fn read(config: &Arc<Config>) -> Self {
-        let mut problems = Vec::new();
-        let own = secrets::entries(&secrets::file(config)).map_err(|fault| problems.push(fault));
-        let originals =
-            profiles::read(&config.path(&settings::AUTH_DIR)).map_err(|fault| problems.push(fault));
-        let (own, originals) = (own.unwrap_or_default(), originals.unwrap_or_default());
-        Self { config: config.clone(), own, originals, problems }
+impl<'a> Logins<'a> {
+    /// As last read. Touches no file.
+    pub fn known(config: &'a Arc<Config>) -> Self {
+        Self { config, stored: config.logins() }
     }
 
-    pub async fn load(config: &Arc<Config>) -> Self {
-        let config = config.clone();
-        sys::blocking(move || Self::read(&config)).await
+    pub async fn load(config: &'a Arc<Config>) -> Self {
+        let copy = config.clone();
+        sys::blocking(move || copy.read_logins()).await;
+        Self::known(config)
+    }
+
+    pub fn problems(&self) -> &[String] {
+        &self.stored.problems
     }
 
     /// `None` if the provider cannot be used.
     pub fn origin(&self, provider: &Provider) -> Option<Origin> {
-        let stored = self.own.get(provider.name).map(|entry| match entry {
+        let stored = self.stored.own.get(provider.name).map(|entry| match entry {
             Entry::Keychain(_) => Origin::Keychain,
             Entry::Value(_) => Origin::File,
         });
@@ -77,9 +74,8 @@ impl Logins {
     }
 
     pub fn origin_without_login(&self, provider: &Provider) -> Option<Origin> {
-        let (config, variable) = (&self.config, provider.key_variable);
-        let named = providers::find(config.text(&settings::PROVIDER))
-            .is_ok_and(|named| named.name == provider.name);
+        let (config, variable) = (self.config, provider.key_variable);
+        let named = config.text(&settings::PROVIDER).eq_ignore_ascii_case(provider.name);
         let keyless = provider.works_keyless(config);
         let signs = provider.wire == Wire::Converse && (keyless || named);
         if self.original(provider).is_some() {
@@ -119,7 +115,7 @@ impl Logins {
         let profile = |p: &Profile| p.provider.starts_with(provider.profile) && is_borrowed(p);
         let token =
             provider.name == "CLAUDEAI" && self.config.var("ANTHROPIC_OAUTH_TOKEN").is_some();
-        (token || self.originals.iter().any(profile)).then(|| {
+        (token || self.stored.originals.iter().any(profile)).then(|| {
             format!(
                 "Your {subscription} subscription login was skipped, as using it would mean posing \
                  as another product; {} takes an API key.",
@@ -129,7 +125,7 @@ impl Logins {
     }
 
     fn original(&self, provider: &Provider) -> Option<&Profile> {
-        self.originals.iter().find(|profile| {
+        self.stored.originals.iter().find(|profile| {
             !provider.profile.is_empty()
                 && profile.provider == provider.profile
                 && !(profile.secret.is_empty() || profile.is_expired() || is_borrowed(profile))
@@ -143,8 +139,10 @@ impl Logins {
         warnings: &mut Vec<String>,
     ) -> Result<(Credential, Origin), Error> {
         let other = self.origin_without_login(provider);
-        if let (Some(entry), Some(origin)) = (self.own.get(provider.name), self.origin(provider)) {
-            let cause = match secrets::open(&self.config, provider.name, entry).await {
+        if let (Some(entry), Some(origin)) =
+            (self.stored.own.get(provider.name), self.origin(provider))
+        {
+            let cause = match secrets::open(self.config, provider.name, entry).await {
                 Ok(Some(key)) => return Ok((Credential::Key(key), origin)),
                 Ok(None) => "it is no longer in the OS keychain".into(),
                 Err(cause) => cause,
@@ -186,7 +184,7 @@ impl Logins {
         };
         let concerned = provider.map_or(providers::ALL, std::slice::from_ref);
         let skipped = concerned.iter().filter_map(|provider| self.skipped(provider));
-        for note in skipped.chain(self.problems.iter().cloned()) {
+        for note in skipped.chain(self.problems().iter().cloned()) {
             line = format!("{line} {note}");
         }
         Error::Credentials(line)

@@ -8,7 +8,7 @@ use super::catalog;
 use super::fault::{Fault, Kind};
 use super::wire::Wire;
 use super::{Error, Model, Models, Provider};
-use crate::config::http;
+use crate::config::{Config, http};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 16 << 20;
@@ -27,8 +27,10 @@ pub(super) struct Live {
 
 impl Models {
     /// The models to pick from: the provider's own list once it was asked, else a few usual ones.
-    pub fn choices(&self, provider: &Provider) -> Vec<String> {
-        let usual = || provider.models.iter().map(|name| (*name).to_owned()).collect();
+    pub fn choices(&self, config: &Config, provider: &Provider) -> Vec<String> {
+        // A server of the user's own has whatever was put on it.
+        let usual = if provider.is_local(config) { &[] } else { provider.models };
+        let usual = || usual.iter().map(|name| (*name).to_owned()).collect();
         self.listed.lock().get(provider.name).cloned().unwrap_or_else(usual)
     }
 }
@@ -82,7 +84,8 @@ impl Model {
 
     /// The provider's models in the catalog.
     pub fn catalogued(&self) -> impl Iterator<Item = &'static str> {
-        catalog::names(self.provider.name).chain(self.provider.models.iter().copied())
+        let names = catalog::names(self.provider.name).chain(self.provider.models.iter().copied());
+        names.filter(|_| !self.provider.is_local(&self.config))
     }
 
     /// The window of another model of this provider, and its dollars a million tokens in and out.

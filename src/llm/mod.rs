@@ -7,6 +7,7 @@ mod credentials;
 mod endpoint;
 mod fault;
 mod listing;
+pub mod login;
 mod message;
 mod model;
 pub mod providers;

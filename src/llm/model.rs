@@ -37,6 +37,7 @@ pub struct Models {
 }
 
 /// A provider and one of its models.
+#[derive(Clone, PartialEq)]
 pub struct Selection {
     pub provider: &'static Provider,
     pub model: String,
@@ -45,18 +46,18 @@ pub struct Selection {
 impl Selection {
     /// What a choice comes to. Needs no network and no keychain.
     pub fn new(config: &Config, logins: &Logins, choice: &Choice) -> Result<Self, Error> {
-        let usual = match config.var(settings::PROVIDER.name) {
+        if let Some(selection) = choice.model.as_deref().and_then(Self::parse) {
+            return Ok(selection);
+        }
+        let usual = || match config.var(settings::PROVIDER.name) {
             Some(name) => providers::find(name)
                 .map_err(|cause| Error::Credentials(format!("LLM_PROVIDER: {cause}"))),
             None => logins.configured().first().copied().ok_or_else(|| logins.missing(None)),
         };
-        let is_usual = |other: &Provider| usual.as_ref().is_ok_and(|p| p.name == other.name);
-        let qualified = choice.model.as_deref().and_then(Self::parse);
-        let provider = match (qualified, &choice.provider) {
-            (Some(selection), _) => return Ok(selection),
-            (None, Some(name)) => providers::find(name).map_err(Error::Other)?,
-            (None, None) if let Ok(provider) = &usual => provider,
-            (None, None) => return Err(usual.err().unwrap_or_else(|| logins.missing(None))),
+        let is_usual = |other: &Provider| usual().is_ok_and(|usual| usual.name == other.name);
+        let provider = match &choice.provider {
+            Some(name) => providers::find(name).map_err(Error::Other)?,
+            None => usual()?,
         };
         let model = (choice.model.as_deref())
             .or_else(|| config.var(settings::MODEL.name).filter(|_| is_usual(provider)))
@@ -70,6 +71,11 @@ impl Selection {
         let (provider, model) = id.split_once(':').filter(|(_, model)| !model.is_empty())?;
         let named = |known: &&Provider| known.name.eq_ignore_ascii_case(provider);
         Some(Self { provider: providers::ALL.iter().find(named)?, model: model.to_owned() })
+    }
+
+    /// Makes a choice come to this, whatever is configured later.
+    pub fn pin(self, choice: &mut Choice) {
+        (choice.provider, choice.model) = (Some(self.provider.name.into()), Some(self.model));
     }
 
     pub fn id(&self) -> String {
@@ -86,7 +92,7 @@ impl Models {
         let logins = Logins::load(config).await;
         let selection = Selection::new(config, &logins, choice)?;
         let (id, Selection { provider, model: name }) = (selection.id(), selection);
-        let mut warnings = logins.problems.clone();
+        let mut warnings = logins.problems().to_vec();
         warnings.extend(logins.skipped(provider));
         let (credential, origin) = logins.credential(provider, &mut warnings).await?;
         let region = match (provider.wire, config.clone()) {

@@ -216,6 +216,12 @@ pub fn find(name: &str) -> Result<&'static Provider, String> {
     )
 }
 
+impl PartialEq for Provider {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 impl Provider {
     /// The provider's own variable with this ending.
     pub(super) fn var<'a>(&self, config: &'a Config, ending: &str) -> Option<&'a str> {
@@ -242,6 +248,14 @@ impl Provider {
             ]),
             _ => false,
         }
+    }
+
+    /// Whether it is a server of the user's own, whose models no catalog knows.
+    pub(super) fn is_local(&self, config: &Config) -> bool {
+        self.wire == Wire::Ollama
+            || (self.wire == Wire::Chat
+                && config.var(self.key_variable).is_none()
+                && self.works_keyless(config))
     }
 
     /// What makes it usable.

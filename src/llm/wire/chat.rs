@@ -113,11 +113,13 @@ fn assistant<'a>(model: &Model, message: &'a Message) -> Json<'a> {
         }
     }
     // Reasoning matters to a model only on the way to a tool's result.
-    let reasoning = own_reasoning(model, message).filter(|_| !calls.is_empty());
+    let reasoning = own_reasoning(model, message).and_then(|reasoning| nonblank(&reasoning.text));
+    // Moonshot refuses a call that has none, as one that another model made.
+    let reasoning = reasoning.or((model.provider.name == "MOONSHOT").then_some(" "));
     object! {
         "role": "assistant",
         "content": &message.text,
-        field: reasoning.and_then(|reasoning| nonblank(&reasoning.text)),
+        field: reasoning.filter(|_| !calls.is_empty()),
         "reasoning_details": Json::some(details),
         "tool_calls": Json::some(calls),
     }

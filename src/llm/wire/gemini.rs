@@ -171,7 +171,15 @@ pub fn decode(json: &str, draft: &mut Draft) -> Result<(), Fault> {
     draft.stop = Some(match &*candidate.finish_reason {
         "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
         "MAX_TOKENS" => Stop::OutputLimit,
-        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => Stop::Refusal,
+        "SAFETY"
+        | "RECITATION"
+        | "BLOCKLIST"
+        | "PROHIBITED_CONTENT"
+        | "SPII"
+        | "LANGUAGE"
+        | "MODEL_ARMOR"
+        | "ESCALATION"
+        | "PUP_LIMITED_DISABLED" => Stop::Refusal,
         reason @ ("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "MALFORMED_RESPONSE") => {
             return Err(Fault::new(Kind::Passing, format!("gave up on its reply ({reason})")));
         }

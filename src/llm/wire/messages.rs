@@ -185,7 +185,9 @@ fn open(index: Option<u64>, block: Value, draft: &mut Draft) {
 
 /// Bedrock's reasons are these too.
 pub fn stop(reason: &str, draft: &mut Draft) {
-    if ["schema_enforcement_failed", "malformed_tool_use"].contains(&reason) {
+    if ["schema_enforcement_failed", "malformed_tool_use", "malformed_model_output"]
+        .contains(&reason)
+    {
         draft.distrust = Some("The arguments did not fit the tool's schema. The call was not run.");
     }
     draft.stop = Some(match reason {

@@ -66,7 +66,7 @@ fn assistant<'a>(model: &Model, message: &'a Message) -> Vec<Json<'a>> {
             "type": "message",
             "role": "assistant",
             "phase": phase,
-            "content": vec![object! {"type": "output_text", "text": text}],
+            "content": text,
         }),
         Part::Call(call) => Some(object! {
             "type": "function_call",

@@ -1,17 +1,25 @@
 //! The wire formats that the scripted model speaks. To add one, write its file and list it in `ALL`.
 
 mod chat;
+mod converse;
+mod gemini;
 mod messages;
+mod ollama;
+mod responses;
 
 pub use chat::Chat;
+pub use converse::Converse;
+pub use gemini::Gemini;
 pub use messages::Messages;
+pub use ollama::Ollama;
+pub use responses::Responses;
 use serde_json::Value;
 
 pub(super) use super::conversation::require;
 use super::{Conversation, Reply, array, http, string};
 
 /// One server speaks them all, each on its own path.
-pub const ALL: &[&dyn Wire] = &[&Chat, &Messages];
+pub const ALL: &[&dyn Wire] = &[&Chat, &Messages, &Responses, &Gemini, &Ollama, &Converse];
 
 /// The provider key that the agent is given.
 pub const KEY: &str = "sk-scripted-0123456789abcdef";
