@@ -104,31 +104,14 @@ impl Connection {
             };
             self.peer.disconnect(linger);
             calls.close();
-            self.wind_up(FINISH, calls.wait(), || calls.len()).await;
-            self.peer.outbox().close();
-            self.wind_up(PAUSE, broken.cancelled(), || self.peer.outbox().unwritten()).await;
+            wind_up(FINISH, calls.wait(), || calls.len(), &self.shutdown).await;
+            flush(&self.peer, broken.cancelled(), &self.shutdown).await;
         };
         // One task for both: whatever a burst of requests queued goes out in one write.
         tokio::select! {
             biased;
             () = reading => {}
             () = writing => {}
-        }
-    }
-
-    /// Waits for `done` for `at_least`, and past that while `left` keeps falling: a long file of
-    /// requests, piped in, is answered in full.
-    async fn wind_up(&self, at_least: Duration, done: impl Future, left: impl Fn() -> usize) {
-        let mut done = pin!(done);
-        if timeout(at_least.saturating_sub(PAUSE), &mut done).await.is_ok() {
-            return;
-        }
-        loop {
-            let before = left();
-            let ended = timeout(PAUSE, &mut done).await.is_ok();
-            if ended || left() >= before || self.shutdown.is_cancelled() {
-                return;
-            }
         }
     }
 
@@ -163,4 +146,31 @@ impl Drop for Connection {
         self.peer.disconnect(self.linger);
         self.peer.outbox().abandon();
     }
+}
+
+/// Waits for `done` for `at_least`, and past that while `left` keeps falling: a long file of
+/// requests, piped in, is answered in full.
+pub(crate) async fn wind_up(
+    at_least: Duration,
+    done: impl Future,
+    left: impl Fn() -> usize,
+    shutdown: &CancellationToken,
+) {
+    let mut done = pin!(done);
+    if timeout(at_least.saturating_sub(PAUSE), &mut done).await.is_ok() {
+        return;
+    }
+    loop {
+        let before = left();
+        let ended = timeout(PAUSE, &mut done).await.is_ok();
+        if ended || left() >= before || shutdown.is_cancelled() {
+            return;
+        }
+    }
+}
+
+/// Closes the peer's outbox, and lets `writer` finish what is in it.
+pub(crate) async fn flush(peer: &Peer, writer: impl Future, shutdown: &CancellationToken) {
+    peer.outbox().close();
+    wind_up(PAUSE, writer, || peer.outbox().unwritten(), shutdown).await;
 }

@@ -23,6 +23,9 @@ await acp
   .connectWith(stream, async (connection) => {
     await connection.request(agent.initialize, { protocolVersion: acp.PROTOCOL_VERSION });
     const { sessionId } = await connection.request(agent.session.new, { cwd: process.cwd(), mcpServers: [] });
-    const prompt = [{ type: "text" as const, text: "Write the file" }];
-    console.log((await connection.request(agent.session.prompt, { sessionId, prompt })).stopReason);
+    const { stopReason } = await connection.request(agent.session.prompt, {
+      sessionId,
+      prompt: [{ type: "text", text: "Write the file" }],
+    });
+    console.log(stopReason);
   });

@@ -8,9 +8,10 @@ import os
 import sys
 from typing import Any, cast
 
-import acp
 from acp.schema import AgentMessageChunk, PermissionOption, TextContentBlock
 from acp.ws.client import create_websocket_stream
+
+import acp
 
 
 class Editor:

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Frame, MAX_FRAME, Peer,
-    connection::write_lines,
+    connection::{flush, wind_up, write_lines},
     error::AUTH_REQUIRED,
     framing::{Lines, read_frames},
     outbox::{HARD_LIMIT, Outbox, SOFT_LIMIT},
@@ -32,7 +32,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LAST_RETRY: Duration = Duration::from_secs(2);
 /// How long the server gets to answer what is open once the editor's input has ended.
 const FINISH: Duration = Duration::from_millis(1500);
-const FLUSH: Duration = Duration::from_millis(400);
 
 /// Connects an editor that can only start commands to a [`Server`](super::Server).
 ///
@@ -74,14 +73,13 @@ impl Bridge {
         };
         let mut writing = pin!(write_lines(&running.editor, writer));
         let outcome = tokio::select! {
-            outcome = running.serve(reader, shutdown) => outcome,
+            outcome = running.serve(reader, &shutdown) => outcome,
             _ = &mut writing => return Ok(()),
         };
         let why = outcome.as_ref().err().map_or("the bridge has ended".into(), |e| self.explain(e));
         running.traffic.lock().refuse_held(&why);
         running.traffic.lock().abandon(&why);
-        running.editor.outbox().close();
-        _ = timeout(FLUSH, writing).await;
+        flush(&running.editor, writing, &shutdown).await;
         outcome
     }
 
@@ -120,7 +118,7 @@ impl Running<'_> {
     async fn serve(
         &self,
         reader: impl AsyncRead,
-        shutdown: CancellationToken,
+        shutdown: &CancellationToken,
     ) -> Result<(), ConnectError> {
         let reading = async {
             shutdown.run_until_cancelled(self.read_editor(reader)).await;
@@ -131,14 +129,15 @@ impl Running<'_> {
                 std::future::pending::<()>().await;
             };
             if self.traffic.lock().initialize().is_some() {
-                _ = timeout(FINISH, finishing).await;
+                let left = || self.traffic.lock().unanswered();
+                wind_up(FINISH, finishing, left, shutdown).await;
             }
         };
         let mut reading = pin!(reading);
         let mut dialing = pin!(self.bridge.dial());
         let dialed = tokio::select! {
             dialed = &mut dialing => dialed,
-            () = &mut reading => return timeout(FLUSH, dialing).await.map_or(Ok(()), |d| d.map(drop)),
+            () = &mut reading => return timeout(FINISH, dialing).await.map_or(Ok(()), |d| d.map(drop)),
         };
         let greeted = self.until(Traffic::initialize);
         match dialed {

@@ -79,6 +79,10 @@ impl Traffic {
         self.wire.clone()
     }
 
+    pub fn unanswered(&self) -> usize {
+        self.pending.len() + self.held.len()
+    }
+
     pub fn is_holding(&self) -> bool {
         !self.held.is_empty()
     }
