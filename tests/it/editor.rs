@@ -1,1 +1,233 @@
 //! The editor's buffers, terminals and questions.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::support::*;
+use crate::tools::{fails, patch, succeeds, use_tool};
+
+/// An editor that never reloads a buffer by itself.
+#[derive(Clone, Default)]
+struct Buffers(Arc<Mutex<HashMap<String, String>>>);
+
+impl Buffers {
+    fn open(world: &World, saves: bool) -> (Self, Session) {
+        let agent = world.agent_with(json!({"fs": {"readTextFile": true, "writeTextFile": true}}));
+        let buffers = Self::default();
+        let (read, written) = (buffers.clone(), buffers.clone());
+        agent.on("fs/read_text_file", move |params| {
+            let (path, mut buffers) = (string(&params["path"]), read.0.lock());
+            match buffers.get(path).cloned().or_else(|| std::fs::read_to_string(path).ok()) {
+                Some(text) => {
+                    Answer::Result(json!({"content": buffers.entry(path.into()).or_insert(text)}))
+                }
+                None => Answer::Error(-32002, "Resource not found".into()),
+            }
+        });
+        agent.on("fs/write_text_file", move |params| {
+            let (path, text) = (string(&params["path"]), string(&params["content"]));
+            written.0.lock().insert(path.into(), text.into());
+            if saves {
+                std::fs::write(path, text).unwrap();
+            }
+            Answer::Result(Value::Null)
+        });
+        (buffers, agent.session())
+    }
+
+    fn type_in(&self, world: &World, file: &str, text: &str) {
+        self.0.lock().insert(world.abs(file), text.into());
+    }
+
+    fn text(&self, world: &World, file: &str) -> String {
+        self.0.lock()[&world.abs(file)].clone()
+    }
+}
+
+#[test]
+fn unsaved_text_is_read_kept_by_an_edit_and_kept_by_its_undo() {
+    for saves in [true, false] {
+        let world = World::new();
+        world.write("a.txt", "one\n");
+        let (buffers, session) = Buffers::open(&world, saves);
+        buffers.type_in(&world, "a.txt", "one\nunsaved\n");
+        fails(&world, &session, "write_file", json!({"file": "a.txt", "content": "blind\n"}));
+        assert_has(fails(&world, &session, "delete_file", json!({"file": "a.txt"})), "unsaved");
+        assert_has(succeeds(&world, &session, "read_file", json!({"file": "a.txt"})), "2\tunsaved");
+        succeeds(&world, &session, "patch_file", patch("a.txt", "one", "two"));
+        assert_eq!(buffers.text(&world, "a.txt"), "two\nunsaved\n");
+        assert_eq!(world.read("a.txt"), if saves { "two\nunsaved\n" } else { "one\n" });
+
+        buffers.type_in(&world, "a.txt", "two\nunsaved\nmore\n");
+        assert_has(session.ask("/undo"), "Cannot undo");
+        buffers.type_in(&world, "a.txt", "two\nunsaved\n");
+        assert_has(session.ask("/undo"), "Restored");
+        assert_eq!(world.read("a.txt"), "one\nunsaved\n");
+        assert_has(
+            succeeds(&world, &session, "read_file", json!({"file": "a.txt"})),
+            "1\tone\n2\tunsaved",
+        );
+    }
+}
+
+#[test]
+fn a_stale_buffer_and_a_changed_disk_never_undo_each_other() {
+    let (old, rewritten) = ("a\n-\nb\n-\nc\n", "A\n-\nb\n-\nc\n");
+    for (read_first, buffer, expected) in [
+        (true, old, Some("A\n-\nB\n-\nc\n")),
+        (false, old, Some("A\n-\nB\n-\nc\n")),
+        (true, "a\n-\nb\n-\ntyped\n", Some("A\n-\nB\n-\ntyped\n")),
+        (true, "typed\n-\nb\n-\nc\n", None),
+    ] {
+        let world = World::new();
+        world.write("f", old);
+        let (buffers, session) = Buffers::open(&world, true);
+        if read_first {
+            succeeds(&world, &session, "read_file", json!({"file": "f"}));
+        }
+        buffers.type_in(&world, "f", buffer);
+        succeeds(
+            &world,
+            &session,
+            "run_command",
+            json!({"cmd": format!("printf '{rewritten}' > f")}),
+        );
+        let (_, result) = use_tool(&world, &session, "patch_file", patch("f", "b", "B"));
+        assert_eq!(world.read("f"), expected.unwrap_or(rewritten), "{result}");
+        assert_eq!(buffers.text(&world, "f"), expected.unwrap_or(buffer));
+    }
+}
+
+#[test]
+fn line_ends_survive_an_editor_that_evens_them_out() {
+    let world = World::new();
+    world.write("f", "\u{feff}a\r\nb\r\n");
+    let (buffers, session) = Buffers::open(&world, true);
+    buffers.type_in(&world, "f", "a\nb\n");
+    succeeds(&world, &session, "patch_file", patch("f", "a\nb", "c\nd"));
+    assert_eq!((&*buffers.text(&world, "f"), &*world.read("f")), ("c\nd\n", "\u{feff}c\r\nd\r\n"));
+}
+
+#[test]
+fn a_faulty_editor_loses_no_edit() {
+    let faults: [fn(&Value) -> Answer; 4] = [
+        |_| Answer::Error(-32603, "broken".into()),
+        |_| Answer::Result(json!({"content": ""})),
+        |_| Answer::Result(json!([42])),
+        |_| Answer::Silence,
+    ];
+    for fault in faults {
+        let world = World::new();
+        world.write("old.txt", "one\n");
+        let (_, session) = Buffers::open(&world, true);
+        session.on("fs/read_text_file", fault);
+        session.on("fs/write_text_file", fault);
+        world.model.script([
+            call("patch_file", patch("old.txt", "one", "two")),
+            call("write_file", json!({"file": "new/dir/file.txt", "content": "new\n"})),
+            say("Done."),
+        ]);
+        assert_eq!(session.prompt("Edit").statuses(), ["completed", "completed"]);
+        assert_eq!((&*world.read("old.txt"), &*world.read("new/dir/file.txt")), ("two\n", "new\n"));
+    }
+}
+
+fn terminal(world: &World, wait: fn(&Value) -> Answer) -> Session {
+    let agent = world.agent_with(json!({"terminal": true}));
+    agent.on("terminal/create", |_| Answer::Result(json!({"terminalId": "t1"})));
+    agent.on("terminal/wait_for_exit", wait);
+    agent.on("terminal/output", |_| {
+        Answer::Result(json!({"output": "printed\r\n\n\n", "truncated": false}))
+    });
+    agent.on("terminal/kill", |_| Answer::Result(json!({})));
+    agent.on("terminal/release", |_| Answer::Result(json!({})));
+    agent.session()
+}
+
+#[test]
+fn a_command_runs_in_the_editors_terminal() {
+    let world = World::new();
+    let session = terminal(&world, |_| Answer::Result(json!({"exitCode": 2})));
+    world.model.script([call("run_command", json!({"cmd": "touch a && touch b"})), say("Done.")]);
+    let turn = session.prompt("Run");
+    let created = turn.requests("terminal/create")[0];
+    assert!(string(&created["command"]).ends_with("sh") && !world.exists("a"));
+    assert_eq!(
+        (&created["args"], &created["cwd"]),
+        (&json!(["-c", "touch a && touch b"]), &json!(world.project))
+    );
+    for (name, value) in [("GIT_PAGER", "cat"), ("GIT_EDITOR", "true"), ("OPENAI_API_KEY", "")] {
+        assert!(array(&created["env"]).contains(&json!({"name": name, "value": value})), "{name}");
+    }
+    assert_eq!(turn.call().json["content"], json!([{"type": "terminal", "terminalId": "t1"}]));
+    assert_eq!((turn.requests("terminal/release").len(), turn.dialogs().len()), (1, 1));
+    assert_eq!(world.model.last().last_result(), "printed\n[exit code 2]");
+}
+
+#[test]
+fn stop_kills_and_releases_the_terminal() {
+    let world = World::new();
+    let session = terminal(&world, |_| Answer::Silence);
+    world.model.script([call("run_command", json!({"cmd": "make"}))]);
+    let running = session.begin("Run");
+    running.wait_request("terminal/wait_for_exit");
+    let turn = running.cancel();
+    assert_eq!(
+        [turn.requests("terminal/kill").len(), turn.requests("terminal/release").len()],
+        [1, 1]
+    );
+}
+
+#[test]
+fn a_faulty_terminal_costs_at_most_one_call_and_nothing_runs_twice() {
+    let cases: [(&str, fn(&Value) -> Answer, &str); 4] = [
+        ("terminal/create", |_| Answer::Error(-32603, "no".into()), "1\n2\n"),
+        ("terminal/create", |_| Answer::Result(json!({"terminalId": 7})), "2\n"),
+        ("terminal/wait_for_exit", |_| Answer::Result(json!({})), "2\n"),
+        ("terminal/output", |_| Answer::Result(json!("nonsense")), "2\n"),
+    ];
+    for (method, fault, ran_here) in cases {
+        let world = World::new();
+        let session = terminal(&world, |_| Answer::Result(json!({"exitCode": 0})));
+        session.on(method, fault);
+        let run = |n| call("run_command", json!({"cmd": format!("echo {n} >> ran")}));
+        world.model.script([run(1), run(2), say("Done.")]);
+        session.ask("Run");
+        assert_eq!(world.read("ran"), ran_here, "{method}");
+    }
+}
+
+#[test]
+fn a_question_gets_the_users_answer_or_ends_the_turn() {
+    let question =
+        json!({"questions": [{"question": "Which one?", "options": ["Red", {"label": "Blue"}]}]});
+    for (answer, heard) in [
+        (Some(json!({"action": "accept", "content": {"q1": "Blue"}})), Some("Answer: Blue")),
+        (Some(json!({"action": "decline"})), Some("declined")),
+        (Some(json!({"action": "accept", "content": {}})), None),
+        (Some(json!({"action": "cancel"})), None),
+        (None, None),
+    ] {
+        let world = World::new();
+        let offered = answer.is_some();
+        let agent = world.agent_with(if offered {
+            json!({"elicitation": {"form": {}}})
+        } else {
+            json!({})
+        });
+        agent.on("elicitation/create", move |_| Answer::Result(json!(answer)));
+        world.model.script([call("ask_user", question.clone())]);
+        world.model.script(heard.map(|_| say("Thanks.")));
+        let turn = agent.session().prompt("Choose");
+        assert_eq!(
+            (turn.stop(), turn.requests("elicitation/create").len()),
+            ("end_turn", offered.into())
+        );
+        match heard {
+            Some(heard) => assert_has(world.model.last().last_result(), heard),
+            None => assert_has(turn.text(), "Which one?\n\n1. Red\n2. Blue"),
+        }
+    }
+}

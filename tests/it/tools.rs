@@ -1,1 +1,0 @@
-//! File, search and command tools.

@@ -1,0 +1,130 @@
+//! Commands and background jobs, run locally.
+
+use super::*;
+
+fn pid(world: &World, file: &str) -> u32 {
+    eventually("the process has started", || {
+        world.exists(file) && world.read(file).ends_with('\n')
+    });
+    world.read(file).trim().parse().unwrap()
+}
+
+#[test]
+fn a_command_gives_its_plain_output_and_waits_for_nobody() {
+    let world = World::new().env("GIT_EDITOR", "sleep 600 #").env("GIT_PAGER", "sleep 600");
+    world.write("sub/file", "");
+    let session = world.session();
+    for (arguments, expected) in [
+        (json!({"cmd": "echo a; echo b >&2; echo c; exit 3"}), "a\nb\nc\n[exit code 3]"),
+        (json!({"cmd": "ls", "dir": "sub", "timeout": "30"}), "file"),
+        (json!({"cmd": r"printf '1%%\r\033[32m100%%\033[0m\r\nok\n'"}), "100%\nok"),
+        (json!({"cmd": "cat; (: </dev/tty) 2>/dev/null || echo no tty"}), "no tty"),
+        (json!({"cmd": "git var GIT_EDITOR; git var GIT_PAGER"}), "true\ncat"),
+        (json!({"cmd": "kill -9 $$"}), "[exit code 137]"),
+    ] {
+        let (shown, result) = use_tool(&world, &session, "run_command", arguments);
+        assert_eq!((&*result, shown.text), (expected, format!("```\n{expected}\n```")));
+    }
+    let long = format!("echo a{}", "語".repeat(30));
+    let (shown, _) = use_tool(&world, &session, "run_command", json!({"cmd": long}));
+    assert_eq!(shown.title, format!("Executing: echo a{}...", "語".repeat(18)));
+}
+
+#[test]
+fn what_a_command_leaves_running_ends_with_the_agent_however_that_ends() {
+    for crash in [false, true] {
+        let world = World::new();
+        let (session, cmd) = (world.session(), "sleep 600 & echo $! > pid; echo ok");
+        assert_eq!(succeeds(&world, &session, "run_command", json!({"cmd": cmd})), "ok");
+        let pid = pid(&world, "pid");
+        assert!(is_running(pid));
+        if crash {
+            session.process().kill()
+        } else {
+            session.quit()
+        }
+        eventually("the child has ended", || !is_running(pid));
+    }
+}
+
+#[test]
+fn stop_and_timeout_end_the_whole_group_and_keep_the_output() {
+    let cmd = "echo so far; sh -c 'trap \"\" TERM; echo $$ > pid; sleep 600' | cat";
+    let world = World::new();
+    let session = world.session();
+    world.model.script([call("run_command", json!({"cmd": cmd}))]);
+    let running = session.begin("Run it");
+    running.wait_update("tool_call_update", |update| {
+        update["content"].to_string().contains("```\\nso far")
+    });
+    let stubborn = pid(&world, "pid");
+    assert_has(running.cancel().call().text, "so far");
+    eventually("the child has ended", || !is_running(stubborn));
+
+    let result = fails(&world, &session, "run_command", json!({"cmd": cmd, "timeout": 1}));
+    assert_has(result, "Timed out");
+    let stubborn = pid(&world, "pid");
+    eventually("the child has ended", || !is_running(stubborn));
+}
+
+#[test]
+fn a_flood_of_output_is_bounded_and_kept_in_a_file() {
+    let world = World::new().env("SHOP_API_KEY", "sk-0123456789abcdefghij");
+    world.write("key", "sk-0123456789abcdefghij\n");
+    let session = world.session();
+    let result = succeeds(&world, &session, "run_command", json!({"cmd": "seq 5000000; cat key"}));
+    assert!(result.starts_with("1\n2\n") && result.len() < 20_000);
+    assert_has(&result, "\n5000000\n");
+    assert!(Value::from(session.frames()).to_string().len() < 1_000_000);
+
+    let file = result.rsplit_once(" is in ").unwrap().1.split(" (").next().unwrap();
+    assert!(world.read(file).ends_with("5000000\n[REDACTED]\n"));
+    let middle = json!({"file": file, "start": 123_456, "end": 123_456});
+    assert_eq!(succeeds(&world, &session, "read_file", middle), "123456\t123456\n");
+}
+
+#[test]
+fn commands_find_the_login_shells_tools_and_a_stuck_profile_holds_none_up() {
+    let world = World::new();
+    world.write_executable("~/tools/only-here", "#!/bin/sh\necho found\n");
+    world.write("~/.profile", "echo Welcome; read answer; sleep 0.3; PATH=$HOME/tools:/bin");
+    let result =
+        succeeds(&world, &world.session(), "run_command", json!({"cmd": "only-here; echo $PATH"}));
+    assert_has(result, format!("found\n{}", std::env::var("PATH").unwrap()));
+
+    world.write("~/.profile", "echo $$ > ~/stuck; sleep 600");
+    let session = world.session();
+    assert_eq!(succeeds(&world, &session, "run_command", json!({"cmd": "echo quick"})), "quick");
+    let stuck = pid(&world, "~/stuck");
+    session.quit();
+    eventually("the profile has ended", || !is_running(stuck));
+}
+
+#[test]
+fn a_background_job_is_started_read_stopped_and_heard_of() {
+    let world = World::new();
+    let session = world.session();
+    let proc = |arguments| succeeds(&world, &session, "proc", arguments);
+    let start = |command: &str| proc(json!({"cmd": "start", "command": command}));
+    assert_has(start("seq 3; echo $$ > server; exec sleep 600"), "Job p1");
+    let server = pid(&world, "server");
+    eventually("the log has come", || {
+        proc(json!({"cmd": "logs", "id": "p1", "tail": 2})).ends_with("running.\n2\n3")
+    });
+    assert_has(proc(json!({"cmd": "stop", "id": 1})), "was stopped");
+    eventually("the server has ended", || !is_running(server));
+
+    start("until [ -e go ]; do sleep 0.05; done; echo broke; exit 4");
+    world.write("go", "");
+    eventually("the model has heard", || {
+        world.model.script([say("Noted.")]);
+        session.ask("Any news?");
+        world.model.last().text().contains("exited with code 4.\nbroke")
+    });
+
+    start("sleep 600 & echo $! > last");
+    let last = pid(&world, "last");
+    assert!(is_running(last));
+    session.method("session/close", json!({})).unwrap();
+    eventually("the job has ended", || !is_running(last));
+}

@@ -1,0 +1,157 @@
+//! Reading, finding and changing files on disk.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::*;
+
+const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+#[test]
+fn a_patch_changes_only_what_it_names() {
+    let cases: [(&[u8], &str, &str, &[u8]); 11] = [
+        (b"\xef\xbb\xbfa\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nc\r\n"),
+        (b"a\r\nb\r\nc\nd", "a\nb", "x\ny", b"x\r\ny\r\nc\nd"),
+        (b"\xa9 2020\nold\n", "old", "new", b"\xa9 2020\nnew\n"),
+        (b"\xff\xfea\0\n\0b\0", "b", "c", b"\xff\xfea\0\n\0c\0"),
+        (b"keep\ndrop\n", "drop\n", "", b"keep\n"),
+        (b"a &amp; b", "a", "-", b""),
+        (
+            b"f() {\n\tif x {\n\t\ty()\n\t}\n}\n",
+            "    if x {\n        y()\n    }",
+            "    if x {\n        if z {\n            y()\n        }\n    }",
+            b"f() {\n\tif x {\n\t\tif z {\n\t\t\ty()\n\t\t}\n\t}\n}\n",
+        ),
+        (b"all:\n\tcc a.c\n", "  cc a.c", "  cc a.c\n  strip a", b"all:\n\tcc a.c\n\tstrip a\n"),
+        (b"def f():\n    a\n    b\n", "a\nb", "if a:\n    b", b"def f():\n    if a:\n        b\n"),
+        (b"\tx\n\ty\n\tx\n", "  x", "  z", b""),
+        (b"\xa9 old\n", "old", "\u{65b0}", b""),
+    ];
+    let world = World::new();
+    let session = world.session();
+    for (before, search, replace, after) in cases {
+        world.write("file", before);
+        let (shown, result) =
+            use_tool(&world, &session, "patch_file", patch("file", search, replace));
+        let (status, after) =
+            if after.is_empty() { ("failed", before) } else { ("completed", after) };
+        let now = world.bytes("file").escape_ascii().to_string();
+        assert_eq!((&*shown.status, now), (status, after.escape_ascii().to_string()), "{result}");
+    }
+}
+
+#[test]
+fn an_edit_shows_its_diff_and_line_and_keeps_links_and_modes() {
+    let world = World::new();
+    world.write_executable("bin/run.sh", "#!/bin/sh\n\necho old\n");
+    world.sh("ln -s bin/run.sh link");
+    let session = world.session();
+    let (shown, _) = use_tool(&world, &session, "patch_file", patch("link", "old", "new"));
+    assert_eq!(shown.title, "Patching: bin/run.sh");
+    assert_eq!(shown.json["locations"], json!([{"path": world.abs("bin/run.sh"), "line": 3}]));
+    assert_eq!(shown.diff().unwrap()["oldText"], "#!/bin/sh\n\necho old\n");
+    assert_eq!((world.sh("./link"), world.mode("bin/run.sh")), ("new\n".into(), 0o755));
+
+    succeeds(&world, &session, "move_file", json!({"file": "link", "dest": "deep/er/"}));
+    assert!(world.path("deep/er/link").is_symlink());
+    succeeds(&world, &session, "delete_file", json!({"file": "deep/er/link"}));
+    assert!(!world.path("deep/er/link").is_symlink() && world.exists("bin/run.sh"));
+
+    world.write("big", format!("{0}needle\n{0}", "é filler\n".repeat(50_000)));
+    let (shown, _) = use_tool(&world, &session, "patch_file", patch("big", "needle", "pin"));
+    let around = "é filler\n".repeat(3);
+    assert_eq!(shown.diff().unwrap()["newText"], format!("{around}pin\n{around}"));
+}
+
+#[test]
+fn a_whole_write_never_loses_the_users_change() {
+    let world = World::new();
+    world.write("a.txt", "one\n");
+    let (session, write) = (world.session(), json!({"file": "a.txt", "content": "mine\n"}));
+    succeeds(&world, &session, "read_file", json!({"file": "a.txt"}));
+    world.write("a.txt", "one\nuser\n");
+    succeeds(&world, &session, "patch_file", patch("a.txt", "one", "two"));
+    assert_has(fails(&world, &session, "write_file", write.clone()), "Read it again");
+    assert_eq!(world.read("a.txt"), "two\nuser\n");
+
+    succeeds(&world, &session, "read_file", json!({"file": "a.txt"}));
+    succeeds(&world, &session, "write_file", write.clone());
+    let path = world.path("a.txt");
+    session.on_permission(move |_| {
+        std::fs::write(&path, "typed during the dialog\n").unwrap();
+        Answer::choose("allow-once")
+    });
+    fails(&world, &session, "write_file", write);
+    assert_eq!(world.read("a.txt"), "typed during the dialog\n");
+}
+
+#[test]
+fn a_masked_secret_is_not_written_back() {
+    let world = World::new().env("SHOP_API_KEY", "sk-0123456789abcdefghij");
+    world.write("app.toml", "key = 'sk-0123456789abcdefghij'\nport = 1\n");
+    let session = world.session();
+    assert_has(succeeds(&world, &session, "read_file", json!({"file": "app.toml"})), "[REDACTED]");
+    let write = json!({"file": "app.toml", "content": "key = '[REDACTED]'\nport = 2\n"});
+    assert_has(fails(&world, &session, "write_file", write), "patch_file");
+    succeeds(&world, &session, "patch_file", patch("app.toml", "port = 1", "port = 2"));
+    assert_eq!(world.read("app.toml"), "key = 'sk-0123456789abcdefghij'\nport = 2\n");
+    assert_lacks(session.ask("/diff"), "sk-0123");
+}
+
+#[test]
+fn a_long_file_is_read_in_pages() {
+    let world = World::new();
+    world.write("long", (1..=5000).map(|n| format!("行 {n}\n")).collect::<String>());
+    world.write("wide", "語".repeat(100_000));
+    let session = world.session();
+    let read = |arguments| succeeds(&world, &session, "read_file", arguments);
+    assert_eq!(read(json!({"file": "long", "start": "7", "end": 8.0})), "7\t行 7\n8\t行 8\n");
+    let page = read(json!({"file": "long", "start": null, "end": -1}));
+    let (last, note) = page.trim_end().rsplit_once('\n').unwrap();
+    assert_has(note, format!("start={}", last.lines().count() + 1));
+    assert_has(read(json!({"file": "wide"})), "語\n[Line 1 is cut");
+}
+
+#[test]
+fn listing_and_search_skip_what_is_ignored() {
+    let world = World::new();
+    for file in ["src/a.rs", "src/b.md", ".github/c.yml", "out/d.rs", "node_modules/e.rs", "f.log"]
+    {
+        world.write(file, "first\r\nThe Needle(1)\r\n");
+    }
+    world.write("blob", b"needle(\0");
+    world.write(".gitignore", "out/\n*.log\n");
+    let session = world.session();
+    let list = succeeds(&world, &session, "list_directory", json!({}));
+    assert_eq!(list, ".github/\n.github/c.yml\n.gitignore\nblob\nsrc/\nsrc/a.rs\nsrc/b.md\n");
+    let hit = |file| format!("{file}:2:The Needle(1)\n");
+    for (arguments, expected) in [
+        (json!({"term": "needle("}), hit(".github/c.yml") + &hit("src/a.rs") + &hit("src/b.md")),
+        (json!({"term": r"\(\d\)$", "regex": "true", "glob": "*.{rs,log}"}), hit("src/a.rs")),
+        (json!({"term": "needle", "dir": "src", "glob": "!*.rs"}), hit("src/b.md")),
+        (
+            json!({"term": "needle", "dir": "f.log", "context": 1}),
+            format!("f.log-1-first\n{}", hit("f.log")),
+        ),
+        (json!({"term": "needle", "case_sensitive": true}), "No matches.".into()),
+    ] {
+        assert_eq!(succeeds(&world, &session, "search_files", arguments), expected);
+    }
+    world.write("many", "needle\n".repeat(100_000));
+    let many = succeeds(&world, &session, "search_files", json!({"term": "needle"}));
+    assert!(many.len() < 20_000 && many.ends_with("longer term.]"));
+}
+
+#[test]
+fn only_a_sound_image_reaches_the_model() {
+    let world = World::with(&wire::Messages);
+    let png = BASE64_STANDARD.decode(PNG).unwrap();
+    world.write("dot.png", &png);
+    world.write("cut.png", &png[..45]);
+    world.write("huge.png", [png.clone(), vec![0; 6 << 20]].concat());
+    let session = world.session();
+    assert_has(fails(&world, &session, "read_file", json!({"file": "cut.png"})), "corrupt");
+    assert_has(fails(&world, &session, "read_file", json!({"file": "huge.png"})), "limit");
+    assert_lacks(world.model.last().body.to_string(), &PNG[..20]);
+    succeeds(&world, &session, "read_file", json!({"file": "dot.png"}));
+    assert_has(world.model.last().body.to_string(), PNG);
+}

@@ -1,0 +1,55 @@
+//! The `git` tool.
+
+use super::*;
+
+fn repository() -> World {
+    let world = World::new();
+    world.write("a.txt", "one\n");
+    world.write("--output=x", "one\n");
+    world.write(".env", "PASSWORD=old\n");
+    world.sh("git init -q -b trunk; git add -A; git commit -qm First");
+    world.write("a.txt", "two\n");
+    world
+}
+
+#[test]
+fn git_shows_the_repository_and_takes_no_argument_as_an_option() {
+    let world = repository();
+    world.write("--output=x", "three\n");
+    world.write(".env", "PASSWORD=hunter2\n");
+    let session = world.session();
+    for (arguments, has, lacks) in [
+        (json!({"cmd": "status"}), "## trunk\n", "First"),
+        (json!({"cmd": "changed"}), " M a.txt", "trunk"),
+        (json!({"cmd": "branch"}), "trunk", "a.txt"),
+        (json!({"cmd": "log", "limit": "1"}), "First", "a.txt"),
+        (json!({"cmd": "diff"}), "-one\n+two", "hunter2"),
+        (json!({"cmd": "diff", "staged": true}), "No changes", "two"),
+        (json!({"cmd": "diff", "path": "--output=x"}), "+three", "two"),
+    ] {
+        let result = succeeds(&world, &session, "git", arguments);
+        assert_has(&result, has);
+        assert_lacks(&result, lacks);
+    }
+    assert!(!world.exists("x"));
+}
+
+#[test]
+fn git_runs_no_program_that_the_repository_names() {
+    let world = repository();
+    let mark = format!("#!/bin/sh\ntouch {}\n", world.abs("~/ran"));
+    let program = world.write_executable("~/mark", &mark);
+    world.write_executable(".git/hooks/post-index-change", &mark);
+    world.write(".gitattributes", "* filter=a=b diff=d\n");
+    let keys =
+        "core.fsmonitor core.pager diff.external diff.d.textconv diff.d.command filter.a=b.clean";
+    for key in keys.split(' ') {
+        world.sh(&format!("git config {key} {}", program.display()));
+    }
+    world.sh("git config filter.a=b.required true");
+    let session = world.session();
+    for cmd in ["status", "changed", "diff", "log"] {
+        succeeds(&world, &session, "git", json!({"cmd": cmd, "stat": cmd == "log"}));
+    }
+    assert!(!world.exists("~/ran"));
+}

@@ -1,0 +1,94 @@
+//! File, search and command tools.
+
+mod commands;
+mod files;
+mod git;
+
+use crate::support::*;
+
+/// One turn with one tool call: the call as the editor shows it, and its result for the model.
+#[track_caller]
+pub fn use_tool(
+    world: &World,
+    session: &Session,
+    name: &str,
+    arguments: Value,
+) -> (ToolCall, String) {
+    world.model.script([call(name, arguments), say("Done.")]);
+    let turn = session.prompt(&format!("Use {name}"));
+    assert_eq!(turn.stop(), "end_turn");
+    (turn.call(), world.model.last().last_result().to_owned())
+}
+
+/// The result of a call that must succeed.
+#[track_caller]
+pub fn succeeds(world: &World, session: &Session, name: &str, arguments: Value) -> String {
+    let (shown, result) = use_tool(world, session, name, arguments.clone());
+    assert_eq!(shown.status, "completed", "{name} {arguments}: {result}");
+    result
+}
+
+/// The result of a call that must fail.
+#[track_caller]
+pub fn fails(world: &World, session: &Session, name: &str, arguments: Value) -> String {
+    let (shown, result) = use_tool(world, session, name, arguments.clone());
+    assert_eq!(shown.status, "failed", "{name} {arguments}: {result}");
+    result
+}
+
+pub fn patch(file: &str, search: &str, replace: &str) -> Value {
+    json!({"file": file, "search": search, "replace": replace})
+}
+
+#[test]
+fn the_tools_cost_little_on_each_request() {
+    let world = World::new();
+    world.model.script([say("Hello.")]);
+    world.session().ask("Hello");
+    let names = "read_file list_directory search_files write_file patch_file delete_file move_file \
+                 run_command git proc ask_user";
+    let request = world.model.last();
+    let size = |name| {
+        let tool = request.tool(name).unwrap();
+        tool.name.len() + tool.description.len() + tool.schema.to_string().len()
+    };
+    assert!(names.split(' ').map(size).sum::<usize>() < 3500);
+}
+
+#[test]
+fn a_bad_call_says_what_to_do() {
+    let world = World::new();
+    world.write("a.txt", "one\ntwo\n");
+    world.write("dir/b.txt", "b\n");
+    world.write("data.bin", b"\x00\x01\x02");
+    world.sh("mkfifo pipe; echo x > locked; chmod 444 locked");
+    let session = world.session();
+    for (name, arguments, expected) in [
+        ("read_file", json!({}), "`file`"),
+        ("read_file", json!({"file": "a.txt", "start": "soon"}), "`start` must be"),
+        ("read_file", json!({"file": "a.txt", "start": 9}), "only 2 lines"),
+        ("read_file", json!({"file": "gone.txt"}), "does not exist"),
+        ("read_file", json!({"file": "dir"}), "list_directory"),
+        ("read_file", json!({"file": "data.bin"}), "binary"),
+        ("read_file", json!({"file": "pipe"}), "not a regular file"),
+        ("read_file", json!({"file": "a\0b"}), "not a valid path"),
+        ("list_directory", json!({"dir": "gone"}), "does not exist"),
+        ("search_files", json!({"term": "(", "regex": true}), "Invalid search term"),
+        ("search_files", json!({"term": "a", "glob": "{a"}), "Invalid glob"),
+        ("write_file", json!({"file": "a.txt", "content": null}), "`content`"),
+        ("write_file", json!({"file": "locked", "content": "y"}), "read-only"),
+        ("patch_file", patch("a.txt", "", "x"), "`search` is empty"),
+        ("patch_file", patch("a.txt", "o", "x"), "occurs 2 times"),
+        ("patch_file", patch("a.txt", "two three", "x"), "nearest text is:\n2\ttwo"),
+        ("delete_file", json!({"file": "dir"}), "not empty"),
+        ("move_file", json!({"file": "a.txt", "dest": "dir/b.txt"}), "already exists"),
+        ("run_command", json!({"cmd": " "}), "empty"),
+        ("run_command", json!({"cmd": "true", "dir": "gone"}), "does not exist"),
+        ("proc", json!({"cmd": "logs", "id": "p9"}), "no job"),
+        ("git", json!({"cmd": "push"}), "must be status"),
+        ("ask_user", json!({"questions": []}), "1 to 6"),
+    ] {
+        assert_has(fails(&world, &session, name, arguments), expected);
+    }
+    assert_eq!((world.read("a.txt"), world.read("dir/b.txt")), ("one\ntwo\n".into(), "b\n".into()));
+}
