@@ -78,7 +78,7 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
         _ => return Err("`cmd` must be status, diff, log, changed or branch.".into()),
     };
     let dir = arguments::resolve(session, &dir)?;
-    let mut action = Action::new(format!("@coder git-{cmd}")).reads("dir", dir.clone()).automatic();
+    let mut action = Action::new(format!("@coder git-{cmd}")).reads("dir", dir.clone());
     let mut title = format!("Git: {cmd}");
     let path = path.filter(|path| !path.is_empty());
     let path = path.map(|path| arguments::resolve(session, &dir.join(path).to_string_lossy()));

@@ -101,6 +101,22 @@ fn a_stale_buffer_and_a_changed_disk_never_undo_each_other() {
 }
 
 #[test]
+fn a_buffer_counts_before_its_file_is_saved_but_not_after_it_is_removed() {
+    let world = World::new();
+    let (buffers, session) = Buffers::open(&world, true);
+    buffers.type_in(&world, "draft", "typed\n");
+    assert_has(succeeds(&world, &session, "read_file", json!({"file": "draft"})), "typed");
+
+    succeeds(&world, &session, "write_file", json!({"file": "new", "content": "text\n"}));
+    succeeds(&world, &session, "delete_file", json!({"file": "new"}));
+    assert_has(fails(&world, &session, "read_file", json!({"file": "new"})), "does not exist");
+    session.ask("/rewind 2");
+    assert_eq!(world.read("new"), "text\n");
+    session.ask("/undo");
+    assert!(!world.exists("new"));
+}
+
+#[test]
 fn line_ends_survive_an_editor_that_evens_them_out() {
     let world = World::new();
     world.write("f", "\u{feff}a\r\nb\r\n");

@@ -20,6 +20,7 @@ use self::store::{Record, Store};
 use super::files::Target;
 use super::files::document::Document;
 use super::{Call, Turn};
+use crate::policy::shell::{Class, classify};
 use crate::session::Session;
 use crate::sys;
 
@@ -57,7 +58,7 @@ pub fn begin(turn: &Turn) {
 
 /// Runs a permitted call, and records what it changes.
 pub async fn around<T>(turn: &Turn, call: &Call, run: impl Future<Output = T>) -> T {
-    let Some(scope) = scope(call) else { return run.await };
+    let Some(scope) = scope(call).await else { return run.await };
     before_change(turn, scope).await;
     let result = run.await;
     after_change(turn).await;
@@ -130,11 +131,16 @@ pub async fn finish(turn: &Turn) {
 }
 
 /// What a call may change.
-fn scope(Call { action, checkpointed, .. }: &Call) -> Option<Scope> {
+async fn scope(Call { action, checkpointed, .. }: &Call) -> Option<Scope> {
     match &action.shell {
         _ if !checkpointed => None,
-        None if !action.writes.is_empty() => Some(Scope::Trees(action.writes.clone())),
-        _ => Some(Scope::Project),
+        Some(shell) => {
+            let line = shell.line.clone();
+            let class = sys::blocking(move || classify(&line).class).await;
+            (class != Class::ReadOnly).then_some(Scope::Project)
+        }
+        None if action.writes.is_empty() => Some(Scope::Project),
+        None => Some(Scope::Trees(action.writes.clone())),
     }
 }
 

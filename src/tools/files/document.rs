@@ -71,12 +71,7 @@ impl Document {
     /// Takes over what the buffer has changed since it was last the same as the disk.
     async fn reconcile(&mut self, turn: &Turn, buffer: &str) {
         let (memory, path) = (turn.session.parts.get::<Memory>(), &self.target.path);
-        let Some(disk) = &self.disk else {
-            // Unless we made it, this is the buffer of a file that has been removed.
-            self.unsaved = !buffer.is_empty() && memory.base(path).is_some_and(|b| b.is_empty());
-            self.text = self.unsaved.then(|| buffer.to_owned());
-            return;
-        };
+        let disk = self.disk.as_deref().unwrap_or_default();
         // Editors even out line ends, and some drop the last one.
         if disk.lines().eq(buffer.lines()) {
             return memory.set_base(path, disk);
@@ -86,14 +81,19 @@ impl Document {
             None => {
                 let earlier = checkpoint::earlier_version(turn, path).await;
                 let earlier = earlier.and_then(|bytes| Encoding::decode(&bytes));
-                memory.set_base(path, earlier.as_ref().map_or(disk, |(text, _)| text));
-                earlier.map_or_else(|| disk.as_str().into(), |(text, _)| text.into())
+                let base = earlier.as_ref().map_or(disk, |(text, _)| text);
+                memory.set_base(path, base);
+                base.into()
             }
         };
+        // Editors keep the buffer of a file that has been removed.
+        if self.disk.is_none() && !base.is_empty() {
+            return;
+        }
         if base.lines().eq(buffer.lines()) {
             return;
         }
-        let (buffer, disk) = (buffer.to_owned(), disk.clone());
+        let (buffer, disk) = (buffer.to_owned(), disk.to_owned());
         let merged = sys::blocking(move || {
             if *base == disk {
                 return Some(buffer);
@@ -229,7 +229,10 @@ impl Memory {
     /// After a file was removed or moved away.
     pub fn forget(&self, path: &Path) {
         self.seen.lock().retain(|known, _| !known.starts_with(path));
-        self.bases.lock().retain(|(known, _)| !known.starts_with(path));
+        if self.base(path).is_some_and(|base| base.is_empty()) {
+            // Or its buffer would pass for a new file that is not saved yet.
+            self.set_base(path, "\n");
+        }
     }
 
     fn base(&self, path: &Path) -> Option<Arc<str>> {
@@ -242,6 +245,7 @@ impl Memory {
             bytes += text.len();
             known != path && bytes <= 2 * MAX_BUFFER
         });
+        bases.truncate(1000);
         bases.push_front((path.to_owned(), text.into()));
     }
 }

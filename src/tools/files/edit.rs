@@ -10,7 +10,7 @@ use super::Target;
 use super::document::{self, Document, Memory};
 use super::replace::{line_at, replace};
 use crate::config::MASK;
-use crate::policy::Action;
+use crate::policy::{self, Action};
 use crate::session::{Kind, Location, Session};
 use crate::sys::{self, text};
 use crate::tools::arguments::lenient;
@@ -98,7 +98,10 @@ impl Edit {
             _ => (format!("Writing: {}", target.name), "@coder write"),
         };
         let path = target.path.clone();
-        let action = Action::new(subject).writes("file", path.clone());
+        let mut action = Action::new(subject).writes("file", path.clone());
+        if matches!(change, Change::Append(_)) {
+            action = action.argument("append", "");
+        }
         let edit = Self { target, change: Arc::new(change) };
         Ok(Call::new(title, Kind::Edit, action, edit).at(&path, None))
     }
@@ -152,6 +155,9 @@ impl Edit {
                     Ok((new, 1)) => Ok((new, format!("Patched {name}."))),
                     Ok((new, count)) => Ok((new, format!("Patched {name} in {count} places."))),
                     Err(_) if patch.search.contains(MASK) => Err(self.masked()),
+                    Err(_) if !policy::readable(session)(path) => {
+                        Err(format!("{name} was not changed: the search text must occur once."))
+                    }
                     Err(cause) => Err(format!("{name} was not changed: {cause}")),
                 }
             }
@@ -183,8 +189,14 @@ impl Edit {
 #[async_trait]
 impl Work for Edit {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        let Planned { document, new, .. } = self.plan(turn).await?;
-        Ok(diff(&turn.session, &self.target.path, document.text.as_deref(), &new))
+        match self.plan(turn).await {
+            Ok(Planned { document, new, .. }) => {
+                Ok(diff(&turn.session, &self.target.path, document.text.as_deref(), &new))
+            }
+            Err(cause) if self.target.is_open_to(&turn.session).await => Err(cause),
+            // Even a failure tells the model something of the file, so the user is asked first.
+            Err(_) => Ok(Vec::new()),
+        }
     }
 
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {

@@ -10,6 +10,7 @@ mod replace;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use arrange::{delete_file, move_file};
 pub use browse::{list_directory, search_files};
@@ -19,6 +20,7 @@ pub use read::read_file;
 use super::arguments;
 use crate::config::settings;
 use crate::session::{Session, Workspace};
+use crate::{policy, sys};
 
 /// A resolved path, and its name in titles and messages.
 #[derive(Clone)]
@@ -44,6 +46,15 @@ impl Target {
         };
         let parent = arguments::resolve(session, &parent.to_string_lossy())?;
         Ok(Self::new(&session.workspace(), parent.join(name)))
+    }
+
+    /// Whether the model could read it without asking.
+    async fn is_open_to(&self, session: &Arc<Session>) -> bool {
+        let (session, path) = (session.clone(), self.path.clone());
+        sys::blocking(move || {
+            session.workspace().contains(&path) && policy::readable(&session)(&path)
+        })
+        .await
     }
 
     fn cannot(&self, verb: &str, error: io::Error) -> String {

@@ -7,12 +7,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
+use tokio::process::Command;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::printed::plain;
 use super::{abridged, fenced, launch};
-use crate::policy::Action;
+use crate::policy::{Action, Confinement};
 use crate::session::{Kind, Session};
 use crate::sys::process::{Capture, Running};
 use crate::tools::arguments::{self, lenient, positive};
@@ -125,7 +126,8 @@ impl Jobs {
         &self,
         session: &Arc<Session>,
         line: &str,
-        command: tokio::process::Command,
+        command: Command,
+        confinement: Option<Confinement>,
     ) -> Result<Arc<Job>, String> {
         let mut table = self.0.lock();
         if table.kept.iter().filter(|job| !job.ended.is_cancelled()).count() >= MAX_RUNNING {
@@ -147,7 +149,7 @@ impl Jobs {
             ended: CancellationToken::new(),
         });
         table.kept.push(job.clone());
-        tokio::spawn(job.clone().supervise(running, Arc::downgrade(session)));
+        tokio::spawn(job.clone().supervise(running, confinement, Arc::downgrade(session)));
         Ok(job)
     }
 }
@@ -163,13 +165,19 @@ struct Job {
 }
 
 impl Job {
-    async fn supervise(self: Arc<Self>, mut running: Running, session: Weak<Session>) {
+    async fn supervise(
+        self: Arc<Self>,
+        mut running: Running,
+        confinement: Option<Confinement>,
+        session: Weak<Session>,
+    ) {
         let _ended = self.ended.clone().drop_guard();
         if let Some(code) = self.stop.run_until_cancelled(self.follow(&mut running)).await {
             *self.state.lock() = format!("exited with code {code}");
             if let Some(session) = session.upgrade() {
-                let note = session.config().redact(&self.report(10)).into_owned();
-                session.tell_model(&self.id, note);
+                let note = launch::conclude(confinement, &self.line, self.report(10)).await;
+                let note = session.config().redact(&note).into_owned();
+                session.tell_model(&format!("Job {} ", self.id), note);
             }
         } else {
             running.group.terminate();
@@ -212,9 +220,9 @@ impl Work for Start {
 
     async fn run(&self, permit: Permit) -> Result<Output, String> {
         let session = &permit.turn.session;
-        let launch = launch::plan(session, &self.line, &self.dir, permit.sandboxed).await?;
-        let command = launch::local(session, &launch);
-        let job = session.parts.get::<Jobs>().start(session, &self.line, command)?;
+        let launch = launch::plan(session, &self.line, &self.dir).await?;
+        let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await;
+        let job = session.parts.get::<Jobs>().start(session, &self.line, command, confinement)?;
         let _ = timeout(FIRST_LOOK, job.ended.cancelled()).await;
         let report = job.report(20);
         Ok(Output { shown: Some(fenced(session, "", &report)), ..report.into() })

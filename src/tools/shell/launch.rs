@@ -1,9 +1,11 @@
 //! Turns a shell line into a program to start, the same here and in the editor's terminal.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tokio::process::Command;
 
+use crate::policy::Confinement;
 use crate::session::Session;
 use crate::sys::{self, text};
 use crate::tools::{Content, Launch, child};
@@ -54,12 +56,7 @@ async fn existing(session: &Session, dir: &Path) -> Result<String, String> {
     }
 }
 
-pub async fn plan(
-    session: &Session,
-    line: &str,
-    dir: &Path,
-    sandboxed: bool,
-) -> Result<Launch, String> {
+pub async fn plan(session: &Session, line: &str, dir: &Path) -> Result<Launch, String> {
     existing(session, dir).await?;
     let path = child::path_for(&session.config(), programs(line)).await;
     let mut variables =
@@ -68,17 +65,32 @@ pub async fn plan(
     // Not the user's own shell: models write bash, and permissions are judged by its grammar.
     let has_bash = sys::blocking(|| Path::new("/bin/bash").exists()).await;
     let shell = if has_bash { "/bin/bash" } else { "/bin/sh" };
-    let mut arguments = vec![shell.to_owned(), "-c".to_owned(), line.to_owned()];
-    if sandboxed {
-        return Err("There is no sandbox to run the command in.".into());
-    }
-    Ok(Launch { program: arguments.remove(0), arguments, variables, dir: dir.to_owned() })
+    let arguments = vec!["-c".to_owned(), line.to_owned()];
+    Ok(Launch { program: shell.to_owned(), arguments, variables, dir: dir.to_owned() })
 }
 
-pub fn local(session: &Session, launch: &Launch) -> Command {
-    let mut command = child::bare(&session.config(), &launch.program);
+/// The command to start here, and its stay in the sandbox if it has one.
+pub async fn local(
+    session: &Arc<Session>,
+    launch: &Launch,
+    sandboxed: bool,
+) -> (Command, Option<Confinement>) {
+    let confinement = if sandboxed { Some(Confinement::begin(session).await) } else { None };
+    let program = if sandboxed { Confinement::PROGRAM } else { &launch.program };
+    let mut command = child::bare(&session.config(), program);
+    if let Some(confinement) = &confinement {
+        command.args(confinement.arguments()).arg(&launch.program);
+    }
     command.args(&launch.arguments).envs(launch.variables.clone()).current_dir(&launch.dir);
-    command
+    (command, confinement)
+}
+
+/// The output, with what the sandbox has to say of it.
+pub async fn conclude(confinement: Option<Confinement>, line: &str, output: String) -> String {
+    match confinement {
+        Some(confinement) => format!("{output}{}", confinement.end(line, &output).await),
+        None => output,
+    }
 }
 
 /// The editor's terminal may have the keys that we keep from children, and ACP cannot unset one.

@@ -23,7 +23,7 @@ use super::{
 use crate::config::settings;
 use crate::policy::Action;
 use crate::session::{Kind, Session};
-use crate::sys::process::Running;
+use crate::sys::process::{self, Running};
 use crate::sys::text;
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -75,10 +75,11 @@ pub async fn run_quietly(
     dir: &Path,
     sandboxed: bool,
 ) -> Result<(i32, String), String> {
-    let launch = launch::plan(session, line, dir, sandboxed).await?;
-    let ran = crate::sys::process::run(launch::local(session, &launch), 16_000).await;
-    let (code, output) = ran.map_err(launch::failed)?;
-    Ok((code, session.config().redact(&plain(&output)).into_owned()))
+    let launch = launch::plan(session, line, dir).await?;
+    let (command, confinement) = launch::local(session, &launch, sandboxed).await;
+    let (code, output) = process::run(command, 16_000).await.map_err(launch::failed)?;
+    let output = launch::conclude(confinement, line, plain(&output)).await;
+    Ok((code, session.config().redact(&output).into_owned()))
 }
 
 /// A line cut to 60 bytes, for a title.
@@ -109,10 +110,15 @@ impl Work for Execution {
 
     async fn run(&self, permit: Permit) -> Result<Output, String> {
         let session = &permit.turn.session;
-        let mut launch = launch::plan(session, &self.line, &self.dir, permit.sandboxed).await?;
-        let command = launch::local(session, &launch);
+        let mut launch = launch::plan(session, &self.line, &self.dir).await?;
+        let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await;
         launch::adapt_to_editor(session, &mut launch);
-        let (code, shown) = match permit.turn.editor.start(&launch).await {
+        // The editor's terminal starts the user's own shell first, and may be on another machine.
+        let terminal = match confinement {
+            Some(_) => Err(Unavailable::NotOffered),
+            None => permit.turn.editor.start(&launch).await,
+        };
+        let (code, shown) = match terminal {
             Ok(terminal) => {
                 let shown = vec![Content::Terminal(terminal.id().to_owned())];
                 let progress = Event::Progress { call_id: &permit.call_id, content: shown.clone() };
@@ -125,7 +131,7 @@ impl Work for Execution {
             }
             Err(cause) => return Err(self.lost(cause)),
         };
-        let mut text = self.partial();
+        let mut text = launch::conclude(confinement, &self.line, self.partial()).await;
         if code != 0 {
             text = format!("{text}\n[exit code {code}]").trim_start_matches('\n').to_owned();
         }

@@ -98,6 +98,18 @@ fn a_masked_secret_is_not_written_back() {
 }
 
 #[test]
+fn a_failing_patch_shows_nothing_of_a_file_that_needs_permission() {
+    let world = World::new();
+    let session = world.session();
+    session.choose("reject-once");
+    for file in [".env", "~/notes"] {
+        world.write(file, "DOOR=hunter2\n");
+        let result = fails(&world, &session, "patch_file", patch(file, "DOOR=x", "y"));
+        assert_lacks(result, "hunter2");
+    }
+}
+
+#[test]
 fn a_long_file_is_read_in_pages() {
     let world = World::new();
     world.write("long", (1..=5000).map(|n| format!("行 {n}\n")).collect::<String>());
