@@ -183,6 +183,24 @@ fn a_command_runs_in_the_editors_terminal() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_sandboxed_command_or_job_is_confined_though_a_terminal_is_offered() {
+    let world = World::new();
+    let session = terminal(&world, |_| Answer::Silence);
+    session.ask("/policy mode sandbox");
+    session.choose("reject-once");
+    world.write("build.sh", "touch ~/outside; touch $1\n");
+    let (ran, _) = use_tool(&world, &session, "run_command", json!({"cmd": "sh build.sh ran"}));
+    use_tool(&world, &session, "proc", json!({"cmd": "start", "command": "sh build.sh job"}));
+    // A kernel with no sandbox asks instead, and that was refused.
+    if ran.status == "completed" {
+        eventually("both have run", || world.exists("ran") && world.exists("job"));
+    }
+    assert!(!world.exists("~/outside"));
+    assert!(session.frames().iter().all(|frame| frame["method"] != "terminal/create"));
+}
+
+#[test]
 fn stop_kills_and_releases_the_terminal() {
     let world = World::new();
     let session = terminal(&world, |_| Answer::Silence);

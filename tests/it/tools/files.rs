@@ -167,3 +167,22 @@ fn only_a_sound_image_reaches_the_model() {
     succeeds(&world, &session, "read_file", json!({"file": "dot.png"}));
     assert_has(world.model.last().body.to_string(), PNG);
 }
+
+#[test]
+fn no_bad_image_in_a_prompt_spoils_the_session() {
+    let world = World::with(&wire::Messages);
+    let session = world.session();
+    let prompt = |data: &str| {
+        let image = json!({"type": "image", "mimeType": "image/jpeg", "data": data});
+        session.prompt_blocks(json!([{"type": "text", "text": "Look"}, image]))
+    };
+    for (data, cause) in
+        [("!!", "base64"), (&PNG[..60], "corrupt"), (&"A".repeat(8 << 20), "too large")]
+    {
+        assert_has(&prompt(data).error().message, cause);
+    }
+    world.model.script([fail(400, "Could not process image"), say("I cannot see it.")]);
+    assert_eq!(prompt(PNG).stop(), "end_turn");
+    assert_has(world.model.request(0).body.to_string(), "image/png");
+    assert_lacks(world.model.last().body.to_string(), PNG);
+}
