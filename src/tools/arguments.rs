@@ -38,7 +38,6 @@ fn coerce(value: Value, kind: &str) -> Option<Value> {
         ("integer", number) => (number.as_f64()? as i64).into(),
         ("boolean", Value::String(text)) => text.trim().to_lowercase().parse::<bool>().ok()?.into(),
         ("boolean", flag) => flag.as_bool()?.into(),
-        ("string", Value::Number(number)) => number.to_string().into(),
         ("string", text) => Some(text).filter(Value::is_string)?,
         ("array", Value::String(json)) => serde_json::from_str(&json).ok()?,
         (_, value) => value,

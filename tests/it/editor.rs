@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use crate::support::*;
 use crate::tools::{fails, patch, succeeds, use_tool};
 
+type Handler = fn(&Value) -> Answer;
+
 /// An editor that never reloads a buffer by itself.
 #[derive(Clone, Default)]
 struct Buffers(Arc<Mutex<HashMap<String, String>>>);
@@ -128,7 +130,7 @@ fn line_ends_survive_an_editor_that_evens_them_out() {
 
 #[test]
 fn a_faulty_editor_loses_no_edit() {
-    let faults: [fn(&Value) -> Answer; 4] = [
+    let faults: [Handler; 4] = [
         |_| Answer::Error(-32603, "broken".into()),
         |_| Answer::Result(json!({"content": ""})),
         |_| Answer::Result(json!([42])),
@@ -150,7 +152,7 @@ fn a_faulty_editor_loses_no_edit() {
     }
 }
 
-fn terminal(world: &World, wait: fn(&Value) -> Answer) -> Session {
+fn terminal(world: &World, wait: Handler) -> Session {
     let agent = world.agent_with(json!({"terminal": true}));
     agent.on("terminal/create", |_| Answer::Result(json!({"terminalId": "t1"})));
     agent.on("terminal/wait_for_exit", wait);
@@ -216,7 +218,7 @@ fn stop_kills_and_releases_the_terminal() {
 
 #[test]
 fn a_faulty_terminal_costs_at_most_one_call_and_nothing_runs_twice() {
-    let cases: [(&str, fn(&Value) -> Answer, &str); 4] = [
+    let cases: [(&str, Handler, &str); 4] = [
         ("terminal/create", |_| Answer::Error(-32603, "no".into()), "1\n2\n"),
         ("terminal/create", |_| Answer::Result(json!({"terminalId": 7})), "2\n"),
         ("terminal/wait_for_exit", |_| Answer::Result(json!({})), "2\n"),

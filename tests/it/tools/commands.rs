@@ -111,7 +111,7 @@ fn a_background_job_is_started_read_stopped_and_heard_of() {
     eventually("the log has come", || {
         proc(json!({"cmd": "logs", "id": "p1", "tail": 2})).ends_with("running.\n2\n3")
     });
-    assert_has(proc(json!({"cmd": "stop", "id": 1})), "was stopped");
+    assert_has(proc(json!({"cmd": "stop", "id": "1"})), "was stopped");
     eventually("the server has ended", || !is_running(server));
 
     start("until [ -e go ]; do sleep 0.05; done; echo broke; exit 4");
