@@ -20,10 +20,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use layers::{Error, RunLockLayer, Turns, error};
+use layers::{Error, Metrics, RunLockLayer, Turns, error};
 
+use crate::commands::RequestCounts;
 use crate::mcp;
 use crate::session::{Session, Shared};
+use crate::sys::text;
 
 /// What every connection of the process shares.
 #[derive(Clone)]
@@ -31,14 +33,23 @@ pub struct Agent {
     shared: Arc<Shared>,
     turns: Turns,
     run_lock: RunLockLayer,
+    metrics: Metrics,
     /// The real paths inside which sessions may open; anywhere if there are none.
     roots: Arc<[PathBuf]>,
 }
 
 impl Agent {
     pub fn new(shared: Arc<Shared>) -> Self {
+        let metrics = Metrics::default();
+        let counted = metrics.clone();
+        shared
+            .parts
+            .get::<RequestCounts>()
+            .0
+            .get_or_init(|| Box::new(move || request_table(&counted)));
         Self {
             shared,
+            metrics,
             turns: Turns::default(),
             run_lock: RunLockLayer::default(),
             roots: Arc::default(),
@@ -74,4 +85,18 @@ impl Agent {
             ))
         })
     }
+}
+
+fn request_table(metrics: &Metrics) -> String {
+    let rows = metrics.methods().into_iter().map(|(method, stats)| {
+        let mean = stats.total.div_f64(stats.calls.max(1) as f64);
+        [
+            format!("`{method}`"),
+            stats.calls.to_string(),
+            stats.errors.to_string(),
+            format!("{mean:.1?}"),
+            format!("{:.1?}", stats.max),
+        ]
+    });
+    text::table(["Request", "Served", "Failed", "Mean", "Slowest"], rows)
 }

@@ -24,7 +24,7 @@ impl Agent {
             // Frames become calls; bad frames and the client's own responses stop here.
             .layer(CodecLayer::new(peer))
             // Above CatchPanic, so that a panic is logged and counted as a failure.
-            .layer(LoggingLayer::default())
+            .layer(LoggingLayer::new(self.metrics.clone()))
             .layer(CatchPanicLayer)
             // Reads a prompt once, and says whether it is a run; its method cannot tell.
             .layer_fn(move |inner| Resolve { inner, agent: agent.clone() })

@@ -3,25 +3,24 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::config::{Config, settings};
+use crate::config::{self, Config, settings};
 use crate::sys;
 
 const BACKUPS: u32 = 3;
 
-pub fn start(config: &Arc<Config>) {
+pub fn start(config: &Config) {
     let level = config
         .parsed(&settings::LOG_LEVEL, |word| word.parse::<LevelFilter>().ok().map(Some))
         .unwrap_or(LevelFilter::INFO);
     let log = Log {
         path: config.path(&settings::LOG_FILE),
         limit: config.parsed(&settings::LOG_MAX_SIZE, bytes),
-        config: config.clone(),
         file: None,
     };
     // Our own events only: a dependency's may quote a header or a body.
@@ -52,7 +51,6 @@ fn bytes(size: &str) -> Option<u64> {
 struct Log {
     path: PathBuf,
     limit: u64,
-    config: Arc<Config>,
     file: Option<File>,
 }
 
@@ -78,7 +76,7 @@ impl Write for Log {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let has_room = |file: &File| file.metadata().is_ok_and(|file| file.len() < self.limit);
         let mut file = self.file.take().filter(has_room).map_or_else(|| self.open(), Ok)?;
-        file.write_all(self.config.redact(&String::from_utf8_lossy(line)).as_bytes())?;
+        file.write_all(config::redact(&String::from_utf8_lossy(line)).as_bytes())?;
         self.file = Some(file);
         Ok(line.len())
     }

@@ -1,5 +1,6 @@
 //! Slash commands and templates.
 
+mod config;
 mod context;
 mod disk;
 mod help;
@@ -19,6 +20,7 @@ mod websearch;
 
 use std::sync::Arc;
 
+pub use model::RequestCounts;
 pub(crate) use registry::form;
 pub use registry::{Answer, Args, Command, Failure, Form};
 use route::is_reserved;
@@ -49,6 +51,7 @@ fn all() -> impl Iterator<Item = &'static Command> {
         plugin::COMMANDS,
         skill::COMMANDS,
         websearch::COMMANDS,
+        config::COMMANDS,
     ]
     .into_iter()
     .flatten()

@@ -310,6 +310,10 @@ async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
     Ok(text::table(["Provider", "Limit", "Remaining", "Used", "Resets in"], rows))
 }
 
+/// Makes the table of the requests that the process has served; whoever counts them sets it.
+#[derive(Default)]
+pub struct RequestCounts(pub std::sync::OnceLock<Box<dyn Fn() -> String + Send + Sync>>);
+
 async fn metrics(turn: &Turn, _: &Args) -> Answer {
     let (heading, model) = (heading(current(turn).await), turn.model().await.ok());
     let (history, session) = (turn.session.state().history.clone(), &turn.session);
@@ -328,7 +332,8 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
         ("Process memory", sys::blocking(resident_memory).await.unwrap_or("unknown".into())),
     ];
     let table = text::table(["Metric", "Value"], rows.map(|(name, value)| [name.into(), value]));
-    Ok(format!("{heading}.\n\n{table}"))
+    let requests = session.shared.parts.get::<RequestCounts>().0.get().map(|table| table());
+    Ok(format!("{heading}.\n\n{table}\n\n{}", requests.unwrap_or_default()))
 }
 
 /// Blocks.

@@ -40,7 +40,13 @@ impl<'a> Relay<'a> {
 
     pub async fn call(&self, model: &Model, request: &Request) -> Result<Reply, llm::Error> {
         let reply = model.call(request, self).await?;
-        self.turn.session.root().state().spend.record(model, reply.usage);
+        let session = self.turn.session.root();
+        let warning = {
+            let state = &mut *session.state();
+            state.spend.record(model, reply.usage);
+            state.spend.budget_warning(&state.config)
+        };
+        warning.into_iter().for_each(|warning| session.notify(warning));
         Ok(reply)
     }
 

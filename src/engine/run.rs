@@ -43,7 +43,7 @@ pub(super) struct Acted {
 }
 
 impl Run {
-    pub async fn finish(&self) -> Result<Ending, llm::Error> {
+    pub async fn finish(&mut self) -> Result<Ending, llm::Error> {
         let ending = self.steps().await;
         if matches!(ending, Ok(Ending::Cancelled)) && self.mode != Mode::Chat {
             let note = "[The user stopped this turn. A command or edit may be partly done.]";
@@ -52,8 +52,9 @@ impl Run {
         ending
     }
 
-    async fn steps(&self) -> Result<Ending, llm::Error> {
-        let (turn, session) = (&self.turn, &self.turn.session);
+    async fn steps(&mut self) -> Result<Ending, llm::Error> {
+        let turn = &self.turn.clone();
+        let session = &turn.session;
         let steering =
             if self.delegated { Arc::default() } else { session.parts.get::<Steering>() };
         let mut repetition = Repetition::new(&session.config());
@@ -131,7 +132,7 @@ impl Run {
 
     /// One reply, with the request and the tools that it answers. Mends what the provider refuses.
     async fn ask(
-        &self,
+        &mut self,
         relay: &Relay<'_>,
         anchor: &str,
     ) -> Result<(Reply, Request, Vec<Tool>), llm::Error> {
@@ -149,6 +150,8 @@ impl Run {
         let mut reply = loop {
             match relay.call(&self.model, &request).await {
                 Err(error @ llm::Error::Overflow(_)) => {
+                    // The refusal may have named the server's true window.
+                    self.model.window = self.model.window.min(turn.model().await?.window);
                     if recoveries.next().is_none()
                         || !compaction::make_room(turn, &self.model, &request, true).await?
                     {

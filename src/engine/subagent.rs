@@ -83,7 +83,7 @@ async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
         .collect();
     let context = context::assemble(&session, Mode::Coder, &task.prompt).await;
     let stable = format!("{}\n\n{}", instructions::DELEGATED, context.stable);
-    let run = Run {
+    let mut run = Run {
         model: turn.model().await.map_err(|error| error.to_string())?,
         system: instructions::system(Mode::Coder, &session.workspace(), stable.trim_end()).into(),
         relevant: context.relevant,

@@ -25,7 +25,7 @@ pub async fn answer(
         return Ok(Ending::Cancelled);
     };
     turn.show_notices();
-    let run = prepared?;
+    let mut run = prepared?;
 
     checkpoint::begin(turn);
     session.state().history.push_prompt(message, typed);

@@ -15,6 +15,7 @@ pub mod plugins;
 pub mod shell;
 mod todo;
 mod turn;
+mod waits;
 pub mod web;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub use turn::{Audience, Event, Overrides, RunLock, Step, StepStatus, ToolStack, Turn};
 
+use crate::config::settings;
 use crate::llm::ToolSpec;
 use crate::session::Session;
 
@@ -85,7 +87,6 @@ pub fn parameters(fields: &[(&str, &str, &str)]) -> Value {
 pub fn standard() -> &'static [Tool] {
     static TOOLS: std::sync::LazyLock<Vec<Tool>> = std::sync::LazyLock::new(|| {
         vec![
-            // Files, search, commands and git.
             files::read_file(),
             files::list_directory(),
             files::search_files(),
@@ -97,11 +98,10 @@ pub fn standard() -> &'static [Tool] {
             shell::proc(),
             git::git(),
             ask::ask_user(),
-            // The web.
             web::fetch(),
             web::search(),
-            // Plans and waits.
             todo::tool(),
+            waits::park::tool(),
         ]
     });
     &TOOLS
@@ -110,10 +110,8 @@ pub fn standard() -> &'static [Tool] {
 /// The tools that depend on what the user has set up, in a fixed order.
 pub async fn configured(session: &Arc<Session>) -> Vec<Tool> {
     let mut tools = Vec::new();
-    // Memory, skills and contexts.
+    tools.extend(session.config().flag(&settings::SCHEDULER).then(waits::scheduler::tool));
     tools.extend(knowledge::tools(session));
-
-    // Plugins.
     tools.extend(plugins::tools(session).await);
     tools
 }

@@ -111,8 +111,8 @@ impl Turn {
     pub async fn model(&self) -> Result<Model, llm::Error> {
         let (own, wish) = (self.session.state().choice.clone(), self.overrides.choice.clone());
         self.model_for(&Choice {
+            model: wish.model.or(own.model.filter(|_| wish.provider.is_none())),
             provider: wish.provider.or(own.provider),
-            model: wish.model.or(own.model),
             effort: wish.effort.or(own.effort),
             max_tokens: wish.max_tokens.or(own.max_tokens),
         })

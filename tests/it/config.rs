@@ -9,9 +9,9 @@ fn sections_show_values_and_sources_but_no_secret() {
     let session = world.session();
     let all = session.ask("/config all") + &session.ask("/config");
     for part in [
-        "`XAI_API_KEY` | set (environment)",
+        "`XAI_API_KEY` | set (the environment)",
         "`ANTHROPIC_API_KEY` | unset",
-        "`off` (environment)",
+        "`off` (the environment)",
         "`50` (default)",
     ] {
         assert_has(&all, part);

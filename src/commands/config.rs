@@ -1,0 +1,154 @@
+//! `/config`: the settings in force, and where each came from.
+
+use std::sync::Arc;
+
+use super::{Answer, Args, Command, Failure, form, policy, templates};
+use crate::config::{self, Config, settings};
+use crate::llm;
+use crate::sys::{self, text};
+use crate::tools::Turn;
+
+pub const COMMANDS: &[Command] = &[Command {
+    name: "config",
+    about: "Show the settings and where they come from",
+    forms: &[
+        form!("", "An overview", overview),
+        form!("providers", "Providers and their keys", section),
+        form!("agent", "The loop and its tools", section),
+        form!("security", "Dialogs and guards", section),
+        form!("session", "Saving and loading", section),
+        form!("commands", "Templates, and why any was skipped", section),
+        form!("reload", "Read the `.env` files again", reload),
+        form!("ui", "The theme", section),
+        form!("all", "Every section", everything),
+        form!("commands reload", "Read the templates again", reload_templates),
+        form!("security rules|reload", "The permission rules, as they are now", policy::rules),
+        form!(
+            "security allow <pattern...>",
+            "Save an allow rule; a broad one needs `--yes`",
+            policy::edit_rule
+        ),
+        form!("security deny <pattern...>", "Save a deny rule; needs `--yes`", policy::edit_rule),
+        form!("security forget <pattern...>", "Remove a rule; needs `--yes`", policy::edit_rule),
+        form!("ui theme [name]", "Show or set the theme", theme),
+        form!("<section> [more...]", "Any other section of the overview", other),
+    ],
+}];
+
+/// The original's sections, some of which have no settings here.
+const ORIGINAL_SECTIONS: &str = "general resilience integrations auth quality memory chat compression output scheduler server hub image diagram graphview update selfevolve";
+const THEMES: &str = "dark light dracula nord tokyo-night solarized-dark solarized-light gruvbox catppuccin-mocha monokai one-dark grafite";
+
+fn sections() -> Vec<&'static str> {
+    let mut sections: Vec<_> = settings::ALL.iter().map(|setting| setting.section).collect();
+    sections.dedup();
+    sections
+}
+
+async fn overview(turn: &Turn, _: &Args) -> Answer {
+    let (config, workspace, mode) =
+        (turn.session.config(), turn.session.workspace(), turn.session.state().mode);
+    let model = turn
+        .model()
+        .await
+        .map_or_else(|error| error.to_string(), |model| format!("`{}`", model.id));
+    let mut overview = format!(
+        "**Configuration**\n\n- Model: {model}\n- Mode: {}\n- Directory: `{}`\n- Files: `{}`\n",
+        mode.id(),
+        workspace.cwd.display(),
+        config.dir().display()
+    );
+    config.problems.iter().for_each(|problem| overview += &format!("- ⚠️ {problem}\n"));
+    let set = settings::ALL.iter().filter(|setting| config.var(setting.name).is_some());
+    let rows: Vec<_> =
+        set.map(|setting| row(&config, setting.name, setting.default, setting.about)).collect();
+    if !rows.is_empty() {
+        overview += &format!("\n{}\n", table(rows));
+    }
+    Ok(format!(
+        "{overview}\nAll else is at its default. `/config <section>` shows one of: {}.",
+        sections().join(", ")
+    ))
+}
+
+async fn section(turn: &Turn, args: &Args) -> Answer {
+    Ok(show(turn, args.word).await)
+}
+
+async fn reload_templates(turn: &Turn, _: &Args) -> Answer {
+    Ok(templates::report(&turn.session).await)
+}
+
+async fn everything(turn: &Turn, _: &Args) -> Answer {
+    Ok(futures::future::join_all(sections().into_iter().map(|name| show(turn, name)))
+        .await
+        .join("\n\n"))
+}
+
+async fn other(turn: &Turn, args: &Args) -> Answer {
+    let name = args["section"].to_lowercase();
+    if sections().contains(&name.as_str()) {
+        if args["more"].is_empty() { Ok(show(turn, &name).await) } else { Err(Failure::Usage) }
+    } else if ORIGINAL_SECTIONS.split(' ').any(|section| section == name) {
+        Ok(format!(
+            "The `{name}` settings are not used here. Sections that are: {}.",
+            sections().join(", ")
+        ))
+    } else {
+        Err(Failure::Usage)
+    }
+}
+
+async fn show(turn: &Turn, section: &str) -> String {
+    let config = turn.session.config();
+    let own = settings::ALL.iter().filter(|setting| setting.section == section);
+    let mut rows: Vec<_> =
+        own.map(|setting| row(&config, setting.name, setting.default, setting.about)).collect();
+    if section == "providers" {
+        let worth_showing = llm::variables()
+            .into_iter()
+            .filter(|name| config::is_secret(name) || config.var(name).is_some());
+        rows.extend(worth_showing.map(|name| row(&config, &name, "", "")));
+    }
+    let shown = format!("**{section}**\n\n{}", table(rows));
+    if section == "commands" {
+        format!("{shown}\n\n{}", templates::report(&turn.session).await)
+    } else {
+        shown
+    }
+}
+
+fn table(rows: Vec<[String; 3]>) -> String {
+    text::table(["Setting", "Value", "Meaning"], rows)
+}
+
+fn row(config: &Config, name: &str, default: &str, about: &str) -> [String; 3] {
+    let value = match config.var(name) {
+        Some(_) if config::is_secret(name) => "set".to_owned(),
+        Some(value) => format!("`{value}`"),
+        None if default.is_empty() => "unset".to_owned(),
+        None => format!("`{default}` (default)"),
+    };
+    let source = config.source(name).map(|source| format!(" ({source})")).unwrap_or_default();
+    [format!("`{name}`"), value + &source, about.to_owned()]
+}
+
+async fn reload(turn: &Turn, args: &Args) -> Answer {
+    let old = turn.session.config();
+    let new = Arc::new(sys::blocking(move || old.reloaded()).await);
+    turn.session.state().config = new;
+    Ok(format!("Reloaded the `.env` files for this session.\n\n{}", overview(turn, args).await?))
+}
+
+async fn theme(turn: &Turn, args: &Args) -> Answer {
+    let (name, config) = (args["name"].to_lowercase(), turn.session.config());
+    let choices = THEMES.replace(' ', ", ");
+    if name.is_empty() {
+        return Ok(format!("The theme is `{}`. Themes: {choices}.", config.text(&settings::THEME)));
+    }
+    if !THEMES.split(' ').any(|theme| theme == name) {
+        return Err(format!("there is no theme `{name}`. Themes: {choices}.").into());
+    }
+    turn.session.state().config = Arc::new(config.with(settings::THEME.name, &name));
+    Ok(format!("The theme is now `{name}` for this session. Your editor keeps its own colours."))
+}

@@ -1,0 +1,35 @@
+//! Waits that stay in the turn, and shell jobs for later.
+
+mod condition;
+mod jobs;
+pub mod park;
+pub mod scheduler;
+mod time;
+
+use super::Turn;
+use crate::session::Steering;
+
+/// Awaits `wait` with the run lock lent out. `None` if the user's steering woke the run first.
+async fn idle<T: Send>(turn: &Turn, wait: impl Future<Output = T> + Send) -> Option<T> {
+    let steering = turn.session.parts.get::<Steering>();
+    let mut outcome = None;
+    let waiting = async {
+        tokio::select! {
+            done = wait => outcome = Some(done),
+            () = steering.arrived() => {}
+        }
+    };
+    turn.run_lock.lend(Box::pin(waiting)).await;
+    outcome
+}
+
+const WOKEN: &str = "interrupted: the user sent a message.";
+
+/// An argument that this subcommand cannot do without.
+fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str, String> {
+    value
+        .as_deref()
+        .map(str::trim)
+        .filter(|value| !value.is_empty())
+        .ok_or_else(|| format!("This `cmd` needs `{name}`."))
+}

@@ -1,0 +1,243 @@
+//! `scheduler`: waits with a heartbeat, and shell commands for later.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::condition::{Condition, Poll, still_permitted};
+use super::jobs::Jobs;
+use super::{WOKEN, idle, required, time};
+use crate::config::settings;
+use crate::policy::Action;
+use crate::session::{Kind, Session};
+use crate::sys::text;
+use crate::tools::{Call, Output, Permit, Tool, Work, parameters, shell};
+
+const DEFAULT_EVERY: Duration = Duration::from_secs(5);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const SHORTEST_EVERY: Duration = Duration::from_secs(1);
+const COMMAND_LIMIT: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    cmd: String,
+    name: Option<String>,
+    until: Option<String>,
+    every: Value,
+    timeout: Value,
+    #[serde(rename = "async")]
+    in_background: Option<bool>,
+    when: Option<String>,
+    #[serde(rename = "do")]
+    action: Option<String>,
+    id: Option<String>,
+}
+
+pub fn tool() -> Tool {
+    static TOOL: LazyLock<Tool> = LazyLock::new(|| {
+        let fields = [
+            ("cmd", "wait|schedule|list|query|cancel", ""),
+            ("until?", "string", "wait: URL==200, file:PATH or shell: CMD"),
+            ("every?", "string", ""),
+            ("timeout?", "string", ""),
+            ("when?", "string", "schedule: +5m, at 14:00 or @every 1m"),
+            ("do?", "string", "shell: CMD"),
+            ("id?", "string", ""),
+        ];
+        let about =
+            "Wait for a condition, or run a command later; its result comes in a later turn.";
+        Tool::new("scheduler", about, parameters(&fields), prepare)
+    });
+    TOOL.clone()
+}
+
+fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
+    let action = Action::new(format!("@scheduler {}", arguments.cmd));
+    let label = |what: &str| {
+        text::one_line(
+            &arguments.name.iter().map(String::as_str).chain([what]).collect::<Vec<_>>().join(": "),
+            100,
+        )
+    };
+    let on_job =
+        |title: &str, action: Action, act: fn(&Jobs, &str) -> Result<String, String>, id: &str| {
+            let id = id.to_owned();
+            Call::new(
+                format!("{title} {}", text::one_line(&id, 40)).trim_end(),
+                Kind::Other,
+                action,
+                move |permit: Permit| {
+                    std::future::ready(act(&permit.turn.session.parts.get(), &id).map(Output::from))
+                },
+            )
+        };
+    let call = match arguments.cmd.as_str() {
+        "wait" => {
+            let until = required("until", &arguments.until)?;
+            let condition = Condition::parse(until, session)?;
+            let action = condition.probe().declare(action);
+            let every =
+                time::argument("every", &arguments.every, Some(DEFAULT_EVERY))?.max(SHORTEST_EVERY);
+            let deadline = time::argument("timeout", &arguments.timeout, Some(DEFAULT_TIMEOUT))?;
+            let poll = Arc::new(Poll { condition, action: action.clone(), every, deadline });
+            let wait = Wait {
+                poll,
+                label: label(until),
+                in_background: arguments.in_background == Some(true),
+            };
+            Call::new(format!("Waiting until: {}", wait.label), Kind::Other, action, wait)
+        }
+        "schedule" => {
+            let (when, line) = (
+                required("when", &arguments.when)?,
+                shell_line(required("do", &arguments.action)?)?,
+            );
+            let (delay, repeats) = match when.strip_prefix("@every") {
+                Some(period) => (time::length(period)?.max(SHORTEST_EVERY), true),
+                None => (time::until(when)?, false),
+            };
+            let dir = session.workspace().resolve(".");
+            let action = action.argument("cmd", line).runs(line, dir.clone());
+            let job = Command {
+                line: line.to_owned(),
+                dir,
+                action: action.clone(),
+                delay,
+                repeats,
+                label: label(&format!("{when}: {line}")),
+            };
+            Call::new(format!("Scheduling: {}", job.label), Kind::Other, action, job)
+        }
+        "list" => on_job("Listing jobs", action.automatic(), |jobs, _| Ok(jobs.list()), ""),
+        "query" => {
+            on_job("Checking", action.automatic(), Jobs::query, required("id", &arguments.id)?)
+        }
+        "cancel" => on_job("Cancelling", action, Jobs::cancel, required("id", &arguments.id)?),
+        _ => return Err("`cmd` is wait, schedule, list, query or cancel.".to_owned()),
+    };
+    Ok(Call { checkpointed: false, ..call })
+}
+
+fn shell_line(action: &str) -> Result<&str, String> {
+    let line = action.strip_prefix("shell:").map(str::trim).filter(|line| !line.is_empty());
+    line.ok_or_else(|| {
+        "Only shell commands can be scheduled: write `do` as `shell: COMMAND`.".to_owned()
+    })
+}
+
+/// Keeps a job's result, and has the next step of a turn hear the latest one.
+fn report(session: &Session, id: &str, label: &str, result: String) {
+    let topic = format!("Scheduled {id} (");
+    session.tell_model(&topic, format!("{topic}{label}): {}", session.config().redact(&result)));
+    session.parts.get::<Jobs>().record(id, result);
+}
+
+struct Wait {
+    poll: Arc<Poll>,
+    label: String,
+    in_background: bool,
+}
+
+#[async_trait]
+impl Work for Wait {
+    async fn run(&self, Permit { turn, sandboxed, .. }: Permit) -> Result<Output, String> {
+        let (session, poll, label) = (turn.session.clone(), self.poll.clone(), self.label.clone());
+        let jobs = session.parts.get::<Jobs>();
+        let (id, over) = jobs.add(&session, label.clone())?;
+        let ends = over.clone().drop_guard();
+        if self.in_background {
+            let answer = format!("Waiting in the background as {id}.");
+            tokio::spawn(over.run_until_cancelled_owned(async move {
+                let _ends = ends;
+                report(
+                    &session,
+                    &id,
+                    &label,
+                    Poll::run(&poll, &session, sandboxed, |_| ()).await.report,
+                );
+            }));
+            return Ok(answer.into());
+        }
+        let (start, beat) = (
+            Instant::now(),
+            session.config().duration(&settings::HEARTBEAT).max(Duration::from_millis(50)),
+        );
+        let heartbeat = async {
+            loop {
+                sleep(beat).await;
+                let (elapsed, left) = (
+                    text::spoken(start.elapsed()),
+                    text::spoken(poll.deadline.saturating_sub(start.elapsed())),
+                );
+                turn.say(&format!("⏳ {id} waiting: {elapsed} elapsed, {left} left"));
+            }
+        };
+        let waiting = async {
+            tokio::select! {
+                polled = Poll::run(&poll, &session, sandboxed, |_| ()) => polled,
+                never = heartbeat => never,
+            }
+        };
+        let Some(polled) = idle(&turn, waiting).await else { return Ok(WOKEN.to_owned().into()) };
+        jobs.record(&id, polled.report.clone());
+        Ok(Output { failed: !polled.matched, ..polled.report.into() })
+    }
+}
+
+#[derive(Clone)]
+struct Command {
+    line: String,
+    dir: PathBuf,
+    action: Action,
+    delay: Duration,
+    repeats: bool,
+    label: String,
+}
+
+#[async_trait]
+impl Work for Command {
+    async fn run(&self, Permit { turn, sandboxed, .. }: Permit) -> Result<Output, String> {
+        let (session, job) = (turn.session, self.clone());
+        let (id, over) = session.parts.get::<Jobs>().add(&session, job.label.clone())?;
+        let answer = format!(
+            "Scheduled as {id}; it first runs in {}, if this session is still open.",
+            text::spoken(job.delay)
+        );
+        tokio::spawn(over.clone().run_until_cancelled_owned(async move {
+            let _ends = over.drop_guard();
+            loop {
+                sleep(job.delay).await;
+                let fired = job.fire(&session, sandboxed).await;
+                let again = job.repeats && fired.is_ok();
+                report(
+                    &session,
+                    &id,
+                    &job.label,
+                    fired.unwrap_or_else(|cause| format!("not run. {cause}")),
+                );
+                if !again {
+                    break;
+                }
+            }
+        }));
+        Ok(answer.into())
+    }
+}
+
+impl Command {
+    async fn fire(&self, session: &Arc<Session>, sandboxed: bool) -> Result<String, String> {
+        still_permitted(session, &self.action).await?;
+        match timeout(COMMAND_LIMIT, shell::run_quietly(session, &self.line, &self.dir, sandboxed))
+            .await
+        {
+            Ok(finished) => finished.map(|(code, output)| format!("exit code {code}\n{output}")),
+            Err(_) => Ok(format!("stopped after {}", text::spoken(COMMAND_LIMIT))),
+        }
+    }
+}

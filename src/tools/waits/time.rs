@@ -1,0 +1,72 @@
+//! Lengths of time and moments, as a model writes them.
+
+use std::time::Duration;
+
+use jiff::{SpanRelativeTo, Timestamp, ZonedDateTime, civil};
+use serde_json::Value;
+
+use crate::sys::text;
+
+pub const LONGEST: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// `30s`, `5m`, `2d`, or seconds as a number; `default` if it was left out.
+pub fn argument(name: &str, value: &Value, default: Option<Duration>) -> Result<Duration, String> {
+    match value {
+        Value::Null => {
+            default.ok_or_else(|| format!("This `cmd` needs `{name}`, such as `30s` or `5m`."))
+        }
+        Value::String(written) => length(written),
+        other => length(&format!("{other}s")),
+    }
+}
+
+pub fn length(written: &str) -> Result<Duration, String> {
+    let in_days = || {
+        written
+            .trim()
+            .parse::<jiff::Span>()
+            .ok()?
+            .to_duration(SpanRelativeTo::days_are_24_hours())
+            .ok()?
+            .try_into()
+            .ok()
+    };
+    let length = text::duration(written).or_else(in_days);
+    bounded(length.ok_or_else(|| {
+        format!("`{written}` is no length of time: write it as `30s`, `5m` or `1h30m`.")
+    })?)
+}
+
+/// The time from now to `+5m`, `in 5m`, `at 14:00` or an RFC 3339 moment. A past one is now.
+pub fn until(written: &str) -> Result<Duration, String> {
+    let written = written.trim();
+    let clock = written.strip_prefix("at ").unwrap_or(written);
+    let moment = if let Ok(moment) = clock.parse::<Timestamp>() {
+        moment
+    } else if let Some(time) =
+        clock.parse::<civil::Time>().ok().filter(|_| clock.contains(':') && !clock.contains('-'))
+    {
+        next(time).map_err(|error| error.to_string())?
+    } else if let Some(relative) = written
+        .strip_prefix("in ")
+        .or(written.strip_prefix('+'))
+        .or(written.ends_with(char::is_alphabetic).then_some(written))
+    {
+        return length(relative);
+    } else {
+        return Err(format!(
+            "`{written}` is no moment: write `+5m`, `at 14:00`, or RFC 3339 with an offset."
+        ));
+    };
+    bounded(Timestamp::now().duration_until(moment).try_into().unwrap_or_default())
+}
+
+fn next(time: civil::Time) -> Result<Timestamp, jiff::Error> {
+    let now = ZonedDateTime::now();
+    let today = now.with().time(time).build()?;
+    Ok(if today < now { today.tomorrow()? } else { today }.timestamp())
+}
+
+fn bounded(length: Duration) -> Result<Duration, String> {
+    if length > LONGEST { Err("A wait can last 14 days at most.".to_owned()) } else { Ok(length) }
+}
