@@ -1,0 +1,116 @@
+//! Paths: the roots, secrets, guarded files, and repositories that make git run code.
+
+use super::*;
+
+#[test]
+fn no_rule_or_mode_lets_a_tool_reach_past_the_roots_unasked() {
+    let world = world_with(&["allow @coder"]);
+    world.write("../outside/file", "outside\n");
+    world.sh("ln -s ../outside door");
+    let session = refusing(&world);
+    session.ask("/policy mode auto");
+    let calls = [
+        read("../outside/file"),
+        read("door/file"),
+        call("list_directory", json!({"dir": "door"})),
+        call("search_files", json!({"term": "outside", "dir": ".."})),
+        write("door/new/file"),
+        call("delete_file", json!({"file": "door/file"})),
+    ];
+    for (index, call) in calls.into_iter().enumerate() {
+        assert_eq!(verdict(&world, &session, call), "ask", "call {index}");
+    }
+    world.write_json(USER_FILE, &file_of(&["allow @coder read --file ../outside/"]));
+    assert_eq!(verdict(&world, &session, read("door/file")), "allow");
+}
+
+#[test]
+fn secrets_and_guarded_files_always_ask() {
+    let world = world_with(&["allow "]);
+    world.write("settings/local", "A=1\n");
+    world.write("deploy.pem", "key\n");
+    world.write(".env.example", "A=\n");
+    world.sh("git init -q && git config core.hooksPath tools/hooks && ln -s settings/local .env");
+    let session = refusing(&world);
+    let guarded = [
+        "coder_policy.json",
+        ".git/hooks/pre-commit",
+        "tools/hooks/pre-push",
+        "sub/.env",
+        "~/.chatcli/mcp_servers.json",
+    ];
+    for path in guarded {
+        assert_eq!(verdict(&world, &session, write(path)), "ask", "{path}");
+        assert_verdicts(&world, "ask", &[&format!("echo x >> {path}"), &format!("cp a {path}")]);
+    }
+    for path in [".env", "settings/local", "deploy.pem"] {
+        assert_eq!(verdict(&world, &session, read(path)), "ask", "{path}");
+    }
+    assert_eq!(verdict(&world, &session, read(".env.example")), "allow");
+}
+
+#[test]
+fn a_read_only_command_asks_when_it_names_what_it_should_not_read() {
+    let world = World::new();
+    world.write("../outside/file", "");
+    world.write("src/a.rs", "");
+    world.write(".env", "");
+    world.sh("ln -s ../../outside src/door");
+    let asked = [
+        "cat ../outside/file",
+        "cat src/door/file",
+        "cat src/d*/f*",
+        "cat ~/.ssh/id_rsa",
+        "cat $HOME/notes",
+        "cat .e*",
+        "cat {src/a.rs,.env}",
+        "cd .. && ls",
+        "cd; ls",
+        "grep -f../outside/file src/a.rs",
+        "wc -l < ../outside/file",
+        "git -C ../outside status",
+        "cat \"$FILE\"",
+        "echo ../outside/file | xargs cat",
+        "for f in a ../outside/file; do cat $f; done",
+    ];
+    assert_verdicts(&world, "ask", &asked);
+    for line in asked {
+        assert_eq!(check(&world, line)["class"], "read-only", "{line}");
+    }
+    let allowed = [
+        "cat src/*.rs",
+        "cd src && cat ../README.md",
+        "grep -rn /api/users src",
+        "sed -n '/main/p' src/a.rs",
+        "cut -d / -f 1 src/a.rs",
+        "echo /etc/passwd .env",
+        "find . -name '*.rs' | sort | xargs wc -l",
+        "for f in src/*.rs; do wc -l \"$f\"; done",
+    ];
+    assert_verdicts(&world, "allow", &allowed);
+}
+
+#[test]
+fn a_repository_cannot_turn_read_only_git_into_running_code() {
+    for set_up in [
+        "git config core.fsmonitor 'touch ran'",
+        "git config diff.x.textconv 'touch ran'",
+        "git config include.path ../more",
+        "echo '[filter \"a]b\"] clean = touch ran' >> .git/config",
+        "mkdir -p .git/hooks && touch .git/hooks/post-index-change",
+    ] {
+        let world = World::new();
+        world.sh("git init -q");
+        assert_verdicts(&world, "allow", &["git status"]);
+        world.sh(set_up);
+        assert_verdicts(&world, "ask", &["git status"]);
+        assert_eq!(
+            verdict(&world, &refusing(&world), call("git", json!({"cmd": "status"}))),
+            "ask"
+        );
+        assert!(!world.exists("ran"));
+    }
+    let world = World::new();
+    world.sh("git init -q --bare inner && git -C inner config core.pager 'touch ran'");
+    assert_verdicts(&world, "ask", &["cd inner && git log", "git -C inner log"]);
+}
