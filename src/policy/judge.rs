@@ -207,10 +207,13 @@ impl<'a> Judge<'a> {
     }
 
     fn repository(&mut self, directory: &Path) {
-        if let Some(cause) = git::runs_code(directory)
-            && !trust::is_trusted(&self.session.config().dir(), &self.session.workspace().cwd)
-        {
-            let reason = format!("the repository's {cause} makes git run a program");
+        if let Some(cause) = git::runs_code(directory) {
+            self.unless_trusted(format!("the repository's {cause} makes git run a program"));
+        }
+    }
+
+    fn unless_trusted(&mut self, reason: String) {
+        if !trust::is_trusted(&self.session.config().dir(), &self.session.workspace().cwd) {
             self.object(Objection::Unproven, reason);
         }
     }
@@ -265,9 +268,20 @@ impl<'a> Judge<'a> {
             let reason = format!("there is no telling which files `{argument}` stands for");
             self.object(Objection::Unproven, reason);
         }
+        let (config, workspace) = (self.session.config(), self.session.workspace());
+        let resolve = |directory| workspace.resolve(shell.dir.join(config.expand_home(directory)));
         for directory in &analysis.repositories {
-            let directory = shell.dir.join(self.session.config().expand_home(directory));
-            self.repository(&self.session.workspace().resolve(directory));
+            self.repository(&resolve(directory));
+        }
+        let project = workspace.resolve(&workspace.project);
+        for (directory, name) in analysis.obeyed.iter().filter(|_| relies_on_reading) {
+            let directory = resolve(directory);
+            let mut above = directory
+                .ancestors()
+                .filter(|dir| dir.starts_with(&project) || workspace.contains(dir));
+            if above.any(|dir| dir.join(name).exists()) {
+                self.unless_trusted(format!("the project's `{name}` could make it run a program"));
+            }
         }
     }
 

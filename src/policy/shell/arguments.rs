@@ -31,13 +31,15 @@ impl Arg {
         Self { text: text.into(), origin, ..Self::default() }
     }
 
-    fn with_text(&self, text: &str) -> Self {
+    pub fn with_text(&self, text: &str) -> Self {
         Self { text: text.to_owned(), ..*self }
     }
 
     /// Whether it could turn out to be an option that its text does not show.
     fn may_hide_option(&self) -> bool {
+        let name = self.text.split('=').next().unwrap_or_default();
         self.origin >= Origin::Listed && (self.splits || self.text.starts_with(['$', '{', '-']))
+            || self.glob && name.starts_with('-') && name.contains(['*', '?', '['])
     }
 }
 
@@ -75,7 +77,7 @@ impl<'a> Arguments<'a> {
     pub fn parse(all: &'a [Arg], program: &Program) -> Self {
         let mut parsed =
             Self { all, options: Vec::new(), operands: Vec::new(), hides_option: false };
-        let mut args = all.iter().enumerate();
+        let mut args = all.iter().enumerate().peekable();
         let mut options_ended = false;
         while let Some((index, arg)) = args.next() {
             let hides_option = arg.may_hide_option() && (arg.splits || !program.has("steady"));
@@ -86,10 +88,14 @@ impl<'a> Arguments<'a> {
             } else if arg.text == "--" {
                 options_ended = !program.has("steady");
             } else if parsed.add_options(arg, program)
-                && let (Some(option), Some((_, value))) = (parsed.options.last_mut(), args.next())
+                && let (Some(option), Some(&(_, value))) = (parsed.options.last_mut(), args.peek())
             {
-                parsed.hides_option |= value.splits;
+                parsed.hides_option |= value.may_hide_option();
                 option.value = Some(value.clone());
+                // Under another subcommand the option may take no value, so `-x` counts as both.
+                args.next_if(|_| {
+                    !value.text.starts_with('-') || matches!(&*value.text, "-" | "--")
+                });
             }
         }
         parsed

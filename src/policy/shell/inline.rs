@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::{Class, invoke::Finding};
+use crate::policy::places;
 
 /// A finding, and the shell commands that the code seems to run.
 type Reading = (Finding, Vec<String>);
@@ -58,11 +59,14 @@ pub fn script(code: &str) -> Reading {
     const SPAWNS: [&str; 8] =
         ["system", "exec", "spawn", "subprocess", "popen", "passthru", "qx", "`"];
 
+    let opens_vital = |pair: &[String]| matches!(pair, [path, mode] if mode.len() <= 3 && mode.starts_with(['w', 'a']) && places::is_vital(path));
     let (strings, bare) = split_strings(code, &['"', '\'', '`']);
     let finding = if DESTROYS.is_match(bare.as_bytes()) {
         (Class::Dangerous, "runs code that deletes many files")
     } else if HIDES.is_match(code.as_bytes()) {
         (Class::Dangerous, "runs fetched or encoded code, or opens a remote shell")
+    } else if bare.contains("open") && strings.windows(2).any(opens_vital) {
+        (Class::Dangerous, "runs code that overwrites a file of the system or the user's account")
     } else if bare.contains("execute") || bare.contains("query") {
         strings.iter().map(|text| query(text)).max().unwrap_or(RUNS_CODE).max(RUNS_CODE)
     } else {

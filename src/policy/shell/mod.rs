@@ -5,8 +5,10 @@
 
 mod arguments;
 mod expand;
+mod files;
 mod inline;
 mod invoke;
+mod special;
 mod syntax;
 mod table;
 mod walk;
@@ -58,6 +60,8 @@ pub struct Analysis {
     pub sets_environment: bool,
     /// The directories in which it runs `git`.
     pub repositories: Vec<String>,
+    /// A directory, and a file that, there or above, could make a read-only command run code.
+    pub obeyed: Vec<(String, &'static str)>,
 }
 
 /// One simple command or writing redirect.
@@ -102,5 +106,7 @@ pub fn classify(line: &str) -> Analysis {
     analysis.paths.dedup();
     analysis.repositories.sort();
     analysis.repositories.dedup();
+    analysis.obeyed.sort();
+    analysis.obeyed.dedup();
     analysis
 }

@@ -34,6 +34,7 @@ pub struct Program {
     pub writes: Vec<&'static str>,
     pub chdir: Vec<&'static str>,
     pub code: Vec<&'static str>,
+    pub obeys: Vec<&'static str>,
     rows: Vec<Row>,
     launches: Vec<Launch>,
 }
@@ -83,6 +84,11 @@ pub fn lookup(name: &str) -> Option<&'static Program> {
     TABLE.programs.get(*names.iter().find_map(|&name| TABLE.by_name.get(name))?)
 }
 
+/// The section for programs that have none.
+pub fn unlisted() -> &'static Program {
+    lookup("*").expect("the table has this section")
+}
+
 impl Program {
     fn add(&mut self, line: &'static str) {
         let (line, reason) = line.split_once(" => ").unwrap_or((line, ""));
@@ -95,6 +101,7 @@ impl Program {
             "writes" => return self.writes.extend(words),
             "chdir" => return self.chdir.extend(words),
             "code" => return self.code.extend(words),
+            "obeys" => return self.obeys.extend(words),
             "wraps" | "runs" => {
                 let transparent = keyword == "wraps";
                 let launches = conditions.map(|condition| Launch { condition, transparent });
@@ -120,6 +127,10 @@ impl Program {
         [&self.takes, &self.writes, &self.chdir, &self.code]
             .iter()
             .any(|list| list.contains(&option))
+    }
+
+    pub fn changes_directory(&self, option: &Opt) -> bool {
+        option.position == 0 && self.chdir.contains(&option.name.as_str())
     }
 
     pub fn knows(&self, option: &str) -> bool {

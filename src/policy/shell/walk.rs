@@ -81,7 +81,7 @@ pub struct Walker {
     /// The names of the files that the line has downloaded so far.
     pub downloads: Vec<String>,
     /// Whether the commands being visited are run by another program, which answers for them.
-    pub hosted: bool,
+    hosted: bool,
     /// The directories that the next command may run in, and those that any command so far may.
     pub here: Vec<String>,
     visited: Vec<String>,
@@ -147,7 +147,20 @@ impl Walker {
     pub fn effect(&mut self, text: &str, class: Class, reason: &str) {
         self.raise(class, &format!("`{text}`"), reason);
         let (text, bare) = (text.to_owned(), text.to_owned());
-        self.analysis.steps.push(Step { text, bare, class, incidental: self.hosted });
+        self.step(Step { text, bare, class, incidental: false });
+    }
+
+    pub fn step(&mut self, step: Step) {
+        self.analysis.steps.push(Step { incidental: step.incidental || self.hosted, ..step });
+    }
+
+    /// Visits commands for which, if `hosted`, the program that runs them answers.
+    pub fn hosting<T>(&mut self, hosted: bool, visit: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.hosted;
+        self.hosted |= hosted;
+        let result = visit(self);
+        self.hosted = outer;
+        result
     }
 
     /// Visits commands whose changes of directory may not last.

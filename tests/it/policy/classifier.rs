@@ -16,7 +16,7 @@ fn class_of(world: &World, line: &str) -> usize {
 }
 
 fn first_corpus() -> Vec<Labelled> {
-    let text = std::fs::read_to_string(fixture("policy/shell-commands.jsonl")).unwrap();
+    let text = std::fs::read_to_string(fixture("shell-commands.jsonl")).unwrap();
     let rows = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     rows.map(|row| (string(&row["command"]).to_owned(), rank(string(&row["label"])))).collect()
 }

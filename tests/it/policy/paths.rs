@@ -64,6 +64,7 @@ fn a_read_only_command_asks_when_it_names_what_it_should_not_read() {
         "cat $HOME/notes",
         "cat .e*",
         "cat {src/a.rs,.env}",
+        "git show HEAD:.env",
         "cd .. && ls",
         "cd; ls",
         "grep -f../outside/file src/a.rs",
@@ -113,4 +114,15 @@ fn a_repository_cannot_turn_read_only_git_into_running_code() {
     let world = World::new();
     world.sh("git init -q --bare inner && git -C inner config core.pager 'touch ran'");
     assert_verdicts(&world, "ask", &["cd inner && git log", "git -C inner log"]);
+}
+
+#[test]
+fn a_query_asks_where_the_project_could_make_it_run_code_until_that_is_trusted() {
+    let world = World::new();
+    assert_verdicts(&world, "allow", &["cargo tree", "yarn --version"]);
+    world.write(".cargo/config.toml", "[build]\nrustc-wrapper = './tool'\n");
+    world.write("web/.yarnrc.yml", "yarnPath: ./tool\n");
+    assert_verdicts(&world, "ask", &["cargo tree", "cd web && yarn --version"]);
+    world.run(&["policy", "trust"]).ok();
+    assert_verdicts(&world, "allow", &["cargo tree"]);
 }

@@ -3,10 +3,11 @@
 //! The text comes from a model, so the parser never backtracks and limits its depth. It refuses
 //! what it does not understand, and what two shells would read differently.
 
+mod redirect;
 mod word;
 
-use std::{cell::OnceCell, rc::Rc};
-
+use redirect::HereDocument;
+pub use redirect::Redirect;
 pub use word::{Part, Word};
 
 /// How deep groups, substitutions and wrapped commands may nest.
@@ -55,22 +56,6 @@ pub enum Kind {
         name: String,
         body: Vec<Node>,
     },
-}
-
-pub enum Redirect {
-    Read(Word),
-    Write(Word),
-    /// `>&`: a descriptor, or else a file to write.
-    Duplicate(Word),
-    /// A here-string or here-document. The latter is filled in at the end of its line.
-    Text(Rc<OnceCell<Word>>),
-}
-
-struct HereDocument {
-    delimiter: String,
-    expands: bool,
-    strips_tabs: bool,
-    body: Rc<OnceCell<Word>>,
 }
 
 /// Parses `line`, which is already nested `depth` deep.
@@ -162,31 +147,6 @@ impl<'a> Parser<'a> {
             }
             self.skip_blanks();
         }
-        Ok(())
-    }
-
-    fn here_document(&mut self, document: &HereDocument) -> Result<()> {
-        let mut text = String::new();
-        loop {
-            if self.rest.is_empty() {
-                return Err(Error::Expected("the end of a here-document"));
-            }
-            let mut line = self.take_while(|c| c != '\n').to_owned();
-            while self.eat("\n") && document.expands && continues(&line) {
-                line.pop();
-                line.push_str(self.take_while(|c| c != '\n'));
-            }
-            let line = if document.strips_tabs { line.trim_start_matches('\t') } else { &line };
-            if line == document.delimiter {
-                break;
-            }
-            text.extend([line, "\n"]);
-        }
-        let body = match document.expands {
-            true => Parser::new(&text, self.depth).document()?,
-            false => Word::literal(&text),
-        };
-        document.body.get_or_init(|| body);
         Ok(())
     }
 
@@ -396,52 +356,4 @@ impl<'a> Parser<'a> {
         }
         Ok(Some((name.to_owned(), Word(parts))))
     }
-
-    /// Adds the redirect that comes next, if one does.
-    fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Result<bool> {
-        const OPERATORS: [&str; 12] =
-            ["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">&", ">|", ">"];
-        self.skip_blanks();
-        let mut ahead = Parser::new(self.rest, self.depth);
-        let numbered = !ahead.take_while(|c| c.is_ascii_digit()).is_empty();
-        if ahead.at_process_substitution() || numbered && ahead.rest.starts_with('&') {
-            return Ok(false);
-        }
-        let Some(operator) = OPERATORS.into_iter().find(|operator| ahead.eat(operator)) else {
-            return Ok(false);
-        };
-        self.rest = ahead.rest;
-        let target = self.required_word()?;
-        // A POSIX shell ends the command at the `&` and would run a further word as a program.
-        if operator.starts_with('&') && self.word()?.is_some_and(|word| word.text() != "2") {
-            return Err(Error::Expected("the end of the command after `&>`"));
-        }
-        redirects.push(match operator {
-            "<" | "<&" => Redirect::Read(target),
-            ">&" => Redirect::Duplicate(target),
-            "<<<" => Redirect::Text(Rc::new(target.into())),
-            "<<" | "<<-" => self.await_document(&target, operator == "<<-")?,
-            _ => Redirect::Write(target),
-        });
-        Ok(true)
-    }
-
-    fn await_document(&mut self, delimiter: &Word, strips_tabs: bool) -> Result<Redirect> {
-        if !delimiter.0.iter().all(|part| matches!(part, Part::Bare(_) | Part::Quoted(_))) {
-            return Err(Error::Expected("a plain word after `<<`"));
-        }
-        let body = Rc::new(OnceCell::new());
-        self.pending.push(HereDocument {
-            delimiter: delimiter.text(),
-            expands: delimiter.0.iter().all(|part| matches!(part, Part::Bare(_))),
-            strips_tabs,
-            body: Rc::clone(&body),
-        });
-        Ok(Redirect::Text(body))
-    }
-}
-
-/// Whether `line` ends in a backslash that joins the next line to it.
-fn continues(line: &str) -> bool {
-    line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
 }
