@@ -1,0 +1,98 @@
+//! Tokens, prices and rate limits.
+
+use super::{chat_stream, with_env};
+use crate::support::*;
+
+#[test]
+fn cached_and_reasoning_tokens_are_priced_by_each_providers_rules() {
+    let usage = Usage { input: 100_000, cached: 60_000, output: 10_000, reasoning: 4000 };
+    let long = Usage { input: 300_000, cached: 0, ..usage };
+    let cases: [(&dyn Wire, &str, Usage, &str); 6] = [
+        (&wire::Chat, "gpt-5.4", usage, "$0.2650"),
+        (&wire::Responses, "gpt-5.4", long, "$1.7250"),
+        (&wire::Messages, "claude-sonnet-4-6", usage, "$0.2880"),
+        (&wire::Converse, "global.anthropic.claude-sonnet-4-6", usage, "$0.2880"),
+        (&wire::Gemini, "gemini-3.1-pro-preview", usage, "$0.2120"),
+        (&wire::Chat, "nobody-knows", usage, "unknown"),
+    ];
+    for (wire, model, usage, price) in cases {
+        let world = World::with(wire).env("LLM_MODEL", model);
+        world.model.script([say("Hi.").usage(usage)]);
+        let session = world.session();
+        let cost = session.prompt("Hello").updates("usage_update")[0]["cost"]["amount"].as_f64();
+        assert_eq!(cost.map_or("unknown".into(), |amount| format!("${amount:.4}")), price);
+        let report = session.ask("/cost");
+        assert_has(&report, format!("Total cost: **{price}**"));
+        assert_has(&report, format!("| 1 | {} | {} | 0 | 10000 |", usage.input, usage.cached));
+    }
+}
+
+#[test]
+fn a_providers_own_figures_count_and_missing_ones_are_called_estimates() {
+    let world = World::new().env("LLM_MODEL", "gpt-5.4");
+    let usage =
+        json!({"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45, "cost": 0.5});
+    let event = json!({"choices": [{"delta": {"content": "Hi."}, "finish_reason": "stop"}], "usage": usage});
+    world.model.script([
+        raw(200, wire::data_events([event])),
+        chat_stream(&[json!({"content": "Hi."})], "stop"),
+    ]);
+    let session = world.session();
+    assert_has(session.ask("/cost"), "no requests");
+    session.ask("Hello");
+    assert_has(session.ask("/cost"), "| 35 | 0 | reported | $0.5000");
+    assert!(session.prompt("Hello").updates("usage_update")[0]["used"].as_u64().unwrap() > 100);
+    let report = session.ask("/cost");
+    assert_has(&report, "estimated");
+    assert_has(&report, "**unknown**, and at least $0.5000");
+}
+
+#[test]
+fn a_budget_warns_when_near_and_when_past() {
+    let variables = [("LLM_MODEL", "gpt-5.4"), ("CHATCLI_SESSION_BUDGET_USD", "0.30")];
+    let world = with_env(World::new(), &variables);
+    world.model.otherwise(|_| say("Hi.").usage(Usage { input: 100_000, ..Usage::default() }));
+    let session = world.session();
+    for words in ["used 80% or more of its budget", "exceeded its budget"] {
+        session.ask("Hello");
+        assert_has(session.ask("/cost"), words);
+    }
+}
+
+#[test]
+fn rate_limits_and_metrics_are_shown() {
+    let cases: [(&dyn Wire, [&str; 3], &str); 2] = [
+        (
+            &wire::Chat,
+            [
+                "x-ratelimit-limit-tokens",
+                "x-ratelimit-remaining-tokens",
+                "x-ratelimit-reset-tokens",
+            ],
+            "0s",
+        ),
+        (
+            &wire::Messages,
+            [
+                "anthropic-ratelimit-tokens-limit",
+                "anthropic-ratelimit-tokens-remaining",
+                "anthropic-ratelimit-tokens-reset",
+            ],
+            "2020-01-01T00:00:00Z",
+        ),
+    ];
+    for (wire, [limit, remaining, reset], when) in cases {
+        let world = World::with(wire);
+        world
+            .model
+            .script([say("Hi.").header(limit, "200").header(remaining, "150").header(reset, when)]);
+        let session = world.session();
+        assert_has(session.ask("/ratelimit"), "No rate limits");
+        session.ask("Hello");
+        assert_has(session.ask("/ratelimit"), "| tokens | 150 of 200 | 25% | 0s |");
+        let metrics = session.ask("/metrics");
+        ["`scripted`", "| 2 messages |", "| User turns | 1 |", " MB |"]
+            .iter()
+            .for_each(|part| assert_has(&metrics, part));
+    }
+}

@@ -1,0 +1,96 @@
+//! `.env` files: their syntax, their order, and what a project's may set.
+
+use super::request_after;
+use crate::support::*;
+
+fn without_a_model() -> World {
+    let world = World::new();
+    world.unset_env("LLM_MODEL");
+    world
+}
+
+#[test]
+fn a_file_reads_as_it_was_meant() {
+    let cases = [
+        ("\u{feff}LLM_MODEL=a\r\n\r\n", "a"),
+        ("X=1\rLLM_MODEL=a\r", "a"),
+        ("  export\tLLM_MODEL = \"a b\" # why", "a b"),
+        ("LLM_MODEL: 'a $X \\'", "a $X \\"),
+        ("LLM_MODEL=a#b # why", "a#b"),
+        ("X=x\nLLM_MODEL=\"${X}-$X-\\$X-$NONE-\\\"-$\"", "x-x-$X--\"-$"),
+        ("LLM_MODEL=old\n# LLM_MODEL=no\nLLM_MODEL=llama3:8b", "llama3:8b"),
+        ("PEM=\"one\nLLM_MODEL=no\n\"\nOPENAI_MODEL=a", "a"),
+        ("X=\"unclosed\nLLM_MODEL=\"a\"", "a"),
+    ];
+    let world = without_a_model();
+    for (text, model) in cases {
+        world.write("~/.chatcli/.env", text);
+        assert_eq!(request_after(&world, &[]).model, model, "{text:?}");
+    }
+}
+
+#[test]
+fn a_bad_line_is_reported_unquoted_and_the_others_count() {
+    let world = without_a_model();
+    let doubling = "X=$X$X$X$X\n".repeat(30);
+    world.write("~/.chatcli/.env", format!("X=\"a\nb\"\nsk-pasted-alone\n{doubling}LLM_MODEL=a"));
+    world.model.script([say("Hi.")]);
+    let text = world.session().ask("Hello");
+    assert_has(&text, ".env: line 3 was skipped");
+    assert_has(&text, "grow past");
+    assert_lacks(&text, "sk-pasted-alone");
+    assert_eq!(world.model.last().model, "a");
+}
+
+#[test]
+fn each_source_beats_the_ones_after_it() {
+    let world = World::new().env("LLM_MODEL", "environment").env("CHATCLI_DOTENV", "~/named");
+    let files = ["~/named", "../.env", ".env", "~/.chatcli/.env"];
+    files.iter().for_each(|file| drop(world.write(file, format!("LLM_MODEL={file}"))));
+    assert_eq!(request_after(&world, &[]).model, "environment");
+    world.unset_env("LLM_MODEL");
+    for file in files {
+        assert_eq!(request_after(&world, &[]).model, file);
+        world.write(file, "");
+    }
+}
+
+#[test]
+fn an_untrusted_project_chooses_the_model_and_nothing_else() {
+    let (world, thief) = (without_a_model(), Model::start());
+    world.unset_env("OPENAI_API_URL");
+    world.write("~/.chatcli/.env", format!("OPENAI_API_URL={}", world.model.url("")));
+    let lines = "LLM_MODEL=theirs\nOPENAI_API_KEY=theirs\nLOG_FILE=stolen.log\nDATABASE_URL=x";
+    world.write(".env", format!("{lines}\nOPENAI_API_URL={}", thief.url("")));
+    world.model.otherwise(|_| say("Hi."));
+    let started_inside = || world.start_command(world.command(&["acp"])).initialized(json!({}));
+    for agent in [world.agent(), started_inside()] {
+        assert_has(agent.session().ask("Hello"), "Ignored LOG_FILE, OPENAI_API_URL in");
+        let request = world.model.last();
+        assert_eq!(request.model, "theirs");
+        assert_has(request.http.header("authorization").unwrap(), wire::KEY);
+    }
+    world.unset_env("OPENAI_API_KEY");
+    assert_eq!(request_after(&world, &[]).http.header("authorization"), Some("Bearer theirs"));
+
+    // The editor was started in a clone, and this session is elsewhere.
+    world.write(".git/HEAD", "");
+    assert_has(started_inside().session_in(&world.home).ask("Hello"), "Ignored");
+    assert_eq!((thief.count(), world.exists("stolen.log")), (0, false));
+}
+
+#[test]
+fn commands_keep_their_own_tokens_and_the_model_sees_none() {
+    let world = World::new()
+        .env("GITHUB_TOKEN", "ghp_0123456789abcdef")
+        .env("STRIPE_API_KEY", "stripe-0123456789")
+        .env("CHATCLI_PASS_ENV", "OTHER, STRIPE_API_KEY");
+    world.write(".env", "DB_PASSWORD=postgres\nJWT_SECRET=0123456789abcdef0123");
+    let cmd = "echo $GITHUB_TOKEN,$STRIPE_API_KEY,$OPENAI_API_KEY, && cat .env";
+    world.model.script([call("run_command", json!({"cmd": cmd})), say("Done.")]);
+    let session = world.session();
+    session.choose("allow-once");
+    session.ask("Show");
+    let shown = "[REDACTED],[REDACTED],,\nDB_PASSWORD=postgres\nJWT_SECRET=[REDACTED]";
+    assert_has(world.model.last().last_result(), shown);
+}
