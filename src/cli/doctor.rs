@@ -6,9 +6,13 @@ use futures::future::{BoxFuture, FutureExt, ready};
 use serde_json::json;
 
 use super::{Outcome, auth, session_here};
+use crate::commands::templates;
 use crate::config::{self, Config, http, secrets, settings};
 use crate::llm::{self, Choice, Delta, Listener, Models, Request};
+use crate::policy::Rules;
 use crate::session::{Session, Shared};
+use crate::tools::plugins;
+use crate::{context, mcp, sys};
 
 /// The original's files for features that this program lacks.
 const UNUSED: &[(&str, &str)] = &[
@@ -131,7 +135,19 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
         report
             .check(read.map(|all| format!("{} holds {} certificates", path.display(), all.len())));
     }
-    let problems = [config.problems.clone(), config.logins().problems.clone()].concat();
+    let copy = session.clone();
+    let of_modules = sys::blocking(move || {
+        // This tells the session what is wrong with the policy files, or ignored in them.
+        Rules::load(&copy);
+        [copy.take_notices(), mcp::problems(&copy.config()), context::problems(&copy)].concat()
+    });
+    let plugins = plugins::found(&session.shared, true).await;
+    let plugins = plugins.iter().filter_map(|found| {
+        Some(format!("{} is not run: {}", found.path.display(), found.plugin.as_ref().err()?))
+    });
+    let mut problems = [config.problems.clone(), config.logins().problems.clone()].concat();
+    problems.extend(of_modules.await.into_iter().chain(plugins));
+    problems.extend(templates::problems(session).await);
     if problems.is_empty() {
         report.check(Ok("no configuration file has a fault".into()));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Config, Source, dotenv, redact, settings, trust};
+use super::{Config, Setting, Source, dotenv, redact, settings, switch, trust};
 use crate::sys::{fs, text};
 
 const MAX_FILE: u64 = 1 << 20;
@@ -51,7 +51,7 @@ impl Config {
                 Some((name.into_string().ok()?, (value.into_string().ok()?, Source::Environment)))
             })
             .collect();
-        values.iter().for_each(|(name, (value, _))| redact::remember_variable(name, value));
+        redact::remember_variables(values.iter().map(|(name, (value, _))| (name, value)));
         let mut config = Self {
             values,
             home: std::env::home_dir().unwrap_or_default(),
@@ -65,11 +65,29 @@ impl Config {
         if config.project.is_some() {
             config.read_logins();
         }
-        if config.flag(&settings::TLS_INSECURE) {
-            let name = settings::TLS_INSECURE.name;
-            config.problems.push(format!("{name} is on: servers' certificates are not checked."));
-        }
+        config.check_settings();
         config
+    }
+
+    /// Reports the values that are not of the kind that their setting's default is.
+    fn check_settings(&mut self) {
+        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+        for Setting { name, default, .. } in settings::ALL {
+            let Some(value) = self.var(name) else { continue };
+            let fits = match is_number(default) {
+                true => is_number(value) || switch(value) == Some(false),
+                false => switch(default).is_none() || switch(value).is_some(),
+            };
+            if !fits {
+                let value = text::one_line(value, 40);
+                self.problems
+                    .push(format!("{name} cannot be `{value}`, so it stays at {default}."));
+            }
+        }
+        if self.flag(&settings::TLS_INSECURE) {
+            let name = settings::TLS_INSECURE.name;
+            self.problems.push(format!("{name} is on: servers' certificates are not checked."));
+        }
     }
 
     fn add_files(&mut self) {
@@ -93,7 +111,7 @@ impl Config {
         }
         self.add_file(&own.join(".env"), || true);
         for (name, value) in offered {
-            if self.var(&name).is_none() {
+            if !self.values.contains_key(&name) {
                 self.lent.push(name.clone());
                 self.values.insert(name, value);
             }
@@ -109,8 +127,9 @@ impl Config {
         let variables = self.read(path);
         let trusted = variables.is_empty() || trusted();
         let (mut keys, mut ignored) = (Vec::new(), Vec::new());
-        for (name, value) in variables {
-            redact::remember_variable(&name, &value);
+        redact::remember_variables(variables.iter());
+        // A blank line of a template, such as `OPENAI_API_KEY=`, hides no value of a later file.
+        for (name, value) in variables.into_iter().filter(|(_, value)| !value.is_empty()) {
             let value = (value, Source::File(path.to_owned()));
             if trusted || only_chooses_a_model(&name) {
                 self.values.entry(name).or_insert(value);

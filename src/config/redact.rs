@@ -9,7 +9,6 @@ use super::settings;
 pub const MASK: &str = "[REDACTED]";
 /// Shorter keys are placeholders such as `ollama`, and masking them would garble ordinary text.
 const SHORTEST: usize = 8;
-const MOST: usize = 1024;
 
 /// Providers' credentials whose names do not end in `_API_KEY`.
 const OTHER_CREDENTIALS: &[&str] = &[
@@ -40,16 +39,21 @@ pub fn is_secret(name: &str) -> bool {
     is_credential(name) || endings.iter().any(|ending| name.ends_with(ending))
 }
 
-pub(super) fn remember_variable(name: &str, value: &str) {
+/// Remembers the secrets among the variables of one source.
+pub(super) fn remember_variables<'a>(variables: impl Iterator<Item = (&'a String, &'a String)>) {
+    /// Every text is searched for each, so one file may not bring in any number.
+    const MOST: usize = 256;
+    let secrets = variables.filter_map(|(name, value)| secret_in(name, value));
+    secrets.take(MOST).for_each(|secret| remember_secret(&secret));
+}
+
+fn secret_in(name: &str, value: &str) -> Option<String> {
     if is_credential(name) || (is_secret(name) && looks_generated(value)) {
-        remember_secret(value);
-    } else if value.contains('@')
-        && let Ok(url) = url::Url::parse(value)
-        && let Some(password) = url.password()
-        && (looks_generated(password) || name.to_uppercase().ends_with("_PROXY"))
-    {
-        remember_secret(password);
+        return Some(value.to_owned());
     }
+    let url = url::Url::parse(Some(value).filter(|value| value.contains('@'))?).ok()?;
+    let password = url.password()?;
+    (looks_generated(password) || name.to_uppercase().ends_with("_PROXY")).then(|| password.into())
 }
 
 /// Tells a real secret from a path or from a development password such as `postgres`.
@@ -62,7 +66,7 @@ fn looks_generated(value: &str) -> bool {
 /// From now on, `redact` masks this value.
 pub fn remember_secret(value: &str) {
     let (value, mut known) = (value.trim(), KNOWN.write());
-    if value.len() >= SHORTEST && known.len() < MOST && !known.iter().any(|other| other == value) {
+    if value.len() >= SHORTEST && !known.iter().any(|other| other == value) {
         let place = known.partition_point(|other| other.len() > value.len());
         known.insert(place, value.to_owned());
     }

@@ -18,6 +18,7 @@ use crate::config::{http, settings};
 use crate::sys::text;
 
 const MAX_ERROR_BODY: usize = 64 << 10;
+const USAGE_PATIENCE: Duration = Duration::from_secs(3);
 const BYTES_PER_TOKEN: usize = 4;
 
 impl Model {
@@ -89,7 +90,8 @@ impl Model {
         let mut reader = wire::Reader::new(self.endpoint.wire);
         while !draft.closed {
             listener.room().await;
-            let read = timeout(idle, response.chunk()).await.map_err(silent);
+            let patience = if draft.stop.is_some() { idle.min(USAGE_PATIENCE) } else { idle };
+            let read = timeout(patience, response.chunk()).await.map_err(silent);
             let chunk = match read.and_then(|r| r.map_err(|error| Fault::connection(error, true))) {
                 // Only the counts of tokens were still to come.
                 Err(_) if draft.stop.is_some() => return Ok(()),

@@ -40,7 +40,10 @@ const PHRASES: &[(Kind, &[&str])] = &[
     (Kind::Overflow, &["maximum number of tokens allowed", "exceeded model token limit"]),
     (Kind::Overflow, &["max_prompt_tokens_exceeded", "context limit", "prompt exceeds max"]),
     (Kind::StaleReasoning, &["different conversation", "`signature`", "invalid_encrypted_content"]),
-    (Kind::StaleReasoning, &["blocks in the latest assistant", "corrupted thought signature"]),
+    (
+        Kind::StaleReasoning,
+        &["blocks in the latest assistant", "corrupted thought signature", "thinking signature"],
+    ),
     (Kind::Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
 ];
 
@@ -139,7 +142,7 @@ impl Fault {
     pub fn blames_an_image(&self) -> bool {
         let what = self.what.to_lowercase();
         !matches!(self.kind, Kind::Key | Kind::Quota | Kind::Overflow)
-            && ["image", "vision", "multimodal"].iter().any(|word| what.contains(word))
+            && ["image", " vision", "multimodal"].iter().any(|word| what.contains(word))
     }
 
     pub fn cause(&self, model: &Model) -> String {
@@ -213,6 +216,8 @@ fn kind(status: Option<u16>, body: &str, reason: &str) -> Kind {
         (Some(429), _) if reason.contains("current quota") && !body.contains("retrydelay") => {
             Kind::Quota
         }
+        // One request alone is over the limit for a minute.
+        (Some(429), _) if reason.starts_with("request too large") => Kind::Overflow,
         (Some(429), _) => Kind::Passing,
         (_, Some(kind)) => kind,
         (Some(403), _) => Kind::Key,

@@ -139,6 +139,12 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
     present(&line, &text::ends(output.trim(), SHELL_OUTPUT))
 }
 
+/// The files that were skipped, and why.
+pub async fn problems(session: &Session) -> Vec<String> {
+    let skipped = scan(session).await.skipped.into_iter();
+    skipped.map(|(path, why)| format!("{} was skipped: {why}", path.display())).collect()
+}
+
 /// For `/config commands`: templates with their sources, and what was skipped and why.
 pub async fn report(session: &Arc<Session>) -> String {
     let directories = directories(session);

@@ -1,1 +1,93 @@
-//! Real model servers: llama.cpp and Ollama.
+//! A real model behind llama.cpp and Ollama. `$CHATCLI_TEST_TOOLS` must hold `llama/bin/llama-server`
+//! and `ollama/bin/ollama` (both are on conda-forge), a small instruct model as `smol.gguf`
+//! (SmolLM2-135M will do), a chat template with tools as `tools.jinja`, and a `Modelfile` for it.
+//!
+//! Such a model proves the wire, and is too small to do a task.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+fn free_address() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+fn serve(mut command: Command, address: &str, ready: &str) -> Process {
+    command.stdin(Stdio::null()).stdout(Stdio::null());
+    let server = Process::spawn(command);
+    let answers = || http::get(&format!("http://{address}{ready}")).starts_with("HTTP/1.1 200");
+    eventually("the server is ready", || TcpStream::connect(address).is_ok() && answers());
+    server
+}
+
+/// The scripted model makes a history with a tool call, and the real one goes on from it.
+fn converse(wire: &dyn Wire, address: &str) -> Session {
+    let world = World::with(wire).env("LLM_MODEL", "smol");
+    world.write("a.txt", "The sky is green.");
+    world.model.script([say("Reading.").call("read_file", json!({"file": "a.txt"})), say("Read.")]);
+    let session = world.session();
+    session.ask("Read a.txt");
+    session.ask("/max-tokens 12");
+    session.quit();
+
+    for (name, value) in wire.env(&format!("http://{address}")) {
+        world.set_env(name, value);
+    }
+    world.set_env("MAX_RETRIES", "0");
+    let (session, _) = world.agent().load(&session.id);
+    let running = session.begin("What colour is the sky?");
+    // Reading the tools takes a slow machine longer than any other wait may.
+    while !running.is_finished() {
+        std::thread::park_timeout(std::time::Duration::from_millis(200));
+    }
+    let turn = running.finish();
+    println!("{wire:?}: {:?}", turn.text());
+    assert!(["end_turn", "max_tokens"].contains(&turn.stop()));
+    assert!(turn.updates("usage_update")[0]["used"].as_u64().unwrap() > 500);
+    assert_lacks(session.ask("/cost"), "estimated");
+    assert_has(session.ask("/model"), "`smol");
+
+    session.set_mode("chat");
+    let overflow = session.prompt(&"one two three ".repeat(3500));
+    assert_has(&overflow.error().message, "context");
+    session
+}
+
+#[test]
+#[ignore = "needs llama.cpp and a model"]
+fn llama_cpp_answers_in_three_formats() {
+    let (world, address) = (World::bare(), free_address());
+    let mut server = world.program(outside("llama/bin/llama-server"));
+    server
+        .arg("-m")
+        .arg(outside("smol.gguf"))
+        .arg("--chat-template-file")
+        .arg(outside("tools.jinja"));
+    server.args(["--alias", "smol", "-c", "8192", "-np", "1", "-t", "1", "--jinja"]);
+    server.args(["--api-key", wire::KEY, "--port", address.rsplit(':').next().unwrap()]);
+    let _server = serve(server, &address, "/health");
+    for wire in [&wire::Chat as &dyn Wire, &wire::Responses, &wire::Messages] {
+        assert_has(converse(wire, &address).ask("/metrics"), "of 8192");
+    }
+    let world = World::new().env("OPENAI_API_URL", format!("http://{address}"));
+    assert_eq!(world.env("OPENAI_API_KEY", "wrong").session().prompt("Hi").error().code, -32000);
+}
+
+#[test]
+#[ignore = "needs Ollama and a model"]
+fn ollama_answers_within_its_real_window() {
+    let address = free_address();
+    let world = World::bare().env("OLLAMA_HOST", &address).env("OLLAMA_NO_CLOUD", "1");
+    let ollama = |arguments: &[&str]| {
+        let mut command = world.program(outside("ollama/bin/ollama"));
+        command.args(arguments).current_dir(outside(""));
+        command
+    };
+    let _server = serve(ollama(&["serve"]), &address, "/api/version");
+    Output::of(ollama(&["create", "smol", "-f", "Modelfile"]), "").ok();
+    let session = converse(&wire::Ollama, &address);
+    assert_has(session.ask("/metrics"), "of 8192");
+    session.ask("/model missing");
+    assert_has(&session.prompt("Hi").error().message, "ollama pull missing");
+}

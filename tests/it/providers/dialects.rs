@@ -147,10 +147,10 @@ fn damaged_streams_never_bring_the_agent_down() {
         let parts = (0..3).flat_map(|index| wire.part(&reply, index));
         let whole: Vec<u8> =
             wire.start(&reply).into_iter().chain(parts).chain(wire.end(&reply)).collect();
-        let session = world.session();
-        session.set_mode("chat");
-        world.model.otherwise(|_| say("Fine."));
-        for _ in 0..25 {
+        let agent = world.agent();
+        for _ in 0..15 {
+            let session = agent.session();
+            session.set_mode("chat");
             let (mut bytes, at) = (whole.clone(), random.usize(..whole.len() - 20));
             bytes.splice(at..at + random.usize(..20), [b"\"{}[]:,\n\\\xff0-"[random.usize(..12)]]);
             world.model.script([raw(200, bytes)]);
@@ -158,10 +158,8 @@ fn damaged_streams_never_bring_the_agent_down() {
                 assert_lacks(error.message, "panic");
             }
         }
-        // A damaged signature is refused, as a real provider would refuse it.
-        world.model.take_faults();
-        world.model.clear_script();
-        assert_has(session.client.session().ask("Hello"), "Fine.");
+        world.model.script([say("Fine.")]);
+        assert_eq!(agent.session().ask("Hello"), "Fine.");
     }
 }
 

@@ -73,10 +73,23 @@ fn an_untrusted_project_chooses_the_model_and_nothing_else() {
     world.unset_env("OPENAI_API_KEY");
     assert_eq!(request_after(&world, &[]).http.header("authorization"), Some("Bearer theirs"));
 
+    world.run(&["policy", "trust"]).ok();
+    world.write(".env", format!("OPENAI_API_URL={}\n# changed since", thief.url("")));
+    assert_has(world.session().ask("Hello"), "Ignored OPENAI_API_URL");
+
     // The editor was started in a clone, and this session is elsewhere.
     world.write(".git/HEAD", "");
     assert_has(started_inside().session_in(&world.home).ask("Hello"), "Ignored");
     assert_eq!((thief.count(), world.exists("stolen.log")), (0, false));
+}
+
+#[test]
+fn a_trusted_project_sets_anything_but_its_blanks_hide_nothing() {
+    let world = World::bare();
+    world.write("~/.chatcli/.env", "OPENAI_API_KEY=mine");
+    world.write(".env", format!("OPENAI_API_KEY=\nOPENAI_API_URL={}", world.model.url("")));
+    world.run(&["policy", "trust"]).ok();
+    assert_eq!(request_after(&world, &[]).http.header("authorization"), Some("Bearer mine"));
 }
 
 #[test]
