@@ -131,15 +131,15 @@ pub(super) fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
         wishes.push(skill);
     }
     let mut budget = Budget::new(session.config().number(&settings::SKILL_BUDGET));
+    let mut cut_short = Vec::new();
     let mut include = |skill: &Skill, to: &mut String| {
         let whole = skill.instructions();
         let mut body = budget.cut(&whole).to_owned();
         if body.len() < whole.len() {
-            let (name, limit) = (&skill.name, settings::SKILL_BUDGET.name);
-            session
-                .notify(format!("Skill `{name}` was cut short: raise `{limit}` to send it all."));
-            body +=
-                if prompt.has_tools { "\n[Cut short; the skill tool has the rest.]" } else { "" };
+            cut_short.push(skill.name.clone());
+            if prompt.has_tools && !body.is_empty() {
+                body += "\n[Cut short; the skill tool has the rest.]";
+            }
         }
         section(to, &format!("Skill {}", skill.name), &body);
     };
@@ -151,6 +151,11 @@ pub(super) fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
             include(skill, &mut to.relevant);
             wishes.push(skill);
         }
+    }
+    if !cut_short.is_empty() {
+        let (names, limit) =
+            (text::one_line(&cut_short.join(", "), 200), settings::SKILL_BUDGET.name);
+        session.notify(format!("Skills were cut short to fit `{limit}`: {names}."));
     }
     wishes.extend(pinned);
     to.choice.model = wishes.iter().find_map(|skill| skill.model.clone());

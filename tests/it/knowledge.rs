@@ -1,1 +1,0 @@
-//! Memory, skills and attached contexts.
