@@ -37,8 +37,8 @@ impl Time {
         self.0.split('T').next().unwrap_or_default()
     }
 
-    pub fn days_ago(&self) -> f64 {
-        Timestamp::now().duration_since(self.instant()).as_secs_f64().max(0.0) / 86_400.0
+    pub fn days_before(&self, now: Timestamp) -> f64 {
+        now.duration_since(self.instant()).as_secs_f64().max(0.0) / 86_400.0
     }
 }
 

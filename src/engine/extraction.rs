@@ -1,5 +1,6 @@
 //! The model's work on memory: picking facts out of a conversation, and merging them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -53,8 +54,8 @@ pub fn after_turn(turn: &Turn) {
     });
 }
 
-/// What was said since the last extraction. Tool results are left out: a file or page could
-/// otherwise plant a fact.
+/// What was said since the last extraction. The output of tools and commands is left out: a file
+/// or page could otherwise plant a fact.
 fn unseen(session: &Session) -> Option<String> {
     let (progress, state) = (session.parts.get::<Progress>(), session.state());
     let (seen, began) = &mut *progress.0.lock();
@@ -65,7 +66,9 @@ fn unseen(session: &Session) -> Option<String> {
     if count - *seen < NEW_MESSAGES || began.is_some_and(|began| began.elapsed() < INTERVAL) {
         return None;
     }
-    let said = state.history.messages().skip(*seen).filter(|message| message.role != Role::Tool);
+    let prompts: HashSet<_> = state.history.turns().map(|(_, prompt)| prompt).collect();
+    let said = (state.history.messages().skip(*seen))
+        .filter(|message| message.role == Role::Assistant || prompts.contains(&*message.text));
     let lines: Vec<_> =
         said.map(|it| format!("{:?}: {}", it.role, text::ends(&it.text, 2000))).collect();
     (*seen, *began) = (count, Some(Instant::now()));

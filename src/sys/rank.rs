@@ -148,11 +148,14 @@ fn is_unspaced(character: char) -> bool {
 
 /// Drops the commonest English endings, so that `stores`, `stored` and `storing` meet.
 fn stem(word: &str) -> &str {
-    let stems = ["ings", "ing", "ies", "ed", "es", "s", "e", "y"].into_iter();
-    (stems.filter_map(|ending| word.strip_suffix(ending)))
-        .find(|stem| stem.len() >= 4 && !word.ends_with("ss"))
-        .or_else(|| word.strip_suffix('s').filter(|stem| stem.len() == 3 && !stem.ends_with('s')))
-        .unwrap_or(word)
+    let singular = word.strip_suffix('s').filter(|stem| stem.len() >= 3 && !stem.ends_with('s'));
+    [&["ing", "ed"][..], &["ie", "e", "i", "y"]].iter().fold(
+        singular.unwrap_or(word),
+        |word, endings| {
+            let mut stems = endings.iter().filter_map(|ending| word.strip_suffix(ending));
+            stems.find(|stem| stem.len() >= 4).unwrap_or(word)
+        },
+    )
 }
 
 /// English and Portuguese, the languages of ChatCLI.

@@ -106,8 +106,8 @@ fn moa_asks_its_members_at_once_and_merges_those_that_answer() {
     world.model.otherwise(move |request| match request.model.as_str() {
         "slow" => say("From slow.").after(&slow),
         "fast" => say("From fast."),
-        "merger" => say("Merged."),
-        _ => fail(400, "it is down"),
+        "down" => fail(400, "it is down"),
+        _ => say("Merged."),
     });
     let running = session.begin("/moa Which is best?");
     running.wait_update("agent_thought_chunk", |update| update.to_string().contains("From fast."));

@@ -1,6 +1,7 @@
 //! One remembered fact, with the original's id and score.
 
 use aws_lc_rs::digest::{SHA256, digest};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::context::go::{Time, Unknown, nullable};
@@ -98,8 +99,8 @@ impl Fact {
         stated.unwrap_or(Provenance::Extraction.confidence()).min(1.0)
     }
 
-    pub(super) fn rescore(&mut self) {
-        let decay = 0.5_f64.powf(self.last_accessed.days_ago() / HALF_LIFE_DAYS);
+    pub(super) fn rescore(&mut self, now: Timestamp) {
+        let decay = 0.5_f64.powf(self.last_accessed.days_before(now) / HALF_LIFE_DAYS);
         self.score = (1.0 + (self.access_count as f64).ln_1p()) * decay * (0.5 + self.confidence());
     }
 

@@ -134,8 +134,10 @@ pub(super) fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
         "full" => Budget::new(config.number(&settings::MEMORY_MAX_SIZE)),
         _ => Budget::new(limit.div_ceil(4)),
     };
-    let fits = |line: &String| room.take(line.len());
-    let digest: Vec<_> = strongest.into_iter().map(line).take_while(fits).collect();
+    let fitting = |fact: &Fact| {
+        (fact.content.len() < room.0).then(|| line(fact)).filter(|line| room.take(line.len()))
+    };
+    let digest: Vec<_> = strongest.into_iter().filter_map(fitting).collect();
     let mut budget = Budget::new(limit - limit / 4);
     let called_up = known.search(&prompt.query()).into_iter().map(line);
     let called_up = budget.list(called_up.filter(|line| !digest.contains(line)));

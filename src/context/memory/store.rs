@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use super::fact::{self, Fact, Provenance};
@@ -75,7 +76,8 @@ impl Facts {
     /// Highest score first.
     pub(super) fn into_ranked(self) -> Vec<Fact> {
         let mut facts: Vec<_> = self.by_id.into_values().collect();
-        facts.iter_mut().for_each(Fact::rescore);
+        let now = Timestamp::now();
+        facts.iter_mut().for_each(|fact| fact.rescore(now));
         facts.sort_by(|a, b| b.score.total_cmp(&a.score));
         facts
     }
@@ -148,7 +150,7 @@ impl Facts {
         let dropped =
             facts.extract_if(.., |fact| !fresh.contains(&fact.id) && !spare.take(1)).collect();
         // Tombstones first: after a crash between the two, a deleted fact stays deleted.
-        tombstones.retain(|_, deleted| deleted.days_ago() <= TOMBSTONE_DAYS);
+        tombstones.retain(|_, deleted| deleted.days_before(Timestamp::now()) <= TOMBSTONE_DAYS);
         write(TOMBSTONES, &serde_json::to_vec_pretty(&tombstones)?)?;
         write(INDEX, &serde_json::to_vec_pretty(&facts)?)?;
         write(MARKDOWN, markdown(config, &facts).as_bytes())?;

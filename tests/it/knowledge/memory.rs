@@ -213,8 +213,7 @@ fn compact_merges_facts_and_never_just_deletes_one() {
 fn extraction_is_opt_in_and_counted() {
     let world = World::new().env("CHATCLI_MEMORY_AUTO_EXTRACT", "on");
     let found = json!([{"content": "Deploys on Fridays", "category": "pattern"}]).to_string();
-    let usage = Usage { input: 777, ..Usage::default() };
-    world.model.script([say("One."), say("Two."), say(found).usage(usage)]);
+    world.model.script([say("One."), say("Two."), say(found)]);
     let session = world.session();
     session.ask("We deploy on Fridays");
     session.ask("Really");
