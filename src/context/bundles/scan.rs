@@ -158,11 +158,10 @@ fn is_generated(name: &str) -> bool {
     endings.iter().any(|ending| name.ends_with(ending))
 }
 
+/// Data files such as `secrets.yaml`. The permission rules let the model read one when it must,
+/// but a scan would send it with every turn.
 fn is_secret(name: &str) -> bool {
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    let is_data =
-        matches!(language(name), None | Some("Config" | "JSON" | "TOML" | "Text" | "YAML"));
-    name.starts_with(".env")
-        || matches!(extension, "env" | "pem" | "key")
-        || is_data && ["secret", "secrets", "credentials"].iter().any(|word| stem.ends_with(word))
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    matches!(language(name), None | Some("Config" | "JSON" | "TOML" | "Text" | "YAML"))
+        && ["secret", "secrets", "credentials"].iter().any(|word| stem.ends_with(word))
 }

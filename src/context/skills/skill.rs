@@ -90,11 +90,13 @@ impl Skill {
         self.real.parent().filter(|_| self.path.ends_with(FILE) && self.real.ends_with(FILE))
     }
 
-    /// Where one of its own files is. No other path is ever opened. Blocks.
+    /// Where one of its own files is. Skills are often loose about case. Blocks.
     pub fn file(&self, named: &Path) -> Option<PathBuf> {
+        let key = |path: &Path| PathBuf::from(name_key(&path.to_string_lossy()));
         let dir = self.dir()?;
         let named = dir.join(named);
-        bundled(dir).map(|file| dir.join(file)).find(|file| *file == named)
+        let alike = bundled(dir).map(|file| dir.join(file)).filter(|file| key(file) == key(&named));
+        alike.min_by_key(|file| *file != named)
     }
 
     /// What the model is told. Blocks.

@@ -219,5 +219,5 @@ fn extraction_is_opt_in_and_counted() {
     session.ask("Really");
     eventually("the fact is stored", || world.exists(INDEX));
     assert_eq!(stored(&world, "Fridays").unwrap()["provenance"], "extraction");
-    assert_has(session.ask("/cost"), "3 requests");
+    assert_has(session.ask("/cost"), "` | 3 |");
 }

@@ -92,7 +92,7 @@ fn the_model_loads_a_skill_and_its_files_but_nothing_else() {
         (json!({"cmd": "list", "query": "form"}), "pdf"),
         (show(""), "Use qpdf."),
         (show(""), ": docs/forms.md"),
-        (show("docs/forms.md"), "Form details."),
+        (show("./docs/FORMS.md"), "Form details."),
         (show("../../secret.txt"), "not one of"),
         (show(secret.to_str().unwrap()), "not one of"),
         (show("link.md"), "not one of"),
