@@ -75,10 +75,10 @@ pub async fn improve(
 ) -> Option<String> {
     let review = Review { turn, model, request };
     let mut better: Option<(&str, String)> = None;
-    for pass in
-        [Pass::Refine, Pass::Verify].map(|it| it.is_due(&turn.session, answer).then_some(it))
-    {
-        let Some(pass) = pass else { continue };
+    for pass in [Pass::Refine, Pass::Verify] {
+        if !pass.is_due(&turn.session, answer) {
+            continue;
+        }
         let draft = better.as_ref().map_or(answer, |(_, text)| text);
         let (title, outcome) = match pass {
             Pass::Refine => ("Refined", review.refine(draft).await),

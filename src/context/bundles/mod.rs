@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use attach::add;
-pub use attach::{Attachment, Delivery, attach, attached, detach, sources};
-pub use bundle::{Bundle, Kind, Labels};
+pub use attach::{Delivery, attach, attached, detach, sources};
+pub use bundle::{Bundle, Labels};
 pub use passages::{Indexed, search};
 pub use scan::Scanner;
 use serde::Deserialize;

@@ -126,10 +126,10 @@ impl Scanner<'_> {
 
     fn read(&self, path: &Path, kind: Kind) -> io::Result<File> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let refusal =
-            || io::Error::other("it may hold secrets, or a rule keeps it from being read");
         if is_secret(&name) || !(self.readable)(path) {
-            return Err(refusal());
+            return Err(io::Error::other(
+                "it may hold secrets, or a rule keeps it from being read",
+            ));
         }
         let text = fs::read_text(path, MAX_SCANNED_FILE)?;
         if text.contains('\0') {
@@ -162,6 +162,8 @@ fn is_generated(name: &str) -> bool {
 /// but a scan would send it with every turn.
 fn is_secret(name: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    matches!(language(name), None | Some("Config" | "JSON" | "TOML" | "Text" | "YAML"))
-        && ["secret", "secrets", "credentials"].iter().any(|word| stem.ends_with(word))
+    let is_data =
+        matches!(language(name), None | Some("Config" | "JSON" | "TOML" | "Text" | "YAML"));
+    name.ends_with(".env")
+        || is_data && ["secret", "secrets", "credentials"].iter().any(|word| stem.ends_with(word))
 }

@@ -32,8 +32,9 @@ fn a_scan_takes_source_and_leaves_out_secrets_and_clutter() {
     std::os::unix::fs::symlink(world.write("~/key.txt", "UNWANTED"), world.path("src/link.txt"))
         .unwrap();
     let session = world.session();
-    let answer =
-        session.ask("/context create 'Código fonte' src src/.env -d \"The source\" -t py,core");
+    let answer = session.ask(
+        "/context create 'Código fonte' src src/.env src/prod.env -d \"The source\" -t py,core",
+    );
     assert_has(&answer, "1 file(s)");
     assert_has(&answer, "latin.txt`: not UTF-8");
 
