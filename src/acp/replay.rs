@@ -5,7 +5,8 @@ use std::mem::discriminant;
 use layers::schema::{ContentBlock, ToolCall, ToolStatus, Update};
 
 use super::convert;
-use crate::session::{History, Replayed, Session};
+use crate::session::{History, Kind, Replayed, Session, Shown};
+use crate::tools::Content;
 
 pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<Item = Update> {
     let (config, mut previous) = (session.config(), None);
@@ -26,9 +27,23 @@ pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<
             Replayed::Agent(text) => vec![Update::message(apart(text))],
             Replayed::Call { shown, output } => vec![Update::ToolCall(ToolCall {
                 status: Some(if shown.failed { ToolStatus::Failed } else { ToolStatus::Completed }),
-                content: convert::result(shown.kind, shown.failed, &config.redact(output)),
+                content: match patch(&shown) {
+                    Some(diff) => Some(convert::content(session, &[diff])),
+                    None => convert::result(shown.kind, shown.failed, &config.redact(output)),
+                },
                 ..convert::call(session, shown)
             })],
         }
+    })
+}
+
+/// Whole files are not stored, but a patch's own arguments make a diff of what it changed.
+fn patch(shown: &Shown) -> Option<Content> {
+    let text = |key| shown.input[key].as_str().map(str::to_owned);
+    let place = shown.locations.first().filter(|_| shown.kind == Kind::Edit && !shown.failed)?;
+    Some(Content::Diff {
+        path: place.path.clone(),
+        old: Some(text("search")?),
+        new: text("replace")?,
     })
 }

@@ -120,7 +120,8 @@ pub async fn delete(session: &Arc<Session>, name: &str) -> Result<(), Error> {
 /// The autosave is about to follow another conversation, and may be the only copy of this one.
 fn put_aside(files: &Files, session: &Session) -> Option<String> {
     let (config, history) = (session.config(), session.state().history.clone());
-    let has_file = files.bound.as_ref().is_some_and(|link| link.stamp.is_some());
+    let has_file =
+        files.bound.as_ref().is_some_and(|link| link.stamp.is_some() && !link.is_behind(session));
     if has_file || history.is_empty() || !autosaves(&config) {
         return None;
     }

@@ -96,10 +96,10 @@ fn pair(reply: &mut Arc<Message>, results: &mut [Arc<Message>], ids: &mut HashSe
             let mut fresh = (ids.len()..).map(|number| format!("call_r{number}"));
             id = fresh.find(|id| ids.insert(id.clone())).unwrap_or_default();
         }
-        if id != call.id || !is_plain(&call.name, NAME_LENGTH) {
+        if id != call.id || !is_name(&call.name) {
             let call = &mut Arc::make_mut(reply).calls[index];
-            let name = call.name.chars().filter(|c| is_plain_char(*c)).take(NAME_LENGTH);
-            let name: String = name.collect();
+            let name = call.name.chars().skip_while(|c| !c.is_ascii_alphabetic());
+            let name: String = name.filter(|c| is_plain_char(*c)).take(NAME_LENGTH).collect();
             call.name = if name.is_empty() { "unknown".into() } else { name };
             call.id = id.clone();
         }
@@ -107,6 +107,10 @@ fn pair(reply: &mut Arc<Message>, results: &mut [Arc<Message>], ids: &mut HashSe
             Arc::make_mut(result).call_id = id;
         }
     }
+}
+
+fn is_name(word: &str) -> bool {
+    is_plain(word, NAME_LENGTH) && word.starts_with(|c: char| c.is_ascii_alphabetic())
 }
 
 fn is_plain(word: &str, most: usize) -> bool {

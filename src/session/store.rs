@@ -57,7 +57,7 @@ impl Link {
         Self { place, stamp: Some(saved.stamp), written: tick(), waits: 0, kept: saved.kept }
     }
 
-    fn is_behind(&self, session: &Session) -> bool {
+    pub fn is_behind(&self, session: &Session) -> bool {
         session.state().history.changed > self.written
     }
 

@@ -41,6 +41,21 @@ fn a_restart_brings_back_the_thread_its_mode_model_and_binding() {
 }
 
 #[test]
+fn a_patch_replays_as_a_diff() {
+    let world = echoing();
+    world.write("a.txt", "one two");
+    world
+        .model
+        .script([call("patch_file", json!({"file": "a.txt", "search": "two", "replace": "2"}))]);
+    let session = world.session();
+    session.ask("Patch it");
+    let call = world.agent().load(&session.id).1.call();
+    let diff =
+        json!({"type": "diff", "path": world.abs("a.txt"), "oldText": "two", "newText": "2"});
+    assert_eq!(call.diff(), Some(&diff));
+}
+
+#[test]
 fn the_replay_can_follow_the_response() {
     let world = echoing().env("CHATCLI_ACP_LOAD_REPLAY", "after");
     world.write_json(autosave("x"), &original(&["question", "answer"]));
