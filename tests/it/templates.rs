@@ -70,7 +70,12 @@ fn placeholders_and_files_as_people_write_them() {
         ("a.md", "No placeholder.", "some words", "No placeholder.\n\nsome words"),
         ("b.md", "{{args}} $10 $ $$1 $lower", "$2 $$ {{args}}", "$2 $$ {{args}} $20 $ $1 $lower"),
         ("c.md", "$1", "", "Run the /c command."),
-        ("D.MD", "\u{feff}---\r\ndescription: Fix: it\r\n---\r\nA\r\n$1\r\n", "é", "A\né"),
+        (
+            "D.MD",
+            "\u{feff}---\r\ndescription: Fix: it\r\nmodel: sonnet\r\n---\r\nA\r\n$1\r\n",
+            "é",
+            "A\né",
+        ),
         ("e.md", "![alt](x.png) `vec!` and `y`", "", "![alt](x.png) `vec!` and `y`"),
         ("f.md", "~~~\n!{echo no} $1\n~~~", "x", "~~~\n!{echo no} x\n~~~"),
         ("g.md", "!{echo {{args}}}.", "hi", "hi."),
@@ -81,6 +86,7 @@ fn placeholders_and_files_as_people_write_them() {
     for (file, _, arguments, expected) in cases {
         assert_eq!(expansion(&world, &session, &format!("/{} {arguments}", &file[..1])), expected);
     }
+    assert!(world.model.requests().iter().all(|request| request.model != "sonnet"));
     assert_eq!(expansion(&world, &session, "/h"), "Match \\d");
     assert!(session.load(&session.id).1.user_text().starts_with("/a some words/b"));
 }
@@ -143,7 +149,7 @@ fn model_effort_and_allowed_tools_hold_for_one_turn() {
     template(
         &world,
         "t.md",
-        "---\nmodel: o3\neffort: High\nallowed-tools: [websearch]\n---\nList.",
+        "---\nmodel: openai:o3\neffort: High\nallowed-tools: [websearch]\n---\nList.",
     );
     let session = world.session();
     for (typed, overridden) in [("/t", true), ("List again.", false)] {

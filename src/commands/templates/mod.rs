@@ -17,6 +17,7 @@ use self::catalog::Catalog;
 use self::script::Piece;
 use super::Listed;
 use crate::config::settings;
+use crate::context::skills;
 use crate::session::Session;
 use crate::sys::watch::Watch;
 use crate::sys::{self, text};
@@ -63,9 +64,10 @@ struct Watchers(Mutex<HashMap<Vec<PathBuf>, Weak<Watcher>>>);
 #[derive(Default)]
 struct Subscription(Mutex<Option<(Arc<Watcher>, Arc<Changed>)>>);
 
-/// Calls `changed` when a template may have changed on disk, until the session closes. Blocks.
+/// Calls `changed` when a template or skill may have changed, until the session closes. Blocks.
 pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
-    let paths: Vec<_> = directories(session).into_iter().map(|dir| dir.path).collect();
+    let mut paths = skills::directories(session);
+    paths.extend(directories(session).into_iter().map(|dir| dir.path));
     let watchers = session.shared.parts.get::<Watchers>();
     let mut watchers = watchers.0.lock();
     let watcher = watchers.get(&paths).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -124,7 +126,9 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
         return REFUSED.into();
     }
     let dir = turn.session.workspace().roots.first().cloned().unwrap_or_default();
-    let finished = turn.run(shell::call(&line, dir, SHELL_TIME)).await;
+    let mut call = shell::call(&line, dir, SHELL_TIME);
+    call.action.template = true;
+    let finished = turn.run(call).await;
     if finished.refused {
         return REFUSED.into();
     }

@@ -2,12 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::llm::{Choice, Effort};
+use crate::llm::{Choice, Effort, Selection};
 use crate::sys::{front_matter, text};
 use crate::tools::Overrides;
 
 /// Of a description or hint, which every session is sent.
 const MAX_LABEL_CHARS: usize = 500;
+/// Words that Claude Code's files have for `model`, and that no provider knows.
+const NO_MODEL: [&str; 5] = ["inherit", "default", "haiku", "sonnet", "opus"];
 
 #[derive(Default)]
 pub struct Template {
@@ -22,11 +24,14 @@ impl Template {
     pub fn markdown(file: &str) -> Result<Self, String> {
         let (keys, body) = front_matter::split(file).map_err(|error| error.to_string())?;
         let label = |key| keys.text(key).map(|value| text::one_line(&value, MAX_LABEL_CHARS));
-        let choice = Choice {
-            model: label("model").filter(|model| !model.eq_ignore_ascii_case("inherit")),
+        let mut choice = Choice {
+            model: label("model").filter(|model| !NO_MODEL.contains(&&*model.to_lowercase())),
             effort: label("effort").and_then(|word| Effort::parse(&word)),
             ..Choice::default()
         };
+        if let Some(selection) = choice.model.as_deref().and_then(Selection::parse) {
+            selection.pin(&mut choice);
+        }
         let allowed_tools = Some(keys.list("allowed-tools")).filter(|tools| !tools.is_empty());
         Ok(Self {
             name: label("name"),
