@@ -8,7 +8,7 @@ use rmcp::model::{ClientJsonRpcMessage, ProtocolVersion, ServerJsonRpcMessage};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -198,7 +198,8 @@ async fn greet<T: Transport<RoleClient> + 'static>(
     transport: T,
     lifecycle: ClientLifecycleMode,
 ) -> Result<RunningService<RoleClient, Client>, Refusal> {
-    let transport = Observed { transport, inbox: inbox.clone() };
+    let transport =
+        Observed { transport, inbox: inbox.clone(), unsent: TaskTracker::new(), unasked: 0 };
     Client(inbox.clone()).serve_with_lifecycle(transport, lifecycle).await.map_err(|error| {
         match error {
             ClientInitializeError::JsonRpcError(error) => {
@@ -212,10 +213,13 @@ async fn greet<T: Transport<RoleClient> + 'static>(
     })
 }
 
-/// Tells the inbox when a transport ends, which the SDK keeps to itself.
+/// Adds what the SDK lacks: word of a transport's end, and bounds on a server that floods us.
 struct Observed<T> {
     transport: T,
     inbox: Arc<Inbox>,
+    unsent: TaskTracker,
+    /// Requests and notifications from the server since the last pause.
+    unasked: u32,
 }
 
 impl<T: Transport<RoleClient>> Transport<RoleClient> for Observed<T> {
@@ -225,13 +229,24 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Observed<T> {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        self.transport.send(message)
+        self.unsent.track_future(self.transport.send(message))
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        const MAX_UNSENT: usize = 1024;
+        if self.unsent.len() > MAX_UNSENT {
+            self.inbox.break_off(Failure::Passing("it has stopped reading".into()));
+            return None;
+        }
+        if self.unasked >= 64 {
+            sleep(Duration::from_millis(5)).await;
+            self.unasked = 0;
+        }
         let message = self.transport.receive().await;
-        if message.is_none() {
-            self.inbox.break_off(Failure::Passing("the connection closed".into()));
+        match &message {
+            None => self.inbox.break_off(Failure::Passing("the connection closed".into())),
+            Some(ServerJsonRpcMessage::Response(_)) => {}
+            Some(_) => self.unasked += 1,
         }
         message
     }

@@ -147,10 +147,14 @@ impl<'a> Reader<'a> {
     pub fn entry(self, name: &str) -> Result<Entry, Fault> {
         let enabled = self.flag("enabled")?.unwrap_or(self.dialect != Dialect::Original)
             && self.flag("disabled")? != Some(true);
-        let endpoint = match self.endpoint() {
-            Err(fault) if !enabled => Endpoint::Invalid(fault.cause),
-            endpoint => endpoint?,
-        };
+        match self.settings(name) {
+            Err(fault) if !enabled => Ok(Entry { enabled, ..Entry::invalid(name, fault.cause) }),
+            entry => Ok(Entry { enabled, ..entry? }),
+        }
+    }
+
+    fn settings(self, name: &str) -> Result<Entry, Fault> {
+        let endpoint = self.endpoint()?;
         let mut approved_tools = [self.list("autoApprove")?, self.list("alwaysAllow")?].concat();
         approved_tools.extend((self.flag("trust")? == Some(true)).then(|| "*".to_owned()));
         let mut about = vec![self.text("description")?, self.text("category")?];
@@ -158,7 +162,7 @@ impl<'a> Reader<'a> {
         about.retain(|part| !part.is_empty());
         Ok(Entry {
             name: name.to_owned(),
-            enabled,
+            enabled: true,
             about: about.join(" · ").trim().to_owned(),
             endpoint,
             call_timeout: self.seconds("timeout", 60)?,
@@ -212,6 +216,10 @@ impl<'a> Reader<'a> {
         self.secrets.borrow_mut().extend(parts.chain(url.password().map(str::to_owned)));
         let mut headers = HeaderMap::new();
         for (name, value) in self.pairs("headers")?.into_iter().chain(self.credentials()?) {
+            // Pasted examples often carry these, and the transport must choose them.
+            if ["accept", "content-type"].iter().any(|own| own.eq_ignore_ascii_case(&name)) {
+                continue;
+            }
             // The token of `Bearer <token>` may be printed alone.
             self.secrets.borrow_mut().extend(value.split_whitespace().last().map(str::to_owned));
             match (HeaderName::try_from(&name), HeaderValue::try_from(value)) {

@@ -41,7 +41,7 @@ impl Http {
         let client = http::client(config).map_err(Failure::Lasting)?;
         let mut login = None;
         if !remote.headers.contains_key(AUTHORIZATION) {
-            let loaded = Login::load(config, &inbox.entry.name, &remote.url).await;
+            let loaded = Login::load(config, &inbox.entry, &remote.url).await;
             login = loaded.inspect_err(|cause| inbox.log.push(cause)).unwrap_or_default();
         }
         let (remote, login) = (Arc::new(remote.clone()), Arc::new(Mutex::new(login)));
@@ -108,8 +108,7 @@ impl Http {
                 login.as_ref().filter(|login| login.is_due()).map(|login| login.access.clone());
             if let Some(stale) = refused.as_ref().or(due.as_ref()) {
                 let renewed =
-                    Login::renew(&this.config, &this.inbox.entry.name, &this.remote.url, stale)
-                        .await?;
+                    Login::renew(&this.config, &this.inbox.entry, &this.remote.url, stale).await?;
                 // One that cannot be renewed early is used for as long as the server takes it.
                 if renewed.is_some() || refused.is_some() {
                     *login = renewed;

@@ -173,12 +173,13 @@ impl Link {
     pub async fn changed_tools(&self, limit: Duration) -> Vec<Value> {
         loop {
             self.inbox.tools_changed.notified().await;
+            // Changes come in bursts, and some servers announce one whenever they are asked.
+            sleep(Duration::from_millis(100)).await;
             match timeout(limit, self.list_tools()).await {
                 Ok(Ok(tools)) => return tools,
                 Ok(Err(cause)) => self.inbox.log.push(&format!("keeping the old tools: {cause}")),
                 Err(_) => self.inbox.log.push("keeping the old tools: tools/list timed out"),
             }
-            sleep(Duration::from_secs(1)).await;
         }
     }
 

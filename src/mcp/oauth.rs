@@ -59,10 +59,12 @@ fn secret_name(server: &str) -> String {
 
 impl Login {
     /// Ours, else the original's, if it was made for this address.
-    pub async fn load(config: &Config, server: &str, url: &Url) -> Result<Option<Self>, String> {
-        let login = match secrets::get(config, &secret_name(server)).await? {
+    pub async fn load(config: &Config, entry: &Entry, url: &Url) -> Result<Option<Self>, String> {
+        let login = match secrets::get(config, &secret_name(&entry.name)).await? {
             Some(json) => serde_json::from_str(&json).ok(),
-            None => Self::of_original(config, server, url).await?,
+            // The original knows only the file's servers.
+            None if entry.from_editor => None,
+            None => Self::of_original(config, entry, url).await?,
         };
         let fits = |login: &Self| {
             Url::parse(&login.resource).is_ok_and(|own| own.origin() == url.origin())
@@ -70,7 +72,12 @@ impl Login {
         Ok(login.filter(fits).inspect(Self::hide))
     }
 
-    async fn of_original(config: &Config, server: &str, url: &Url) -> Result<Option<Self>, String> {
+    async fn of_original(
+        config: &Config,
+        entry: &Entry,
+        url: &Url,
+    ) -> Result<Option<Self>, String> {
+        let server = &entry.name;
         let (stamp, details) = (stamp(config, server), side_file(config, server, "json"));
         let (dir, id, url) = (config.path(&settings::AUTH_DIR), secret_name(server), url.clone());
         sys::blocking(move || {
@@ -108,24 +115,24 @@ impl Login {
     /// may work only once, so processes take turns, and each first looks at what the last stored.
     pub async fn renew(
         config: &Config,
-        server: &str,
+        entry: &Entry,
         url: &Url,
         stale: &str,
     ) -> Result<Option<Self>, String> {
-        if Self::load(config, server, url).await?.is_none() {
+        if Self::load(config, entry, url).await?.is_none() {
             return Ok(None);
         }
-        let path = side_file(config, server, "refresh");
+        let path = side_file(config, &entry.name, "refresh");
         let _turn =
             sys::blocking(move || fs::lock(&path)).await.map_err(|error| error.to_string())?;
-        let login = match Self::load(config, server, url).await? {
+        let login = match Self::load(config, entry, url).await? {
             Some(login) if login.access == stale || login.is_due() => {
                 login.refreshed(config).await?
             }
             other => return Ok(other),
         };
         if let Some(login) = &login {
-            login.save(config, server).await?;
+            login.save(config, &entry.name).await?;
         }
         Ok(login)
     }

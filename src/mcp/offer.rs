@@ -24,12 +24,14 @@ impl Offer {
     pub fn read(mut tool: Value) -> Result<Self, String> {
         let name = tool["name"].as_str().filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
         let name = name.ok_or("a tool without a usable name")?.to_owned();
+        let measure = |schema: &Value| match schema.to_string().len() {
+            bytes @ ..=MAX_SCHEMA_BYTES => Ok(bytes),
+            _ => Err(format!("`{name}` (its schema is over 64 KiB)")),
+        };
+        measure(&tool["inputSchema"])?;
         let schema = object_schema(tool["inputSchema"].take())
             .ok_or_else(|| format!("`{name}` (its arguments are not an object)"))?;
-        let schema_bytes = schema.to_string().len();
-        if schema_bytes > MAX_SCHEMA_BYTES {
-            return Err(format!("`{name}` (its schema is over {MAX_SCHEMA_BYTES} bytes)"));
-        }
+        let schema_bytes = measure(&schema)?;
         let description = tool["description"].as_str().or(tool["title"].as_str()).unwrap_or(&name);
         let description = text::head(description.trim(), MAX_DESCRIPTION_BYTES).to_owned();
         let hint = |hint: &str| tool["annotations"][hint].as_bool();
