@@ -4,12 +4,14 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use rmcp::RoleClient;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::ChildStderr;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::{sleep, timeout};
+use tokio_util::io::{ReaderStream, StreamReader};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::entry::Program;
@@ -57,8 +59,8 @@ impl Child {
             return Err(cannot_start(std::io::ErrorKind::BrokenPipe.into()));
         };
         let stderr = Some(AbortOnDropHandle::new(tokio::spawn(record(stderr, log.clone()))));
-        let transport =
-            AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
+        let transport = AsyncRwTransport::new_client(paced(stdout), stdin)
+            .with_max_line_length(MAX_MESSAGE_BYTES);
         Ok((Self { group, log: log.clone(), stderr, last_words: None }, transport))
     }
 
@@ -86,6 +88,17 @@ impl Child {
         });
         Failure::Passing(format!("it ended ({status}){}", said.unwrap_or_default()))
     }
+}
+
+/// Pauses after a read of many lines, so that a flood of noise slows the server down, not us.
+fn paced(stdout: ChildStdout) -> impl AsyncRead + Send + Unpin {
+    StreamReader::new(Box::pin(ReaderStream::new(stdout).and_then(async |bytes| {
+        let pauses = memchr::memchr_iter(b'\n', &bytes).count() as u64 / 64;
+        if pauses > 0 {
+            sleep(Duration::from_millis(2 * pauses)).await;
+        }
+        Ok(bytes)
+    })))
 }
 
 /// Copies the start of each line to the log, and gives the last one.

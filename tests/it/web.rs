@@ -11,6 +11,10 @@ fn site() -> Server {
             "text/html",
             "<style>p{}</style><script>if(a<b)hidden()</script><h1>Title</h1><p>Fish &amp; <a href='/chips'>chips</a></p><pre>a\n  b</pre>",
         ),
+        "/parts" => Response::ok(
+            "text/html",
+            "<!-- <p>hidden --><UL><li>1 < 2<ul><li title='>'><code>x</code></ul></UL><table><tr><th>a<td>&eacute;<tr><td>c</table>",
+        ),
         "/latin" => Response::ok("text/html", b"<meta charset=\"iso-8859-1\">caf\xe9"),
         "/json" => Response::ok("application/json", r#"{"a":"<b>"}"#),
         "/binary" => Response::ok("application/zip", [0; 64]),
@@ -34,7 +38,8 @@ fn a_page_arrives_as_bounded_text() {
     let (world, site) = (World::new(), site());
     let session = world.session();
     for (path, status, said) in [
-        ("/page", "completed", "# Title\n\nFish & [chips][1]\n\na\n  b\n\n[1]: /chips"),
+        ("/page", "completed", "# Title\n\nFish & [chips](/chips)\n\n```\na\n  b\n```"),
+        ("/parts", "completed", "- 1 < 2\n  - `x`\n\n| a | é\n| c"),
         ("/latin", "completed", "café"),
         ("/json", "completed", r#"{"a":"<b>"}"#),
         ("/deep", "completed", "bottom"),

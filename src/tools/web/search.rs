@@ -138,8 +138,8 @@ impl Backend {
 /// From a result's link on: its target is wrapped in a redirect, as `uddg`. Adverts give `None`.
 fn duckduckgo_result(html: &str) -> Option<Found> {
     let inside = |html: &str| Some(html::words(html.split_once('>')?.1.split_once("</a>")?.0));
-    let link = html.split_once('>')?.0.split_once("href=\"")?.1.split_once('"')?.0;
-    let link = Url::parse("https://duckduckgo.com").ok()?.join(&link.replace("&amp;", "&")).ok()?;
+    let link = html::attribute(html.split_once('>')?.0, "href")?;
+    let link = Url::parse("https://duckduckgo.com").ok()?.join(&link).ok()?;
     let target = link.query_pairs().find(|(key, _)| key == "uddg");
     let url = target.map_or_else(|| link.to_string(), |(_, target)| target.into_owned());
     let snippet = html.split_once("result__snippet").and_then(|(_, rest)| inside(rest));

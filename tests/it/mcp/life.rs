@@ -64,6 +64,16 @@ fn huge_and_malformed_replies_fail_one_call() {
 }
 
 #[test]
+fn a_server_that_asks_without_reading_is_restarted() {
+    let world = world();
+    configure(&world, json!({"s": script(&world, "s", "pester")}));
+    let session = world.session();
+    assert_eq!(use_tool(&world, &session, "mcp_pester", json!({})).0.statuses(), ["failed"]);
+    eventually("a second process", || pids(&world, "s").len() == 2);
+    assert_has(session.ask("/mcp logs s"), "it has stopped reading");
+}
+
+#[test]
 fn stop_and_the_timeout_reach_the_server() {
     let world = world();
     configure(
