@@ -283,7 +283,8 @@ impl<'a> Reader<'a> {
 
     fn seconds(&self, key: &'static str, default: u64) -> Result<Duration, Fault> {
         const DAY: f64 = 86_400.0;
-        Ok(match self.read(key, "a number of seconds", Value::as_f64)? {
+        let number = |value: &Value| scalar(value)?.trim().parse::<f64>().ok();
+        Ok(match self.read(key, "a number of seconds", number)? {
             Some(seconds) if seconds > 0.0 => Duration::from_secs_f64(seconds.min(DAY)),
             _ => Duration::from_secs(default),
         })

@@ -11,7 +11,7 @@ fn a_hung_and_a_broken_server_cost_the_good_one_nothing() {
         json!({
             "late": script(&world, "late", "later"),
             "missing": {"command": "no-such-program"},
-            "silent": {"command": "sleep", "args": ["600"], "initTimeout": 0.2},
+            "silent": {"command": "sleep", "args": ["600"], "initTimeout": "0.2"},
             "good": script(&world, "good", "echo"),
         }),
     );
