@@ -1,6 +1,5 @@
 //! The HTTP client set-up that everything shares: proxies, and TLS roots that load on first use.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -14,7 +13,6 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 use tokio_rustls::rustls;
-use url::{Host, Url};
 
 use super::{Config, settings};
 use crate::sys::fs;
@@ -127,15 +125,6 @@ pub async fn body(mut response: Response, limit: usize) -> Vec<u8> {
     }
     body.truncate(limit);
     body
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => IpAddr::from(address).is_loopback(),
-        Some(Host::Ipv6(address)) => IpAddr::from(address).is_loopback(),
-        None => false,
-    }
 }
 
 #[derive(Debug)]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::json::{Json, Text, count, object, parse};
 use super::{Draft, Part, data_url, effort_word, nonblank, own_reasoning, parts};
 use crate::config::switch;
+use crate::llm::catalog::Trait;
 use crate::llm::fault::{Fault, Kind};
 use crate::llm::providers::Dial;
 use crate::llm::{Effort, Image, Message, Model, Request, Role, Stop, ToolSpec, Usage};
@@ -41,6 +42,7 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
         }
         Dial::ThinkingSwitch => {
             let on = model.effort.map(|e| e != Effort::Off).or(own("THINKING").and_then(switch));
+            let on = on.filter(|on| *on || model.has(Trait::ThinksAlways) != Some(true));
             body.set(
                 "thinking",
                 on.map(|on| object! {"type": if on { "enabled" } else { "disabled" }}),

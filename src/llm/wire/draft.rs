@@ -128,10 +128,6 @@ impl<'a> Draft<'a> {
         self.closed = true;
     }
 
-    pub fn has_text(&self) -> bool {
-        !self.text.all.is_empty()
-    }
-
     pub fn has_thought(&self) -> bool {
         !self.thought.all.is_empty()
     }

@@ -198,7 +198,9 @@ fn thinking_that_is_bound_to_a_changed_history_is_left_out_from_then_on() {
 fn effort_and_limits_are_put_in_each_providers_words() {
     use wire::{Chat, Converse, Gemini, Messages, Ollama, Responses};
     let budget = |tokens: u64| json!({"type": "enabled", "budget_tokens": tokens});
-    let cases: [(&dyn Wire, &str, &[&str], &str, Value); 16] = [
+    /// A wire, model and commands; then a place in the request, and its value.
+    type Case<'a> = (&'a dyn Wire, &'a str, &'a [&'a str], &'a str, Value);
+    let cases: [Case; 16] = [
         (&Chat, "gpt-5.4", &["/thinking max"], "/reasoning_effort", json!("high")),
         (&Chat, "gpt-5.4", &["/thinking off"], "/reasoning_effort", json!("none")),
         (&Chat, "gpt-5.4", &["/thinking on", "/thinking auto"], "/reasoning_effort", Value::Null),

@@ -107,3 +107,16 @@ fn commands_keep_their_own_tokens_and_the_model_sees_none() {
     let shown = "[REDACTED],[REDACTED],,\nDB_PASSWORD=postgres\nJWT_SECRET=[REDACTED]";
     assert_has(world.model.last().last_result(), shown);
 }
+
+#[test]
+fn the_manual_lists_every_setting_with_its_default() {
+    let manual = include_str!("../../../docs/configuration.md");
+    let row = regex::Regex::new(r#": "(\w+)" = "([^"]*)","#).unwrap();
+    let rows: Vec<_> = row.captures_iter(include_str!("../../../src/config/settings.rs")).collect();
+    assert!(rows.len() > 50);
+    for (_, [name, default]) in rows.iter().map(regex::Captures::extract) {
+        let default = if default.is_empty() { String::new() } else { format!("`{default}`") };
+        let row = format!("| `{name}` | {default} |");
+        assert!(manual.contains(&row), "docs/configuration.md lacks the row {row}");
+    }
+}
