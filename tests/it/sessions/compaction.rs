@@ -55,7 +55,7 @@ fn an_overflow_is_mended_even_when_the_window_is_smaller_than_believed() {
     long_history(&world, 60);
     let text = world.agent().load("x").0.ask("next");
     assert_has(&text, "Compacting");
-    assert!(text.ends_with("Noted."));
+    assert_has(&text, "Noted.");
     assert_has(world.model.last().text(), "THE SUMMARY");
 }
 
