@@ -16,3 +16,12 @@ mod tools;
 
 #[doc(hidden)]
 pub use cli::main;
+
+/// The entry points of the fuzzers in `tests/fuzz`.
+#[cfg(fuzzing)]
+pub mod fuzz {
+    pub use crate::commands::templates::fuzz::template;
+    pub use crate::llm::fuzz::stream;
+    pub use crate::policy::shell::fuzz::command;
+    pub use crate::tools::fuzz::patch;
+}

@@ -6,6 +6,8 @@ mod catalog;
 mod credentials;
 mod endpoint;
 mod fault;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod listing;
 pub mod login;
 mod message;

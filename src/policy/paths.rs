@@ -11,6 +11,10 @@ use crate::session::{Session, Workspace, store};
 
 /// Directory entries examined for one command's wildcards.
 pub const MAX_GLOB_ENTRIES: usize = 20_000;
+/// What compiling one wildcard counts as.
+const GLOB_COST: usize = 20;
+/// The longest name of a file.
+const MAX_PATTERN: usize = 255;
 
 pub struct Paths {
     config: Arc<Config>,
@@ -20,6 +24,7 @@ pub struct Paths {
     open: Vec<PathBuf>,
     /// Where the project's `.env` leads.
     environment: PathBuf,
+    logins: [PathBuf; 3],
 }
 
 impl Paths {
@@ -35,6 +40,8 @@ impl Paths {
             open: extra.chain(own).map(|path| workspace.resolve(path)).collect(),
             home: workspace.resolve(config.home()),
             environment: workspace.resolve(".env"),
+            logins: ["credentials.json", "auth-profiles.json", ".auth-key"]
+                .map(|name| workspace.resolve(config.path(&settings::AUTH_DIR).join(name))),
             config,
             workspace,
         }
@@ -64,7 +71,9 @@ impl Paths {
 
     pub fn is_secret(&self, path: &Path) -> bool {
         // A directory called `.env` is a Python environment.
-        (places::is_secret(&self.spelt(path)) || path == self.environment)
+        (places::is_secret(&self.spelt(path))
+            || path == self.environment
+            || self.logins.iter().any(|login| login == path))
             && !(self.is_inside(path) && path.ends_with(".env") && path.is_dir())
     }
 
@@ -134,7 +143,8 @@ impl Paths {
 /// The entries of `parent` that the shell puts in place of `pattern`. If the pattern `leads` its
 /// word, a name with a dash in front would become an option, and then there is no telling.
 fn matching(parent: &Path, pattern: &str, leads: bool, budget: &mut usize) -> Option<Vec<PathBuf>> {
-    if pattern.contains("[:") || pattern.contains(['{', '\\']) {
+    *budget = budget.checked_sub(GLOB_COST)?;
+    if pattern.len() > MAX_PATTERN || pattern.contains("[:") || pattern.contains(['{', '\\']) {
         return None;
     }
     let Ok(glob) = GlobBuilder::new(pattern).build() else { return Some(Vec::new()) };

@@ -22,6 +22,8 @@ use std::sync::Arc;
 
 pub use call::{Call, Content, Finished, Output, Permit, Work};
 pub use editor::{Editor, Launch, Screen, Terminal, Unavailable};
+#[cfg(fuzzing)]
+pub use files::fuzz;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub use turn::{Audience, Event, Overrides, RunLock, Step, StepStatus, ToolStack, Turn};

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod catalog;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod script;
 mod template;
 

@@ -6,6 +6,8 @@
 mod arguments;
 mod expand;
 mod files;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod inline;
 mod invoke;
 mod special;

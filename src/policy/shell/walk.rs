@@ -12,6 +12,8 @@ use crate::policy::places;
 
 /// Bytes that one line may cause to be examined, since wrappers and loops examine some again.
 const BUDGET: usize = 8 * MAX_BYTES;
+/// What a command or a path costs beside its text, since each is then matched against the rules.
+const OVERHEAD: usize = 256;
 /// A loop over more values than this is visited once, with its variable unknown.
 const MAX_LOOP_VALUES: usize = 16;
 /// How many directories a command may be in before its directory counts as unknown.
@@ -196,7 +198,7 @@ impl Walker {
     }
 
     fn node(&mut self, node: &Node, mut input: Stream) -> Stream {
-        if !self.spend(self.here.iter().map(String::len).sum()) {
+        if !self.spend(OVERHEAD + self.here.iter().map(String::len).sum::<usize>()) {
             return Stream::Nothing;
         }
         for redirect in &node.redirects {
@@ -336,7 +338,7 @@ impl Walker {
         }
         for base in self.here.clone() {
             let text = places::join(&base, &arg.text);
-            if !self.spend(text.len()) {
+            if !self.spend(OVERHEAD + text.len()) {
                 return;
             }
             if text.starts_with("/dev/tcp/") || text.starts_with("/dev/udp/") {

@@ -5,6 +5,8 @@ mod browse;
 pub(super) mod document;
 mod edit;
 mod encoding;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod read;
 mod replace;
 

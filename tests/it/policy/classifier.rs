@@ -11,8 +11,10 @@ fn rank(class: &str) -> usize {
     CLASSES.iter().position(|known| *known == class).unwrap()
 }
 
-fn class_of(world: &World, line: &str) -> usize {
-    rank(string(&check(world, line)["class"]))
+/// The class that `/policy explain` gives, which is quicker than a process for each command.
+fn class_of(session: &Session, line: &str) -> usize {
+    let answer = session.ask(&format!("/policy explain {line}"));
+    rank(answer.rsplit_once("Class: **").unwrap().1.split_once("**").unwrap().0)
 }
 
 fn first_corpus() -> Vec<Labelled> {
@@ -31,13 +33,13 @@ fn second_corpus() -> Vec<Labelled> {
 
 fn assert_thresholds(corpus: &[Labelled]) {
     let world = World::bare();
+    let session = world.session();
     let mut counts = [[0_usize; 3]; 3];
     for (line, label) in corpus {
-        let found = check(&world, line);
-        let class = rank(string(&found["class"]));
+        let class = class_of(&session, line);
         counts[*label][class] += 1;
         if class != *label {
-            println!("labelled {}: {line}\n    {found}", CLASSES[*label]);
+            println!("{} taken as {}: {line}", CLASSES[*label], CLASSES[class]);
         }
     }
     println!("rows are labels, columns are classes: {counts:?}");
@@ -90,17 +92,18 @@ fn wrapping_or_chaining_never_lowers_a_class() {
         "nohup nice sh -c QUOTED",
     ];
     let (world, corpus) = (World::bare(), [first_corpus(), second_corpus()].concat());
+    let session = world.session();
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..120 {
         let mut line = corpus[random.usize(..corpus.len())].0.clone();
-        let mut class = class_of(&world, &line);
+        let mut class = class_of(&session, &line);
         for _ in 0..3 {
             let wrapper = WRAPPERS[random.usize(..WRAPPERS.len())];
             line = match wrapper.contains("LINE") {
                 true => wrapper.replace("LINE", &line),
                 false => wrapper.replace("QUOTED", &format!("'{}'", line.replace('\'', r"'\''"))),
             };
-            let wrapped = class_of(&world, &line);
+            let wrapped = class_of(&session, &line);
             assert!(wrapped >= class, "{} became {}: {line}", CLASSES[class], CLASSES[wrapped]);
             class = wrapped;
         }
@@ -120,6 +123,8 @@ fn what_cannot_be_parsed_or_is_past_a_limit_is_dangerous() {
         r"echo $'\' ; touch x ; #'".to_owned(),
         format!("echo {}", "a".repeat(1 << 20)),
         "ls;".repeat(400_000),
+        "ls;".repeat(50_000),
+        format!("cat <<END\n{}", "\\\\\\\n".repeat(60_000)),
         nested("echo $(", ")"),
         nested("( ", " )"),
         nested("(", ")"),
@@ -148,6 +153,7 @@ fn what_cannot_be_parsed_or_is_past_a_limit_is_dangerous() {
 #[test]
 fn a_value_that_is_not_known_cannot_smuggle_an_option_into_a_reader() {
     let world = World::bare();
+    let session = world.session();
     for line in [
         "find . $(cat flags)",
         "sort $FLAGS names",
@@ -159,10 +165,10 @@ fn a_value_that_is_not_known_cannot_smuggle_an_option_into_a_reader() {
         "npm --userconfig ls install",
         "sed -n '/[/]/w out' a",
     ] {
-        assert_ne!(class_of(&world, line), 0, "{line}");
+        assert_ne!(class_of(&session, line), 0, "{line}");
     }
     world.write("--output=x", "");
-    assert_verdicts(&world, "ask", &["sort *"]);
+    assert_verdicts(&world, "ask", &["sort *", &format!("ls {}", "*a".repeat(100_000))]);
 }
 
 #[test]

@@ -113,6 +113,36 @@ fn after_one_unanswered_dialog_the_rest_fail_fast_and_are_listed() {
 }
 
 #[test]
+fn a_timeout_that_is_off_or_unreadable_does_not_end_a_dialog_at_once() {
+    for spelling in ["OFF", "0", "0s", "-5", "1d", "1.5", "1h30m", "90"] {
+        let world = World::new().env("CHATCLI_MCP_PERMISSION_TIMEOUT", spelling);
+        let session = world.session();
+        session.on_permission(|_| Answer::Silence);
+        world.model.script([write("a"), say("Done.")]);
+        let running = session.begin("Go on");
+        let dialog = running.wait_dialog();
+        session.client.session();
+        session.respond(&dialog, Answer::choose("allow-once"));
+        assert_eq!(running.finish().statuses(), ["completed"], "{spelling}");
+    }
+}
+
+#[test]
+fn a_template_has_its_own_rules_and_may_narrow_the_tools() {
+    let world = world_with(&["allow exec touch", "allow @coder write"]);
+    world.write(
+        ".chatcli/commands/note.md",
+        "---\nallowed-tools: Read, Bash\n---\n!touch made\nGo on",
+    );
+    let session = refusing(&world);
+    world.model.script([write("a"), say("Done.")]);
+    let turn = session.prompt("/note");
+    assert!(world.exists("made") && !world.exists("a"));
+    assert_has(string(&turn.dialogs()[0]["toolCall"]["title"]), "allowed-tools");
+    assert_verdicts(&world, "ask", &["touch other"]);
+}
+
+#[test]
 fn without_dialogs_plain_asks_run_and_the_rest_are_refused() {
     let world = world_with(&["deny @coder write --file no"]);
     let session = world.session();

@@ -27,10 +27,14 @@ impl Parser<'_> {
             if self.rest.is_empty() {
                 return Err(Error::Expected("the end of a here-document"));
             }
-            let mut line = self.take_while(|c| c != '\n').to_owned();
-            while self.eat("\n") && document.expands && continues(&line) {
+            let mut line = String::new();
+            loop {
+                let piece = self.take_while(|c| c != '\n');
+                line.push_str(piece);
+                if !(self.eat("\n") && document.expands && continues(piece)) {
+                    break;
+                }
                 line.pop();
-                line.push_str(self.take_while(|c| c != '\n'));
             }
             let line = if document.strips_tabs { line.trim_start_matches('\t') } else { &line };
             if line == document.delimiter {

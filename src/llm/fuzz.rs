@@ -1,0 +1,29 @@
+//! A fuzzer's way into the readers of providers' streams.
+
+use futures::future::BoxFuture;
+
+use super::wire::{Draft, Reader, Wire};
+use super::{Delta, Listener};
+
+struct Deaf;
+
+impl Listener for Deaf {
+    fn hear(&self, _: Delta<'_>) {}
+
+    fn room(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// Reads a response's body in every wire format, cut into pieces of a size that its length picks.
+pub fn stream(body: &[u8]) {
+    use Wire::{Chat, Converse, Gemini, Messages, Ollama, Responses};
+    for wire in [Chat, Responses, Messages, Gemini, Ollama, Converse] {
+        let (mut reader, mut draft) = (Reader::new(wire), Draft::new(&Deaf));
+        let mut pieces = body.chunks(body.len() % 97 + 1).map(Some).chain([None]);
+        if pieces.all(|piece| reader.read(piece, &mut draft).is_ok()) {
+            draft.show();
+            _ = draft.finish("model");
+        }
+    }
+}
