@@ -41,10 +41,6 @@ impl Action {
         Self { automatic: true, ..self }
     }
 
-    pub fn approved(self) -> Self {
-        Self { approved: true, ..self }
-    }
-
     pub fn argument(mut self, key: &'static str, value: impl Into<String>) -> Self {
         self.arguments.insert(key, value.into());
         self

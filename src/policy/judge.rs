@@ -305,6 +305,9 @@ impl<'a> Judge<'a> {
         let whole = subjects(&shell.line);
         self.deny(self.rules.denies(&whole).map(denied));
         let is_spelt_out = self.rules.allows_line(&shell.line);
+        if is_spelt_out {
+            self.grounds = "a rule allows this very line".into();
+        }
         let may_read = action.subject == EXEC || action.automatic;
         let mut relies_on_reading = false;
         for step in &analysis.steps {

@@ -70,7 +70,8 @@ fn processes_that_save_at_once_lose_no_rule() {
 
 #[test]
 fn each_outcome_has_its_own_words() {
-    let outcomes: [(fn() -> Answer, &str); 5] = [
+    type Answering = fn() -> Answer;
+    let outcomes: [(Answering, &str); 5] = [
         (|| Answer::choose("reject-once"), "refused"),
         (Answer::dismiss, "dismissed"),
         (|| Answer::Silence, "unanswered"),
