@@ -69,7 +69,7 @@ struct Attaching {
     priority: i32,
     #[arg(long, short, alias = "chunk", short_alias = 'C', value_delimiter = ',', group = "way")]
     chunks: Vec<usize>,
-    #[arg(long, short, group = "way", value_parser = clap::value_parser!(u8).range(1..=100))]
+    #[arg(long, short, group = "way", value_name = "K", value_parser = clap::value_parser!(u8).range(1..=100))]
     rag: Option<Option<u8>>,
     #[arg(long, short, group = "way")]
     full: bool,

@@ -10,6 +10,8 @@ use crate::session::Session;
 use crate::sys::{self, text};
 use crate::tools::Turn;
 
+const NO_FACTS: &str = "No facts yet. `/memory remember <text>` adds one.";
+
 pub const COMMANDS: &[Command] = &[
     Command {
         name: "memory",
@@ -75,28 +77,38 @@ fn forget(session: &Session, args: &Args) -> Answer {
 
 fn reflect(session: &Session, args: &Args) -> Answer {
     let lesson = text::one_line(&args["lesson"], usize::MAX);
-    match lesson.split(' ').collect::<Vec<_>>()[..] {
-        ["" | "list"] => facts_of(session, "lesson"),
-        ["failed" | "drain"] | ["retry" | "purge"] | ["retry" | "purge", _] => {
-            Ok("No lessons are queued: one is stored only when you type `/reflect <lesson>`."
-                .into())
-        }
-        _ => {
-            let content = format!(
-                "LESSON: {lesson}\nMISTAKE: (not stated)\nCORRECTION: (as the lesson says)\nTRIGGER: manual"
-            );
-            let mut fact = Fact::learned(session, &content, "lesson", Provenance::User)?;
-            fact.tags = ["reflexion", "trigger:manual", "user-supplied"].map(Into::into).into();
-            store(session, fact)
-        }
+    if lesson.is_empty() || lesson == "list" {
+        return facts_of(session, "lesson", "No lessons yet. `/reflect <lesson>` stores one.");
+    }
+    if is_about_queue(&lesson) {
+        return Ok("No lessons are queued: one is stored only by `/reflect <lesson>`.".into());
+    }
+    let content = format!(
+        "LESSON: {lesson}\nMISTAKE: (not stated)\nCORRECTION: (as the lesson says)\nTRIGGER: manual"
+    );
+    let mut fact = Fact::learned(session, &content, "lesson", Provenance::User)?;
+    fact.tags = ["reflexion", "trigger:manual", "user-supplied"].map(Into::into).into();
+    store(session, fact)
+}
+
+/// The original's subcommands for its queue of lessons, which are no lessons themselves.
+fn is_about_queue(typed: &str) -> bool {
+    match typed.split_once(' ') {
+        None => matches!(typed, "failed" | "drain" | "retry" | "purge"),
+        Some(("retry" | "purge", id)) => !id.contains(' ') && id.contains(char::is_numeric),
+        Some(_) => false,
     }
 }
 
 fn facts(session: &Session, args: &Args) -> Answer {
-    facts_of(session, &args["category"])
+    let none = match &args["category"] {
+        "" => NO_FACTS.to_owned(),
+        other => format!("No facts in `{other}`. The categories are {}.", CATEGORIES.join(", ")),
+    };
+    facts_of(session, &args["category"], &none)
 }
 
-fn facts_of(session: &Session, category: &str) -> Answer {
+fn facts_of(session: &Session, category: &str, none: &str) -> Answer {
     let known = memory::known(session)?;
     let rows = (known.facts.iter())
         .filter(|fact| category.is_empty() || fact.category.eq_ignore_ascii_case(category))
@@ -104,11 +116,7 @@ fn facts_of(session: &Session, category: &str) -> Answer {
             let (score, uses) = (format!("{:.2}", fact.score), fact.access_count.to_string());
             [fact.content.clone(), fact.category.clone(), score, uses]
         });
-    let none = match category {
-        "" => "No facts yet. `/memory remember <text>` adds one.".to_owned(),
-        _ => format!("No facts in `{category}`. The categories are {}.", CATEGORIES.join(", ")),
-    };
-    Ok(table_or(&none, ["Fact", "Category", "Score", "Uses"], rows.collect()))
+    Ok(table_or(none, ["Fact", "Category", "Score", "Uses"], rows.collect()))
 }
 
 fn table_or<const N: usize>(none: &str, header: [&str; N], rows: Vec<[String; N]>) -> String {
@@ -117,7 +125,7 @@ fn table_or<const N: usize>(none: &str, header: [&str; N], rows: Vec<[String; N]
 
 fn longterm(session: &Session, _: &Args) -> Answer {
     match &memory::known(session)?.facts[..] {
-        [] => facts_of(session, ""),
+        [] => Ok(NO_FACTS.into()),
         facts => Ok(memory::markdown(&session.config(), facts)),
     }
 }

@@ -86,14 +86,14 @@ fn search(session: &Session, args: &Args) -> Answer {
 }
 
 fn show(session: &Session, args: &Args) -> Answer {
-    let skill = skills::find(session, &args["name"])?;
+    let skill = skills::find(skills::all(session), &args["name"])?;
     let Skill { name, description, path, body, .. } = &*skill;
     let (path, ways) = (path.display(), ways(session, &skill));
     Ok(format!("**{name}**: {description}\n\n- File: `{path}`\n- Used: {ways}\n\n{body}"))
 }
 
 fn pin(session: &Session, args: &Args) -> Answer {
-    let (skill, pinned) = (skills::find(session, &args["name"])?, args.word == "pin");
+    let (skill, pinned) = (skills::find(skills::all(session), &args["name"])?, args.word == "pin");
     let name = &skill.name;
     if pinned && skill.manual_only {
         return Err(

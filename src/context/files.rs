@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 
+use super::Reader;
 use crate::session::{Session, Workspace};
 use crate::sys;
 
@@ -68,7 +69,7 @@ pub fn cached<T: Send + Sync + 'static>(
     parsed.inspect_err(|cause| skipped(session, path, cause)).ok()
 }
 
-pub fn skipped(session: &Session, path: &Path, cause: impl Display) {
+fn skipped(session: &Session, path: &Path, cause: impl Display) {
     session.notify(format!("`{}` was skipped: {cause}.", path.display()));
 }
 
@@ -105,7 +106,10 @@ impl Place {
 
     /// The project of each of the session's roots, that of `cwd` first.
     pub fn projects(workspace: &Workspace) -> Vec<Self> {
-        let mut dirs = vec![workspace.resolve(&workspace.project)];
+        let mut dirs = vec![match workspace.roots.first() == Some(&workspace.cwd) {
+            true => workspace.project.clone(),
+            false => workspace.resolve(&workspace.project),
+        }];
         for root in workspace.roots.iter().skip(1) {
             if !dirs.contains(root) {
                 dirs.push(root.clone());
@@ -129,4 +133,16 @@ impl Place {
         }
         admitted
     }
+}
+
+/// Whether the model may be sent a file that was found at `path`: a project's link is no way
+/// around a permission rule.
+pub fn may_send(session: &Session, reader: &Reader, path: &Path, real: &Path) -> bool {
+    let in_project =
+        || Place::projects(&session.workspace()).iter().any(|place| path.starts_with(&place.dir));
+    let barred = path != real && in_project() && !(reader.may_read)(real);
+    if barred {
+        skipped(session, path, "it links to a file that the model may not read");
+    }
+    !barred
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::files::{self, Place};
 use super::prompt::{Globs, Prompt};
-use super::{Assembled, Budget, section};
+use super::{Assembled, Budget, Reader, section};
 use crate::config::settings;
 use crate::session::Session;
 use crate::sys::front_matter;
@@ -23,36 +23,37 @@ struct Instructions {
     paths: Globs,
 }
 
-pub fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
+pub fn add(session: &Session, reader: &Reader, prompt: &Prompt, to: &mut Assembled) {
     let (config, projects) = (session.config(), Place::projects(&session.workspace()));
     let mut found = Vec::new();
     if config.flag(&settings::BOOTSTRAP) {
         found.extend(named_files(session, &projects));
     }
     found.extend(rules(session, &projects));
-
-    let mut budget = Budget::new(config.number(&settings::INSTRUCTIONS_BUDGET));
     let mut seen = HashSet::new();
-    found.retain(|file| seen.insert(file.real.clone()));
-    let mut include = |file: &Instructions, to: &mut String| {
+    found.retain(|file| {
+        files::may_send(session, reader, &file.path, &file.real) && seen.insert(file.real.clone())
+    });
+
+    let mut budget = Budget::of(&config, &settings::INSTRUCTIONS_BUDGET).within(reader.room / 3);
+    let include = |file: &Instructions, budget: &mut Budget, to: &mut String| {
         let (text, path) = (budget.cut(&file.text), file.path.display());
         if text.len() < file.text.len() {
-            let limit = settings::INSTRUCTIONS_BUDGET.name;
-            session.notify(format!("`{path}` was cut short: shorten it or raise `{limit}`."));
+            session.notify(format!("`{path}` was cut short to fit {}.", budget.limit()));
         }
         section(to, &format!("Instructions from {path}"), text);
     };
     let (general, limited): (Vec<_>, Vec<_>) =
         found.iter().partition(|file| file.paths.patterns.is_empty());
-    general.iter().for_each(|file| include(file, &mut to.stable));
-    for rule in limited.iter().filter(|rule| prompt.mentions(&rule.paths)) {
-        include(rule, &mut to.relevant);
-    }
-    if prompt.has_tools {
+    general.iter().for_each(|file| include(file, &mut budget, &mut to.stable));
+    if reader.has_tools {
         let pointers = (limited.iter())
             .map(|rule| format!("{}: {}", rule.paths.patterns.join(", "), rule.path.display()));
         let title = "Rules to read before you change a matching file";
         section(&mut to.stable, title, &budget.list(pointers));
+    }
+    for rule in limited.iter().filter(|rule| prompt.mentions(&rule.paths)) {
+        include(rule, &mut budget, &mut to.relevant);
     }
 }
 

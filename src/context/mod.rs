@@ -1,5 +1,6 @@
 //! What the model is told besides the conversation: instructions, memory, contexts and skills.
 
+mod budget;
 pub mod bundles;
 mod files;
 mod go;
@@ -8,49 +9,77 @@ pub mod memory;
 mod prompt;
 pub mod skills;
 
+use std::cell::LazyCell;
+use std::path::Path;
 use std::sync::Arc;
 
+use budget::Budget;
 use prompt::Prompt;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::llm::Choice;
+use crate::llm::{Choice, Model};
 use crate::session::{Mode, Session};
-use crate::sys::{self, text};
+use crate::sys;
 
 #[derive(Default)]
 pub struct Assembled {
     /// Follows the mode's own system prompt. The same from turn to turn, so that caches hit.
     pub stable: String,
-    /// What this prompt called up. It goes with this turn's requests and is never stored.
+    /// What this prompt called up. It goes before the prompt in this turn, and is never stored.
     pub relevant: String,
+    /// The skill that the prompt runs as `/name`. It follows the prompt, and is stored with it.
+    pub invoked: String,
     /// A skill's wish for this turn's model or effort.
     pub choice: Choice,
 }
 
-/// The one place where a turn's context is put together. `prompt` may start with a skill's `/name`.
-pub async fn assemble(session: &Arc<Session>, mode: Mode, prompt: &str) -> Assembled {
-    let (session, prompt) = (session.clone(), Prompt::examined(prompt));
-    sys::blocking(move || gather(&session, mode, &prompt)).await
+/// The model that a prompt is put together for.
+struct Reader<'a> {
+    has_tools: bool,
+    /// The bytes of its window that the budgets share.
+    room: usize,
+    /// Whether the permission rules let it read a resolved file.
+    may_read: &'a dyn Fn(&Path) -> bool,
+}
+
+/// The one place where a turn's context is put together. `readable` loads the permission rules.
+pub async fn assemble<Readable: Fn(&Path) -> bool + 'static>(
+    session: &Arc<Session>,
+    mode: Mode,
+    model: &Model,
+    prompt: &str,
+    readable: fn(&Session) -> Readable,
+) -> Assembled {
+    let (session, room, prompt) = (session.clone(), budget::room(model), Prompt::examined(prompt));
+    sys::blocking(move || {
+        let readable = LazyCell::new(|| readable(&session));
+        let may_read = &|path: &Path| (*readable)(path);
+        gather(&session, &Reader { has_tools: mode == Mode::Coder, room, may_read }, &prompt)
+    })
+    .await
 }
 
 /// The instruction, skill, memory and context files that cannot be used, and why. This takes the
 /// session's notices, so it is for a session that runs no turns. Blocks.
 pub fn problems(session: &Session) -> Vec<String> {
-    gather(session, Mode::Chat, "");
+    gather(session, &Reader { has_tools: false, room: usize::MAX, may_read: &|_| true }, "");
     bundles::list(session);
     session.take_notices()
 }
 
 /// What changes least often comes first.
-fn gather(session: &Session, mode: Mode, prompt: &str) -> Assembled {
-    let prompt = Prompt::new(prompt, &session.workspace(), mode != Mode::Chat);
+fn gather(session: &Session, reader: &Reader, prompt: &str) -> Assembled {
+    let prompt = Prompt::new(prompt, &session.workspace());
     let mut assembled = Assembled::default();
-    instructions::add(session, &prompt, &mut assembled);
-    skills::add(session, &prompt, &mut assembled);
-    bundles::add(session, &prompt, &mut assembled);
-    memory::add(session, &prompt, &mut assembled);
+    for add in [instructions::add, skills::add, bundles::add, memory::add] {
+        add(session, reader, &prompt, &mut assembled);
+    }
+    if !assembled.relevant.is_empty() {
+        // Or the prompt would read as the end of the last skill or passage.
+        assembled.relevant += "# The user's message";
+    }
     let config = session.config();
-    for text in [&mut assembled.stable, &mut assembled.relevant] {
+    for text in [&mut assembled.stable, &mut assembled.relevant, &mut assembled.invoked] {
         *text = config.redact(text.trim_end()).into_owned();
     }
     assembled
@@ -60,34 +89,6 @@ fn gather(session: &Session, mode: Mode, prompt: &str) -> Assembled {
 fn section(to: &mut String, title: &str, body: &str) {
     if !body.trim().is_empty() {
         to.extend(["# ", title, "\n\n", body.trim_end(), "\n\n"]);
-    }
-}
-
-/// The bytes that one kind of text may still take of the prompt.
-struct Budget(usize);
-
-impl Budget {
-    /// A limit of 0 is no limit.
-    fn new(limit: usize) -> Self {
-        Self(if limit == 0 { usize::MAX } else { limit })
-    }
-
-    /// Takes room for all of `bytes`, or none.
-    fn take(&mut self, bytes: usize) -> bool {
-        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
-    }
-
-    /// Takes as much of `text` as there is room for.
-    fn cut<'a>(&mut self, text: &'a str) -> &'a str {
-        let head = text::head(text, self.0);
-        self.0 -= head.len();
-        head
-    }
-
-    /// A markdown list of the items that there is room for.
-    fn list(&mut self, items: impl IntoIterator<Item = String>) -> String {
-        let lines = items.into_iter().map(|item| format!("- {item}\n"));
-        lines.filter(|line| self.take(line.len())).collect()
     }
 }
 

@@ -18,9 +18,7 @@ const QUERY: usize = 2 << 10;
 const MAX_MENTIONS: usize = 256;
 
 pub struct Prompt<'a> {
-    pub text: &'a str,
-    /// Whether the model can call tools in this turn.
-    pub has_tools: bool,
+    text: &'a str,
     folded: String,
     /// Words that may name a file, relative to the project where they are in it, and their base names.
     mentions: BTreeSet<String>,
@@ -31,7 +29,7 @@ impl<'a> Prompt<'a> {
         two_ends(text.trim(), EXAMINED)
     }
 
-    pub fn new(text: &'a str, workspace: &Workspace, has_tools: bool) -> Self {
+    pub fn new(text: &'a str, workspace: &Workspace) -> Self {
         let separates = |c: char| c.is_whitespace() || "\"'`<>()[]{},;=".contains(c);
         let mut mentions = BTreeSet::new();
         for word in text.split(separates).filter_map(file_name) {
@@ -46,12 +44,19 @@ impl<'a> Prompt<'a> {
                 break;
             }
         }
-        Self { text, has_tools, folded: rank::fold(text), mentions }
+        Self { text, folded: rank::fold(text), mentions }
     }
 
     /// What to search memory and contexts for.
     pub fn query(&self) -> String {
         two_ends(self.text, QUERY)
+    }
+
+    /// The key of the name in `/name arguments`, and the arguments.
+    pub fn command(&self) -> Option<(String, &str)> {
+        let text = self.text.strip_prefix('/')?;
+        let (name, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        Some((name_key(name), arguments.trim()))
     }
 
     /// Whether it contains each word of a folded phrase.

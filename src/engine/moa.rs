@@ -9,11 +9,11 @@ use tokio::time::{Instant, timeout_at};
 use super::quality::whole_text;
 use super::{Voice, instructions};
 use crate::config::settings;
-use crate::context;
 use crate::llm::{Choice, Message, Model, Models, Request};
 use crate::session::{Mode, store};
 use crate::sys::text;
 use crate::tools::{Event, Turn};
+use crate::{context, policy};
 
 const DEFAULT_MEMBERS: usize = 4;
 const MAX_MEMBERS: usize = 16;
@@ -31,10 +31,7 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let merger = merger.map_err(|error| error.to_string())?;
     let names = members(turn).await?;
     store::adopt(session).await;
-    let context = context::assemble(session, Mode::Chat, prompt).await;
-    let system = instructions::system(Mode::Chat, &session.workspace(), &context.stable).into();
-    let question = format!("{}\n\n{prompt}", context.relevant);
-    let panel = Panel { turn, system, question: question.trim_start() };
+    let panel = Panel { turn, prompt };
 
     let outcomes = join_all(names.iter().map(|name| panel.member(name, start + MEMBER_TIME))).await;
     let (mut roll, mut answers) = (String::new(), String::new());
@@ -90,8 +87,7 @@ fn choice(name: &str) -> Choice {
 
 struct Panel<'a> {
     turn: &'a Turn,
-    system: Arc<str>,
-    question: &'a str,
+    prompt: &'a str,
 }
 
 impl Panel<'_> {
@@ -104,9 +100,15 @@ impl Panel<'_> {
     }
 
     async fn call(&self, model: &Model, more: &str, deadline: Instant) -> Result<String, String> {
-        let mut messages = self.turn.session.state().history.for_model(model, false);
-        messages.push(Arc::new(Message::user([self.question, more].concat())));
-        let request = Request { system: self.system.clone(), messages, ..Request::default() };
+        let session = &self.turn.session;
+        // For each model anew, since their windows differ.
+        let context =
+            context::assemble(session, Mode::Chat, model, self.prompt, policy::readable).await;
+        let system = instructions::system(Mode::Chat, &session.workspace(), &context.stable);
+        let question = format!("{}\n\n{}{more}", context.relevant, self.prompt);
+        let mut messages = session.state().history.for_model(model, false);
+        messages.push(Arc::new(Message::user(question.trim_start())));
+        let request = Request { system: system.into(), messages, ..Request::default() };
         let reply =
             timeout_at(deadline, whole_text(self.turn, model, &request, Voice::Silent)).await;
         reply.unwrap_or_else(|_| Err("it did not answer in time".into()))

@@ -187,7 +187,8 @@ impl Review<'_> {
 /// Models dress the words up, or reason before them.
 fn is_fine(review: &str) -> bool {
     let last = review.lines().last().unwrap_or_default();
-    last.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case(FINE)
+    let words = last.trim_matches(|c: char| !c.is_alphanumeric()).to_uppercase();
+    words.trim_end_matches(" FOUND") == FINE
 }
 
 /// Whether nine in ten of their terms are shared.

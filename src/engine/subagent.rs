@@ -8,7 +8,7 @@ use super::instructions;
 use super::run::{Ending, Run};
 use crate::context;
 use crate::llm::{Message, Role};
-use crate::policy::Action;
+use crate::policy::{self, Action};
 use crate::session::{Kind, Mode, Session};
 use crate::sys::text;
 use crate::tools::{self, Call, Output, Permit, Tool, Turn, parameters};
@@ -81,10 +81,12 @@ async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
         .chain(tools::configured(&session).await)
         .filter(granted)
         .collect();
-    let context = context::assemble(&session, Mode::Coder, &task.prompt).await;
+    let model = turn.model().await.map_err(|error| error.to_string())?;
+    let context =
+        context::assemble(&session, Mode::Coder, &model, &task.prompt, policy::readable).await;
     let stable = format!("{}\n\n{}", instructions::DELEGATED, context.stable);
     let mut run = Run {
-        model: turn.model().await.map_err(|error| error.to_string())?,
+        model,
         system: instructions::system(Mode::Coder, &session.workspace(), stable.trim_end()).into(),
         relevant: context.relevant,
         steps: task.max_turns.unwrap_or(DEFAULT_STEPS).clamp(1, MOST_STEPS),

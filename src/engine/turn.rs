@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::run::{Ending, Run};
 use super::{extraction, instructions, subagent};
 use crate::config::settings;
-use crate::context;
-use crate::llm::{self, Message};
+use crate::context::{self, Assembled};
+use crate::llm::{self, Message, Model};
+use crate::policy;
 use crate::session::{Mode, store};
-use crate::tools::{self, Event, Overrides, Turn, checkpoint};
+use crate::tools::{self, Event, Turn, checkpoint};
 
 const MOST_STEPS: usize = 200;
 
@@ -16,8 +17,8 @@ const MOST_STEPS: usize = 200;
 pub async fn answer(
     turn: &Turn,
     mode: Mode,
-    message: Message,
-    typed: Option<String>,
+    mut message: Message,
+    mut typed: Option<String>,
 ) -> Result<Ending, llm::Error> {
     let session = &turn.session;
     let Some(prepared) = turn.cancel.run_until_cancelled(prepare(turn, mode, &message.text)).await
@@ -25,7 +26,11 @@ pub async fn answer(
         return Ok(Ending::Cancelled);
     };
     turn.show_notices();
-    let mut run = prepared?;
+    let (mut run, skill) = prepared?;
+    if !skill.is_empty() {
+        typed.get_or_insert_with(|| message.text.clone());
+        message.text.extend(["\n\n", &skill]);
+    }
 
     checkpoint::begin(turn);
     session.state().history.push_prompt(message, typed);
@@ -49,14 +54,11 @@ pub async fn answer(
     ending
 }
 
-async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<Run, llm::Error> {
+/// The run, and the text of the skill that the prompt invokes.
+async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String), llm::Error> {
     let session = &turn.session;
     store::adopt(session).await;
-    let context = context::assemble(session, mode, prompt).await;
-    let mut overrides = Overrides::clone(&turn.overrides);
-    overrides.choice.model = overrides.choice.model.or(context.choice.model);
-    overrides.choice.effort = overrides.choice.effort.or(context.choice.effort);
-    let turn = Turn { overrides: Arc::new(overrides), ..turn.clone() };
+    let (turn, model, context) = brief(turn.clone(), mode, prompt).await?;
 
     let mut tools = Vec::new();
     if mode != Mode::Chat {
@@ -70,8 +72,8 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<Run, llm::Erro
     let steps = session
         .config()
         .parsed(&settings::MAX_TURNS, |text| text.parse().ok().filter(|steps: &usize| *steps > 0));
-    Ok(Run {
-        model: turn.model().await?,
+    let run = Run {
+        model,
         system: instructions::system(mode, &session.workspace(), &context.stable).into(),
         relevant: context.relevant,
         steps: steps.min(MOST_STEPS),
@@ -79,5 +81,28 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<Run, llm::Erro
         mode,
         tools,
         turn,
-    })
+    };
+    Ok((run, context.invoked))
+}
+
+/// The turn's model and its context. A skill in that context may ask for another model or effort.
+async fn brief(
+    mut turn: Turn,
+    mode: Mode,
+    prompt: &str,
+) -> Result<(Turn, Model, Assembled), llm::Error> {
+    let mut model = turn.model().await?;
+    let mut context =
+        context::assemble(&turn.session, mode, &model, prompt, policy::readable).await;
+    if context.choice.model.is_some() || context.choice.effort.is_some() {
+        let choice = &mut Arc::make_mut(&mut turn.overrides).choice;
+        choice.model = choice.model.take().or(context.choice.model.take());
+        choice.effort = choice.effort.or(context.choice.effort);
+        let usual = std::mem::replace(&mut model, turn.model().await?);
+        if model.window != usual.window {
+            context =
+                context::assemble(&turn.session, mode, &model, prompt, policy::readable).await;
+        }
+    }
+    Ok((turn, model, context))
 }

@@ -43,6 +43,8 @@ pub fn split(text: &str) -> Result<(FrontMatter, &str), Unclosed> {
 impl FrontMatter {
     /// Reads YAML. What people write is often not quite that, so failing that, key by key.
     pub fn parse(block: &str) -> Self {
+        // Text copied from a web page has no-break spaces.
+        let block = &block.replace('\u{a0}', " ");
         if let Some(values) = yaml(block) {
             return Self { values, malformed: Vec::new() };
         }

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
+use super::arguments::{lenient, positive};
 use super::{Call, Output, Permit, Tool, parameters};
 use crate::config::settings;
 use crate::context::bundles::{self, Indexed};
@@ -25,7 +26,7 @@ pub fn tools(session: &Session) -> impl Iterator<Item = Tool> + use<> {
     static TOOLS: LazyLock<[Tool; 3]> = LazyLock::new(|| [memory(), skill(), knowledge()]);
     let offered = [
         session.config().flag(&settings::MEMORY),
-        skills::any_offered(session),
+        skills::offered(session).iter().any(|skill| !skill.manual_only || skill.dir().is_some()),
         !bundles::attached(session).is_empty(),
     ];
     TOOLS.iter().zip(offered).filter(|(_, offered)| *offered).map(|(tool, _)| tool.clone())
@@ -71,7 +72,7 @@ fn memory() -> Tool {
         ("match?", "string", "forget: text in the fact"),
     ]);
     let about = "Long-term memory across sessions. Keep only lasting facts and preferences.";
-    Tool::new("memory", about, schema, |arguments, session| {
+    lenient("memory", about, schema, |arguments, session| {
         let action = |cmd: &str| Action::new(format!("@memory {cmd}"));
         Ok(match arguments {
             Arguments::Remember { content, category } => {
@@ -134,13 +135,13 @@ fn skill() -> Tool {
         ("file?", "string", "show: one of the skill's own files"),
         ("query?", "string", "list: words to search for"),
     ]);
-    Tool::new("skill", "Load a skill's instructions, or find skills.", schema, |arguments, _| {
+    lenient("skill", "Load a skill's instructions, or find skills.", schema, |arguments, _| {
         Ok(match arguments {
             Arguments::Show { name, file } => {
                 let file = file.unwrap_or_default();
                 let action = Action::new("@skill show").argument("name", &name).automatic();
                 call(&format!("Load skill {name} {file}"), Kind::Read, action, move |session| {
-                    match skills::find(session, &name)? {
+                    match skills::find(skills::offered(session), &name)? {
                         skill if skill.manual_only && file.is_empty() => {
                             Err("Only the user can call up this skill.".into())
                         }
@@ -152,7 +153,7 @@ fn skill() -> Tool {
             Arguments::List { query } => {
                 let action = Action::new("@skill list").automatic();
                 call("List skills", Kind::Search, action, move |session| {
-                    let mut all = skills::all(session);
+                    let mut all = skills::offered(session);
                     all.retain(|skill| !skill.manual_only);
                     if let Some(query) = query.as_deref().filter(|query| !query.is_empty()) {
                         all = skills::search(&all, query);
@@ -186,7 +187,7 @@ fn knowledge() -> Tool {
         query: Option<String>,
         source: Option<String>,
         kb: Option<String>,
-        top_k: Option<usize>,
+        top_k: Option<i64>,
     }
     let schema = parameters(&[
         ("cmd", "search|get|toc|list", ""),
@@ -196,7 +197,7 @@ fn knowledge() -> Tool {
         ("top_k?", "integer", ""),
     ]);
     let about = "Search and read the contexts that the user attached.";
-    Tool::new("knowledge", about, schema, |arguments: Arguments, session| {
+    lenient("knowledge", about, schema, |arguments: Arguments, session| {
         let Arguments { cmd, query, source, kb, top_k } = arguments;
         let sources = bundles::sources(session, kb.as_deref().filter(|name| !name.is_empty()));
         if sources.is_empty() {
@@ -213,8 +214,11 @@ fn knowledge() -> Tool {
         let action = Action::new(format!("@knowledge {word}")).automatic();
         Ok(call(&title, kind, action, move |_| match cmd {
             Cmd::Search => {
-                let found =
-                    bundles::search(&sources, &text, top_k.unwrap_or(8).clamp(1, MAX_PASSAGES));
+                let found = bundles::search(
+                    &sources,
+                    &text,
+                    positive(top_k).unwrap_or(8).min(MAX_PASSAGES),
+                );
                 or_else(found.concat(), "No passage matches; try other words.")
             }
             Cmd::Get => get(&sources, &text),

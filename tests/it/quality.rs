@@ -74,6 +74,7 @@ fn a_failed_or_stopped_review_keeps_the_draft() {
 fn verify_answers_its_questions_without_the_draft_and_corrects_a_discrepancy() {
     for (rewrite, verdict, shown, kept) in [
         ("true", "NO ISSUES", "It is Sydney.", "It is Sydney."),
+        ("true", "No issues found.", "It is Sydney.", "It is Sydney."),
         ("true", "Wrong city.", "Corrected answer", "It is Canberra."),
         ("false", "Wrong city.", "discrepancy:\n\nWrong city.", "It is Sydney."),
     ] {

@@ -11,7 +11,7 @@ use super::bundle::{self, Bundle, File, Kind};
 use super::passages::{self, Indexed};
 use crate::config::settings;
 use crate::context::prompt::Prompt;
-use crate::context::{Assembled, Budget, name_key, section};
+use crate::context::{Assembled, Budget, Reader, name_key, section};
 use crate::session::Session;
 use crate::sys::text;
 
@@ -135,22 +135,22 @@ fn refreshed(session: &Session) -> Vec<Attachment> {
     current
 }
 
-pub fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
-    let mut budget = Budget::new(session.config().number(&settings::CONTEXT_BUDGET));
+pub fn add(session: &Session, reader: &Reader, prompt: &Prompt, to: &mut Assembled) {
+    // They get what instructions and skills have left, less a quarter for memory and for what the
+    // prompt calls up.
+    let quarter = reader.room / 4;
+    let share = (3 * quarter).saturating_sub(to.stable.len()).max(quarter);
+    let mut budget = Budget::of(&session.config(), &settings::CONTEXT_BUDGET).within(share);
     for attachment in refreshed(session) {
         let bundle = &attachment.indexed.bundle;
-        let (name, limit) = (&bundle.name, settings::CONTEXT_BUDGET.name);
-        let files = attachment.files().filter(|files| {
-            let sizes =
-                files.iter().map(|it| it.path.len() + bundle.mode.excerpt(&it.content).len());
-            let fits = budget.take(sizes.sum());
-            if !fits {
-                session.notify(format!(
-                    "Context `{name}` is over `{limit}`, so only its best passages are sent."
-                ));
-            }
-            fits
-        });
+        let name = &bundle.name;
+        let mut files = attachment.files();
+        if files.take_if(|files| !budget.take(quoted_size(bundle, files))).is_some() {
+            let limit = budget.limit();
+            session.notify(format!(
+                "Context `{name}` does not fit {limit}, so only its best passages are sent."
+            ));
+        }
         let body = if let Some(files) = files {
             let quote = |file: &File| {
                 let content = text::fenced("", bundle.mode.excerpt(&file.content));
@@ -162,19 +162,26 @@ pub fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
             let mut found = passages::search(source, &prompt.query(), attachment.passages());
             found.retain(|passage| budget.take(passage.len()));
             section(&mut to.relevant, &format!("Passages from context {name}"), &found.concat());
-            contents(bundle, prompt.has_tools)
+            contents(bundle, reader)
         };
         let title = format!("Context {name}, a snapshot of files that the user attached");
-        section(&mut to.stable, &title, format!("{}\n\n{body}", bundle.description).trim_start());
+        let description = text::head(&bundle.description, bundle::MAX_DESCRIPTION);
+        section(&mut to.stable, &title, format!("{description}\n\n{body}").trim_start());
     }
 }
 
-fn contents(bundle: &Bundle, has_tools: bool) -> String {
-    let mut room = Budget::new(CONTENTS);
+fn quoted_size(bundle: &Bundle, files: &[&File]) -> usize {
+    const HEADING_AND_FENCES: usize = 14;
+    let size = |file: &&File| file.path.len() + bundle.mode.excerpt(&file.content).len();
+    files.iter().map(size).sum::<usize>() + files.len() * HEADING_AND_FENCES
+}
+
+fn contents(bundle: &Bundle, reader: &Reader) -> String {
+    let mut room = Budget::new(CONTENTS.min(reader.room / 16));
     let paths = bundle.files.iter().map(|file| file.path.as_str());
     let mut paths: Vec<_> = paths.take_while(|path| room.take(path.len() + 1)).collect();
     paths.extend((paths.len() < bundle.files.len()).then_some("…"));
-    let more = if has_tools { " Use the knowledge tool for more." } else { "" };
+    let more = if reader.has_tools { " Use the knowledge tool for more." } else { "" };
     let (count, paths) = (bundle.files.len(), paths.join("\n"));
     format!(
         "It has {count} files. Only the passages that best match a prompt are shown.{more}\n{paths}"

@@ -16,6 +16,7 @@ use crate::sys::{fs, text};
 /// About 30,000 tokens.
 const CHUNK: usize = 120_000;
 const MAX_CONTENT: usize = 200 << 20;
+pub(super) const MAX_DESCRIPTION: usize = 500;
 /// The key in `metadata` under which we note what was scanned, a path to a line.
 const SOURCES: &str = "source_paths";
 
@@ -140,7 +141,8 @@ impl Bundle {
     /// The files of all, by path; where two have the same, the newer bundle's.
     pub fn merged(name: &str, mut parts: Vec<Self>) -> io::Result<Self> {
         let names: Vec<_> = parts.iter().map(|part| part.name.as_str()).collect();
-        let description = text::head(&format!("Merged from {}", names.join(", ")), 500).to_owned();
+        let description = format!("Merged from {}", names.join(", "));
+        let description = text::head(&description, MAX_DESCRIPTION).to_owned();
         let knowledge = parts.iter().any(|part| part.mode == Kind::Knowledge);
         let mode = if knowledge { Kind::Knowledge } else { Kind::Full };
         parts.sort_by_key(|part| part.updated_at.instant());
@@ -151,8 +153,9 @@ impl Bundle {
     }
 
     pub fn label(&mut self, labels: Labels) -> io::Result<()> {
-        if labels.description.as_ref().is_some_and(|description| description.len() > 500) {
-            return Err(io::Error::other("a description takes at most 500 bytes"));
+        if labels.description.as_ref().is_some_and(|text| text.len() > MAX_DESCRIPTION) {
+            let cause = format!("a description takes at most {MAX_DESCRIPTION} bytes");
+            return Err(io::Error::other(cause));
         }
         if let Some(tags) = labels.tags {
             self.tags = tags.iter().map(|tag| tag.trim().to_owned()).collect();

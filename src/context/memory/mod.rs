@@ -5,6 +5,7 @@ pub mod journal;
 pub mod profile;
 mod store;
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,9 +16,9 @@ pub use store::{Facts, edit, markdown};
 
 use super::files::{self, Stamp};
 use super::prompt::Prompt;
-use super::{Assembled, Budget, section};
+use super::{Assembled, Budget, Reader, section};
 use crate::config::{Config, settings};
-use crate::session::Session;
+use crate::session::{Session, Workspace};
 use crate::sys::rank;
 
 /// The largest file of the memory directory that is read.
@@ -98,49 +99,59 @@ pub fn forget(session: &Session, text: &str) -> io::Result<String> {
 }
 
 pub fn list<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> String {
-    Budget::new(0).list(facts.into_iter().map(Fact::line))
+    facts.into_iter().map(|fact| format!("- {}\n", fact.line())).collect()
 }
 
 /// The profile and the strongest facts go with every turn; the prompt calls up the rest.
-pub(super) fn add(session: &Session, prompt: &Prompt, to: &mut Assembled) {
+pub(super) fn add(session: &Session, reader: &Reader, prompt: &Prompt, to: &mut Assembled) {
     let (config, workspace) = (session.config(), session.workspace());
     let mode = config.text(&settings::MEMORY_MODE).to_lowercase();
     if !config.flag(&settings::MEMORY) || mode == "off" {
         return;
     }
-    let limit = config.number(&settings::MEMORY_BUDGET);
+    let bytes = |setting| Budget::of(&config, setting).within(reader.room / 6).left();
+    let usual = bytes(&settings::MEMORY_BUDGET);
     if let Some(profile) = files::cached(session, &profile::path(&config), profile::Profile::read) {
-        section(&mut to.stable, "About the user", &Budget::new(limit).list(profile.lines()));
+        section(&mut to.stable, "About the user", &Budget::new(usual).list(profile.lines()));
     }
     let known = known(session).unwrap_or_else(|cause| {
         session.notify(format!("Memory is not used: {cause}."));
         Arc::default()
     });
 
-    let elsewhere = |fact: &Fact| {
-        let project = Path::new(&fact.source_project);
-        let is_here = workspace.cwd.starts_with(project) || project.starts_with(&workspace.project);
-        let is_general = matches!(fact.category.as_str(), "preference" | "personal");
-        let name = project.file_name().filter(|_| !is_here && !is_general)?;
-        Some(name.to_string_lossy().into_owned())
-    };
-    let line = |fact: &Fact| match elsewhere(fact) {
-        Some(project) => format!("{} (from project {project})", fact.line()),
-        None => fact.line(),
-    };
-    let mut strongest: Vec<_> = known.facts.iter().collect();
-    strongest.sort_by_cached_key(|fact| elsewhere(fact).is_some());
-    let mut room = match mode.as_str() {
-        "full" => Budget::new(config.number(&settings::MEMORY_MAX_SIZE)),
-        _ => Budget::new(limit.div_ceil(4)),
-    };
-    let fitting = |fact: &Fact| {
-        (fact.content.len() < room.0).then(|| line(fact)).filter(|line| room.take(line.len()))
-    };
-    let digest: Vec<_> = strongest.into_iter().filter_map(fitting).collect();
-    let mut budget = Budget::new(limit - limit / 4);
-    let called_up = known.search(&prompt.query()).into_iter().map(line);
-    let called_up = budget.list(called_up.filter(|line| !digest.contains(line)));
+    let always = if mode == "full" { bytes(&settings::MEMORY_MAX_SIZE) } else { usual / 4 };
+    let strongest = strongest(&known.facts, &workspace, Budget::new(always));
+    section(&mut to.stable, "Remembered from earlier sessions", &strongest.concat());
+
+    let mut budget = Budget::new(usual - usual / 4);
+    let called_up = known.search(&prompt.query()).into_iter().map(|fact| item(fact, &workspace));
+    let called_up: String =
+        called_up.filter(|item| !strongest.contains(item) && budget.take(item.len())).collect();
     section(&mut to.relevant, "Remembered facts that may bear on this", &called_up);
-    section(&mut to.stable, "Remembered from earlier sessions", &Budget::new(0).list(digest));
+}
+
+/// As many list items as fit, those of other projects last.
+fn strongest(ranked: &[Fact], workspace: &Workspace, mut budget: Budget) -> Vec<String> {
+    let (here, elsewhere): (Vec<_>, Vec<_>) =
+        ranked.iter().partition(|fact| other_project(fact, workspace).is_none());
+    let fitting = |fact: &Fact| {
+        let item = (fact.content.len() < budget.left()).then(|| item(fact, workspace))?;
+        budget.take(item.len()).then_some(item)
+    };
+    here.into_iter().chain(elsewhere).filter_map(fitting).collect()
+}
+
+fn item(fact: &Fact, workspace: &Workspace) -> String {
+    match other_project(fact, workspace) {
+        Some(project) => format!("- {} (from project {})\n", fact.line(), project.display()),
+        None => format!("- {}\n", fact.line()),
+    }
+}
+
+/// The name of the project where a fact was learned, if it may not hold in this one.
+fn other_project<'a>(fact: &'a Fact, workspace: &Workspace) -> Option<&'a OsStr> {
+    let project = Path::new(&fact.source_project);
+    let is_here = workspace.cwd.starts_with(project) || project.starts_with(&workspace.project);
+    let is_general = matches!(fact.category.as_str(), "preference" | "personal");
+    project.file_name().filter(|_| !is_here && !is_general)
 }

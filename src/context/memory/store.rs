@@ -1,7 +1,7 @@
 //! The index of facts on disk. Nothing is kept between changes: each one locks the index, reads
 //! it, applies itself and writes, so it is merged with whatever other processes have done.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
@@ -28,7 +28,7 @@ pub struct Facts {
     /// The text of `MEMORY.md`, when the facts came from it.
     legacy: Option<String>,
     /// The ids that this change added or reinforced.
-    fresh: Vec<String>,
+    fresh: BTreeSet<String>,
     changed: bool,
 }
 
@@ -48,7 +48,10 @@ pub fn edit<T>(
 impl Facts {
     pub(super) fn read(dir: &Path) -> io::Result<Self> {
         let tombstones: BTreeMap<String, Time> = read(&dir.join(TOMBSTONES))?.unwrap_or_default();
-        let (listed, legacy) = match read::<Vec<Fact>>(&dir.join(INDEX))? {
+        let index = dir.join(INDEX);
+        // A failed copy can leave an empty file, and then the markdown is all there is.
+        let is_empty = index.metadata().is_ok_and(|file| file.len() == 0);
+        let (listed, legacy) = match read::<Vec<Fact>>(&index)?.filter(|_| !is_empty) {
             Some(listed) => (listed, None),
             None => {
                 let path = dir.join(MARKDOWN);
@@ -58,7 +61,7 @@ impl Facts {
             }
         };
         let mut by_id = BTreeMap::<String, Fact>::new();
-        for mut fact in listed {
+        for mut fact in listed.into_iter().filter(|fact| !fact.content.trim().is_empty()) {
             if fact.id.is_empty() {
                 fact.id = fact::id(&fact.content);
             }
@@ -70,7 +73,7 @@ impl Facts {
                     .or_insert(fact);
             }
         }
-        Ok(Self { by_id, tombstones, legacy, fresh: Vec::new(), changed: false })
+        Ok(Self { by_id, tombstones, legacy, fresh: BTreeSet::new(), changed: false })
     }
 
     /// Highest score first.
@@ -86,7 +89,7 @@ impl Facts {
     pub fn remember(&mut self, fact: Fact) -> bool {
         self.changed = true;
         self.tombstones.remove(&fact.id);
-        self.fresh.push(fact.id.clone());
+        self.fresh.insert(fact.id.clone());
         let Some(known) = self.by_id.get_mut(&fact.id) else {
             return self.by_id.insert(fact.id.clone(), fact).is_none();
         };
@@ -145,8 +148,8 @@ impl Facts {
         }
         let (mut tombstones, fresh) = (std::mem::take(&mut self.tombstones), self.fresh.clone());
         let mut facts = self.into_ranked();
-        let mut spare = Budget::new(config.number(&settings::MEMORY_MAX_FACTS));
-        spare.0 = spare.0.saturating_sub(fresh.len());
+        let most = Budget::of(config, &settings::MEMORY_MAX_FACTS).left();
+        let mut spare = Budget::new(most.saturating_sub(fresh.len()));
         let dropped =
             facts.extract_if(.., |fact| !fresh.contains(&fact.id) && !spare.take(1)).collect();
         // Tombstones first: after a crash between the two, a deleted fact stays deleted.
@@ -166,7 +169,7 @@ pub(super) fn read<T: Default + DeserializeOwned>(path: &Path) -> io::Result<Opt
 /// `MEMORY.md`: by category, as many of the strongest facts as its size allows.
 pub fn markdown(config: &Config, ranked: &[Fact]) -> String {
     const TITLE: &str = "# Long-term Memory\n\n";
-    let mut budget = Budget::new(config.number(&settings::MEMORY_MAX_SIZE));
+    let mut budget = Budget::of(config, &settings::MEMORY_MAX_SIZE);
     budget.cut(TITLE);
     let mut sections = BTreeMap::<&str, String>::new();
     for fact in ranked {
@@ -186,7 +189,10 @@ pub fn markdown(config: &Config, ranked: &[Fact]) -> String {
 fn from_markdown(text: &str) -> Vec<Fact> {
     let (mut category, mut facts, now) = ("", Vec::new(), Time::now());
     for line in text.lines().map(str::trim) {
-        let content = line.strip_prefix("- ").or(line.strip_prefix("* ")).unwrap_or(line).trim();
+        let content = match line.split_once(char::is_whitespace) {
+            Some(("-" | "*", item)) => item.trim_start(),
+            _ => line,
+        };
         if line.starts_with('#') {
             category = line.trim_start_matches('#');
         } else if content.len() >= 5 {

@@ -37,6 +37,9 @@ pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathB
     let page = address.split_once("/tree/").filter(|_| !address.ends_with(".git"));
     let (url, tree) = page.unwrap_or((address, ""));
     let (branch, inside) = tree.split_once('/').unwrap_or((tree, ""));
+    if inside.starts_with('/') || inside.split('/').any(|step| step == "..") {
+        return Err(io::Error::other(format!("`{inside}` is outside the repository")));
+    }
     let url = url.trim_end_matches("/-");
     let temporary = sys::blocking(TempDir::new).await?;
     // A skill without a name of its own takes its directory's.
@@ -58,9 +61,6 @@ pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathB
             "git clone failed: {}",
             config.redact(output.trim())
         )));
-    }
-    if inside.starts_with('/') || inside.split('/').any(|step| step == "..") {
-        return Err(io::Error::other(format!("`{inside}` is outside the repository")));
     }
     Ok((temporary, checkout.join(inside)))
 }
@@ -101,18 +101,16 @@ fn skill_files(source: &Path) -> Vec<PathBuf> {
     let mut walk = ignore::WalkBuilder::new(source);
     walk.standard_filters(false).max_depth(Some(6)).sort_by_file_name(Ord::cmp);
     walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | "node_modules")));
-    let mut found: Vec<_> = (walk.build().flatten().take(MAX_SEARCHED))
+    let found: Vec<_> = (walk.build().flatten().take(MAX_SEARCHED))
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
         .filter(|entry| match entry.depth() {
             0 => files::has_extension(entry.path(), "md"),
-            _ => entry.file_name() == skill::FILE,
+            _ => skill::is_main(entry.path()),
         })
         .map(ignore::DirEntry::into_path)
         .collect();
-    if found.contains(&source.join(skill::FILE)) {
-        found = vec![source.join(skill::FILE)];
-    }
-    found
+    let own = found.iter().find(|path| path.parent() == Some(source)).cloned();
+    own.map_or(found, |own| vec![own])
 }
 
 /// The skill appears whole or not at all.
@@ -127,7 +125,7 @@ fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
         Some(dir) => {
             skill::bundled(dir).take(MAX_FILES + 1).map(|file| (dir.join(&file), file)).collect()
         }
-        None => vec![(skill.real.clone(), skill::FILE.into())],
+        None => vec![(skill.real.clone(), skill::FILES[0].into())],
     };
     let bytes: u64 =
         files.iter().flat_map(|(from, _)| from.metadata()).map(|file| file.len()).sum();
@@ -148,7 +146,7 @@ pub fn uninstall(session: &Session, name: &str) -> io::Result<Arc<Skill>> {
     let (place, key) = (installed(&session.config()), name_key(name));
     let Some(skill) = super::found_in(session, &place).into_iter().find(|skill| skill.key == key)
     else {
-        let elsewhere = super::find(session, name).map_err(io::Error::other)?;
+        let elsewhere = super::find(super::all(session), name).map_err(io::Error::other)?;
         let path = elsewhere.path.display();
         return Err(io::Error::other(format!(
             "`{path}` was not installed by chatcli; delete it yourself"

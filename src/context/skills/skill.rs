@@ -8,7 +8,8 @@ use crate::context::{files, name_key};
 use crate::llm::Effort;
 use crate::sys::{front_matter, rank, text};
 
-pub const FILE: &str = "SKILL.md";
+/// The names of the main file of a skill that is a directory.
+pub const FILES: [&str; 2] = ["SKILL.md", "skill.md"];
 const MAX_LISTED_FILES: usize = 50;
 
 pub struct Skill {
@@ -42,7 +43,10 @@ impl Skill {
             let key = text::one_line(key, 40);
             return Err(io::Error::other(format!("`{key}` in its front matter is not valid YAML")));
         }
-        let named_after = match path.parent().filter(|_| path.ends_with(FILE)) {
+        if body.is_empty() && matter.text("description").is_none() {
+            return Err(io::Error::other("it has no instructions"));
+        }
+        let named_after = match path.parent().filter(|_| is_main(path)) {
             Some(dir) => dir.file_name(),
             None => path.file_stem(),
         };
@@ -86,8 +90,8 @@ impl Skill {
     }
 
     /// The resolved directory of a skill that is not a lone file.
-    pub(super) fn dir(&self) -> Option<&Path> {
-        self.real.parent().filter(|_| self.path.ends_with(FILE) && self.real.ends_with(FILE))
+    pub fn dir(&self) -> Option<&Path> {
+        self.real.parent().filter(|_| is_main(&self.path) && is_main(&self.real))
     }
 
     /// Where one of its own files is. Skills are often loose about case. Blocks.
@@ -107,7 +111,7 @@ impl Skill {
                 &format!("\n\nTools that this skill expects to need: {}", self.tools.join(", "));
         }
         if let Some(dir) = self.dir() {
-            let others = bundled(dir).filter(|file| file != Path::new(FILE)).take(MAX_LISTED_FILES);
+            let others = bundled(dir).filter(|file| !is_main(file)).take(MAX_LISTED_FILES);
             let others: Vec<_> = others.map(|file| file.display().to_string()).collect();
             if !others.is_empty() {
                 text += &format!("\n\nIts files, in {}: {}", dir.display(), others.join(", "));
@@ -115,6 +119,10 @@ impl Skill {
         }
         text
     }
+}
+
+pub(super) fn is_main(path: &Path) -> bool {
+    FILES.iter().any(|name| path.ends_with(name))
 }
 
 /// It becomes a command, and on installation a directory.

@@ -92,6 +92,7 @@ fn a_large_context_is_served_by_passage_and_by_the_tool() {
 
     for (arguments, expected) in [
         (json!({"cmd": "search", "query": "parse_http_backoff"}), "{ 42 }"),
+        (json!({"cmd": "search", "query": "backoff", "top_k": "3", "kb": null}), "{ 42 }"),
         (json!({"cmd": "search", "query": "giraffe"}), "No passage"),
         (json!({"cmd": "search"}), "needs `query`"),
         (json!({"cmd": "get", "source": "net/retry.rs"}), "{ 42 }"),

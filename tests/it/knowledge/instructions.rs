@@ -85,6 +85,25 @@ fn a_projects_link_to_a_secret_never_reaches_the_model() {
 }
 
 #[test]
+fn a_projects_link_is_no_way_around_a_deny_rule() {
+    let world = world();
+    let rules = json!({"rules": [{"pattern": "@coder read --file private/", "action": "deny"}]});
+    world.write_json("~/.chatcli/coder_policy.json", &rules);
+    let private = world.write("private/pay.md", "---\ntriggers: hello\n---\nPRIVATE");
+    world.write(".agent/skills/.keep", "");
+    for link in ["AGENTS.md", ".agent/skills/pay.md"] {
+        symlink(&private, world.path(link)).unwrap();
+    }
+    world.write(".agent/skills/other.md", "Other.");
+    symlink(world.write("CLAUDE.md", "Tabs, not spaces."), world.path("RULES.md")).unwrap();
+    let session = world.session();
+    assert_eq!(session.ask("Hello").matches("may not read").count(), 2);
+    assert_has(world.model.last().text(), "Tabs, not spaces.");
+    result(&world, &session, "skill", json!({"cmd": "show", "name": "pay"}));
+    assert_lacks(world.model.request(0).text() + &world.model.last().text(), "PRIVATE");
+}
+
+#[test]
 fn instructions_past_their_budget_are_cut_and_the_user_is_told() {
     let world = world().env("CHATCLI_INSTRUCTIONS_BUDGET", "101");
     world.write("AGENTS.md", "é".repeat(500));

@@ -108,7 +108,9 @@ fn of_many_facts_the_relevant_one_is_sent_and_the_weakest_makes_room() {
 #[test]
 fn without_an_index_the_lines_of_the_markdown_are_the_facts() {
     let world = world();
-    world.write(MARKDOWN, from_windows("# Notes\n\n## Gotcha\n\n- The cache lies\nok\n"));
+    world.write(MARKDOWN, from_windows("# Notes\n\n## Gotcha\n\n-\u{a0}The cache lies\nok\n"));
+    assert_has(sent(&world, &world.session(), "Hello"), "[gotcha] The cache lies");
+    world.write(INDEX, "");
     let session = world.session();
     assert_has(sent(&world, &session, "Hello"), "[gotcha] The cache lies");
     session.ask("/memory remember Something new");
@@ -173,6 +175,7 @@ fn reflect_stores_a_lesson_without_a_model_call() {
     assert_eq!(lesson["tags"], json!(["reflexion", "trigger:manual", "user-supplied"]));
     assert_eq!((&lesson["category"], count(&world), world.model.count()), (&json!("lesson"), 1, 0));
     assert_has(session.ask("/reflect list"), "Run the migrations first");
+    assert_has(session.ask("/reflect purge caches"), "Remembered");
 }
 
 #[test]

@@ -80,6 +80,43 @@ fn the_system_prompt_is_the_same_whatever_a_prompt_calls_up() {
 }
 
 #[test]
+fn whatever_is_set_up_leaves_room_in_a_small_window() {
+    let world = world().env("CHATCLI_CONTEXT_WINDOW", "8192").env("CHATCLI_MEMORY_MODE", "full");
+    let filler = "Widgets have parts.\n".repeat(1000);
+    world.write("AGENTS.md", format!("FIRST RULE\n{filler}"));
+    world.write("notes.md", &filler);
+    world.write(
+        "~/.chatcli/memory/MEMORY.md",
+        (0..500).map(|n| format!("Fact {n} on widgets\n")).collect::<String>(),
+    );
+    for number in 0..100 {
+        let matter = format!("---\ndescription: {}\ntriggers: widget\n---\n", "word ".repeat(50));
+        world.write(format!("~/.chatcli/skills/s{number}.md"), matter + &filler);
+    }
+    let session = world.session();
+    session.ask("/context create notes notes.md");
+    session.ask("/context attach notes --full");
+    assert_eq!(session.ask("A widget").matches("this model's context window").count(), 3);
+    let text = world.model.last().text();
+    for part in ["FIRST RULE", "# Skill s0", "Passages from context notes", "on widgets"] {
+        assert_has(&text, part);
+    }
+    assert!(text.len() < 10_000, "{}", text.len());
+}
+
+#[test]
+fn the_model_is_pointed_to_a_tool_only_in_the_mode_that_has_it() {
+    let world = sample_home();
+    let session = world.session();
+    session.ask("/context attach ledger-core --rag");
+    for (mode, pointed) in [("coder", true), ("agent", false), ("chat", false)] {
+        session.set_mode(mode);
+        let text = sent(&world, &session, "Hello");
+        assert_eq!(["skill tool", "knowledge tool"].map(|tool| text.contains(tool)), [pointed; 2]);
+    }
+}
+
+#[test]
 fn tools_are_offered_only_with_something_to_work_on() {
     let offered = |world: &World, session: &Session| {
         session.ask("Hello");
@@ -103,6 +140,7 @@ fn broken_files_are_reported_once_and_left_alone_and_the_rest_load() {
         ("~/.chatcli/memory/memory_index.json", "[{\"id\":"),
         ("~/.chatcli/memory/user_profile.json", "[]"),
         ("~/.chatcli/contexts/broken.json", "{"),
+        ("~/.chatcli/skills/empty.md", ""),
         ("~/.chatcli/skills/unclosed.md", "---\nname: unclosed\n"),
         ("~/.chatcli/skills/bad-list.md", "---\ntriggers: [rounding\n---\nBAD"),
         ("~/.chatcli/skills/escape.md", "---\nname: ../../escape\ntriggers: rounding\n---\nBAD"),

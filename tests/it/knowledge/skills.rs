@@ -21,7 +21,6 @@ fn a_skill_applies_by_trigger_path_name_or_pin() {
         ("An invoice must be split", true),
         ("Look at src/split.py, please", true),
         ("Look at migrations/001.sql", true),
-        ("/money-review a.py", true),
         ("Split this function", false),
         ("Look at migrations/old/001.sql", false),
     ] {
@@ -36,6 +35,32 @@ fn a_skill_applies_by_trigger_path_name_or_pin() {
 }
 
 #[test]
+fn a_skill_run_by_name_stays_in_the_conversation_and_only_the_user_can_run_it() {
+    let world = world();
+    let matter = "disable-model-invocation: true";
+    world.write("~/.chatcli/skills/ship.md", skill(matter, "Deploy $ARGUMENTS now."));
+    let session = world.session();
+    world.model.script([call("delegate_subagent", json!({"prompt": "/ship v1"}))]);
+    session.ask("Hello");
+    assert_lacks(world.model.request(1).text(), "Deploy");
+    session.ask("/ship v2");
+    assert_eq!(sent(&world, &session, "Go on").matches("Deploy v2 now.").count(), 1);
+}
+
+#[test]
+fn a_skill_is_found_whatever_it_is_called() {
+    let world = world();
+    world.write("lower/skill.md", skill("triggers: go", "FIRST"));
+    world.write("dotted/SKILL.md", skill("name: agents.md\ntriggers: go", "SECOND"));
+    let session = world.session();
+    session.ask("/skill install .");
+    let text = sent(&world, &session, "go");
+    assert_has(&text, "# Skill lower\n\nFIRST");
+    assert_has(&text, "# Skill agents.md\n\nSECOND");
+    assert!(text.trim_end().ends_with("# The user's message\n\ngo"), "{text}");
+}
+
+#[test]
 fn front_matter_reads_as_people_write_it() {
     let world = world();
     let bomb: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
@@ -43,6 +68,7 @@ fn front_matter_reads_as_people_write_it() {
         from_windows(&skill("name: revisão\ntriggers: [Ação]", "BODY")),
         skill("description: Use when: ever\ntriggers:\n- acao\nargument-hint: [a] [b]", "BODY"),
         skill("Description: >\n  Folded\n  text\nmetadata:\n  a: [1]\nTriggers: x1, ação", "BODY"),
+        skill("triggers:\n\u{a0}\u{a0}-\u{a0}x1\n\u{a0}\u{a0}-\u{a0}acao", "BODY"),
         skill(&format!("a0: &a0 [x]\n{bomb}triggers: acao"), "BODY"),
         skill(&format!("deep:\n  {}x\ntriggers: acao", "- ".repeat(5000)), "BODY"),
     ];
