@@ -61,7 +61,7 @@ async fn follow(
 ) -> Result<Ending, llm::Error> {
     let refresh = turn.cancel.run_until_cancelled(driver::refresh_commands(&turn.session));
     match route {
-        Route::Text(task) => return tokio::join!(work(turn, mode, task, images), refresh).0,
+        Route::Text(task) => return work(turn, mode, task, images).await,
         Route::Switch(_, task) => {
             turn.say(&format!("{} mode: {}.", mode.name(), mode.about().to_lowercase()));
             store::save_soon(&turn.session);
