@@ -21,6 +21,7 @@ const TEXTS: [&str; 7] = [
 ];
 const LISTS: [&str; 5] = ["directives", "skills", "goals", "interests", "certifications"];
 const MAPS: [&str; 2] = ["preferences", "environment"];
+const MAX_KEY: usize = 100;
 const MAX_VALUE: usize = 500;
 
 #[derive(Default)]
@@ -65,8 +66,9 @@ pub(super) fn words(value: &Value) -> String {
 
 /// Sets a field, or a preference if there is no such field. An empty value removes it. Blocks.
 pub fn set(config: &Config, key: &str, value: &str) -> io::Result<()> {
-    if value.len() > MAX_VALUE {
-        return Err(io::Error::other(format!("a value takes at most {MAX_VALUE} bytes")));
+    if key.len() > MAX_KEY || value.len() > MAX_VALUE {
+        let limits = format!("a key takes at most {MAX_KEY} bytes, and a value {MAX_VALUE}");
+        return Err(io::Error::other(limits));
     }
     let (path, value) = (path(config), config.redact(value));
     let _lock = fs::lock(&path)?;

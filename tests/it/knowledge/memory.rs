@@ -146,6 +146,7 @@ fn each_view_shows_its_file() {
         ("profile set role: staff engineer", "role: staff engineer"),
         ("profile set goals=ship, rest", "goals: ship, rest"),
         ("profile set shell=fish", "shell: fish"),
+        (&format!("profile set {}=1", "k".repeat(101)), "at most 100 bytes"),
         ("forget giraffe", "No fact"),
         ("forget", "Usage"),
         ("load 2026-08-12", "Added"),
