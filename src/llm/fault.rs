@@ -201,6 +201,7 @@ impl Fault {
             Kind::Key => Error::Credentials(line),
             Kind::Overflow => Error::Overflow(line),
             Kind::Image => Error::ImageRejected(line),
+            Kind::Rejected => Error::Rejected(line),
             _ => Error::Other(line),
         }
     }

@@ -75,6 +75,9 @@ pub enum Error {
     Overflow(String),
     #[error("{0}")]
     ImageRejected(String),
+    /// The provider will not take this request; sending it again cannot help.
+    #[error("{0}")]
+    Rejected(String),
     #[error("{0}")]
     Other(String),
 }

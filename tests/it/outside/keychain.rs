@@ -6,10 +6,24 @@ use crate::support::*;
 
 const KEY: &str = "sk-keychain-0123456789";
 
-fn daemon(world: &World, line: &str) -> Process {
-    let mut shell = world.program("sh");
-    shell.args(["-c", line]).stdin(Stdio::null()).stdout(Stdio::null());
-    Process::spawn(shell)
+/// A bus and an unlocked Secret Service of this world's own.
+pub fn start(world: &World) -> [Process; 2] {
+    let address = format!("unix:path={}", world.root.join("bus").display());
+    world.set_env("DBUS_SESSION_BUS_ADDRESS", &address);
+    let daemon = |line: &str| {
+        let mut command = world.program("sh");
+        command.args(["-c", line]).stdout(Stdio::null());
+        Process::spawn(command)
+    };
+    let bus = daemon(&format!("exec dbus-daemon --session --nofork --address={address}"));
+    eventually("the bus", || world.root.join("bus").exists());
+    world.write("password", "test");
+    let keyring =
+        daemon("exec gnome-keyring-daemon --foreground --unlock --components=secrets <password");
+    let ask = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
+               org.freedesktop.DBus.NameHasOwner string:org.freedesktop.secrets";
+    eventually("the keychain", || world.sh(ask).contains("true"));
+    [keyring, bus]
 }
 
 #[test]
@@ -17,16 +31,7 @@ fn daemon(world: &World, line: &str) -> Process {
 fn a_login_round_trips_through_the_keychain_and_a_locked_one_is_explained() {
     let world = World::bare();
     world.set_env("ANTHROPIC_BASE_URL", world.model.url(""));
-    world
-        .set_env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/tmp/bus", world.root.display()));
-    let _bus = daemon(&world, "exec dbus-daemon --session --address=$DBUS_SESSION_BUS_ADDRESS");
-    eventually("the bus listens", || world.root.join("tmp/bus").exists());
-    world.write("~/password", "test");
-    let _keyring = daemon(&world, "exec gnome-keyring-daemon -f --unlock -c secrets < ~/password");
-    let bus = |call: &str| world.sh(&format!("dbus-send --print-reply --dest={call} || true"));
-    let owned =
-        "org.freedesktop.DBus / org.freedesktop.DBus.NameHasOwner string:org.freedesktop.secrets";
-    eventually("the keyring is on the bus", || bus(owned).contains("true"));
+    let _keychain = start(&world);
     let stored = || world.sh("secret-tool lookup service chatcli-acp username CLAUDEAI || true");
     let log_in = || world.run_with_input(&["auth", "login", "claudeai"], KEY).ok();
 
@@ -45,8 +50,8 @@ fn a_login_round_trips_through_the_keychain_and_a_locked_one_is_explained() {
     assert_eq!(stored(), "");
 
     log_in();
-    bus("org.freedesktop.secrets /org/freedesktop/secrets org.freedesktop.Secret.Service.Lock \
-         array:objpath:/org/freedesktop/secrets/collection/login");
+    world.sh("dbus-send --print-reply --dest=org.freedesktop.secrets /org/freedesktop/secrets \
+         org.freedesktop.Secret.Service.Lock array:objpath:/org/freedesktop/secrets/collection/login");
     world.set_env("CHATCLI_KEYCHAIN_TIMEOUT", "2s");
     assert_has(&world.session().prompt("Hello").error().message, "Unlock it");
 }

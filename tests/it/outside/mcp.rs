@@ -43,26 +43,6 @@ fn listen(world: &World, script: &str, args: &[&str], ports: &[(&str, u16)]) -> 
     process
 }
 
-/// A bus and an unlocked Secret Service of this world's own.
-fn keychain(world: &World) -> [Process; 2] {
-    let address = format!("unix:path={}", world.root.join("bus").display());
-    world.set_env("DBUS_SESSION_BUS_ADDRESS", &address);
-    let start = |line: &str| {
-        let mut command = world.program("sh");
-        command.args(["-c", line]).stdout(Stdio::null());
-        Process::spawn(command)
-    };
-    let bus = start(&format!("exec dbus-daemon --session --nofork --address={address}"));
-    eventually("the bus", || world.root.join("bus").exists());
-    world.write("password", "test");
-    let daemon =
-        start("exec gnome-keyring-daemon --foreground --unlock --components=secrets <password");
-    let ask = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
-               org.freedesktop.DBus.NameHasOwner string:org.freedesktop.secrets";
-    eventually("the keychain", || world.sh(ask).contains("true"));
-    [daemon, bus]
-}
-
 #[test]
 #[ignore = "needs the official MCP servers, and unshare"]
 fn server_everything_answers_on_all_three_transports() {
@@ -116,7 +96,7 @@ fn the_sdks_oauth_example_is_logged_in_to_with_the_token_in_a_keychain() {
         return;
     }
     let world = world().env("BROWSER", "true");
-    let _keychain = keychain(&world);
+    let _keychain = super::keychain::start(&world);
     let ports = [("MCP_PORT", 3103), ("MCP_AUTH_PORT", 3104)];
     let _server = listen(&world, OAUTH_EXAMPLE, &["--oauth", "--oauth-strict"], &ports);
     configure(&world, json!({"demo": {"url": "http://localhost:3103/mcp", "initTimeout": 60}}));
