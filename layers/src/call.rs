@@ -56,7 +56,12 @@ pub struct Call {
 
 impl Call {
     /// A call with the given JSON text as params. Absent params read as `{}`.
-    pub fn new(peer: Peer, method: &str, id: Option<Box<RawValue>>, params: Option<&str>) -> Self {
+    pub(crate) fn new(
+        peer: Peer,
+        method: &str,
+        id: Option<Box<RawValue>>,
+        params: Option<&str>,
+    ) -> Self {
         #[derive(Deserialize)]
         struct Addressed<'a> {
             #[serde(borrow, rename = "sessionId")]

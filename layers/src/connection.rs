@@ -6,7 +6,7 @@ use futures::{FutureExt, Stream, StreamExt};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     task::{coop::unconstrained, yield_now},
-    time::timeout,
+    time::{Instant, timeout_at},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Service;
@@ -17,10 +17,12 @@ use crate::{
     outbox::HARD_LIMIT,
 };
 
-/// How long calls get to finish once the input has ended. A cancelled turn's grace fits in it.
-const FINISH: Duration = Duration::from_millis(1200);
-/// Winding up is given up when it has made no progress for this long.
+/// How long calls and output get once the input has ended. A cancelled turn's grace fits in it.
+const FINISH: Duration = Duration::from_millis(1100);
+/// Past that, winding up is given up when it has made no progress for this long.
 const PAUSE: Duration = Duration::from_millis(500);
+/// The last responses get this long to be written, even if the calls took all the time.
+const LAST_WRITE: Duration = Duration::from_millis(150);
 /// The reader lets the writer run after this many frames, each KiB counting as one more.
 const BURST: usize = 256;
 
@@ -104,8 +106,10 @@ impl Connection {
             };
             self.peer.disconnect(linger);
             calls.close();
-            wind_up(FINISH, calls.wait(), || calls.len(), &self.shutdown).await;
-            flush(&self.peer, broken.cancelled(), &self.shutdown).await;
+            let deadline = Instant::now() + FINISH;
+            wind_up(deadline, calls.wait(), || calls.len(), &self.shutdown).await;
+            let deadline = deadline.max(Instant::now() + LAST_WRITE);
+            flush(&self.peer, deadline, broken.cancelled(), &self.shutdown).await;
         };
         // One task for both: whatever a burst of requests queued goes out in one write.
         tokio::select! {
@@ -148,29 +152,32 @@ impl Drop for Connection {
     }
 }
 
-/// Waits for `done` for `at_least`, and past that while `left` keeps falling: a long file of
+/// Waits for `done` until `deadline`, and past that while `left` keeps falling: a long file of
 /// requests, piped in, is answered in full.
 pub(crate) async fn wind_up(
-    at_least: Duration,
+    mut deadline: Instant,
     done: impl Future,
     left: impl Fn() -> usize,
     shutdown: &CancellationToken,
 ) {
     let mut done = pin!(done);
-    if timeout(at_least.saturating_sub(PAUSE), &mut done).await.is_ok() {
-        return;
-    }
     loop {
         let before = left();
-        let ended = timeout(PAUSE, &mut done).await.is_ok();
+        let ended = timeout_at(deadline, &mut done).await.is_ok();
         if ended || left() >= before || shutdown.is_cancelled() {
             return;
         }
+        deadline = Instant::now() + PAUSE;
     }
 }
 
 /// Closes the peer's outbox, and lets `writer` finish what is in it.
-pub(crate) async fn flush(peer: &Peer, writer: impl Future, shutdown: &CancellationToken) {
+pub(crate) async fn flush(
+    peer: &Peer,
+    deadline: Instant,
+    writer: impl Future,
+    shutdown: &CancellationToken,
+) {
     peer.outbox().close();
-    wind_up(PAUSE, writer, || peer.outbox().unwritten(), shutdown).await;
+    wind_up(deadline, writer, || peer.outbox().unwritten(), shutdown).await;
 }

@@ -11,10 +11,7 @@ pub type Error = jsonrpsee::types::ErrorObjectOwned;
 
 /// The code of [`auth_required`]. Clients open their login screen on it.
 pub const AUTH_REQUIRED: i32 = -32000;
-/// The code of [`resource_not_found`].
-pub const RESOURCE_NOT_FOUND: i32 = -32002;
-/// The code of [`request_cancelled`].
-pub const REQUEST_CANCELLED: i32 = -32800;
+const REQUEST_CANCELLED: i32 = -32800;
 
 /// Messages quote what the client sent, which may be megabytes.
 const MAX_MESSAGE_CHARS: usize = 4000;
@@ -47,11 +44,6 @@ pub fn internal(message: impl Display) -> Error {
 /// -32000: the user has to log in. Never use it for another failure.
 pub fn auth_required(message: impl Display) -> Error {
     new(AUTH_REQUIRED, message)
-}
-
-/// -32002: a file or other resource does not exist.
-pub fn resource_not_found(message: impl Display) -> Error {
-    new(RESOURCE_NOT_FOUND, message)
 }
 
 /// -32800: the client cancelled the request.

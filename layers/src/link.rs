@@ -6,7 +6,12 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
 
-use crate::{Peer, RequestError, SessionId, frames::Frames, outbox::SOFT_LIMIT, schema::Update};
+use crate::{
+    Peer, RequestError, SessionId,
+    frames::Frames,
+    outbox::SOFT_LIMIT,
+    schema::{ToolCall, ToolContent, ToolStatus, Update},
+};
 
 /// Past this size a turn's journal loses its older half.
 const JOURNAL_LIMIT: usize = 16 << 20;
@@ -14,9 +19,8 @@ const JOURNAL_LIMIT: usize = 16 << 20;
 /// Where a session's updates and requests go.
 ///
 /// Make one for each session and keep it there. Put a clone into each prompt's extensions above
-/// [`SessionLimit`](crate::SessionLimit), which then makes the prompt's sender the driver and
-/// journals the turn for a client that [attaches](Self::attach) in the middle of it. An agent whose
-/// sessions never change connection can skip this: the layers make a link for each turn.
+/// [`SessionLimit`](crate::SessionLimit), which then makes the prompt's sender the driver. An agent
+/// whose sessions never change connection can skip this: the layers make one for each turn.
 #[derive(Clone)]
 pub struct Link(Arc<Shared>);
 
@@ -29,11 +33,43 @@ struct Shared {
 
 #[derive(Default)]
 struct Turn {
-    /// Counts the changes that make a replay stale.
-    epoch: u64,
-    mark: Option<usize>,
-    journal: Option<Frames>,
+    journal: Option<Journal>,
+    /// The calls that the driver shows as unfinished.
+    open: Vec<ToolCall>,
+}
+
+/// What a client needs to join the running turn.
+struct Journal {
+    earlier: Arc<dyn Fn() -> Vec<Update> + Send + Sync>,
+    updates: Frames,
     truncated: bool,
+}
+
+impl Turn {
+    fn record(&mut self, session: &SessionId, update: &Update) {
+        // A running call's output is sent again and again, and its closing update has the last.
+        let passing = matches!(update, Update::ToolCallUpdate(ToolCall { status: None, .. }));
+        let Some(journal) = self.journal.as_mut().filter(|_| !passing) else { return };
+        journal.updates.stream(session, update);
+        if journal.updates.bytes().len() > JOURNAL_LIMIT {
+            journal.updates.discard(JOURNAL_LIMIT / 2);
+            journal.truncated = true;
+        }
+    }
+
+    fn follow_calls(&mut self, update: Update) {
+        match update {
+            Update::ToolCall(call) => self.open.push(call),
+            Update::ToolCallUpdate(ToolCall { id, status: status @ Some(_), .. }) => {
+                let named = self.open.iter_mut().filter(|call| call.id == id);
+                named.for_each(|call| call.status = status);
+            }
+            _ => return,
+        }
+        self.open.retain(|call| {
+            !matches!(call.status, Some(ToolStatus::Completed | ToolStatus::Failed))
+        });
+    }
 }
 
 impl Link {
@@ -59,13 +95,8 @@ impl Link {
         let session = &self.0.session;
         let turn = &mut *self.0.turn.lock();
         self.0.driver.borrow().outbox().push(|frames| frames.stream(session, &update));
-        if let Some(journal) = &mut turn.journal {
-            journal.stream(session, &update);
-            if journal.bytes().len() > JOURNAL_LIMIT {
-                journal.discard(JOURNAL_LIMIT / 2);
-                turn.truncated = true;
-            }
-        }
+        turn.record(session, &update);
+        turn.follow_calls(update);
     }
 
     /// Waits while the client is more than 1 MiB behind. Call it between streamed updates, racing
@@ -100,54 +131,69 @@ impl Link {
         .await
     }
 
-    /// Says how much of the session's history the running turn's updates do *not* cover: call it
-    /// with the history's length once the user's prompt is in it. [`attach`](Self::attach) hands the
-    /// number back.
-    pub fn mark(&self, history_len: usize) {
-        let mut turn = self.0.turn.lock();
-        if turn.journal.is_some() {
-            turn.mark = Some(history_len);
-            turn.epoch += 1;
-        }
+    /// Keeps the running turn's updates from here on, so that a client can [`join`](Self::join) it.
+    /// `earlier` gives the conversation up to here, the user's prompt included.
+    pub fn keep_journal(&self, earlier: impl Fn() -> Vec<Update> + Send + Sync + 'static) {
+        let (earlier, updates) = (Arc::new(earlier), Frames::default());
+        self.0.turn.lock().journal = Some(Journal { earlier, updates, truncated: false });
     }
 
-    /// Makes `peer` the driver, and sends it `replay` and then the running turn so far.
-    ///
-    /// `replay` gets the running turn's [`mark`](Self::mark) and gives the history up to it, or all
-    /// of the history for `None`. It is called again if a turn begins or ends meanwhile, so the
-    /// client sees neither a gap nor a repeat.
-    pub fn attach(&self, peer: &Peer, mut replay: impl FnMut(Option<usize>) -> Vec<Update>) {
+    /// Adds to the journal what the driver shows already, such as more words of the user's.
+    pub fn record(&self, update: &Update) {
+        self.0.turn.lock().record(&self.0.session, update);
+    }
+
+    /// Sends `peer` the conversation and the running turn so far, and makes it the driver, with
+    /// neither a gap nor a repeat. Does nothing, and gives false, if no turn keeps a journal.
+    #[must_use]
+    pub fn join(&self, peer: &Peer) -> bool {
         let session = &self.0.session;
-        loop {
-            let (epoch, mark) = {
-                let turn = self.0.turn.lock();
-                (turn.epoch, turn.mark)
-            };
-            let history = replay(mark);
-            let turn = self.0.turn.lock();
-            if turn.epoch != epoch {
-                continue;
+        let earlier = self.0.turn.lock().journal.as_ref().map(|journal| journal.earlier.clone());
+        let Some(earlier) = earlier else { return false };
+        // Not under the lock, since it may take long and take locks of its own.
+        let history = earlier();
+        let turn = self.0.turn.lock();
+        let same_turn = |journal: &&Journal| Arc::ptr_eq(&journal.earlier, &earlier);
+        let Some(journal) = turn.journal.as_ref().filter(same_turn) else { return false };
+        peer.outbox().push(|frames| {
+            history.iter().for_each(|update| frames.update(session, update));
+            if journal.truncated {
+                let notice = "(The start of this turn is too long to show again.)\n\n";
+                frames.update(session, &Update::message(notice));
             }
-            peer.outbox().push(|frames| {
-                history.iter().for_each(|update| frames.update(session, update));
-                if turn.truncated {
-                    let notice = "(The start of this turn is too long to show again.)\n\n";
-                    frames.update(session, &Update::message(notice));
-                }
-                frames.extend(turn.journal.as_ref().map_or(&[], Frames::bytes));
-            });
-            return self.replace_driver(peer);
+            frames.extend(journal.updates.bytes());
+        });
+        self.replace_driver(&turn, peer);
+        true
+    }
+
+    /// Makes `peer` the driver and replays nothing, as `session/resume` does. It is only told of the
+    /// tool calls in progress, since it will hear of their end.
+    pub fn take_over(&self, peer: &Peer) {
+        let turn = self.0.turn.lock();
+        if self.replace_driver(&turn, peer) {
+            for call in &turn.open {
+                peer.update(&self.0.session, &Update::ToolCall(call.clone()));
+            }
         }
     }
 
-    /// Makes `peer` the driver and replays nothing, as `session/resume` does.
-    pub fn take_over(&self, peer: &Peer) {
-        let _turn = self.0.turn.lock();
-        self.replace_driver(peer);
-    }
-
-    fn replace_driver(&self, peer: &Peer) {
-        self.0.driver.send_if_modified(|driver| std::mem::replace(driver, peer.clone()) != *peer);
+    /// Closes the calls that the old driver shows. False if `peer` was the driver already.
+    fn replace_driver(&self, turn: &Turn, peer: &Peer) -> bool {
+        let old = self.peer();
+        if old == *peer {
+            return false;
+        }
+        for call in &turn.open {
+            let closed = ToolCall {
+                status: Some(ToolStatus::Failed),
+                content: Some(vec![ToolContent::text("This goes on in another client.")]),
+                ..ToolCall::new(&call.id)
+            };
+            old.update(&self.0.session, &Update::ToolCallUpdate(closed));
+        }
+        self.0.driver.send_replace(peer.clone());
+        true
     }
 
     /// Runs `work` on the driver, starting over whenever another takes its place.
@@ -171,13 +217,7 @@ impl Link {
     /// Starts a turn that `peer` drives. It lasts until the guard is dropped.
     pub(crate) fn begin_turn(&self, peer: &Peer) -> TurnGuard {
         self.take_over(peer);
-        self.reset(peer.is_remote().then(Frames::default));
         TurnGuard(self.clone())
-    }
-
-    fn reset(&self, journal: Option<Frames>) {
-        let mut turn = self.0.turn.lock();
-        *turn = Turn { epoch: turn.epoch + 1, journal, ..Turn::default() };
     }
 }
 
@@ -185,6 +225,6 @@ pub(crate) struct TurnGuard(Link);
 
 impl Drop for TurnGuard {
     fn drop(&mut self) {
-        self.0.reset(None);
+        *self.0.0.turn.lock() = Turn::default();
     }
 }

@@ -2,10 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
@@ -24,16 +21,11 @@ const OTHER: &str = "(other)";
 
 /// Counters that [`Logging`] keeps. Clones share them, so one set can serve every connection.
 #[derive(Clone, Default)]
-pub struct Metrics(Arc<Counters>);
-
-#[derive(Default)]
-struct Counters {
-    in_flight: AtomicUsize,
-    methods: Mutex<BTreeMap<Arc<str>, MethodStats>>,
-}
+pub struct Metrics(Arc<Mutex<BTreeMap<Arc<str>, MethodStats>>>);
 
 /// The finished calls of one method.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct MethodStats {
     /// How many there were.
     pub calls: u64,
@@ -46,14 +38,19 @@ pub struct MethodStats {
 }
 
 impl Metrics {
-    /// How many calls are in progress.
-    pub fn in_flight(&self) -> usize {
-        self.0.in_flight.load(Relaxed)
-    }
-
     /// The finished calls so far, by method.
     pub fn methods(&self) -> BTreeMap<Arc<str>, MethodStats> {
-        self.0.methods.lock().clone()
+        self.0.lock().clone()
+    }
+
+    fn count(&self, method: &Arc<str>, elapsed: Duration, failed: bool) {
+        let mut methods = self.0.lock();
+        let has_row = methods.len() < MAX_METHODS || methods.contains_key(method);
+        let stats = methods.entry(if has_row { method.clone() } else { OTHER.into() }).or_default();
+        stats.calls += 1;
+        stats.errors += u64::from(failed);
+        stats.total += elapsed;
+        stats.max = stats.max.max(elapsed);
     }
 }
 
@@ -101,10 +98,11 @@ impl<S: CallService> Service<Call> for Logging<S> {
         let session = call.session_id().map(|id| &id[..id.floor_char_boundary(64)]);
         let turn = call.is_prompt();
         let span = if turn { info_span!("turn", session) } else { debug_span!("call", session) };
-        let in_flight = InFlight::new(self.metrics.clone());
+        let (metrics, since) = (self.metrics.clone(), Instant::now());
         let future = span.in_scope(|| self.inner.call(call));
         let logged = future.inspect(move |outcome| {
-            let elapsed = in_flight.finish(&method, outcome.is_err());
+            let elapsed = since.elapsed();
+            metrics.count(&method, elapsed, outcome.is_err());
             match outcome {
                 Err(error) => tracing::warn!(?method, ?elapsed, code = error.code(), "failed"),
                 Ok(_) if turn => tracing::info!(?method, ?elapsed, "answered"),
@@ -112,35 +110,5 @@ impl<S: CallService> Service<Call> for Logging<S> {
             }
         });
         logged.instrument(span).boxed()
-    }
-}
-
-struct InFlight {
-    metrics: Metrics,
-    since: Instant,
-}
-
-impl InFlight {
-    fn new(metrics: Metrics) -> Self {
-        metrics.0.in_flight.fetch_add(1, Relaxed);
-        Self { metrics, since: Instant::now() }
-    }
-
-    fn finish(self, method: &Arc<str>, failed: bool) -> Duration {
-        let elapsed = self.since.elapsed();
-        let mut methods = self.metrics.0.methods.lock();
-        let has_row = methods.len() < MAX_METHODS || methods.contains_key(method);
-        let stats = methods.entry(if has_row { method.clone() } else { OTHER.into() }).or_default();
-        stats.calls += 1;
-        stats.errors += u64::from(failed);
-        stats.total += elapsed;
-        stats.max = stats.max.max(elapsed);
-        elapsed
-    }
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        self.metrics.0.in_flight.fetch_sub(1, Relaxed);
     }
 }

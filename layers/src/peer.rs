@@ -21,6 +21,7 @@ use crate::{
 
 /// Why a request to the client gave no result.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum RequestError {
     /// The client answered with an error.
     #[error("{}", .0.message())]
@@ -53,7 +54,6 @@ struct Shared {
     outbox: Outbox,
     requests: Mutex<Requests>,
     state: Mutex<Extensions>,
-    remote: bool,
     disconnected: CancellationToken,
     /// How long turns go on without this client; set on disconnect.
     linger: OnceLock<Duration>,
@@ -72,12 +72,7 @@ impl Peer {
     pub(crate) fn new(remote: bool) -> Self {
         let prefix = if remote { uuid::Uuid::new_v4().simple().to_string() } else { "srv".into() };
         let requests = Mutex::new(Requests { prefix, ..Requests::default() });
-        Self(Arc::new(Shared { remote, requests, ..Shared::default() }))
-    }
-
-    /// Whether the client came over a network, so that it may drop and come back.
-    pub fn is_remote(&self) -> bool {
-        self.0.remote
+        Self(Arc::new(Shared { requests, ..Shared::default() }))
     }
 
     /// Keeps one value of each type for the life of the connection, such as its capabilities.
@@ -130,7 +125,7 @@ impl Peer {
     }
 
     /// Completes when nothing more will come from the client.
-    pub async fn disconnected(&self) {
+    async fn disconnected(&self) {
         self.0.disconnected.cancelled().await;
     }
 

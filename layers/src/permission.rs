@@ -75,6 +75,7 @@ impl<S: CallService> Service<Call> for PermissionGate<S> {
 
 /// Which buttons a dialog has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Choices {
     /// Allow and Reject.
     #[default]

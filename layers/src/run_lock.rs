@@ -3,10 +3,7 @@
 use std::{
     collections::HashMap,
     pin::pin,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, Weak},
     task::{Context, Poll},
 };
 
@@ -95,8 +92,7 @@ impl<S: CallService> Service<Call> for RunLock<S> {
         let Some(lock) = call.extensions.get().map(|run| self.locks.lock(run)) else {
             return Either::Left(self.inner.call(call));
         };
-        let state = watch::Sender::new(State::Wanted);
-        let permit = RunPermit(Arc::new(Shared { state, waited: AtomicBool::new(false) }));
+        let permit = RunPermit(watch::Sender::new(State::Wanted));
         call.extensions.insert(permit.clone());
         let token = call.token.clone();
         Either::Right(Box::pin(permit.govern(lock, token, self.inner.call(call))))
@@ -105,12 +101,7 @@ impl<S: CallService> Service<Call> for RunLock<S> {
 
 /// A run's hold on its lock.
 #[derive(Clone)]
-pub struct RunPermit(Arc<Shared>);
-
-struct Shared {
-    state: watch::Sender<State>,
-    waited: AtomicBool,
-}
+pub struct RunPermit(watch::Sender<State>);
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -120,11 +111,6 @@ enum State {
 }
 
 impl RunPermit {
-    /// Whether the run had to queue behind another, which may have changed what it works on.
-    pub fn waited(&self) -> bool {
-        self.0.waited.load(Relaxed)
-    }
-
     /// Lets other runs have the lock while `idle` runs, then queues for it again.
     ///
     /// If this future is dropped early, the run stops at its next pause until it has the lock.
@@ -135,11 +121,11 @@ impl RunPermit {
                 self.0.send_replace(State::Wanted);
             }
         }
-        self.0.state.send_replace(State::Lent);
-        let reclaim = Reclaim(&self.0.state);
+        self.0.send_replace(State::Lent);
+        let reclaim = Reclaim(&self.0);
         let output = idle.await;
         drop(reclaim);
-        _ = self.0.state.subscribe().wait_for(|state| *state != State::Wanted).await;
+        _ = self.0.subscribe().wait_for(|state| *state != State::Wanted).await;
         output
     }
 
@@ -149,7 +135,7 @@ impl RunPermit {
         token: CancellationToken,
         run: impl Future<Output = Outcome>,
     ) -> Outcome {
-        let mut state = self.0.state.subscribe();
+        let mut state = self.0.subscribe();
         let mut held = None;
         let mut started = false;
         let mut run = pin!(run);
@@ -158,7 +144,6 @@ impl RunPermit {
             match now {
                 State::Wanted => {
                     if held.is_none() {
-                        self.0.waited.fetch_or(lock.available_permits() == 0, Relaxed);
                         held = token.run_until_cancelled(lock.acquire()).await;
                     }
                     // A run that has started winds up without the lock.
@@ -166,7 +151,7 @@ impl RunPermit {
                         return Reply::stop(StopReason::Cancelled);
                     }
                     started = true;
-                    self.0.state.send_replace(State::Held);
+                    self.0.send_replace(State::Held);
                 }
                 State::Lent => held = None,
                 State::Held => {}

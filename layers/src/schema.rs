@@ -14,11 +14,14 @@ pub mod method {
     pub const CANCEL_REQUEST: &str = "$/cancel_request";
     pub const UPDATE: &str = "session/update";
     pub const REQUEST_PERMISSION: &str = "session/request_permission";
+    /// An extension; see [`SessionLimit`](crate::SessionLimit).
+    pub const TURN_ENDED: &str = "_session/turn_ended";
 }
 
 /// Why a turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum StopReason {
     EndTurn,
     MaxTokens,
@@ -30,6 +33,7 @@ pub enum StopReason {
 /// The `update` of a `session/update` notification.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "sessionUpdate", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
 pub enum Update {
     UserMessageChunk {
         content: ContentBlock,
@@ -93,6 +97,7 @@ impl Update {
 /// A part of a prompt or message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
 pub enum ContentBlock {
     Text {
         text: String,
@@ -170,6 +175,7 @@ impl ToolCall {
 /// What a tool does; clients choose an icon by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ToolKind {
     Read,
     Edit,
@@ -187,6 +193,7 @@ pub enum ToolKind {
 /// How far a tool call has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ToolStatus {
     Pending,
     InProgress,
@@ -197,6 +204,7 @@ pub enum ToolStatus {
 /// What the client shows under a tool call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
 pub enum ToolContent {
     Content {
         content: ContentBlock,

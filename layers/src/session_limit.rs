@@ -6,9 +6,12 @@ use std::{
 };
 
 use futures::future::{Either, FutureExt, ready};
+use serde_json::{Value, json};
 use tower::{Layer, Service};
 
-use crate::{Call, CallService, Error, Reply, Turns, call::Governed, error};
+use crate::{
+    Call, CallService, Error, Link, Outcome, Reply, Turns, call::Governed, error, schema::method,
+};
 
 /// Applies [`SessionLimit`].
 #[derive(Clone, Default)]
@@ -36,6 +39,9 @@ impl<S> Layer<S> for SessionLimitLayer {
 /// Admission happens in `call`, so a cancel right behind the prompt finds it. The turn's
 /// [`Link`](crate::Link) is left in the extensions, and the turn is cancelled when its client is
 /// gone for good.
+///
+/// A response can only go to the connection that sent the prompt. If another drives the session by
+/// then, that one gets the notification `_session/turn_ended {sessionId, result | error}`.
 #[derive(Clone)]
 pub struct SessionLimit<S> {
     inner: S,
@@ -64,19 +70,32 @@ impl<S: CallService> Service<Call> for SessionLimit<S> {
         };
         // Dropped in this order, and before the response is queued, so the next prompt is admitted.
         let guards = (link.begin_turn(&call.peer), busy);
+        let sender = call.peer.clone();
         let future = self.inner.call(call);
         Either::Right(Box::pin(async move {
-            let _guards = guards;
-            let mut future = pin!(future);
-            let outcome = tokio::select! {
-                biased;
-                outcome = &mut future => outcome,
-                () = link.abandoned() => {
-                    token.cancel();
-                    future.await
+            let outcome = {
+                let _guards = guards;
+                let mut future = pin!(future);
+                tokio::select! {
+                    biased;
+                    outcome = &mut future => outcome,
+                    () = link.abandoned() => {
+                        token.cancel();
+                        future.await
+                    }
                 }
             };
+            if link.peer() != sender {
+                link.peer().notify(method::TURN_ENDED, ending(&link, &outcome));
+            }
             outcome.map(|reply| Reply { queued: Some(answered), ..reply })
         }))
+    }
+}
+
+fn ending(link: &Link, outcome: &Outcome) -> Value {
+    match outcome {
+        Ok(reply) => json!({ "sessionId": link.session_id(), "result": reply.result }),
+        Err(error) => json!({ "sessionId": link.session_id(), "error": error }),
     }
 }

@@ -33,11 +33,6 @@ impl Turns {
         self.0.lock().contains_key(session)
     }
 
-    /// How many turns are running or queued.
-    pub fn count(&self) -> usize {
-        self.0.lock().len()
-    }
-
     /// Cancels the turn of `session`, if it has one, before returning. Await the result to wait
     /// until that turn has been answered.
     pub fn cancel(&self, session: &str) -> impl Future<Output = ()> + Send + use<> {

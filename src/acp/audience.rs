@@ -8,6 +8,7 @@ use layers::schema::{Cost, PlanEntry, PlanStatus, Priority, ToolCall, Update};
 use parking_lot::Mutex;
 
 use super::{convert, driver};
+use crate::config::redact;
 use crate::session::Session;
 use crate::tools::{Audience, Event, Step, StepStatus};
 
@@ -56,14 +57,10 @@ impl Audience for Client {
             Event::Thought(text) => self.link.update(Update::thought(text)),
             Event::Say(paragraph) => {
                 self.pause();
-                self.write(&self.session.config().redact(paragraph));
+                self.write(&redact(paragraph));
                 self.pause();
             }
             Event::Pause => self.pause(),
-            Event::PromptStored => {
-                let length = self.session.state().history.len();
-                self.link.mark(length);
-            }
             Event::Plan(steps) => {
                 self.link.update(Update::Plan { entries: steps.iter().map(entry).collect() })
             }
@@ -93,5 +90,5 @@ fn entry(step: &Step) -> PlanEntry {
         StepStatus::InProgress => PlanStatus::InProgress,
         StepStatus::Completed => PlanStatus::Completed,
     };
-    PlanEntry { content: step.text.clone(), priority: Priority::Medium, status }
+    PlanEntry { content: redact(&step.text).into_owned(), priority: Priority::Medium, status }
 }

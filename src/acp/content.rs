@@ -1,11 +1,11 @@
-//! A prompt's content blocks, as one message.
+//! A prompt's content blocks, as text and images.
 
 use layers::schema::{ContentBlock, Resource};
 use layers::{Error, error};
 use serde::Deserialize;
 
-use crate::llm::Message;
-use crate::session::Session;
+use crate::config::redact;
+use crate::llm::Image;
 use crate::tools::image;
 
 #[derive(Deserialize)]
@@ -13,40 +13,84 @@ pub struct Prompt {
     prompt: Vec<ContentBlock>,
 }
 
+/// What a prompt holds, in its order.
+#[derive(Default)]
+pub struct Contents {
+    parts: Vec<(Source, String)>,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Typed,
+    Attached,
+}
+
 impl Prompt {
-    pub fn into_message(self, session: &Session) -> Result<Message, Error> {
-        let (mut parts, mut images) = (Vec::new(), Vec::new());
+    pub fn read(self) -> Result<Contents, Error> {
+        let mut contents = Contents::default();
         for block in self.prompt {
             match block {
-                ContentBlock::Text { text } => parts.push(text.trim().to_owned()),
+                ContentBlock::Text { text } => contents.add(Source::Typed, text.trim()),
+                ContentBlock::Image { data, .. } => contents.add_image(&data)?,
                 ContentBlock::ResourceLink { uri, name } => {
-                    parts.push(format!(
-                        "Referenced file: {}",
-                        if uri.is_empty() { name } else { readable(&uri) }
-                    ));
+                    contents.add_reference(if uri.is_empty() { &name } else { &uri });
                 }
-                ContentBlock::Resource { resource: Resource { uri, text: Some(text), .. } } => {
-                    if !text.trim().is_empty() {
-                        parts.push(format!("Attached context ({}):\n{text}", readable(&uri)));
-                    }
-                }
-                ContentBlock::Resource {
-                    resource: Resource { blob: Some(data), mime_type: Some(kind), .. },
-                } if kind.starts_with("image/") => images.push(data),
-                ContentBlock::Resource { resource } => {
-                    parts.push(format!("Referenced file: {}", readable(&resource.uri)))
-                }
-                ContentBlock::Image { data, .. } => images.push(data),
-                ContentBlock::Unknown => {}
+                ContentBlock::Resource { resource } => contents.add_resource(resource)?,
+                _ => {}
             }
         }
-        parts.retain(|part| !part.is_empty());
-        let images = images
-            .iter()
-            .map(|data| image::check_base64(data))
-            .collect::<Result<_, _>>()
-            .map_err(error::invalid_params)?;
-        Ok(Message { images, ..Message::user(session.config().redact(parts.join("\n").trim())) })
+        Ok(contents)
+    }
+}
+
+impl Contents {
+    /// All but the images.
+    pub fn text(&self) -> String {
+        self.join(|_| true)
+    }
+
+    pub fn text_from(&self, wanted: Source) -> String {
+        self.join(|source| source == wanted)
+    }
+
+    fn join(&self, wanted: impl Fn(Source) -> bool) -> String {
+        let parts = self.parts.iter().filter(|(source, _)| wanted(*source));
+        let mut text = parts.map(|(_, part)| part.as_str()).collect::<Vec<_>>().join("\n");
+        text.truncate(text.trim_end().len());
+        text
+    }
+
+    fn add(&mut self, source: Source, part: &str) {
+        if !part.is_empty() {
+            self.parts.push((source, redact(part).into_owned()));
+        }
+    }
+
+    fn add_image(&mut self, data: &str) -> Result<(), Error> {
+        self.images.push(image::check_base64(data).map_err(error::invalid_params)?);
+        Ok(())
+    }
+
+    fn add_reference(&mut self, uri: &str) {
+        self.add(Source::Attached, &format!("Referenced file: {}", readable(uri)));
+    }
+
+    fn add_resource(
+        &mut self,
+        Resource { uri, text, blob, mime_type }: Resource,
+    ) -> Result<(), Error> {
+        let is_image = mime_type.is_some_and(|kind| kind.starts_with("image/"));
+        match (text, blob) {
+            (Some(text), _) if text.trim().is_empty() => {}
+            (Some(text), _) => {
+                let part = format!("Attached context ({}):\n{text}", readable(&uri));
+                self.add(Source::Attached, &part);
+            }
+            (None, Some(data)) if is_image => self.add_image(&data)?,
+            (None, _) => self.add_reference(&uri),
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,11 @@
 //! The engine's view of a tool call in the protocol's types.
 
-use layers::schema::{self, ToolCall, ToolContent, ToolKind};
+use std::borrow::Cow;
 
+use layers::schema::{self, ToolCall, ToolContent, ToolKind};
+use serde_json::Value;
+
+use crate::config::redact;
 use crate::session::{Kind, Location, Session, Shown};
 use crate::sys::text;
 use crate::tools::Content;
@@ -10,7 +14,8 @@ use crate::tools::Content;
 const DISPLAY_CAP: usize = 8192;
 
 /// A call's description, with no status.
-pub fn call(session: &Session, shown: Shown) -> ToolCall {
+pub fn call(session: &Session, mut shown: Shown) -> ToolCall {
+    mask(&mut shown.input);
     let kind = match shown.kind {
         Kind::Read => ToolKind::Read,
         Kind::Edit => ToolKind::Edit,
@@ -23,11 +28,24 @@ pub fn call(session: &Session, shown: Shown) -> ToolCall {
         Kind::Other => ToolKind::Other,
     };
     ToolCall {
-        title: Some(shown.title),
+        title: Some(redact(&shown.title).into_owned()),
         kind: Some(kind),
         locations: locations(session, &shown.locations),
         raw_input: Some(shown.input).filter(|input| !input.is_null()),
         ..ToolCall::new(shown.id)
+    }
+}
+
+fn mask(input: &mut Value) {
+    match input {
+        Value::String(text) => {
+            if let Cow::Owned(masked) = redact(text) {
+                *text = masked;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(mask),
+        Value::Object(members) => members.values_mut().for_each(mask),
+        _ => {}
     }
 }
 
@@ -41,8 +59,8 @@ pub fn locations(session: &Session, locations: &[Location]) -> Vec<schema::Locat
 }
 
 pub fn content(session: &Session, content: &[Content]) -> Vec<ToolContent> {
-    let (config, workspace) = (session.config(), session.workspace());
-    let masked = |text: &String| config.redact(text).into_owned();
+    let workspace = session.workspace();
+    let masked = |text: &String| redact(text).into_owned();
     let convert = |content: &Content| match content {
         Content::Text(markdown) => ToolContent::text(masked(markdown)),
         Content::Diff { path, old, new } => ToolContent::Diff {

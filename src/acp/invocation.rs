@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use layers::Permissions;
 use layers::schema::ToolCall;
-use layers::tool::{
-    Closing, ErrorOf, Invocation, Permitted, Tool, ToolError, ToolResult, ToolService,
-};
+use layers::tool::{Closing, ErrorOf, Permitted, Tool, ToolError, ToolResult, ToolService};
 use serde_json::json;
 use tower::ServiceExt;
 
 use super::convert;
+use crate::config::redact;
 use crate::sys::text;
 use crate::tools::{Call, Content, Finished, Output, Permit, ToolStack, Turn, Work, checkpoint};
 
@@ -29,12 +27,6 @@ pub struct Refusal {
     pub reason: String,
     /// False if the call could not have run anyway, as a patch that does not apply.
     pub forbidden: bool,
-}
-
-impl Prepared {
-    pub fn invocation(turn: Turn, call: Call, permissions: Permissions) -> Invocation<Self> {
-        Invocation { tool: Self { turn, call }, permissions }
-    }
 }
 
 impl Tool for Prepared {
@@ -66,9 +58,7 @@ impl Tool for Prepared {
                 // The editor goes on showing a released terminal, but may refuse to be told of it.
                 Some(content) if matches!(content[..], [Content::Terminal(_)]) => None,
                 Some(content) => Some(convert::content(&session, content)),
-                None => {
-                    convert::result(kind, output.failed, &session.config().redact(&output.text))
-                }
+                None => convert::result(kind, output.failed, &redact(&output.text)),
             };
             let raw_output = matches!(result, Err(ToolError::Cancelled))
                 .then(|| json!({ "error": "cancelled" }));
@@ -116,7 +106,7 @@ where
     S: ToolService<Prepared, (Turn, Call)> + Clone + Send + Sync + 'static,
 {
     ToolStack::new(tower::service_fn(move |(turn, call): (Turn, Call)| {
-        let (config, work) = (turn.session.config(), call.work.clone());
+        let work = call.work.clone();
         let result = stack.clone().oneshot((turn, call));
         async move {
             let result = result.await;
@@ -126,7 +116,7 @@ where
                 Err(error) => interrupted(&error, &*work),
             };
             Ok(Finished {
-                output: Output { text: config.redact(&output.text).into_owned(), ..output },
+                output: Output { text: redact(&output.text).into_owned(), ..output },
                 refused,
             })
         }

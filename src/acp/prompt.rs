@@ -4,39 +4,30 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use layers::schema::StopReason;
-use layers::{Call, Error, Link, Outcome, Reply, RunPermit, error};
+use layers::schema::{StopReason, Update};
+use layers::{Call, Error, Link, Outcome, Peer, Reply, RunPermit, error};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::audience::Client;
 use super::resolve::Resolved;
-use super::{Agent, content, driver, editor, gate, stack};
+use super::{Agent, content, driver, editor, gate, replay, stack};
 use crate::commands::{self, Route, templates};
 use crate::engine::{self, Ending};
 use crate::llm::{self, Image, Message};
-use crate::session::{Mode, Steering, store};
+use crate::session::{Listening, Mode, Steering, store};
 use crate::tools::{Event, RunLock, Turn};
 
 pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = Outcome> {
     let resolved = call.extensions.remove::<Resolved>();
-    // In wire order, so that steering or a mode change right behind the prompt finds it begun.
-    let listening = resolved.as_ref().and_then(|Resolved { session, route, .. }| {
-        if let Route::Switch(mode, _) = route {
-            session.state().mode = *mode;
-            driver::send_mode(session);
-        }
-        matches!(route, Route::Text(task) | Route::Switch(_, task) if !task.is_empty())
-            .then(|| Steering::listen(session))
-    });
+    let listening = resolved.as_ref().and_then(|resolved| begin(resolved, &call.peer));
     async move {
         let _listening = listening;
-        let Resolved { session, route, images, mode } =
-            resolved.ok_or_else(|| error::internal("the prompt was not resolved"))?;
-        let link: Link = call.get()?;
+        let resolved = resolved.ok_or_else(|| error::internal("the prompt was not resolved"))?;
+        let (session, link) = (resolved.session.clone(), call.get::<Link>()?);
         let turn = Turn {
             audience: Arc::new(Client::new(link.clone(), session.clone())),
-            editor: editor::new(link),
+            editor: editor::new(link.clone()),
             run_lock: Arc::new(Permit(call.extensions.remove())),
             tools: stack::tool_stack(call.get()?),
             cancel: call.token.clone(),
@@ -45,20 +36,38 @@ pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = O
             session,
         };
         turn.session.config().problems.iter().for_each(|problem| turn.session.notify(problem));
-        let ending = follow(&turn, route, mode, images).await;
+        let ending = follow(&turn, resolved).await;
         gate::conclude(&turn);
         turn.show_notices();
+        // The error itself goes to the client that sent the prompt.
+        if let Err(cause) = &ending
+            && link.peer() != call.peer
+        {
+            turn.say(&format!("⚠️ {cause}"));
+        }
         turn.audience.send(Event::SessionChanged);
         Reply::stop(stop_reason(ending)?)
     }
 }
 
-async fn follow(
-    turn: &Turn,
-    route: Route,
-    mode: Mode,
-    images: Vec<Image>,
-) -> Result<Ending, llm::Error> {
+/// Runs in wire order, even for a run that must queue, so that steering, a change of mode or a load
+/// right behind the prompt finds it begun.
+fn begin(resolved: &Resolved, peer: &Peer) -> Option<Listening> {
+    let Resolved { session, route, images, .. } = resolved;
+    let (owner, mut shown) = (session.clone(), session.state().history.clone());
+    if let Some(task) = resolved.task() {
+        shown.push_prompt(Message { images: images.clone(), ..Message::user(task) }, None);
+    }
+    driver::link(session, peer).keep_journal(move || replay::updates(&owner, &shown).collect());
+    if let Route::Switch(mode, _) = route {
+        session.state().mode = *mode;
+        driver::send_mode(session);
+    }
+    resolved.task().map(|_| Steering::listen(session))
+}
+
+async fn follow(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Error> {
+    let Resolved { route, images, attached, mode, .. } = resolved;
     let refresh = turn.cancel.run_until_cancelled(driver::refresh_commands(&turn.session));
     match route {
         Route::Text(task) => return work(turn, mode, task, images).await,
@@ -69,9 +78,8 @@ async fn follow(
         }
         Route::Unavailable(refusal) => turn.say(&refusal),
         Route::Command(command, arguments) => {
-            if let Some(output) =
-                turn.cancel.run_until_cancelled(command.run(turn, &arguments)).await
-            {
+            let running = command.run(turn, &arguments, attached);
+            if let Some(output) = turn.cancel.run_until_cancelled(running).await {
                 turn.say(&output);
             }
             tokio::join!(store::save(&turn.session), refresh);
@@ -115,14 +123,18 @@ fn stop_reason(ending: Result<Ending, llm::Error>) -> Result<StopReason, Error> 
 
 pub fn steer(agent: &Agent, call: Call, prompt: content::Prompt) -> Outcome {
     let session = agent.session(&call)?;
-    let message = prompt.into_message(&session)?;
-    if message.text.is_empty() && message.images.is_empty() {
+    let contents = prompt.read()?;
+    let (text, images) = (contents.text(), contents.images);
+    if text.is_empty() && images.is_empty() {
         return Err(error::invalid_params("the steering prompt is empty"));
     }
-    Reply::json(match session.parts.get::<Steering>().inject(message) {
-        true => json!({ "outcome": "injected" }),
-        false => json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }),
-    })
+    if !session.parts.get::<Steering>().inject(Message { images, ..Message::user(&text) }) {
+        return Reply::json(json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }));
+    }
+    if !text.is_empty() {
+        driver::link(&session, &call.peer).record(&Update::user(text));
+    }
+    Reply::json(json!({ "outcome": "injected" }))
 }
 
 /// `None` for a turn that takes no lock.

@@ -6,7 +6,8 @@ use std::task::{Context, Poll};
 use futures::future::{Either, Ready, ready};
 use layers::{Call, CallService, Error, Outcome, Reply, Run};
 
-use super::{Agent, content, driver};
+use super::content::{Prompt, Source};
+use super::{Agent, driver};
 use crate::commands::{self, Route};
 use crate::config::settings;
 use crate::llm::Image;
@@ -18,8 +19,18 @@ pub struct Resolved {
     pub session: Arc<Session>,
     pub route: Route,
     pub images: Vec<Image>,
+    /// The files that came with a built-in command. They are none of its arguments.
+    pub attached: String,
     /// Fixed on arrival: a change of mode during the turn is for the next.
     pub mode: Mode,
+}
+
+impl Resolved {
+    /// The words for the model, if it is to be called. An image needs none.
+    pub fn task(&self) -> Option<&str> {
+        let (Route::Text(task) | Route::Switch(_, task)) = &self.route else { return None };
+        (!task.is_empty() || !self.images.is_empty()).then_some(task)
+    }
 }
 
 pub struct Resolve<S> {
@@ -45,20 +56,28 @@ impl<S: CallService> tower::Service<Call> for Resolve<S> {
 }
 
 fn resolve(agent: &Agent, call: &mut Call) -> Result<(), Error> {
-    let prompt: content::Prompt = call.parse()?;
+    let prompt: Prompt = call.parse()?;
     let session = agent.session(call)?;
-    let message = prompt.into_message(&session)?;
-    let route = commands::route(message.text);
+    let contents = prompt.read()?;
+    let (route, attached) = match commands::route(contents.text()) {
+        // Some editors attach the open file to every prompt.
+        Route::Command(..) => (
+            commands::route(contents.text_from(Source::Typed)),
+            contents.text_from(Source::Attached),
+        ),
+        route => (route, String::new()),
+    };
     let mode = match route {
         Route::Switch(mode, _) => mode,
         _ => session.state().mode,
     };
-    let has_task = matches!(&route, Route::Text(task) | Route::Switch(_, task) if !task.is_empty() || !message.images.is_empty());
-    if let Some(run) = lock_for(&session).filter(|_| has_task && mode != Mode::Chat) {
+    let resolved = Resolved { session, route, images: contents.images, attached, mode };
+    let is_run = resolved.task().is_some() && mode != Mode::Chat;
+    if is_run && let Some(run) = lock_for(&resolved.session) {
         call.extensions.insert(run);
     }
-    call.extensions.insert(driver::link(&session, &call.peer));
-    call.extensions.insert(Resolved { session, route, images: message.images, mode });
+    call.extensions.insert(driver::link(&resolved.session, &call.peer));
+    call.extensions.insert(resolved);
     Ok(())
 }
 

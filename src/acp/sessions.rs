@@ -102,15 +102,7 @@ async fn new(agent: Agent, call: Call, place: Place) -> Outcome {
 async fn load(agent: Agent, call: Call, place: Place) -> Outcome {
     let session = agent.reopen(&call, place).await?;
     let (link, mut later) = (driver::link(&session, &call.peer), Vec::new());
-    if agent.turns.is_busy(&session.id) {
-        link.attach(&call.peer, |mark| {
-            let mut history = session.state().history.clone();
-            if mark.is_some() {
-                history.drop_last_answer();
-            }
-            replay::updates(&session, &history).collect()
-        });
-    } else {
+    if !link.join(&call.peer) {
         link.take_over(&call.peer);
         let history = session.state().history.clone();
         let updates = replay::updates(&session, &history);

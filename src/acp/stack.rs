@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use layers::tool::{AnnounceLayer, CancelLayer, GateLayer, TimeoutLayer};
+use layers::tool::{AnnounceLayer, CancelLayer, GateLayer, Invocation, TimeoutLayer};
 use layers::{
     CancellationLayer, CatchPanicLayer, CodecLayer, FrameService, LoggingLayer, Peer,
     PermissionGateLayer, Permissions, Router, SessionLimitLayer,
@@ -50,7 +50,10 @@ impl Agent {
 /// The stack of one turn's tool calls.
 pub fn tool_stack(permissions: Permissions) -> ToolStack {
     let stack = ServiceBuilder::new()
-        .map_request(move |(turn, call)| Prepared::invocation(turn, call, permissions.clone()))
+        .map_request(move |(turn, call)| Invocation {
+            tool: Prepared { turn, call },
+            permissions: permissions.clone(),
+        })
         .layer(AnnounceLayer)
         // Above the gate, so that Stop ends an open dialog.
         .layer(CancelLayer)

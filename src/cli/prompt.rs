@@ -24,7 +24,7 @@ pub async fn run(prompt: String, shared: &Arc<Shared>) -> Outcome {
         (tokio::io::duplex(PIPE), tokio::io::duplex(PIPE));
     let serving = layers::serve(agent_in, agent_out, |peer| agent.stack(peer), stop.clone());
     let terminal =
-        Terminal { to_agent, from_agent: BufReader::new(from_agent).lines(), mid_line: false };
+        Terminal { to_agent, from_agent: BufReader::new(from_agent).lines(), mid_line: None };
     let ((), outcome) = tokio::join!(serving, stop.run_until_cancelled(terminal.drive(prompt)));
     agent.shut_down().await;
     outcome.unwrap_or_else(|| Err("stopped".into()))
@@ -34,7 +34,14 @@ pub async fn run(prompt: String, shared: &Arc<Shared>) -> Outcome {
 struct Terminal {
     to_agent: DuplexStream,
     from_agent: Lines<BufReader<DuplexStream>>,
-    mid_line: bool,
+    /// What left the cursor in the middle of a line.
+    mid_line: Option<Stream>,
+}
+
+#[derive(PartialEq)]
+enum Stream {
+    Answer,
+    Thought,
 }
 
 impl Terminal {
@@ -42,12 +49,8 @@ impl Terminal {
         self.request("initialize", json!({ "protocolVersion": 1 })).await?;
         let session = self.request("session/new", json!({})).await?;
         let blocks = json!([{ "type": "text", "text": prompt }]);
-        let result = self
-            .request(
-                "session/prompt",
-                json!({ "sessionId": session["sessionId"], "prompt": blocks }),
-            )
-            .await;
+        let params = json!({ "sessionId": session["sessionId"], "prompt": blocks });
+        let result = self.request("session/prompt", params).await;
         self.end_line()?;
         match text(&result?["stopReason"]).as_str() {
             "end_turn" => Ok(()),
@@ -63,8 +66,11 @@ impl Terminal {
             match frame["method"].as_str() {
                 Some("session/update") => self.show(&frame["params"]["update"])?,
                 Some("session/request_permission") => {
-                    let outcome = json!({ "outcome": "selected", "optionId": self.ask(&frame["params"]).await? });
-                    self.send(json!({ "jsonrpc": "2.0", "id": frame["id"], "result": { "outcome": outcome } })).await?;
+                    let option = self.ask(&frame["params"]).await?;
+                    let result =
+                        json!({ "outcome": { "outcome": "selected", "optionId": option } });
+                    self.send(json!({ "jsonrpc": "2.0", "id": frame["id"], "result": result }))
+                        .await?;
                 }
                 Some(_) => {}
                 None if frame["error"].is_object() => {
@@ -82,14 +88,9 @@ impl Terminal {
 
     fn show(&mut self, update: &Value) -> Outcome {
         match update["sessionUpdate"].as_str().unwrap_or_default() {
-            "agent_message_chunk" => {
-                let piece = text(&update["content"]["text"]);
-                self.mid_line = !piece.ends_with('\n');
-                write!(stdout(), "{piece}")?;
-                stdout().flush()?;
-            }
+            "agent_message_chunk" => self.stream(Stream::Answer, update)?,
             "agent_thought_chunk" if stderr().is_terminal() => {
-                write!(stderr(), "\x1b[2m{}\x1b[0m", text(&update["content"]["text"]))?
+                self.stream(Stream::Thought, update)?
             }
             "tool_call" => self.note(&format!("• {}", text(&update["title"])))?,
             "tool_call_update" if update["status"] == "failed" => {
@@ -97,15 +98,25 @@ impl Terminal {
             }
             "plan" => {
                 for entry in update["entries"].as_array().into_iter().flatten() {
-                    self.note(&format!(
-                        "  [{}] {}",
-                        if entry["status"] == "completed" { 'x' } else { ' ' },
-                        text(&entry["content"])
-                    ))?;
+                    let mark = if entry["status"] == "completed" { 'x' } else { ' ' };
+                    self.note(&format!("  [{mark}] {}", text(&entry["content"])))?;
                 }
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn stream(&mut self, stream: Stream, chunk: &Value) -> Outcome {
+        if self.mid_line.as_ref() != Some(&stream) {
+            self.end_line()?;
+        }
+        let piece = text(&chunk["content"]["text"]);
+        match stream {
+            Stream::Answer => write!(stdout(), "{piece}").and_then(|()| stdout().flush())?,
+            Stream::Thought => write!(stderr(), "\x1b[2m{piece}\x1b[0m")?,
+        }
+        self.mid_line = (!piece.ends_with('\n')).then_some(stream);
         Ok(())
     }
 
@@ -133,8 +144,10 @@ impl Terminal {
     }
 
     fn end_line(&mut self) -> Outcome {
-        if std::mem::take(&mut self.mid_line) {
-            writeln!(stdout())?;
+        match self.mid_line.take() {
+            Some(Stream::Answer) => writeln!(stdout())?,
+            Some(Stream::Thought) => writeln!(stderr())?,
+            None => {}
         }
         Ok(())
     }

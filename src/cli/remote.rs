@@ -139,31 +139,33 @@ pub async fn run(
     };
     if let Some(endpoint) = arguments.connect.clone() {
         let tls = (endpoint.scheme() == Scheme::Wss).then(|| arguments.client_tls()).transpose()?;
-        let (tls, token) = (tls.map(Arc::new), arguments.token(config)?);
-        return bridge(Bridge { endpoint, token, tls, cwd: arguments.cwd, timing }, shutdown).await;
+        let mut bridge = Bridge::new(endpoint, arguments.token(config)?);
+        (bridge.tls, bridge.cwd, bridge.timing) = (tls.map(Arc::new), arguments.cwd, timing);
+        return run_bridge(bridge, shutdown).await;
     }
-    let (tls, token) = (arguments.server_tls()?, arguments.token(config)?);
-    let max_connections = config.number(&settings::ACP_MAX_CONNECTIONS);
+    let tls = arguments.server_tls()?;
+    let mut server = Server::new(arguments.token(config)?);
+    (server.origins, server.timing) = (arguments.allow_origin, timing);
+    server.max_connections = config.number(&settings::ACP_MAX_CONNECTIONS);
     #[cfg(unix)]
-    allow_descriptors(max_connections);
+    allow_descriptors(server.max_connections);
     let mut listeners = Vec::new();
     for endpoint in arguments.listen {
         let bound = Listener::bind(endpoint.clone(), tls.clone()).await;
         listeners.push(bound.map_err(|why| format!("cannot listen on {endpoint}: {why}"))?);
     }
     listeners.iter().for_each(|listener| eprintln!("listening on {}", listener.endpoint()));
-    let server = Server { token, origins: arguments.allow_origin, max_connections, timing };
     let agent = agent.clone();
     server.serve(listeners, move |peer| agent.stack(peer), shutdown).await;
     Ok(())
 }
 
-async fn bridge(bridge: Bridge, shutdown: CancellationToken) -> Outcome {
+async fn run_bridge(bridge: Bridge, shutdown: CancellationToken) -> Outcome {
     let mut stdio = Stdio::take()?;
     bridge.run(&mut stdio.reader, &mut stdio.writer, shutdown).await.map_err(|error| {
         let fix = match error {
             ConnectError::Refused => format!("set {} to the server's", settings::ACP_TOKEN.name),
-            ConnectError::Io(_) => "check the address, and that `chatcli acp --listen` runs".into(),
+            _ => "check the address, and that `chatcli acp --listen` runs".into(),
         };
         format!("cannot connect to {}: {error}; {fix}", bridge.endpoint).into()
     })

@@ -88,7 +88,13 @@ async fn everything(turn: &Turn, _: &Args) -> Answer {
 async fn other(turn: &Turn, args: &Args) -> Answer {
     let name = args["section"].to_lowercase();
     if sections().contains(&name.as_str()) {
-        if args["more"].is_empty() { Ok(show(turn, &name).await) } else { Err(Failure::Usage) }
+        match args["more"].split(' ').next() {
+            Some("") => Ok(show(turn, &name).await),
+            Some("catalog") if name == "agent" => {
+                Ok("The tool catalog setting is not used here.".to_owned())
+            }
+            _ => Err(Failure::Usage),
+        }
     } else if ORIGINAL_SECTIONS.split(' ').any(|section| section == name) {
         Ok(format!(
             "The `{name}` settings are not used here. Sections that are: {}.",

@@ -57,5 +57,6 @@ async fn switch(turn: &Turn, args: &Args, pass: Pass) -> Answer {
 }
 
 async fn ask(turn: &Turn, args: &Args) -> Answer {
-    Ok(moa::ask(turn, &args["prompt"]).await?)
+    let prompt = format!("{}\n{}", &args["prompt"], args.attached);
+    Ok(moa::ask(turn, prompt.trim_end()).await?)
 }

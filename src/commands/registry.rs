@@ -55,6 +55,8 @@ impl<Cause: std::fmt::Display> From<Cause> for Failure {
 pub struct Args {
     /// The first spelling of the form's last fixed word, so that forms can share a function.
     pub word: &'static str,
+    /// The files that came with the command, as text for a model.
+    pub attached: String,
     values: Vec<(&'static str, String)>,
 }
 
@@ -94,9 +96,9 @@ impl Form {
 }
 
 impl Command {
-    pub async fn run(&self, turn: &Turn, typed: &str) -> String {
+    pub async fn run(&self, turn: &Turn, typed: &str, attached: String) -> String {
         let answer = match self.forms.iter().find_map(|form| Some((form, form.parse(typed)?))) {
-            Some((form, args)) => (form.run)(turn, &args).await,
+            Some((form, args)) => (form.run)(turn, &Args { attached, ..args }).await,
             None => Err(Failure::Usage),
         };
         match answer {

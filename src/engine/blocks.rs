@@ -69,5 +69,5 @@ pub async fn run(turn: &Turn, scripts: Vec<String>) -> Acted {
         ));
     }
     session.state().history.push_note(reports.join("\n\n"), shown);
-    Acted { record, ends_turn: false }
+    Acted { record, ..Acted::default() }
 }

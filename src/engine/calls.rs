@@ -8,7 +8,7 @@ use crate::llm::{Message, Role, ToolCall};
 use crate::policy::Action;
 use crate::session::{Kind, Shown, store};
 use crate::sys::text;
-use crate::tools::{Call, Content, Finished, Output, Permit, Tool, Turn, Work};
+use crate::tools::{self, Call, Content, Finished, Output, Permit, Tool, Turn, Work};
 
 const MOST_AT_ONCE: usize = 8;
 
@@ -70,6 +70,7 @@ impl Batch<'_> {
 
     async fn record(&mut self, request: ToolCall, output: Output, shown: Option<Shown>) {
         let session = &self.turn.session;
+        self.acted.waited |= request.name == tools::PARK && !output.failed;
         self.acted.record.extend([
             request.name,
             request.arguments.to_string(),

@@ -1,5 +1,6 @@
 //! Notices a run that goes in circles.
 
+use super::run::Acted;
 use crate::config::{Config, settings};
 
 pub struct Repetition {
@@ -17,9 +18,9 @@ impl Repetition {
     }
 
     /// The limit, once that many steps in a row had the same actions and results.
-    pub fn stuck(&mut self, step: String) -> Option<usize> {
-        self.times = if step == self.last { self.times + 1 } else { 1 };
-        self.last = step;
+    pub fn stuck(&mut self, step: Acted) -> Option<usize> {
+        self.times = if step.record == self.last && !step.waited { self.times + 1 } else { 1 };
+        self.last = step.record;
         self.limit.filter(|limit| self.times >= *limit)
     }
 }

@@ -11,6 +11,9 @@ use crate::mcp;
 use crate::session::{Mode, Steering, store};
 use crate::tools::{Event, Tool, Turn};
 
+const OUTPUT_LIMIT: &str =
+    "⚠️ The reply reached the output limit. Ask me to go on, or raise it with `/max-tokens`.";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Answered,
@@ -40,6 +43,8 @@ pub(super) struct Acted {
     /// The actions and their results, to tell a step from the one before it.
     pub record: String,
     pub ends_turn: bool,
+    /// Whether time was let pass on purpose. A monitor repeats itself, and is not stuck.
+    pub waited: bool,
 }
 
 impl Run {
@@ -86,7 +91,7 @@ impl Run {
             } else if !proposed.is_empty() {
                 blocks::run(turn, proposed).await
             } else if stop == Stop::OutputLimit {
-                turn.say("⚠️ The reply reached the output limit. Ask me to go on, or raise it with `/max-tokens`.");
+                turn.say(OUTPUT_LIMIT);
                 return Ok(Ending::OutputLimit);
             } else if !steering.close_if_empty() {
                 continue;
@@ -99,11 +104,14 @@ impl Run {
             if turn.cancel.is_cancelled() {
                 return Ok(Ending::Cancelled);
             }
-            if acted.ends_turn {
+            if acted.ends_turn && steering.close_if_empty() {
                 return Ok(Ending::Answered);
             }
-            if let Some(times) = repetition.stuck(acted.record) {
-                turn.say(&format!("⚠️ Stopped: the model repeated the same step {times} times with the same result. Tell it what to try instead."));
+            if let Some(times) = repetition.stuck(acted) {
+                turn.say(&format!(
+                    "⚠️ Stopped: the model repeated the same step {times} times with the same \
+                     result. Tell it what to try instead."
+                ));
                 return Ok(Ending::StepLimit);
             }
             store::save_soon(session);

@@ -11,7 +11,7 @@ use crate::llm::{Message, Role};
 use crate::policy::{self, Action};
 use crate::session::{Kind, Mode, Session};
 use crate::sys::text;
-use crate::tools::{self, Call, Output, Permit, Tool, Turn, parameters};
+use crate::tools::{self, Call, Output, Permit, Tool, Turn, lenient, parameters};
 
 const READING: [&str; 8] = [
     "read_file",
@@ -46,7 +46,7 @@ pub fn tool() -> Tool {
         ];
         let about =
             "Give a self-contained task to a subagent with a fresh context, and get its report.";
-        Tool::new("delegate_subagent", about, parameters(&fields), prepare)
+        lenient("delegate_subagent", about, parameters(&fields), prepare)
     });
     TOOL.clone()
 }

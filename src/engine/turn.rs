@@ -9,7 +9,7 @@ use crate::context::{self, Assembled};
 use crate::llm::{self, Message, Model};
 use crate::policy;
 use crate::session::{Mode, store};
-use crate::tools::{self, Event, Turn, checkpoint};
+use crate::tools::{self, Turn, checkpoint};
 
 const MOST_STEPS: usize = 200;
 
@@ -34,7 +34,6 @@ pub async fn answer(
 
     checkpoint::begin(turn);
     session.state().history.push_prompt(message, typed);
-    turn.audience.send(Event::PromptStored);
     let ending = run.finish().await;
     match (&ending, mode) {
         (Ok(Ending::Refusal), _) => session.state().history.drop_last_turn(),
@@ -45,11 +44,12 @@ pub async fn answer(
         (Ok(Ending::Answered), _) => extraction::after_turn(turn),
         _ => {}
     }
-    checkpoint::finish(turn).await;
+    // Begun first, since a stopped turn is dropped if its checkpoint takes long.
     if turn.cancel.is_cancelled() {
         store::save_soon(session);
+        checkpoint::finish(turn).await;
     } else {
-        store::save(session).await;
+        tokio::join!(store::save(session), checkpoint::finish(turn));
     }
     ending
 }

@@ -99,13 +99,6 @@ impl History {
         }
     }
 
-    /// Takes back all that followed the last prompt.
-    pub fn drop_last_answer(&mut self) {
-        if let Some(next) = self.last(Origin::Prompt).and_then(|at| self.entries.get(at + 1)) {
-            self.cut_from(TurnId(next.id));
-        }
-    }
-
     /// Replaces every image by a note, after a provider refused one. False if there was none.
     pub fn drop_images(&mut self) -> bool {
         let before = self.changed;

@@ -25,7 +25,7 @@ pub use history::{Cut, History, Older, TurnId};
 use parking_lot::{Mutex, MutexGuard};
 pub use search::{Found, search};
 use serde::{Deserialize, Serialize};
-pub use steering::Steering;
+pub use steering::{Listening, Steering};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 pub use transcript::Replayed;

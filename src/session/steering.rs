@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::Session;
+use super::{Session, store};
 use crate::llm::Message;
 
 /// The corrections that the turn has yet to hear; `None` while no turn would hear one.
@@ -58,6 +58,7 @@ impl Drop for Listening {
     fn drop(&mut self) {
         for message in self.0.parts.get::<Steering>().0.send_replace(None).into_iter().flatten() {
             self.0.state().history.push_steering(message);
+            store::save_soon(&self.0);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{Call, Tool};
 use crate::session::Session;
 
 /// A tool whose arguments are first brought to the types that its schema names.
-pub(super) fn lenient<Arguments: DeserializeOwned + 'static>(
+pub fn lenient<Arguments: DeserializeOwned + 'static>(
     name: &str,
     description: &str,
     schema: Value,

@@ -20,6 +20,7 @@ pub mod web;
 
 use std::sync::Arc;
 
+pub use arguments::lenient;
 pub use call::{Call, Content, Finished, Output, Permit, Work};
 pub use editor::{Editor, Launch, Screen, Terminal, Unavailable};
 #[cfg(fuzzing)]
@@ -27,6 +28,7 @@ pub use files::fuzz;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub use turn::{Audience, Event, Overrides, RunLock, Step, StepStatus, ToolStack, Turn};
+pub use waits::park::PARK;
 
 use crate::config::settings;
 use crate::llm::ToolSpec;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, Event, Permit, Step, StepStatus, Tool, parameters};
+use super::{Call, Event, Permit, Step, StepStatus, Tool, lenient, parameters};
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 
@@ -28,7 +28,7 @@ pub fn tool() -> Tool {
     ]);
     let mut schema = parameters(&[("todos", "array", "")]);
     schema["properties"]["todos"] = json!({"type": "array", "items": item});
-    Tool::new(
+    lenient(
         "todo",
         "Replace the plan that the user sees. Update it as steps finish.",
         schema,

@@ -46,8 +46,6 @@ pub enum Event<'a> {
     Say(&'a str),
     /// The model's next text starts a new paragraph.
     Pause,
-    /// The user's prompt is in the history; all that follows it is the turn's own.
-    PromptStored,
     Plan(&'a [Step]),
     /// Replaces what a running call shows.
     Progress {

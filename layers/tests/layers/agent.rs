@@ -41,7 +41,7 @@ async fn act((): (), call: Call, Script { does }: Script) -> Outcome {
             call.token.cancelled().await;
             return Err(error::internal("interrupted"));
         }
-        "waited" => say(&call.get::<RunPermit>()?.waited().to_string()),
+        "greet" => say("hello"),
         "park" => {
             call.get::<RunPermit>()?.lend(call.token.run_until_cancelled(sleep(SECOND))).await;
             say("woke");

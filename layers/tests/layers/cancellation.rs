@@ -79,6 +79,7 @@ async fn no_interleaving_loses_a_cancel_or_a_response() {
                 assert!(allowed.iter().any(|end| gist.ends_with(end)), "{steps:?}: {gist}");
             }
         }
-        assert!(allowed.is_empty() && turns.count() == 0, "{steps:?}: {allowed:?} unanswered");
+        let idle = !turns.is_busy("a") && !turns.is_busy("b");
+        assert!(allowed.is_empty() && idle, "{steps:?}: {allowed:?} unanswered");
     }
 }

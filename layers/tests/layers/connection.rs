@@ -56,3 +56,16 @@ async fn a_slow_reader_gets_every_answer_after_the_end_of_input() {
         assert_eq!(client.next().await["id"], id);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_call_and_a_stuck_reader_together_cannot_hold_up_the_end() {
+    let mut client = whole(&Turns::default());
+    prompt(&mut client, "a", "hang").await;
+    client.request("later", json!({ "does": "hang" })).await;
+    client.request("echo", json!({ "text": "x".repeat(200_000) })).await;
+    client.writer.shutdown().await.unwrap();
+    tokio::time::sleep(SECOND * 18 / 10).await;
+    let mut written = Vec::new();
+    tokio::io::copy(&mut client.reader, &mut written).await.unwrap();
+    assert!(written.len() < 200_000, "the connection was still open");
+}

@@ -54,7 +54,9 @@ async fn a_dialog_follows_the_latest_driver() {
     let asking = link.clone();
     let answer = tokio::spawn(async move { asking.ask::<u8>("question", ()).await });
     let stale = first.next().await;
-    link.attach(&second_peer, |_| vec![Update::user("before")]);
+    assert!(!link.join(&second_peer), "no turn keeps a journal");
+    link.keep_journal(|| vec![Update::user("before")]);
+    assert!(link.join(&second_peer));
     expect(&mut first, 0, &["$/cancel_request"]).await;
     first.respond(&stale, json!(1)).await;
     expect(&mut second, 0, &["a: before"]).await;

@@ -11,14 +11,11 @@ async fn calls_are_counted_and_timed() {
     let mut client = under(LoggingLayer::new(metrics.clone()));
     prompt(&mut client, "a", "work").await;
     client.call("typed", json!({ "does": 1 })).await;
-    assert_eq!(metrics.in_flight(), 1);
     expect(&mut client, 10, &["1 end_turn"]).await;
     let (methods, time) = (metrics.methods(), 10 * SECOND);
-    assert_eq!(
-        methods["session/prompt"],
-        MethodStats { calls: 1, errors: 0, total: time, max: time }
-    );
-    assert_eq!((methods["typed"].errors, metrics.in_flight()), (1, 0));
+    let MethodStats { calls, errors, total, max, .. } = methods["session/prompt"];
+    assert_eq!((calls, errors, total, max), (1, 0, time, time));
+    assert_eq!(methods["typed"].errors, 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,13 +13,13 @@ fn client(permits: usize) -> Client {
 #[tokio::test(start_paused = true)]
 async fn runs_go_in_order_and_other_calls_pass() {
     let mut client = client(1);
-    for (session, does) in [("a", "waited"), ("b", "work"), ("c", "work"), ("d", "waited")] {
+    for (session, does) in [("a", "greet"), ("b", "work"), ("c", "work"), ("d", "greet")] {
         prompt(&mut client, session, does).await;
     }
     client.request("later", json!({})).await;
-    expect(&mut client, 0, &["a: false", "1 end_turn", "b: started", "5 end_turn"]).await;
+    expect(&mut client, 0, &["a: hello", "1 end_turn", "b: started", "5 end_turn"]).await;
     expect_silence(&mut client, 9).await;
-    expect(&mut client, 11, &["2 end_turn", "c: started", "3 end_turn", "d: true", "4 end_turn"])
+    expect(&mut client, 11, &["2 end_turn", "c: started", "3 end_turn", "d: hello", "4 end_turn"])
         .await;
 }
 

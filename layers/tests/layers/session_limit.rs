@@ -29,7 +29,8 @@ async fn turns_can_be_cancelled_and_awaited() {
     }
     turns.cancel("idle").await;
     turns.cancel("a").await;
-    assert_eq!((turns.is_busy("a"), turns.is_busy("b"), turns.count()), (false, true, 2));
+    let busy = || ["a", "b", "c"].map(|session| turns.is_busy(session));
+    assert_eq!(busy(), [false, true, true]);
     turns.cancel_all().await;
-    assert_eq!(turns.count(), 0);
+    assert_eq!(busy(), [false; 3]);
 }

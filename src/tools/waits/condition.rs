@@ -98,13 +98,10 @@ impl Condition {
         } else if let Some(pattern) = written.strip_prefix("body matches:") {
             Expected::Matches(Regex::new(pattern.trim()).map_err(|error| error.to_string())?)
         } else {
-            let codes = written.strip_prefix("status=").or(written.strip_prefix("exit=")).and_then(
-                |codes| {
-                    let (low, high) = codes.split_once("..").unwrap_or((codes, codes));
-                    Some(low.trim().parse().ok()?..=high.trim().parse().ok()?)
-                },
-            );
-            Expected::Code(codes.ok_or("Write `success_when` as status=200..299, exit=0, body contains:TEXT or body matches:REGEX.")?)
+            Expected::Code(codes(written).ok_or(
+                "Write `success_when` as status=200..299, exit=0, body contains:TEXT or \
+                 body matches:REGEX.",
+            )?)
         };
         Ok(Self { probe, expected })
     }
@@ -136,6 +133,14 @@ impl Condition {
     pub fn probe(&self) -> &Probe {
         &self.probe
     }
+}
+
+/// `status=200..299` or `exit=0`.
+fn codes(written: &str) -> Option<RangeInclusive<i32>> {
+    let codes = written.strip_prefix("status=").or(written.strip_prefix("exit="))?;
+    let codes = codes.trim_start_matches('=');
+    let (low, high) = codes.split_once("..").unwrap_or((codes, codes));
+    Some(low.trim().parse().ok()?..=high.trim().parse().ok()?)
 }
 
 /// An approved condition and its rhythm.

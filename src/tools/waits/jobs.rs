@@ -22,6 +22,7 @@ struct Job {
     label: String,
     /// Fired once the job is over, for whatever reason.
     over: CancellationToken,
+    cancelled: bool,
     last: Option<String>,
 }
 
@@ -29,8 +30,8 @@ impl Job {
     fn describe(&self) -> String {
         let state = match (self.over.is_cancelled(), &self.last) {
             (false, _) => "active",
-            (true, Some(_)) => "ended",
-            (true, None) => "cancelled",
+            (true, Some(_)) if !self.cancelled => "ended",
+            (true, _) => "cancelled",
         };
         format!("{} ({state}): {}", self.id, self.label)
     }
@@ -52,7 +53,13 @@ impl Jobs {
         }
         table.issued += 1;
         let (id, over) = (format!("job-{}", table.issued), session.closed.child_token());
-        table.jobs.push(Job { id: id.clone(), label, over: over.clone(), last: None });
+        table.jobs.push(Job {
+            id: id.clone(),
+            label,
+            over: over.clone(),
+            cancelled: false,
+            last: None,
+        });
         Ok((id, over))
     }
 
@@ -73,6 +80,7 @@ impl Jobs {
 
     pub fn cancel(&self, id: &str) -> Result<String, String> {
         self.with(id, |job| {
+            job.cancelled |= !job.over.is_cancelled();
             job.over.cancel();
             job.describe()
         })

@@ -15,6 +15,8 @@ use crate::session::{Kind, Session};
 use crate::sys::text;
 use crate::tools::{Call, Content, Event, Output, Permit, Tool, Work, parameters};
 
+pub const PARK: &str = "park";
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Arguments {
@@ -42,7 +44,7 @@ pub fn tool() -> Tool {
         ("success_when?", "string", "status=200..299, exit=0, body contains:X or body matches:RE"),
     ];
     Tool::new(
-        "park",
+        PARK,
         "Sleep for a time, or poll a URL or command, then go on.",
         parameters(&fields),
         prepare,
@@ -51,57 +53,61 @@ pub fn tool() -> Tool {
 
 fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
     let action = Action::new(format!("@park {}", arguments.cmd));
-    let sleep = |title: String, length: Duration| {
-        Call::new(title, Kind::Other, action.clone(), move |permit: Permit| async move {
-            let slept = idle(&permit.turn, tokio::time::sleep(length)).await;
-            Ok(slept
-                .map_or(WOKEN.to_owned(), |()| format!("elapsed: {} passed.", text::spoken(length)))
-                .into())
-        })
-    };
-    let poll = |title: String, probe: Probe| {
-        let poll = Poll {
-            action: probe.declare(action.clone()),
-            condition: Condition::new(probe, arguments.success_when.as_deref())?,
-            every: time::argument("interval", &arguments.interval, None)?
-                .max(session.config().duration(&settings::SHORTEST_POLL)),
-            deadline: time::argument("deadline", &arguments.deadline, None).or_else(|error| {
-                time::until(arguments.deadline.as_str().unwrap_or_default()).or(Err(error))
-            })?,
-        };
-        Ok::<_, String>(Call::new(title, Kind::Other, poll.action.clone(), poll))
-    };
     let call = match arguments.cmd.as_str() {
         "delay" => {
             let length = time::argument("duration", &arguments.duration, None)?;
-            sleep(format!("Parking for: {}", text::spoken(length)), length)
+            sleep(format!("Parking for: {}", text::spoken(length)), action, length)
         }
         "until" => {
             let when = required("when", &arguments.when)?;
-            sleep(format!("Parking until: {when}"), time::until(when)?)
+            sleep(format!("Parking until: {when}"), action, time::until(when)?)
         }
         "for_url" => {
             let url = required("url", &arguments.url)?;
-            let probe = Probe::url(
-                url,
-                arguments.method.as_deref(),
-                arguments.headers.clone().unwrap_or_default(),
-                session,
-            )?;
-            poll(format!("Polling URL: {}", text::one_line(url, 200)), probe)?
+            let headers = arguments.headers.clone().unwrap_or_default();
+            let probe = Probe::url(url, arguments.method.as_deref(), headers, session)?;
+            let title = format!("Polling URL: {}", text::one_line(url, 200));
+            poll(title, action, probe, &arguments, session)?
         }
         "for_cmd" => {
             let line = required("command", &arguments.command)?;
-            poll(format!("Polling cmd: {}", text::one_line(line, 60)), Probe::shell(line, session))?
+            let title = format!("Polling cmd: {}", text::one_line(line, 60));
+            poll(title, action, Probe::shell(line, session), &arguments, session)?
         }
         _ => {
-            return Err(
-                "`cmd` is delay, until, for_url or for_cmd; a shell line goes in `command`."
-                    .to_owned(),
-            );
+            let forms =
+                "`cmd` is delay, until, for_url or for_cmd; a shell line goes in `command`.";
+            return Err(forms.to_owned());
         }
     };
     Ok(Call { checkpointed: false, ..call })
+}
+
+fn sleep(title: String, action: Action, length: Duration) -> Call {
+    Call::new(title, Kind::Other, action, move |permit: Permit| async move {
+        Ok(Output::from(match idle(&permit.turn, tokio::time::sleep(length)).await {
+            Some(()) => format!("elapsed: {} passed.", text::spoken(length)),
+            None => WOKEN.to_owned(),
+        }))
+    })
+}
+
+fn poll(
+    title: String,
+    action: Action,
+    probe: Probe,
+    Arguments { interval, deadline, success_when, .. }: &Arguments,
+    session: &Session,
+) -> Result<Call, String> {
+    let shortest = session.config().duration(&settings::SHORTEST_POLL);
+    let as_moment = |error| time::until(deadline.as_str().unwrap_or_default()).or(Err(error));
+    let poll = Poll {
+        action: probe.declare(action),
+        condition: Condition::new(probe, success_when.as_deref())?,
+        every: time::argument("interval", interval, None)?.max(shortest),
+        deadline: time::argument("deadline", deadline, None).or_else(as_moment)?,
+    };
+    Ok(Call::new(title, Kind::Other, poll.action.clone(), poll))
 }
 
 #[async_trait::async_trait]

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::condition::{Condition, Poll, still_permitted};
 use super::jobs::Jobs;
 use super::{WOKEN, idle, required, time};
-use crate::config::settings;
+use crate::config::{redact, settings};
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 use crate::sys::text;
@@ -21,6 +21,7 @@ use crate::tools::{Call, Output, Permit, Tool, Work, parameters, shell};
 const DEFAULT_EVERY: Duration = Duration::from_secs(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const SHORTEST_EVERY: Duration = Duration::from_secs(1);
+const SHORTEST_BEAT: Duration = Duration::from_millis(50);
 const COMMAND_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Default, Deserialize)]
@@ -59,69 +60,66 @@ pub fn tool() -> Tool {
 
 fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
     let action = Action::new(format!("@scheduler {}", arguments.cmd));
-    let label = |what: &str| {
-        text::one_line(
-            &arguments.name.iter().map(String::as_str).chain([what]).collect::<Vec<_>>().join(": "),
-            100,
-        )
-    };
-    let on_job =
-        |title: &str, action: Action, act: fn(&Jobs, &str) -> Result<String, String>, id: &str| {
-            let id = id.to_owned();
-            Call::new(
-                format!("{title} {}", text::one_line(&id, 40)).trim_end(),
-                Kind::Other,
-                action,
-                move |permit: Permit| {
-                    std::future::ready(act(&permit.turn.session.parts.get(), &id).map(Output::from))
-                },
-            )
-        };
     let call = match arguments.cmd.as_str() {
-        "wait" => {
-            let until = required("until", &arguments.until)?;
-            let condition = Condition::parse(until, session)?;
-            let action = condition.probe().declare(action);
-            let every =
-                time::argument("every", &arguments.every, Some(DEFAULT_EVERY))?.max(SHORTEST_EVERY);
-            let deadline = time::argument("timeout", &arguments.timeout, Some(DEFAULT_TIMEOUT))?;
-            let poll = Arc::new(Poll { condition, action: action.clone(), every, deadline });
-            let wait = Wait {
-                poll,
-                label: label(until),
-                in_background: arguments.in_background == Some(true),
-            };
-            Call::new(format!("Waiting until: {}", wait.label), Kind::Other, action, wait)
-        }
-        "schedule" => {
-            let (when, line) = (
-                required("when", &arguments.when)?,
-                shell_line(required("do", &arguments.action)?)?,
-            );
-            let (delay, repeats) = match when.strip_prefix("@every") {
-                Some(period) => (time::length(period)?.max(SHORTEST_EVERY), true),
-                None => (time::until(when)?, false),
-            };
-            let dir = session.workspace().resolve(".");
-            let action = action.argument("cmd", line).runs(line, dir.clone());
-            let job = Command {
-                line: line.to_owned(),
-                dir,
-                action: action.clone(),
-                delay,
-                repeats,
-                label: label(&format!("{when}: {line}")),
-            };
-            Call::new(format!("Scheduling: {}", job.label), Kind::Other, action, job)
-        }
-        "list" => on_job("Listing jobs", action.automatic(), |jobs, _| Ok(jobs.list()), ""),
+        "wait" => wait(&arguments, action, session)?,
+        "schedule" => schedule(&arguments, action, session)?,
+        "list" => on_jobs("Listing jobs".to_owned(), action.automatic(), |jobs| Ok(jobs.list())),
         "query" => {
-            on_job("Checking", action.automatic(), Jobs::query, required("id", &arguments.id)?)
+            let id = text::one_line(required("id", &arguments.id)?, 40);
+            on_jobs(format!("Checking {id}"), action.automatic(), move |jobs| jobs.query(&id))
         }
-        "cancel" => on_job("Cancelling", action, Jobs::cancel, required("id", &arguments.id)?),
+        "cancel" => {
+            let id = text::one_line(required("id", &arguments.id)?, 40);
+            on_jobs(format!("Cancelling {id}"), action, move |jobs| jobs.cancel(&id))
+        }
         _ => return Err("`cmd` is wait, schedule, list, query or cancel.".to_owned()),
     };
     Ok(Call { checkpointed: false, ..call })
+}
+
+impl Arguments {
+    fn label(&self, what: &str) -> String {
+        let name = self.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        text::one_line(&(name + what), 100)
+    }
+}
+
+fn wait(arguments: &Arguments, action: Action, session: &Session) -> Result<Call, String> {
+    let until = required("until", &arguments.until)?;
+    let condition = Condition::parse(until, session)?;
+    let action = condition.probe().declare(action);
+    let every = time::argument("every", &arguments.every, Some(DEFAULT_EVERY))?.max(SHORTEST_EVERY);
+    let deadline = time::argument("timeout", &arguments.timeout, Some(DEFAULT_TIMEOUT))?;
+    let wait = Wait {
+        poll: Arc::new(Poll { condition, action: action.clone(), every, deadline }),
+        label: arguments.label(until),
+        in_background: arguments.in_background == Some(true),
+    };
+    Ok(Call::new(format!("Waiting until: {}", wait.label), Kind::Other, action, wait))
+}
+
+fn schedule(arguments: &Arguments, action: Action, session: &Session) -> Result<Call, String> {
+    let when = required("when", &arguments.when)?;
+    let line = shell_line(required("do", &arguments.action)?)?;
+    let (delay, repeats) = match when.trim_start_matches('@').strip_prefix("every") {
+        Some(period) => (time::length(period)?.max(SHORTEST_EVERY), true),
+        None => (time::until(when)?, false),
+    };
+    let dir = session.workspace().resolve(".");
+    let action = action.argument("cmd", line).runs(line, dir.clone());
+    let label = arguments.label(&format!("{when}: {line}"));
+    let job = Command { line: line.to_owned(), dir, action: action.clone(), delay, repeats, label };
+    Ok(Call::new(format!("Scheduling: {}", job.label), Kind::Other, action, job))
+}
+
+fn on_jobs(
+    title: String,
+    action: Action,
+    act: impl Fn(&Jobs) -> Result<String, String> + Send + Sync + 'static,
+) -> Call {
+    Call::new(title, Kind::Other, action, move |permit: Permit| {
+        std::future::ready(act(&permit.turn.session.parts.get()).map(Output::from))
+    })
 }
 
 fn shell_line(action: &str) -> Result<&str, String> {
@@ -134,7 +132,7 @@ fn shell_line(action: &str) -> Result<&str, String> {
 /// Keeps a job's result, and has the next step of a turn hear the latest one.
 fn report(session: &Session, id: &str, label: &str, result: String) {
     let topic = format!("Scheduled {id} (");
-    session.tell_model(&topic, format!("{topic}{label}): {}", session.config().redact(&result)));
+    session.tell_model(&topic, format!("{topic}{label}): {}", redact(&result)));
     session.parts.get::<Jobs>().record(id, result);
 }
 
@@ -155,26 +153,18 @@ impl Work for Wait {
             let answer = format!("Waiting in the background as {id}.");
             tokio::spawn(over.run_until_cancelled_owned(async move {
                 let _ends = ends;
-                report(
-                    &session,
-                    &id,
-                    &label,
-                    Poll::run(&poll, &session, sandboxed, |_| ()).await.report,
-                );
+                let polled = Poll::run(&poll, &session, sandboxed, |_| ()).await;
+                report(&session, &id, &label, polled.report);
             }));
             return Ok(answer.into());
         }
-        let (start, beat) = (
-            Instant::now(),
-            session.config().duration(&settings::HEARTBEAT).max(Duration::from_millis(50)),
-        );
+        let start = Instant::now();
+        let beat = session.config().duration(&settings::HEARTBEAT).max(SHORTEST_BEAT);
         let heartbeat = async {
             loop {
                 sleep(beat).await;
-                let (elapsed, left) = (
-                    text::spoken(start.elapsed()),
-                    text::spoken(poll.deadline.saturating_sub(start.elapsed())),
-                );
+                let elapsed = text::spoken(start.elapsed());
+                let left = text::spoken(poll.deadline.saturating_sub(start.elapsed()));
                 turn.say(&format!("⏳ {id} waiting: {elapsed} elapsed, {left} left"));
             }
         };
@@ -215,12 +205,8 @@ impl Work for Command {
                 sleep(job.delay).await;
                 let fired = job.fire(&session, sandboxed).await;
                 let again = job.repeats && fired.is_ok();
-                report(
-                    &session,
-                    &id,
-                    &job.label,
-                    fired.unwrap_or_else(|cause| format!("not run. {cause}")),
-                );
+                let result = fired.unwrap_or_else(|cause| format!("not run. {cause}"));
+                report(&session, &id, &job.label, result);
                 if !again {
                     break;
                 }

@@ -9,15 +9,17 @@ use crate::sys::text;
 
 pub const LONGEST: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
-/// `30s`, `5m`, `2d`, or seconds as a number; `default` if it was left out.
+/// `30s`, `5m`, `2d`, or seconds as a number. `default` stands for one that is left out, and for the
+/// zero or empty text that models write in its place.
 pub fn argument(name: &str, value: &Value, default: Option<Duration>) -> Result<Duration, String> {
-    match value {
-        Value::Null => {
-            default.ok_or_else(|| format!("This `cmd` needs `{name}`, such as `30s` or `5m`."))
-        }
-        Value::String(written) => length(written),
-        other => length(&format!("{other}s")),
-    }
+    let given = match value {
+        Value::Null => None,
+        Value::String(written) if written.trim().is_empty() => None,
+        Value::String(written) => Some(length(written)?),
+        other => Some(length(&format!("{other}s"))?),
+    };
+    let chosen = given.filter(|length| !length.is_zero()).or(default).or(given);
+    chosen.ok_or_else(|| format!("This `cmd` needs `{name}`, such as `30s` or `5m`."))
 }
 
 pub fn length(written: &str) -> Result<Duration, String> {

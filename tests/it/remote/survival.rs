@@ -57,11 +57,45 @@ fn r5_the_latest_client_drives_and_gets_the_open_dialog() {
         second.respond(&dialog, Answer::choose("allow-once"));
         second.wait("the answer", |frame| frame["params"]["update"]["content"]["text"] == "Done.");
         assert_eq!(world.read("new.txt"), "made");
-        first.close();
-        first.wait_closed();
-        // Its call ended on the other connection.
-        first.take_faults();
+        let ended = second.wait("the end", |frame| frame["method"] == "_session/turn_ended");
+        assert_eq!(ended["params"]["result"]["stopReason"], "end_turn");
+        if !drops {
+            assert_eq!(turn.finish().statuses(), ["failed"], "the first client's call is closed");
+        }
     }
+}
+
+#[test]
+fn a_client_that_resumes_a_live_turn_learns_of_its_open_call_and_its_failure() {
+    let world = World::new();
+    world.model.script([write_file(), fail(400, "Not like this")]);
+    let server = world.listen(&["--listen", BOTH[0]]);
+    let (first, second) = (server.agent().session(), server.agent());
+    first.on_permission(|_| Answer::Silence);
+    first.begin("Write").wait_dialog();
+    first.close();
+    second.call("session/resume", json!({"sessionId": first.id, "cwd": world.project}));
+    let ended = second.wait("the end", |frame| frame["method"] == "_session/turn_ended");
+    assert_has(string(&ended["params"]["error"]["message"]), "Not like this");
+    second.wait("the cause", |frame| {
+        string(&frame["params"]["update"]["content"]["text"]).contains("Not like this")
+    });
+    assert_eq!(world.read("new.txt"), "made");
+}
+
+#[test]
+fn a_websocket_message_past_the_limit_gets_an_error() {
+    let world = World::new();
+    let server = world.listen(&["--listen", BOTH[1]]);
+    let client = server.agent();
+    let refused = client.request("initialize", json!({"pad": "x".repeat(32 << 20)}));
+    assert_has(refused.unwrap_err().message, "32 MiB");
+    client.session();
+
+    // The head of a text frame of 1 GiB, which cannot be read past.
+    let mut request = upgrade(&format!("Authorization: Bearer {TOKEN}\r\n")).into_bytes();
+    request.extend([&[0x81, 0xff][..], &(1_u64 << 30).to_be_bytes(), &[0; 4]].concat());
+    assert_has(exchange(&server.urls[0], request), "32 MiB");
 }
 
 #[test]

@@ -32,11 +32,14 @@ const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LAST_RETRY: Duration = Duration::from_secs(2);
 /// How long the server gets to answer what is open once the editor's input has ended.
 const FINISH: Duration = Duration::from_millis(1500);
+/// How long the editor then gets to start reading what is left.
+const FLUSH: Duration = Duration::from_millis(400);
 
 /// Connects an editor that can only start commands to a [`Server`](super::Server).
 ///
 /// When the link drops it dials again and carries on where it was. If the server has restarted or
 /// given up waiting, it fails the requests that were open and resumes the editor's sessions.
+#[non_exhaustive]
 pub struct Bridge {
     /// The server's address.
     pub endpoint: Endpoint,
@@ -53,6 +56,11 @@ pub struct Bridge {
 }
 
 impl Bridge {
+    /// A bridge to `endpoint` that maps no paths and has no TLS settings.
+    pub fn new(endpoint: Endpoint, token: impl Into<String>) -> Self {
+        Self { endpoint, token: token.into(), tls: None, cwd: None, timing: Timing::default() }
+    }
+
     /// Runs until the editor's input ends or `shutdown` fires. It fails if the server cannot be
     /// reached at the start or refuses the token; the editor's open requests get the reason.
     pub async fn run(
@@ -79,7 +87,7 @@ impl Bridge {
         let why = outcome.as_ref().err().map_or("the bridge has ended".into(), |e| self.explain(e));
         running.traffic.lock().refuse_held(&why);
         running.traffic.lock().abandon(&why);
-        flush(&running.editor, writing, &shutdown).await;
+        flush(&running.editor, Instant::now() + FLUSH, writing, &shutdown).await;
         outcome
     }
 
@@ -130,7 +138,7 @@ impl Running<'_> {
             };
             if self.traffic.lock().initialize().is_some() {
                 let left = || self.traffic.lock().unanswered();
-                wind_up(FINISH, finishing, left, shutdown).await;
+                wind_up(Instant::now() + FINISH, finishing, left, shutdown).await;
             }
         };
         let mut reading = pin!(reading);

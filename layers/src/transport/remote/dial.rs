@@ -22,6 +22,7 @@ const DIAL: Duration = Duration::from_secs(10);
 
 /// Why the bridge has no socket.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ConnectError {
     /// The server answered, and will not take the token. Trying again cannot help.
     #[error("the server refused the token")]

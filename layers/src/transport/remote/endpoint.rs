@@ -9,6 +9,7 @@ pub(super) const ACP_PATH: &str = "/acp";
 
 /// How messages travel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Scheme {
     /// `tcp://`: a message to a line, as on stdio.
     Tcp,

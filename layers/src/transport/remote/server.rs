@@ -69,6 +69,7 @@ impl Listener {
 /// A WebSocket client shows the token as `Authorization: Bearer`, and a TCP client in
 /// `params._meta.token` of its first message, an `initialize`. It has ten seconds and 64 KiB to do
 /// so. `GET /healthz` needs no token.
+#[non_exhaustive]
 pub struct Server {
     /// What clients must show. If it is empty, nobody gets in.
     pub token: String,

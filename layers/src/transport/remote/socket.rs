@@ -15,7 +15,7 @@ use tokio::{
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{
-        Message,
+        self, Message,
         protocol::{CloseFrame, WebSocketConfig, frame::coding::CloseCode},
     },
 };
@@ -74,6 +74,8 @@ impl Socket {
             ready(match message {
                 Ok(Message::Text(text)) => Some(Frame::new(text.into(), limit)),
                 Ok(_) => None,
+                // The socket cannot go on past it, but the other end is told why.
+                Err(tungstenite::Error::Capacity(_)) => Some(Frame::Oversized(Bytes::new())),
                 Err(error) => {
                     tracing::info!(%error, "the WebSocket ended");
                     None
