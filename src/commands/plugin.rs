@@ -13,9 +13,8 @@ pub const COMMANDS: &[Command] = &[Command {
         form!("list|ls", "List the plugins and the built-in tools", list),
         form!("show <name...>", "Show a tool's description and usage", show),
         form!("inspect <name...>", "Show a plugin's file, signature and schema", inspect),
-        form!("reload", "Scan the folder of plugins again", list),
+        form!("reload", "Scan again, after you copy a plugin into `~/.chatcli/plugins`", list),
         form!("uninstall|remove|rm <name...>", "Delete a plugin's file", uninstall),
-        form!("install [source...]", "Say how to install one", install),
     ],
 }];
 
@@ -31,7 +30,10 @@ async fn list(turn: &Turn, args: &Args) -> Answer {
         ],
     });
     let table = match found.is_empty() {
-        true => format!("No plugins in `{}`.", plugins::dir(&shared.config).display()),
+        true => format!(
+            "No plugins. To add one, copy it and its `.sig` file into `{}`.",
+            plugins::dir(&shared.config).display()
+        ),
         false => text::table(["Plugin", "Version", "Description"], rows),
     };
     let built_in: Vec<_> =
@@ -115,12 +117,4 @@ async fn uninstall(turn: &Turn, args: &Args) -> Answer {
     sys::blocking(move || plugins::uninstall(&path)).await?;
     plugins::found(shared, true).await;
     Ok(answer)
-}
-
-async fn install(turn: &Turn, _: &Args) -> Answer {
-    let dir = plugins::dir(&turn.session.shared.config);
-    Ok(format!(
-        "Nothing was installed. Copy the executable and its `.sig` file into `{}`, and it loads at the next turn.",
-        dir.display()
-    ))
 }

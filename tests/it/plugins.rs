@@ -123,9 +123,11 @@ fn one_that_fails_hangs_or_floods_is_bounded() {
         let world = lenient().env("CHATCLI_AGENT_PLUGIN_TIMEOUT", limit);
         install(&world, "x", "@x", body);
         world.write_executable("~/.chatcli/plugins/broken", "#!/bin/sh\necho not json");
+        world.write_executable("~/.chatcli/plugins/crlf", "#!/bin/sh\r\n");
         let session = world.session();
         let (turn, result) = use_tool(&world, &session, "x", json!({"cmd": "greet"}));
         assert_has(turn.text(), "broken is not loaded: --metadata did not print a JSON object");
+        assert_has(turn.text(), "Windows line ends");
         assert_has(&result, said);
         assert!(turn.statuses() == ["failed"] && result.len() < 30_000);
         if world.exists("pid") {

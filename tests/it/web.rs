@@ -60,6 +60,7 @@ fn a_page_arrives_as_bounded_text() {
             (status, "fetch", 0)
         );
     }
+    assert_eq!(site.requests()[0].header("accept-encoding"), Some("identity"));
     let by_name = site.url("/long").replace("127.0.0.1", "localhost");
     assert!(
         use_tool(&world, &session, "web_fetch", json!({"url": by_name, "offset": 16_001}))

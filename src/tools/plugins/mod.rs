@@ -166,7 +166,10 @@ async fn ask(config: &Arc<Config>, path: &Path, flag: &str) -> Result<Value, Str
     command.arg(flag);
     let ran = tokio::time::timeout(ANSWER_TIME, process::run(command, MAX_ANSWER_BYTES)).await;
     let ran = ran.map_err(|_| format!("{flag} took over {}", text::spoken(ANSWER_TIME)))?;
-    let (code, printed) = ran.map_err(|error| format!("it cannot be started: {error}"))?;
+    let (code, printed) = ran.map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => "the program on its `#!` line was not found; if the file has Windows line ends, save it with LF".into(),
+        _ => format!("it cannot be started: {error}"),
+    })?;
     let printed = printed.trim_start_matches('\u{feff}').trim_start();
     let start = if printed.starts_with('{') { Some(0) } else { printed.find("\n{") };
     let answer = start.and_then(|start| {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, redirect};
 use url::Url;
 
@@ -84,7 +85,10 @@ async fn hop(
 ) -> Result<Response, String> {
     let guard = Guard::of(config);
     guard.check_url(url)?;
-    let mut client = http::builder(config)?.redirect(redirect::Policy::none());
+    // Without this header, a server may choose any coding.
+    let plain = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
+    let mut client =
+        http::builder(config)?.redirect(redirect::Policy::none()).default_headers(plain);
     let mut unknown = false;
     if let Some(name) = url.domain() {
         // The connection is pinned to the answer that was judged: a second look-up could differ.
