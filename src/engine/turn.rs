@@ -8,7 +8,8 @@ use crate::config::settings;
 use crate::context::{self, Assembled};
 use crate::llm::{self, Message, Model};
 use crate::policy;
-use crate::session::{Mode, store};
+use crate::session::{Mode, Session, store};
+use crate::sys;
 use crate::tools::{self, Turn, checkpoint};
 
 const MOST_STEPS: usize = 200;
@@ -38,7 +39,8 @@ pub async fn answer(
     match (&ending, mode) {
         (Ok(Ending::Refusal), _) => session.state().history.drop_last_turn(),
         // Kept, a prompt that the provider cannot take would fail every later one too.
-        (Err(_) | Ok(Ending::Cancelled), Mode::Chat) | (Err(llm::Error::Overflow(_)), _) => {
+        (Err(llm::Error::Overflow(_) | llm::Error::Rejected(_)), _)
+        | (Err(_) | Ok(Ending::Cancelled), Mode::Chat) => {
             session.state().history.drop_unanswered_prompt();
         }
         (Ok(Ending::Answered), _) => extraction::after_turn(turn),
@@ -62,6 +64,7 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
 
     let mut tools = Vec::new();
     if mode != Mode::Chat {
+        check_rules(session).await;
         tools.extend_from_slice(tools::standard());
         tools.push(subagent::tool());
         for configured in tools::configured(session).await {
@@ -83,6 +86,14 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
         turn,
     };
     Ok((run, context.invoked))
+}
+
+/// Reading the rules notifies of their faults, which a first turn explains even if it calls no tool.
+async fn check_rules(session: &Arc<Session>) {
+    if session.state().history.is_empty() {
+        let session = session.clone();
+        sys::blocking(move || drop(policy::Rules::load(&session))).await;
+    }
 }
 
 /// The turn's model and its context. A skill in that context may ask for another model or effort.

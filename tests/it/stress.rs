@@ -15,6 +15,18 @@ fn a_huge_prompt_that_is_refused_does_not_stay_in_the_way() {
 }
 
 #[test]
+fn a_rejected_prompt_is_left_out_but_work_already_done_is_kept() {
+    let world = World::new();
+    let session = world.session();
+    let rejected = || fail(400, "Flagged by the content filter");
+    world.model.script([rejected(), call("list_directory", json!({})), rejected(), say("Fine.")]);
+    assert_has(&session.prompt("at once").error().message, "content filter");
+    assert_eq!(session.prompt("after a step").error().code, -32603);
+    assert_eq!(session.ask("next"), "Fine.");
+    assert_eq!(world.model.last().user_texts(), ["after a step", "next"]);
+}
+
+#[test]
 fn a_failing_provider_is_retried_in_sight_and_within_bounds() {
     for status in [429, 500] {
         let world = World::new().env("MAX_RETRIES", "2");
