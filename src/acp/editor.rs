@@ -7,31 +7,39 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use layers::{Link, Peer, RequestError};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
 
 use super::initialize::Capabilities;
 use crate::tools::{Editor, Launch, Screen, Terminal, Unavailable};
 
-/// How long the editor may take to answer, where no user is involved.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Zed formats a file before it answers a write, and starts a login shell for a terminal.
-const LONG_PATIENCE: Duration = Duration::from_secs(10);
-const TERMINAL_BYTES: usize = 64 << 10;
+/// How long the editor may take where no user is involved. It may be busy, and Zed formats a file
+/// before it answers a write and starts a login shell for a terminal.
+const PATIENCE: Duration = Duration::from_secs(12);
+/// How long an answer that nobody waits for is still taken.
+const AFTERMATH: Duration = Duration::from_secs(300);
+const TERMINAL_BYTES: usize = 1_000_000;
 
 /// The port for one turn.
 pub fn new(link: Link) -> Arc<dyn Editor> {
-    Arc::new(Remote { link, files_hang: false.into(), terminals_broken: Arc::default() })
+    let (overdue, terminals_broken, starting) = Default::default();
+    Arc::new(Remote { link, overdue, terminals_broken, starting })
 }
 
-/// A fault is remembered for the rest of the turn, so that it costs one wait or one call.
+/// A fault is remembered, so that it costs one wait or one call.
 struct Remote {
     link: Link,
-    files_hang: AtomicBool,
+    /// Until this is ready, the editor is not asked about files.
+    overdue: Mutex<Option<BoxFuture<'static, ()>>>,
     terminals_broken: Arc<AtomicBool>,
+    starting: TaskTracker,
 }
 
 impl Remote {
@@ -42,19 +50,30 @@ impl Remote {
 
     async fn file_request(
         &self,
-        method: &str,
-        mut params: Value,
-        patience: Duration,
+        method: &'static str,
+        path: &Path,
+        content: Option<&str>,
     ) -> Result<Value, Unavailable> {
-        if !self.files_hang.load(Relaxed) {
-            params["sessionId"] = json!(self.link.session_id());
-            if let Ok(answer) = timeout(patience, self.link.request(method, params)).await {
-                return answer.map_err(failed);
-            }
-            tracing::warn!(method, "the editor did not answer; using the disk for this turn");
-            self.files_hang.store(true, Relaxed);
+        self.overdue.lock().take_if(|answer| answer.now_or_never().is_some());
+        if self.overdue.lock().is_some() {
+            return Err(Unavailable::Silent);
         }
-        Err(silent())
+        let (link, path) = (self.link.clone(), path.to_str().ok_or(Unavailable::NotOffered)?);
+        let mut params = json!({"sessionId": link.session_id(), "path": path});
+        if let Some(content) = content {
+            params["content"] = json!(content);
+        }
+        let mut request = async move { link.request(method, params).await }.boxed();
+        if let Ok(answer) = timeout(PATIENCE, &mut request).await {
+            return answer.map_err(failed);
+        }
+        tracing::warn!(method, "the editor did not answer; using the disk");
+        *self.overdue.lock() = Some(match content {
+            // Withdrawn, since it could come to land on top of a later edit.
+            Some(_) => std::future::pending().boxed(),
+            None => request.map(drop).boxed(),
+        });
+        Err(Unavailable::Silent)
     }
 }
 
@@ -66,17 +85,14 @@ impl Editor for Remote {
 
     async fn read(&self, path: &Path) -> Result<String, Unavailable> {
         self.require("/fs/readTextFile")?;
-        let params = json!({"path": path.to_str().ok_or(Unavailable::NotOffered)?});
-        let mut answer = self.file_request("fs/read_text_file", params, PATIENCE).await?;
+        let mut answer = self.file_request("fs/read_text_file", path, None).await?;
         serde_json::from_value(answer.get_mut("content").map(Value::take).unwrap_or_default())
             .map_err(failed)
     }
 
     async fn write(&self, path: &Path, text: &str) -> Result<(), Unavailable> {
         self.require("/fs/writeTextFile")?;
-        let params =
-            json!({"path": path.to_str().ok_or(Unavailable::NotOffered)?, "content": text});
-        self.file_request("fs/write_text_file", params, LONG_PATIENCE).await.map(drop)
+        self.file_request("fs/write_text_file", path, Some(text)).await.map(drop)
     }
 
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Terminal>, Unavailable> {
@@ -100,20 +116,27 @@ impl Editor for Remote {
             "cwd": cwd.ok_or(Unavailable::NotOffered)?,
             "outputByteLimit": TERMINAL_BYTES,
         });
-        // A task, so that a terminal that comes after Stop, or too late, is still released.
-        let creation = tokio::spawn(timeout(60 * PATIENCE, async move {
+        let create = async move {
             let Created { terminal_id: id } = peer.request("terminal/create", params).await?;
             let params = json!({"sessionId": session, "terminalId": id});
             Ok(RemoteTerminal { peer, id, params, exited: false.into(), broken })
-        }));
-        let fault = match timeout(LONG_PATIENCE, creation).await {
-            Ok(Ok(Ok(Ok(terminal)))) => return Ok(Box::new(terminal)),
-            Ok(Ok(Ok(Err(RequestError::Client(_))))) => Unavailable::NotOffered,
-            Ok(Ok(Ok(Err(error)))) => failed(error),
-            _ => silent(),
+        };
+        // A task, so that a terminal that comes after Stop, or too late, is still released.
+        let (sender, created) = oneshot::channel();
+        self.starting.spawn(timeout(AFTERMATH, async { drop(sender.send(create.await)) }));
+        let fault = match timeout(PATIENCE, created).await {
+            Ok(Ok(Ok(terminal))) => return Ok(Box::new(terminal)),
+            Ok(Ok(Err(RequestError::Client(_)))) => Unavailable::NotOffered,
+            Ok(Ok(Err(error))) => failed(error),
+            _ => Unavailable::Silent,
         };
         self.terminals_broken.store(true, Relaxed);
         Err(fault)
+    }
+
+    async fn settle(&self) {
+        self.starting.close();
+        let _ = timeout(Duration::from_millis(700), self.starting.wait()).await;
     }
 
     async fn ask(
@@ -194,7 +217,7 @@ impl Terminal for RemoteTerminal {
 
         let answer = timeout(PATIENCE, self.request("terminal/output")).await;
         let Answer { output, truncated, exit_status } =
-            answer.map_err(|_| self.fault(silent()))??;
+            answer.map_err(|_| self.fault(Unavailable::Silent))??;
         Ok(Screen {
             text: output,
             truncated,
@@ -211,7 +234,7 @@ impl Drop for RemoteTerminal {
             let mut request = Box::pin(async move { peer.request::<Value>(method, params).await });
             // The first poll sends it, so that it comes before the turn's response.
             if (&mut request).now_or_never().is_none() {
-                tokio::spawn(async { timeout(60 * PATIENCE, request).await });
+                tokio::spawn(async { timeout(AFTERMATH, request).await });
             }
         }
     }
@@ -219,8 +242,4 @@ impl Drop for RemoteTerminal {
 
 fn failed(cause: impl ToString) -> Unavailable {
     Unavailable::Failed(cause.to_string())
-}
-
-fn silent() -> Unavailable {
-    failed("it did not answer")
 }

@@ -37,6 +37,7 @@ pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = O
         };
         turn.session.config().problems.iter().for_each(|problem| turn.session.notify(problem));
         let ending = follow(&turn, resolved).await;
+        turn.editor.settle().await;
         gate::conclude(&turn);
         turn.show_notices();
         // The error itself goes to the client that sent the prompt.

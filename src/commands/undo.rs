@@ -53,20 +53,30 @@ fn count(args: &Args, default: usize) -> Result<usize, Failure> {
 async fn undo(turn: &Turn, args: &Args) -> Answer {
     let (count, available) = (count(args, 1)?, turn.session.state().history.turns().count());
     if (1..count).contains(&available) {
-        return Err(format!("there are only {available} turns. `/rewind` lists them.").into());
+        let turns =
+            if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };
+        return Err(format!("there {turns}. `/rewind` lists what can be taken back.").into());
     }
     let journey = checkpoint::undo(turn, count, args.word == "keep").await?;
     let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
     let close = format!("`/redo` brings it back. {NOT_COVERED}");
-    Ok(report(turn, &journey, ["undo", "Undid", &typed, &close]))
+    Ok(report(turn, &journey, Words { verb: "undo", done: "Undid", typed: &typed, close: &close }))
 }
 
 async fn redo(turn: &Turn, args: &Args) -> Answer {
     let journey = checkpoint::redo(turn, args.word == "keep").await?;
-    Ok(report(turn, &journey, ["redo", "Redid", "redo", ""]))
+    Ok(report(turn, &journey, Words { verb: "redo", done: "Redid", typed: "redo", close: "" }))
 }
 
-fn report(turn: &Turn, journey: &Journey, [verb, done, typed, close]: [&str; 4]) -> String {
+struct Words<'a> {
+    verb: &'a str,
+    done: &'a str,
+    /// The command as the user would repeat it.
+    typed: &'a str,
+    close: &'a str,
+}
+
+fn report(turn: &Turn, journey: &Journey, Words { verb, done, typed, close }: Words) -> String {
     let (Some(first), count) = (journey.prompts.first(), journey.prompts.len()) else {
         return format!("Nothing to {verb}.");
     };
@@ -79,22 +89,18 @@ fn report(turn: &Turn, journey: &Journey, [verb, done, typed, close]: [&str; 4])
     }
     turn.audience.send(Event::SessionChanged);
     let untouched = journey.restored.is_empty() && journey.removed.is_empty();
+    let only_if = |holds, text: &str| if holds { text.to_owned() } else { String::new() };
     let paragraphs = [
         match count {
             1 => format!("{done} the turn “{first}”."),
             _ => format!("{done} {count} turns, from “{first}” on."),
         },
-        if untouched { "No file was changed." } else { "" }.to_owned(),
+        only_if(untouched, "No file was changed."),
         files(turn, "Restored", &journey.restored),
         files(turn, "Removed", &journey.removed),
         files(turn, "Kept, as they have changed since", &journey.conflicts),
         files(turn, "Not covered, being ignored or too large", &journey.uncovered),
-        if journey.blind {
-            "Some calls ran with no checkpoint, and their changes stay."
-        } else {
-            ""
-        }
-        .to_owned(),
+        only_if(journey.blind, "Some calls ran with no checkpoint, and their changes stay."),
         close.to_owned(),
     ];
     paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")

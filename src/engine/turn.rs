@@ -37,7 +37,7 @@ pub async fn answer(
     session.state().history.push_prompt(message, typed);
     let ending = run.finish().await;
     match (&ending, mode) {
-        (Ok(Ending::Refusal), _) => session.state().history.drop_last_turn(),
+        (Ok(Ending::Refusal), _) => checkpoint::drop_refused_turn(session).await,
         // Kept, a prompt that the provider cannot take would fail every later one too.
         (Err(llm::Error::Overflow(_) | llm::Error::Rejected(_)), _)
         | (Err(_) | Ok(Ending::Cancelled), Mode::Chat) => {

@@ -1,6 +1,6 @@
 //! Reading the files that people type, and writing files so that a crash leaves old or new.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -49,31 +49,37 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_through_links(path, bytes, tempfile::Builder::new(), |_| None)
 }
 
-/// Atomically and durably writes a file of the user's, which keeps its mode.
+/// Atomically and durably writes a file of the user's, which keeps its mode and its owner.
 pub fn write_in_place(path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(parent(path))?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    write_through_links(path, bytes, builder, |old| Some(fs::metadata(old).ok()?.permissions()))
+    write_through_links(path, bytes, builder, |old| fs::metadata(old).ok())
 }
 
 fn write_through_links(
     path: &Path,
     bytes: &[u8],
     mut builder: tempfile::Builder,
-    mode: impl FnOnce(&Path) -> Option<Permissions>,
+    model: impl FnOnce(&Path) -> Option<Metadata>,
 ) -> io::Result<()> {
     let target = optional(fs::canonicalize(path))?.unwrap_or_else(|| path.to_owned());
     let mut file = builder.suffix(".tmp").tempfile_in(parent(&target))?;
-    file.write_all(bytes)?;
-    if let Some(mode) = mode(&target) {
-        file.as_file().set_permissions(mode)?;
+    if let Some(old) = model(&target) {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away.
+            let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+        }
+        file.as_file().set_permissions(old.permissions())?;
     }
+    file.write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&target)?;
-    #[cfg(unix)]
-    File::open(parent(&target))?.sync_all()?;
+    // The file is written by now, and not every file system can sync a directory.
+    let _ = File::open(parent(&target)).and_then(|dir| dir.sync_all());
     Ok(())
 }
 

@@ -19,15 +19,16 @@ pub struct Group {
     id: rustix::process::Pid,
     /// Waits for the end of its input, which only we hold open.
     #[cfg(unix)]
-    _watchdog: Child,
+    watchdog: Child,
 }
 
 #[cfg(unix)]
 impl Group {
     /// Starts the command in a session of its own, so with no controlling terminal.
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        const WATCH: &str =
-            r#"read _; kill -s TERM -- "-$1" || exit; sleep 0.5; kill -s KILL -- "-$1""#;
+        // Not the group alone: `timeout` and job control move to another one in the same session.
+        const WATCH: &str = r#"read _; kill -s TERM -- "-$1" $(pgrep -s "$1")
+            sleep 0.5; kill -s KILL -- "-$1" $(pgrep -s "$1")"#;
         // SAFETY: `setsid` is one system call, which is safe between fork and exec.
         #[allow(unsafe_code)]
         unsafe {
@@ -36,7 +37,7 @@ impl Group {
         let mut child = command.spawn()?;
         let id = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
         let id = id.ok_or(io::ErrorKind::NotFound)?;
-        let _watchdog = Command::new("/bin/sh")
+        let watchdog = Command::new("/bin/sh")
             .args(["-c", WATCH, "chatcli-watchdog", &id.as_raw_nonzero().to_string()])
             .env_clear()
             .current_dir("/")
@@ -46,7 +47,7 @@ impl Group {
             .stderr(Stdio::null())
             .spawn()
             .inspect_err(|_| drop(child.start_kill()))?;
-        Ok(Self { child, id, _watchdog })
+        Ok(Self { child, id, watchdog })
     }
 
     /// Asks every process of the group to end.
@@ -77,6 +78,12 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
+        #[cfg(unix)]
+        if matches!(self.child.try_wait(), Ok(Some(_))) && !self.has_members() {
+            // It has ended by itself, and its id is free for a stranger to take.
+            let _ = self.watchdog.start_kill();
+            return;
+        }
         self.terminate();
     }
 }

@@ -77,7 +77,7 @@ async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, Strin
     let limit = text::duration(permit.turn.session.config().text(&settings::PERMISSION_TIMEOUT));
     let limit = limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_hours(24));
     let asked = timeout(limit, editor.ask(&permit.call_id, &message, form(&questions))).await;
-    match asked.unwrap_or_else(|_| Err(Unavailable::Failed("nobody answered".into()))) {
+    match asked.unwrap_or(Err(Unavailable::Silent)) {
         Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),
         Ok(Some(filled)) => {
             if let Some(answers) = answers(&questions, &filled) {

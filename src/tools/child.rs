@@ -2,28 +2,27 @@
 
 use std::env::{join_paths, split_paths};
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
 use tokio::process::Command;
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::config::Config;
-use crate::sys::{self, process};
+use crate::sys::process;
 
-/// How long the login shell's profile may take.
-const PROFILE_TIMEOUT: Duration = Duration::from_secs(5);
-/// A program that is found may still start one that is not, so a quick profile is waited for.
-const QUICK_PROFILE: Duration = Duration::from_millis(150);
+/// How long the login shell's profile may hold up a child.
+const PROFILE_WAIT: Duration = Duration::from_secs(3);
+/// How long it may go on, for the sake of later ones.
+const PROFILE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A command with our environment less the secrets, and the login shell's tools on its PATH.
 /// Start it through `sys::process`.
-pub async fn command(config: &Arc<Config>, program: impl AsRef<OsStr>) -> Command {
-    let mut command = bare(config, &program);
-    command.env("PATH", path_for(config, vec![program.as_ref().into()]).await);
+pub async fn command(config: &Config, program: impl AsRef<OsStr>) -> Command {
+    let mut command = bare(config, program);
+    command.env("PATH", search_path(config).await);
     command
 }
 
@@ -35,17 +34,12 @@ pub(super) fn bare(config: &Config, program: impl AsRef<OsStr>) -> Command {
 }
 
 /// Our PATH, then what the login shell adds: an editor started from the desktop has a bare one.
-/// A slow profile is waited for only if one of `programs` is missing without it.
-pub(super) async fn path_for(config: &Arc<Config>, programs: Vec<PathBuf>) -> OsString {
+pub(super) async fn search_path(config: &Config) -> OsString {
     let inherited = config.var("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
     let mut dirs: Vec<PathBuf> = split_paths(inherited).collect();
-    let (started, login) = login_path(config).clone();
-    let added = match timeout_at(started + QUICK_PROFILE, login.clone()).await {
-        Ok(added) => added,
-        Err(_) if all_found(programs, dirs.clone()).await => String::new(),
-        Err(_) => login.await,
-    };
-    for dir in split_paths(&added) {
+    let LoginPath { asked, mut answer } = ask_login_shell(config).clone();
+    let _ = timeout_at(asked + PROFILE_WAIT, answer.changed()).await;
+    for dir in split_paths(&*answer.borrow()) {
         if dir.is_absolute() && !dirs.contains(&dir) {
             dirs.push(dir);
         }
@@ -53,24 +47,25 @@ pub(super) async fn path_for(config: &Arc<Config>, programs: Vec<PathBuf>) -> Os
     join_paths(dirs).unwrap_or_else(|_| inherited.into())
 }
 
-async fn all_found(programs: Vec<PathBuf>, dirs: Vec<PathBuf>) -> bool {
-    let found = move |program: &Path| dirs.iter().any(|dir| dir.join(program).is_file());
-    sys::blocking(move || programs.iter().all(|program| found(program))).await
+#[derive(Clone)]
+pub(super) struct LoginPath {
+    asked: Instant,
+    /// Empty until the shell has answered.
+    answer: watch::Receiver<String>,
 }
 
-type LoginPath = (Instant, Shared<BoxFuture<'static, String>>);
-
-/// Asks the login shell for its PATH, once a process: when it was asked, and its answer.
-pub(super) fn login_path(config: &Config) -> &'static LoginPath {
+/// Asks for its PATH, once a process.
+pub(super) fn ask_login_shell(config: &Config) -> &'static LoginPath {
     static ASKED: OnceLock<LoginPath> = OnceLock::new();
     ASKED.get_or_init(|| {
         let mut shell = bare(config, config.var("SHELL").unwrap_or("/bin/sh"));
         shell.args(["-l", "-i", "-c", r#"printf '\nlogin-path=%s\n' "$PATH""#]).current_dir("/");
-        let asked = tokio::spawn(async {
-            let (_, output) =
-                timeout(PROFILE_TIMEOUT, process::run(shell, 64 << 10)).await.ok()?.ok()?;
-            output.lines().rev().find_map(|line| line.strip_prefix("login-path=")).map(String::from)
-        });
-        (Instant::now(), asked.map(|path| path.ok().flatten().unwrap_or_default()).boxed().shared())
+        let (sender, answer) = watch::channel(String::new());
+        tokio::spawn(timeout(PROFILE_TIMEOUT, async move {
+            let (_, output) = process::run(shell, 64 << 10).await.ok()?;
+            let path = output.lines().rev().find_map(|line| line.strip_prefix("login-path="))?;
+            sender.send(path.to_owned()).ok()
+        }));
+        LoginPath { asked: Instant::now(), answer }
     })
 }

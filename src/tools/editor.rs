@@ -22,10 +22,14 @@ pub trait Editor: Send + Sync {
         Err(Unavailable::NotOffered)
     }
 
-    /// `NotOffered` means that nothing was started; after `Failed` nobody knows.
+    /// `NotOffered` means that nothing was started; after any other error nobody knows.
     async fn start(&self, _launch: &Launch) -> Result<Box<dyn Terminal>, Unavailable> {
         Err(Unavailable::NotOffered)
     }
+
+    /// At the end of a turn: waits briefly for terminals that were still being started, so that
+    /// they are ended within it.
+    async fn settle(&self) {}
 
     /// Shows a form, given as a JSON Schema. `None` if the user declines it.
     async fn ask(
@@ -42,6 +46,8 @@ pub trait Editor: Send + Sync {
 pub enum Unavailable {
     #[error("the editor does not offer it")]
     NotOffered,
+    #[error("it did not answer")]
+    Silent,
     #[error("{0}")]
     Failed(String),
 }
@@ -65,7 +71,7 @@ pub trait Terminal: Send + Sync {
 
 pub struct Screen {
     pub text: String,
-    /// The start of the output is gone.
+    /// Part of the output is gone.
     pub truncated: bool,
     pub exit_code: Option<i32>,
 }

@@ -81,6 +81,7 @@ fn a_stale_buffer_and_a_changed_disk_never_undo_each_other() {
         (true, old, Some("A\n-\nB\n-\nc\n")),
         (false, old, Some("A\n-\nB\n-\nc\n")),
         (true, "a\n-\nb\n-\ntyped\n", Some("A\n-\nB\n-\ntyped\n")),
+        (true, "A\ntyped\n-\nb\n-\nc\n", Some("A\ntyped\n-\nB\n-\nc\n")),
         (true, "typed\n-\nb\n-\nc\n", None),
     ] {
         let world = World::new();
@@ -130,11 +131,10 @@ fn line_ends_survive_an_editor_that_evens_them_out() {
 
 #[test]
 fn a_faulty_editor_loses_no_edit() {
-    let faults: [Handler; 4] = [
+    let faults: [Handler; 3] = [
         |_| Answer::Error(-32603, "broken".into()),
         |_| Answer::Result(json!({"content": ""})),
         |_| Answer::Result(json!([42])),
-        |_| Answer::Silence,
     ];
     for fault in faults {
         let world = World::new();
@@ -150,6 +150,32 @@ fn a_faulty_editor_loses_no_edit() {
         assert_eq!(session.prompt("Edit").statuses(), ["completed", "completed"]);
         assert_eq!((&*world.read("old.txt"), &*world.read("new/dir/file.txt")), ("two\n", "new\n"));
     }
+}
+
+#[test]
+fn an_editor_that_answers_late_loses_neither_the_edit_nor_unsaved_text() {
+    let world = World::new();
+    world.write("f", "a\n-\nb\n-\n");
+    let (_, session) = Buffers::open(&world, true);
+    session.on("fs/read_text_file", |_| Answer::Silence);
+    let (gate, buffer) =
+        (Gate::new(), || Answer::Result(json!({"content": "a\n-\nb\n-\ntyped\n"})));
+    world.model.script([
+        call("patch_file", patch("f", "a", "A")),
+        call("patch_file", patch("f", "b", "B")).after(&gate),
+        say("Done."),
+    ]);
+    let running = session.begin("Edit");
+    let overdue = running.wait_request("fs/read_text_file");
+    gate.wait_reached();
+    assert_eq!(world.read("f"), "A\n-\nb\n-\n");
+    session.on("fs/read_text_file", move |_| buffer());
+    session.respond(&overdue, buffer());
+    // Its answer shows that the agent has read ours.
+    session.call("session/list", json!({}));
+    gate.release();
+    assert_has(running.finish().text(), "did not answer in time");
+    assert_eq!(world.read("f"), "A\n-\nB\n-\ntyped\n");
 }
 
 fn terminal(world: &World, wait: Handler) -> Session {
@@ -214,6 +240,40 @@ fn stop_kills_and_releases_the_terminal() {
         [turn.requests("terminal/kill").len(), turn.requests("terminal/release").len()],
         [1, 1]
     );
+}
+
+#[test]
+fn a_terminal_that_comes_just_after_stop_is_ended_within_the_turn() {
+    let world = World::new();
+    let session = terminal(&world, |_| Answer::Silence);
+    session.on("terminal/create", |_| Answer::Silence);
+    world.model.script([call("run_command", json!({"cmd": "make"}))]);
+    let running = session.begin("Run");
+    let create = running.wait_request("terminal/create");
+    session.send_all(&[
+        json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": session.id}}),
+        json!({"jsonrpc": "2.0", "id": create["id"], "result": {"terminalId": "t1"}}),
+    ]);
+    let turn = running.finish();
+    assert_eq!((turn.stop(), turn.requests("terminal/release").len()), ("cancelled", 1));
+}
+
+#[test]
+fn a_terminals_long_output_gives_both_ends_and_a_way_to_the_rest() {
+    let world = World::new();
+    let session = terminal(&world, |_| Answer::Silence);
+    let lines: String = (1..=100_000).map(|n| format!("{n}\n")).collect();
+    let mut screens = vec![
+        json!({"output": lines, "truncated": true, "exitStatus": {"exitCode": 0}}),
+        json!({"output": "the start\n", "truncated": false}),
+    ];
+    session.on("terminal/output", move |_| Answer::Result(screens.pop().unwrap()));
+    let result = succeeds(&world, &session, "run_command", json!({"cmd": "make"}));
+    assert!(result.starts_with("the start\n") && result.len() < 20_000);
+    assert_has(&result, "\n100000\n");
+    assert_has(&result, "redirect it to a file");
+    let file = result.rsplit_once(" is in ").unwrap().1.split(" (").next().unwrap();
+    assert_has(world.read(file), "\n50000\n");
 }
 
 #[test]

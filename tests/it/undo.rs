@@ -178,6 +178,32 @@ fn a_stopped_command_can_be_undone() {
 }
 
 #[test]
+fn a_refused_turn_leaves_the_conversation_and_can_still_be_undone() {
+    let world = World::new();
+    let session = world.session();
+    let write = call("write_file", json!({"file": "made", "content": ""}));
+    world.model.script([write, say("No.").finish(Finish::Refusal), say("Hello.")]);
+    assert_has(session.prompt("the-refused-prompt").text(), "/undo");
+    session.ask("Hello");
+    assert_lacks(world.model.last().text(), "the-refused-prompt");
+    assert_has(session.ask("/rewind 2"), "Removed:\n- `made`");
+    assert!(!world.exists("made"));
+}
+
+#[test]
+fn after_an_undo_the_model_may_write_what_it_knew_then() {
+    let world = World::new();
+    let session = world.session();
+    let write =
+        |text| succeeds(&world, &session, "write_file", json!({"file": "a", "content": text}));
+    write("1");
+    write("2");
+    session.ask("/undo");
+    write("3");
+    assert_eq!(world.read("a"), "3");
+}
+
+#[test]
 fn turns_that_change_nothing_take_no_checkpoint() {
     let world = World::new();
     world.write("a", "");

@@ -3,22 +3,22 @@
 
 mod diff;
 mod restore;
-mod scan;
+mod snapshot;
 mod store;
 mod travel;
+mod walk;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use diff::diff;
 use parking_lot::Mutex;
-pub use travel::{Journey, changed_files, redo, undo};
+pub use travel::{Journey, changed_files, drop_refused_turn, redo, undo};
 
-use self::scan::{Scope, Snapshot};
+use self::snapshot::Snapshot;
 use self::store::{Record, Store};
-use super::files::Target;
-use super::files::document::Document;
+use self::walk::Scope;
 use super::{Call, Turn};
 use crate::policy::shell::{Class, classify};
 use crate::session::Session;
@@ -39,8 +39,20 @@ pub enum Error {
 struct Watch {
     /// Whose turn it is; a subagent's calls come with a session of their own.
     owner: Mutex<Option<Arc<Session>>>,
-    /// The look before the running call.
-    before: Mutex<Option<(Scope, Option<Snapshot>)>>,
+    running: Mutex<Option<Running>>,
+}
+
+/// A call whose changes are yet to be recorded.
+struct Running {
+    scope: Scope,
+    /// `None` if no checkpoint could be taken.
+    before: Option<Snapshot>,
+    unsaved: Vec<(Moment, PathBuf, Vec<u8>)>,
+}
+
+pub(super) enum Moment {
+    Before,
+    After,
 }
 
 /// A session's part.
@@ -65,59 +77,6 @@ pub async fn around<T>(turn: &Turn, call: &Call, run: impl Future<Output = T>) -
     result
 }
 
-async fn before_change(turn: &Turn, scope: Scope) {
-    let watch = turn.parts.get::<Watch>();
-    let Some(owner) = watch.owner.lock().clone() else { return };
-    after_change(turn).await;
-    let order = owner.parts.get::<Order>();
-    let _busy = order.busy.lock().await;
-    let whole = matches!(scope, Scope::Project);
-    let snapshot = match whole && order.too_large.load(Ordering::Relaxed) {
-        true => None,
-        false => look(turn, &scope).await.map_or_else(
-            |error| {
-                order
-                    .too_large
-                    .fetch_or(whole && matches!(error, Error::TooLarge), Ordering::Relaxed);
-                let what = if whole { "what commands change" } else { "a change" };
-                owner.notify(format!("No checkpoint, so /undo does not cover {what}: {error}."));
-                turn.show_notices();
-                None
-            },
-            Some,
-        ),
-    };
-    *watch.before.lock() = Some((scope, snapshot));
-}
-
-/// The work goes on if this future is dropped.
-async fn after_change(turn: &Turn) {
-    let watch = turn.parts.get::<Watch>();
-    let Some(owner) = watch.owner.lock().clone().filter(|_| watch.before.lock().is_some()) else {
-        return;
-    };
-    let busy = owner.parts.get::<Order>().busy.clone().lock_owned().await;
-    let (Some((scope, before)), Some(id)) =
-        (watch.before.lock().take(), owner.state().history.last_turn())
-    else {
-        return;
-    };
-    let (turn, tasks) = (turn.clone(), owner.shared.tasks.clone());
-    let recorded = tasks.spawn(async move {
-        let after = if before.is_some() { look(&turn, &scope).await.ok() } else { None };
-        let (store, _busy) = (Store::of(&owner), busy);
-        drop(turn);
-        let saved = sys::blocking(move || {
-            let record = before.zip(after).map(|(before, after)| before.changes_to(&after));
-            store.record(id, &record.unwrap_or(Record { blind: true, ..Record::default() }))
-        });
-        if let Err(error) = saved.await {
-            owner.notify(format!("A checkpoint could not be saved, so /undo misses it: {error}."));
-        }
-    });
-    let _ = recorded.await;
-}
-
 /// At the end of a turn, also after Stop.
 pub async fn finish(turn: &Turn) {
     after_change(turn).await;
@@ -128,6 +87,26 @@ pub async fn finish(turn: &Turn) {
             store.prune().unwrap_or_else(|error| tracing::warn!(%error, "checkpoints not pruned"));
         });
     }
+}
+
+/// Says that, before or after the running call, a file's content is only in the editor.
+pub(super) fn note_unsaved(turn: &Turn, moment: Moment, path: &Path, bytes: Vec<u8>) {
+    if let Some(running) = &mut *turn.parts.get::<Watch>().running.lock() {
+        running.unsaved.push((moment, path.to_owned(), bytes));
+    }
+}
+
+/// What a file held before the latest recorded change to it.
+pub(super) async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>> {
+    let owner = turn.parts.get::<Watch>().owner.lock().clone().unwrap_or(turn.session.clone());
+    let turns: Vec<_> = owner.state().history.turns().rev().take(20).map(|(id, _)| id).collect();
+    let (store, path) = (Store::of(&owner), path.to_owned());
+    sys::blocking(move || {
+        let mut changes = turns.iter().flat_map(|id| store.records(*id).changes.into_iter().rev());
+        let blob = changes.find(|change| change.path == path)?.before?.blob?;
+        store.reader().ok()?.read(blob).ok()
+    })
+    .await
 }
 
 /// What a call may change.
@@ -144,37 +123,59 @@ async fn scope(Call { action, checkpointed, .. }: &Call) -> Option<Scope> {
     }
 }
 
-/// The files as the user sees them: for those that are named, unsaved text counts.
-async fn look(turn: &Turn, scope: &Scope) -> Result<Snapshot, Error> {
-    const MOST_BUFFERS: usize = 200;
-    let (workspace, mut unsaved) = (turn.session.workspace(), Vec::new());
-    for path in scope.named().iter().take(MOST_BUFFERS) {
-        if turn.cancel.is_cancelled() || !turn.editor.has_buffers() {
-            break;
-        }
-        match Document::open(turn, &Target::new(&workspace, path.clone())).await {
-            Ok(document) if document.unsaved => {
-                let bytes = document.encode(document.text.as_deref().unwrap_or_default());
-                unsaved.extend(bytes.map(|bytes| (path.clone(), bytes)));
+async fn before_change(turn: &Turn, scope: Scope) {
+    let watch = turn.parts.get::<Watch>();
+    let Some(owner) = watch.owner.lock().clone() else { return };
+    after_change(turn).await;
+    let order = owner.parts.get::<Order>();
+    let _busy = order.busy.lock().await;
+    let (whole, mut before) = (matches!(scope, Scope::Project), None);
+    if !(whole && order.too_large.load(Relaxed)) {
+        let (store, workspace, scope) = (Store::of(&owner), owner.workspace(), scope.clone());
+        match sys::blocking(move || Snapshot::take(&store, &workspace, &scope)).await {
+            Ok(snapshot) => before = Some(snapshot),
+            Err(error) => {
+                order.too_large.fetch_or(whole && matches!(error, Error::TooLarge), Relaxed);
+                let what = if whole { "what commands change" } else { "a change" };
+                owner.notify(format!("No checkpoint, so /undo does not cover {what}: {error}."));
+                turn.show_notices();
             }
-            // No version that was ever recorded, so nothing is restored over it.
-            Ok(document) if document.conflict => unsaved.push((path.clone(), b"\0unsaved".into())),
-            _ => {}
         }
     }
-    let (store, scope) = (Store::of(&turn.session), scope.clone());
-    sys::blocking(move || Snapshot::take(&store, &workspace, &scope, unsaved)).await
+    *watch.running.lock() = Some(Running { scope, before, unsaved: Vec::new() });
 }
 
-/// What a file held before the latest recorded change to it.
-pub(super) async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>> {
-    let owner = turn.parts.get::<Watch>().owner.lock().clone().unwrap_or(turn.session.clone());
-    let turns: Vec<_> = owner.state().history.turns().rev().take(20).map(|(id, _)| id).collect();
-    let (store, path): (_, PathBuf) = (Store::of(&owner), path.to_owned());
-    sys::blocking(move || {
-        let mut changes = turns.iter().flat_map(|id| store.records(*id).changes.into_iter().rev());
-        let blob = changes.find(|change| change.path == path)?.before?.blob?;
-        store.reader().ok()?.read(blob).ok()
-    })
-    .await
+/// The work goes on if this future is dropped.
+async fn after_change(turn: &Turn) {
+    let watch = turn.parts.get::<Watch>();
+    let Some(owner) = watch.owner.lock().clone().filter(|_| watch.running.lock().is_some()) else {
+        return;
+    };
+    let busy = owner.parts.get::<Order>().busy.clone().lock_owned().await;
+    let running = watch.running.lock().take();
+    let Some((running, id)) = running.zip(owner.state().history.last_turn()) else { return };
+    let recorded = owner.shared.tasks.clone().spawn_blocking(move || {
+        let (store, _busy) = (Store::of(&owner), busy);
+        let record = running.changes(&store, &owner).unwrap_or_else(Record::blind);
+        if let Err(error) = store.record(id, &record) {
+            owner.notify(format!("A checkpoint could not be saved, so /undo misses it: {error}."));
+        }
+    });
+    let _ = recorded.await;
+}
+
+impl Running {
+    /// Blocks.
+    fn changes(self, store: &Store, session: &Session) -> Option<Record> {
+        let mut before = self.before?;
+        let mut after = Snapshot::take(store, &session.workspace(), &self.scope).ok()?;
+        for (moment, path, bytes) in self.unsaved {
+            let snapshot = match moment {
+                Moment::Before => &mut before,
+                Moment::After => &mut after,
+            };
+            snapshot.overlay(store, &path, bytes).ok()?;
+        }
+        Some(before.changes_to(&after))
+    }
 }

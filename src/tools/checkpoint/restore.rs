@@ -5,13 +5,15 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::scan::{Scope, Snapshot};
+use super::Error;
+use super::snapshot::Snapshot;
 use super::store::{Change, Reader, Store, Version};
-use super::{Error, look};
+use super::walk::Scope;
 use crate::sys;
 use crate::tools::Turn;
 use crate::tools::files::Target;
-use crate::tools::files::document::{Document, Memory};
+use crate::tools::files::document::Document;
+use crate::tools::files::memory::Memory;
 
 pub struct Plan {
     /// From what is there now to what is wanted; parents come before their children.
@@ -31,11 +33,25 @@ impl Plan {
         if by_path.is_empty() {
             return Ok(Self { steps: Vec::new(), conflicts: BTreeSet::new(), unsaved: Vec::new() });
         }
-        let now = look(turn, &Scope::Paths(by_path.keys().cloned().collect())).await?;
-        Ok(sys::blocking(move || Self::from(by_path, now)).await)
+        let paths: Vec<_> = by_path.keys().cloned().collect();
+        let buffers = unsaved_buffers(turn, &paths).await;
+        let (store, workspace) = (Store::of(&turn.session), turn.session.workspace());
+        sys::blocking(move || {
+            let mut now = Snapshot::take(&store, &workspace, &Scope::Paths(paths))?;
+            let unsaved = buffers.iter().map(|(path, _)| path.clone()).collect();
+            for (path, bytes) in buffers {
+                now.overlay(&store, &path, bytes)?;
+            }
+            Ok(Self::compare(by_path, &now, unsaved))
+        })
+        .await
     }
 
-    fn from(by_path: BTreeMap<PathBuf, Vec<Change>>, now: Snapshot) -> Self {
+    fn compare(
+        by_path: BTreeMap<PathBuf, Vec<Change>>,
+        now: &Snapshot,
+        unsaved: Vec<PathBuf>,
+    ) -> Self {
         let (mut steps, mut conflicts) = (Vec::new(), BTreeSet::new());
         let mut wanted = BTreeMap::new();
         for (path, changes) in by_path {
@@ -46,7 +62,7 @@ impl Plan {
             });
             let blocked = path.ancestors().skip(1).any(|parent| {
                 let parent = wanted.get(parent).copied().unwrap_or_else(|| now.version(parent));
-                parent.is_some_and(|parent: Version| parent.kind() != Version::DIR)
+                parent.is_some_and(|parent: Version| !parent.is_dir())
             });
             if now.skips(&path)
                 || (before != goal && (reached.is_none() || (blocked && goal.is_some())))
@@ -57,7 +73,7 @@ impl Plan {
                 steps.push(Change { path, before, after: goal });
             }
         }
-        Self { steps, conflicts, unsaved: now.unsaved }
+        Self { steps, conflicts, unsaved }
     }
 
     /// Safe to repeat after a failure: what is done is then skipped.
@@ -82,13 +98,14 @@ impl Plan {
                 };
                 let bytes =
                     create(path, version, &mut blobs).map_err(|error| named(path, error))?;
+                memory.restored(path, &bytes);
                 if unsaved.contains(path) {
                     buffers.push((path.clone(), bytes));
                 }
             }
             // Last, as a directory may be closed to writing.
             for Change { path, after, .. } in steps.iter().rev() {
-                if let Some(dir) = after.filter(|version| version.kind() == Version::DIR) {
+                if let Some(dir) = after.filter(|version| version.is_dir()) {
                     set_mode(path, dir.mode).map_err(|error| named(path, error))?;
                 }
             }
@@ -100,6 +117,22 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// The files whose text the user has changed in the editor, with that text.
+async fn unsaved_buffers(turn: &Turn, paths: &[PathBuf]) -> Vec<(PathBuf, Vec<u8>)> {
+    const MOST: usize = 200;
+    let (workspace, mut unsaved) = (turn.session.workspace(), Vec::new());
+    for path in paths.iter().take(if turn.editor.has_buffers() { MOST } else { 0 }) {
+        let bytes = match Document::open(turn, &Target::new(&workspace, path.clone())).await {
+            Ok(document) if document.unsaved => document.unsaved_bytes(),
+            // No version that was ever recorded, so nothing is restored over it.
+            Ok(document) if document.conflict => Some(b"\0unsaved".into()),
+            _ => None,
+        };
+        unsaved.extend(bytes.map(|bytes| (path.clone(), bytes)));
+    }
+    unsaved
 }
 
 /// Removes what is at the path, unless it can be changed in place.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::digest::{self, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 use serde::{Deserialize, Serialize};
 
 use super::Error;
@@ -26,6 +26,16 @@ const KEPT_TURNS: usize = 200;
 #[serde(into = "String", try_from = "String")]
 pub struct Blob([u8; 20]);
 
+impl Blob {
+    fn of(bytes: &[u8]) -> Self {
+        let (mut hash, mut name) = (digest::Context::new(&SHA1_FOR_LEGACY_USE_ONLY), [0; 20]);
+        hash.update(format!("blob {}\0", bytes.len()).as_bytes());
+        hash.update(bytes);
+        name.copy_from_slice(hash.finish().as_ref());
+        Self(name)
+    }
+}
+
 impl From<Blob> for String {
     fn from(blob: Blob) -> Self {
         hex::encode(blob.0)
@@ -40,7 +50,7 @@ impl TryFrom<String> for Blob {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     /// Type and permissions, as in `st_mode`.
     pub mode: u32,
@@ -55,6 +65,10 @@ impl Version {
 
     pub fn kind(self) -> u32 {
         self.mode & 0o170_000
+    }
+
+    pub fn is_dir(self) -> bool {
+        self.kind() == Self::DIR
     }
 }
 
@@ -81,6 +95,16 @@ pub struct Record {
     pub blind: bool,
 }
 
+impl Record {
+    pub fn blind() -> Self {
+        Self { blind: true, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.uncovered.is_empty() && !self.blind
+    }
+}
+
 impl FromIterator<Self> for Record {
     fn from_iter<Records: IntoIterator<Item = Self>>(records: Records) -> Self {
         records.into_iter().fold(Self::default(), |mut all, next| {
@@ -104,7 +128,7 @@ impl Store {
     pub fn of(session: &Session) -> Self {
         let (config, workspace) = (session.config(), session.workspace());
         let root = workspace.roots.first().unwrap_or(&workspace.cwd).as_os_str();
-        let name = hex::encode(&digest(&SHA256, root.as_encoded_bytes()).as_ref()[..8]);
+        let name = hex::encode(&digest::digest(&SHA256, root.as_encoded_bytes()).as_ref()[..8]);
         let dir = config.dir().join("undo").join(format!("{name}.git"));
         Self { ours: config.dir(), dir, search_path: config.var("PATH").map(String::from) }
     }
@@ -115,7 +139,7 @@ impl Store {
         let lock = File::create(self.dir.join("lock"))?;
         if !self.dir.join("pruned").exists() {
             lock.lock()?;
-            let init = ["init", "--bare", "--quiet", "--template="];
+            let init = ["init", "--bare", "--quiet", "--template=", "--object-format=sha1"];
             complete(self.start(&init)?)?;
             File::create(self.dir.join("pruned"))?;
             lock.unlock()?;
@@ -129,31 +153,31 @@ impl Store {
         &self,
         contents: impl ExactSizeIterator<Item = Option<Vec<u8>>>,
     ) -> Result<Vec<Option<Blob>>, Error> {
-        let mut blobs = vec![None; contents.len()];
-        if blobs.is_empty() {
-            return Ok(blobs);
-        }
-        let marks = tempfile::NamedTempFile::new_in(&self.dir)?;
-        let export = format!("--export-marks={}", marks.path().display());
-        let mut git = self.start(&["fast-import", "--quiet", "--depth=0", &export])?;
-        let fed = feed(&mut git, |input| {
-            for (index, bytes) in contents.enumerate() {
-                let Some(bytes) = bytes else { continue };
-                write!(input, "blob\nmark :{}\ndata {}\n", index + 1, bytes.len())?;
-                input.write_all(&bytes)?;
-            }
-            Ok(())
+        // A few end up as loose objects, which git does not sync, after a pack that it would.
+        let sync = if contents.len() < 100 { "core.fsync=none" } else { "core.fsync=pack" };
+        let mut blobs = Vec::with_capacity(contents.len());
+        let mut new = contents.filter_map(|bytes| {
+            let blob = bytes.as_deref().map(Blob::of);
+            blobs.push(blob);
+            bytes.filter(|_| blob.is_some_and(|blob| !self.has_loose(blob)))
         });
-        complete(git)?;
-        fed?;
-        for line in fs::read_to_string(marks.path())?.lines() {
-            let (mark, blob) = line.trim_start_matches(':').split_once(' ').unwrap_or_default();
-            let index = mark.parse().ok().and_then(|mark: usize| mark.checked_sub(1));
-            if let Some(slot) = index.and_then(|index| blobs.get_mut(index)) {
-                *slot = blob.to_owned().try_into().ok();
-            }
+        if let Some(first) = new.next() {
+            let mut git = self.start(&["-c", sync, "fast-import", "--quiet", "--depth=0"])?;
+            let fed = feed(&mut git, |input| {
+                [first].into_iter().chain(new).try_for_each(|bytes| {
+                    write!(input, "blob\ndata {}\n", bytes.len())?;
+                    input.write_all(&bytes)
+                })
+            });
+            complete(git)?;
+            fed?;
         }
         Ok(blobs)
+    }
+
+    /// True of what was stored lately, so that git need not be started to find that out.
+    fn has_loose(&self, Blob([first, rest @ ..]): Blob) -> bool {
+        self.dir.join(format!("objects/{first:02x}/{}", hex::encode(rest))).exists()
     }
 
     pub fn reader(&self) -> Result<Reader, Error> {
@@ -175,20 +199,19 @@ impl Store {
         stamps
     }
 
-    pub fn set_stamps(&self, stamps: &[(u64, Blob)]) -> io::Result<()> {
-        let mut bytes = Vec::with_capacity(stamps.len() * 28);
+    pub fn set_stamps(&self, stamps: impl Iterator<Item = (u64, Blob)>) -> io::Result<()> {
+        let file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        let mut file = BufWriter::with_capacity(64 << 10, file);
         for (stamp, blob) in stamps {
-            bytes.extend_from_slice(&stamp.to_le_bytes());
-            bytes.extend_from_slice(&blob.0);
+            file.write_all(&stamp.to_le_bytes())?;
+            file.write_all(&blob.0)?;
         }
-        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.write_all(&bytes)?;
-        Ok(file.persist(self.dir.join("stamps")).map(drop)?)
+        Ok(file.into_inner()?.persist(self.dir.join("stamps")).map(drop)?)
     }
 
     /// Adds a line for one call, so that a crash later in the turn loses nothing.
     pub fn record(&self, turn: TurnId, record: &Record) -> io::Result<()> {
-        if record.changes.is_empty() && record.uncovered.is_empty() && !record.blind {
+        if record.is_empty() {
             return Ok(());
         }
         sys::fs::create_private_dir(&self.dir.join("turns"))?;
@@ -311,9 +334,10 @@ fn closed() -> io::Error {
 }
 
 fn read_records(file: &Path) -> Record {
-    let damaged = || Record { blind: true, ..Record::default() };
     let text = fs::read_to_string(file).unwrap_or_default();
-    text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|_| damaged())).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|_| Record::blind()))
+        .collect()
 }
 
 fn children(dir: &Path) -> Vec<PathBuf> {

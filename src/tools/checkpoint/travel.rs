@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Order;
 use super::restore::Plan;
 use super::store::{Change, Record, Store};
+use crate::llm::Message;
 use crate::session::{self, Cut, Session, TurnId};
 use crate::sys;
 use crate::tools::Turn;
@@ -77,6 +78,23 @@ pub async fn redo(turn: &Turn, keep: bool) -> Result<Journey, String> {
         Ok(journey)
     })
     .await
+}
+
+/// Takes a turn that the model refused out of the conversation. If it had changed files by then, a
+/// note takes its place, which tells the model so and can be undone like the turn.
+pub async fn drop_refused_turn(session: &Session) {
+    let turns = last_turns(session, 1);
+    let record = records(session, &turns).await;
+    session.state().history.drop_last_turn();
+    let Some((_, typed)) = turns.into_iter().next().filter(|_| !record.is_empty()) else { return };
+    let note = "[A request that was declined is left out here. It had already changed files.]";
+    session.state().history.push_prompt(Message::user(note.to_owned()), Some(typed));
+    let (store, id) = (Store::of(session), session.state().history.last_turn());
+    let moved = sys::blocking(move || id.map_or(Ok(()), |id| store.record(id, &record))).await;
+    session.notify(match moved {
+        Ok(()) => "The files that it had changed stay changed; `/undo` restores them.".to_owned(),
+        Err(error) => format!("A checkpoint could not be saved, so /undo misses it: {error}."),
+    });
 }
 
 /// The last turns, the latest first: each prompt, and how many files it changed.

@@ -6,8 +6,9 @@ use std::io::ErrorKind;
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::document::{Document, Memory};
+use super::document::Document;
 use super::edit::diff;
+use super::memory::Memory;
 use super::{Target, still_resolved};
 use crate::policy::Action;
 use crate::session::{Kind, Session};

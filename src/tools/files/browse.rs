@@ -25,7 +25,9 @@ const MAX_LINE: usize = 300;
 
 fn walker(root: &Path) -> WalkBuilder {
     let mut walker = WalkBuilder::new(root);
-    walker.hidden(false).require_git(false).current_dir(root).filter_entry(|entry| {
+    // Only then does it stop at the repository's top, and not obey a `.gitignore` further up.
+    let in_repository = root.ancestors().any(|dir| dir.join(".git").exists());
+    walker.hidden(false).require_git(in_repository).current_dir(root).filter_entry(|entry| {
         !matches!(entry.file_name().to_str(), Some(".git" | ".hg" | ".svn" | "node_modules"))
     });
     walker

@@ -1,18 +1,15 @@
 //! A text file as the user sees it: the disk and the editor's buffer, whichever has changed.
 
-use std::collections::{HashMap, VecDeque};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use similar::TextMerge;
+use std::path::Path;
 
 use super::encoding::Encoding;
+use super::memory::Memory;
+use super::merge::merge;
 use super::{Target, still_resolved};
 use crate::session::Session;
 use crate::sys;
-use crate::tools::{Turn, Unavailable, checkpoint};
+use crate::tools::checkpoint::{self, Moment};
+use crate::tools::{Turn, Unavailable};
 
 /// A bigger file is read in pages and cannot be edited.
 pub const MAX_BYTES: u64 = 32 << 20;
@@ -61,6 +58,10 @@ impl Document {
                     document.buffer = Some(buffer);
                 }
             }
+            Err(Unavailable::Silent) => turn.session.notify(
+                "The editor did not answer in time, so the files on disk were used. \
+                 Text that you have not saved is only in the editor.",
+            ),
             // Writing to a buffer that could not be read might wipe out unsaved text.
             Ok(_) | Err(Unavailable::Failed(_)) if size > 0 => {}
             _ => document.buffer_encoding = Some(document.encoding),
@@ -94,14 +95,7 @@ impl Document {
             return;
         }
         let (buffer, disk) = (buffer.to_owned(), disk.to_owned());
-        let merged = sys::blocking(move || {
-            if *base == disk {
-                return Some(buffer);
-            }
-            let merge = TextMerge::from_lines(&*base, buffer.as_str(), disk.as_str());
-            (!merge.is_conflicted()).then(|| merge.to_string())
-        });
-        match merged.await {
+        match sys::blocking(move || merge(&base, &buffer, &disk)).await {
             Some(text) => {
                 (self.unsaved, self.text) = (self.text.as_ref() != Some(&text), Some(text))
             }
@@ -116,6 +110,11 @@ impl Document {
         })
     }
 
+    /// The bytes of a text that is not on disk yet.
+    pub fn unsaved_bytes(&self) -> Option<Vec<u8>> {
+        self.encode(self.text.as_deref().filter(|_| self.unsaved)?).ok()
+    }
+
     /// Writes through the editor, so that the user can review the change, or else to disk. False
     /// if the editor took the text but has not saved it.
     pub async fn save(self, turn: &Turn, text: &str) -> Result<bool, String> {
@@ -123,6 +122,9 @@ impl Document {
         let (memory, path) = (turn.session.parts.get::<Memory>(), &self.target.path);
         sys::blocking(move || make_way(&target.path).map_err(|e| target.cannot("write", e)))
             .await?;
+        if let Some(bytes) = self.unsaved_bytes() {
+            checkpoint::note_unsaved(turn, Moment::Before, path, bytes);
+        }
 
         let for_editor = turn.session.workspace().for_editor(path);
         if let Some(form) = self.buffer_encoding.filter(|_| text.len() <= MAX_BUFFER)
@@ -130,16 +132,19 @@ impl Document {
         {
             let (disk, encoding) = read_disk(&turn.session, &self.target).await?.unzip();
             let saved = disk != self.disk || disk.as_deref() == Some(text);
-            let ends_lost = saved && self.disk.is_some() && encoding != Some(self.encoding);
-            // An editor may also say yes and do nothing.
-            if (saved && !ends_lost) || (!saved && self.buffer_changed(turn, &for_editor).await) {
-                memory.set_base(path, disk.as_deref().unwrap_or_default());
-                return Ok(saved);
-            }
-            if ends_lost {
-                let text = self.encoding.adopt(&disk.unwrap_or_default());
+            let disk = disk.unwrap_or_default();
+            if saved && self.disk.is_some() && encoding != Some(self.encoding) {
+                // The editor has dropped the byte order mark or changed the line ends.
+                let text = self.encoding.adopt(&disk);
                 memory.set_base(path, &text);
                 return self.write_disk(self.encode(&text)?).await;
+            } else if saved {
+                memory.set_base(path, &disk);
+                return Ok(true);
+            } else if let Some(buffer) = self.changed_buffer(turn, &for_editor).await {
+                memory.set_base(path, &disk);
+                checkpoint::note_unsaved(turn, Moment::After, path, self.encode(&buffer)?);
+                return Ok(false);
             }
         }
         if let Some(buffer) = &self.buffer {
@@ -160,12 +165,10 @@ impl Document {
         }
     }
 
-    async fn buffer_changed(&self, turn: &Turn, path: &Path) -> bool {
-        match turn.editor.read(path).await {
-            Ok(raw) => Encoding::decode(raw.as_bytes())
-                .is_some_and(|(text, _)| !text.is_empty() && self.buffer.as_ref() != Some(&text)),
-            Err(_) => false,
-        }
+    /// `None` if the editor said yes to a write and did nothing.
+    async fn changed_buffer(&self, turn: &Turn, path: &Path) -> Option<String> {
+        let (text, _) = Encoding::decode(turn.editor.read(path).await.ok()?.as_bytes())?;
+        Some(text).filter(|text| !text.is_empty() && self.buffer.as_ref() != Some(text))
     }
 
     async fn write_disk(&self, bytes: Vec<u8>) -> Result<bool, String> {
@@ -204,52 +207,4 @@ async fn read_disk(
         Encoding::decode(&bytes).map(Some).ok_or_else(binary)
     })
     .await
-}
-
-/// What a session remembers of its files.
-#[derive(Default)]
-pub struct Memory {
-    /// A hash of the text that the model knows.
-    seen: Mutex<HashMap<PathBuf, u64>>,
-    /// The text that each buffer started from, the latest first.
-    bases: Mutex<VecDeque<(PathBuf, Arc<str>)>>,
-}
-
-impl Memory {
-    pub fn saw(&self, path: &Path, text: &str) {
-        self.seen.lock().insert(path.to_owned(), hash(text));
-    }
-
-    /// Whether this is the text that the model knows; `None` if it knows none.
-    pub fn knows(&self, path: &Path, text: &str) -> Option<bool> {
-        let seen = self.seen.lock().get(path).copied();
-        seen.map(|seen| seen == hash(text))
-    }
-
-    /// After a file was removed or moved away.
-    pub fn forget(&self, path: &Path) {
-        self.seen.lock().retain(|known, _| !known.starts_with(path));
-        if self.base(path).is_some_and(|base| base.is_empty()) {
-            // Or its buffer would pass for a new file that is not saved yet.
-            self.set_base(path, "\n");
-        }
-    }
-
-    fn base(&self, path: &Path) -> Option<Arc<str>> {
-        self.bases.lock().iter().find(|(known, _)| known == path).map(|(_, text)| text.clone())
-    }
-
-    fn set_base(&self, path: &Path, text: &str) {
-        let (mut bases, mut bytes) = (self.bases.lock(), 0);
-        bases.retain(|(known, text)| {
-            bytes += text.len();
-            known != path && bytes <= 2 * MAX_BUFFER
-        });
-        bases.truncate(1000);
-        bases.push_front((path.to_owned(), text.into()));
-    }
-}
-
-fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
 }

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::Target;
-use super::document::{self, Document, Memory};
+use super::document::{self, Document};
+use super::memory::Memory;
 use super::replace::{line_at, replace};
 use crate::config::MASK;
 use crate::policy::{self, Action};

@@ -7,6 +7,8 @@ mod edit;
 mod encoding;
 #[cfg(fuzzing)]
 pub mod fuzz;
+pub(super) mod memory;
+mod merge;
 mod read;
 mod replace;
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::document::{self, Document, Memory};
+use super::document::{self, Document};
+use super::memory::Memory;
 use super::{Target, encoding, page_size, still_resolved};
 use crate::config::Config;
 use crate::policy::Action;
@@ -142,7 +143,8 @@ impl Page {
                 // Half a secret would not be recognised later.
                 let start = self.config.redact(line);
                 page = format!("{number}\t{}\n", text::head(&start, self.size));
-                page += &format!("[Line {number} is cut. Go on with start={}.]\n", number + 1);
+                page += &format!("[Line {number} is cut; run_command can show the rest of it. ");
+                page += &format!("Go on with start={}.]\n", number + 1);
                 break;
             } else {
                 page += &format!("[There is more. Go on with start={number}.]\n");

@@ -8,15 +8,15 @@ use crate::sys::text;
 
 /// The new text, and how many places changed.
 pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<(String, usize), String> {
-    let starts: Vec<usize> = text.match_indices(search).map(|(start, _)| start).collect();
-    let Some(&first) = starts.first() else {
+    let count = || text.matches(search).count();
+    let Some(first) = text.find(search) else {
         return replace_lines(text, search, new).map(|text| (text, 1));
     };
     if all {
-        if starts.len().saturating_mul(new.len()) > super::document::MAX_BYTES as usize {
+        if count().saturating_mul(new.len()) > super::document::MAX_BYTES as usize {
             return Err("the result would be too large.".into());
         }
-        return Ok((text.replace(search, new), starts.len()));
+        return Ok((text.replace(search, new), count()));
     }
     // Two matches may overlap.
     let second = memmem::find(&text.as_bytes()[first + 1..], search.as_bytes());
@@ -24,7 +24,7 @@ pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<(String
         return Err(format!(
             "the search text occurs {} times, first at lines {} and {}. Quote more of the \
              surrounding lines, or set `all`.",
-            starts.len().max(2),
+            count().max(2),
             line_at(text, first),
             line_at(text, first + 1 + second)
         ));

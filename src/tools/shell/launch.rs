@@ -1,6 +1,6 @@
 //! Turns a shell line into a program to start, the same here and in the editor's terminal.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tokio::process::Command;
@@ -40,6 +40,8 @@ pub fn failed(error: std::io::Error) -> String {
 
 /// The whole line, which a title may cut, and where it runs if that is not the usual place.
 pub async fn preview(session: &Session, line: &str, dir: &Path) -> Result<Vec<Content>, String> {
+    // A slow profile runs while the user reads the dialog.
+    child::ask_login_shell(&session.config());
     let (name, mut shown) = (existing(session, dir).await?, text::fenced("sh", line));
     if name != "." {
         shown += &format!("\nIn {}", text::one_line(&name, 500));
@@ -58,7 +60,7 @@ async fn existing(session: &Session, dir: &Path) -> Result<String, String> {
 
 pub async fn plan(session: &Session, line: &str, dir: &Path) -> Result<Launch, String> {
     existing(session, dir).await?;
-    let path = child::path_for(&session.config(), programs(line)).await;
+    let path = child::search_path(&session.config()).await;
     let mut variables =
         UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();
     variables.push(("PATH".to_owned(), path.to_string_lossy().into_owned()));
@@ -102,19 +104,4 @@ pub fn adapt_to_editor(session: &Session, launch: &mut Launch) {
     });
     launch.variables.extend(withheld.map(|name| (name, String::new())));
     launch.dir = session.workspace().for_editor(&launch.dir);
-}
-
-/// A guess at the programs that a line starts. A wrong one costs one wait for the login shell.
-fn programs(line: &str) -> Vec<PathBuf> {
-    const PREFIXES: &str = "! { do elif else env exec if nohup then time until while";
-    const BUILT_IN: &str = ": . } case cd done esac exit export fi for read set source trap wait";
-    let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
-    line.split([';', '|', '&', '(', '\n'])
-        .filter_map(|part| {
-            part.split_whitespace().find(|w| !w.contains('=') && !among(PREFIXES, w))
-        })
-        .filter(|word| word.starts_with(char::is_alphabetic) && !word.contains(['/', '"', '\'']))
-        .filter(|word| !among(BUILT_IN, word))
-        .map(PathBuf::from)
-        .collect()
 }

@@ -14,11 +14,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use self::printed::{Printed, plain};
+use self::printed::{Printed, Recorder, plain};
 use super::arguments::{self, lenient, positive};
 use super::{
-    Call, Content, Event, Output, Permit, Terminal, Tool, Turn, Unavailable, Work, child,
-    parameters,
+    Call, Content, Event, Output, Permit, Terminal, Tool, Turn, Unavailable, Work, parameters,
 };
 use crate::config::settings;
 use crate::policy::Action;
@@ -103,8 +102,6 @@ struct Execution {
 #[async_trait]
 impl Work for Execution {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        // A slow profile runs while the user reads the dialog.
-        child::login_path(&turn.session.config());
         launch::preview(&turn.session, &self.line, &self.dir).await
     }
 
@@ -123,7 +120,8 @@ impl Work for Execution {
                 let shown = vec![Content::Terminal(terminal.id().to_owned())];
                 let progress = Event::Progress { call_id: &permit.call_id, content: shown.clone() };
                 permit.turn.audience.send(progress);
-                (self.watch(&*terminal).await.map_err(|cause| self.lost(cause))?, Some(shown))
+                let code = self.watch(&*terminal, session).await;
+                (code.map_err(|cause| self.lost(cause))?, Some(shown))
             }
             Err(Unavailable::NotOffered) => {
                 let running = Running::start(command).map_err(launch::failed)?;
@@ -150,11 +148,12 @@ impl Execution {
     async fn follow(&self, mut running: Running, permit: &Permit) -> std::io::Result<i32> {
         let Permit { turn, call_id, .. } = permit;
         let (started, mut due) = (Instant::now(), None);
+        let mut recorder = Recorder::new(&self.printed, &turn.session);
         loop {
             tokio::select! {
                 bytes = running.next() => {
                     let Some(bytes) = bytes else { break };
-                    Printed::push(&self.printed, &turn.session, bytes).await;
+                    recorder.push(bytes).await;
                     let pause = (started.elapsed() / 20).clamp(ms(100), ms(2000));
                     due = due.or(Some(Instant::now() + pause));
                 }
@@ -166,7 +165,7 @@ impl Execution {
                 }
             }
         }
-        Printed::flush(&self.printed, &turn.session).await;
+        recorder.finish().await;
         let code = running.exit_code().await?;
         // What it left in the background, such as a server, lives as long as the session.
         if running.group.has_members() {
@@ -177,18 +176,37 @@ impl Execution {
     }
 
     /// Waits for the editor's terminal, and looks at it now and then so that Stop keeps its output.
-    async fn watch(&self, terminal: &dyn Terminal) -> Result<i32, Unavailable> {
+    async fn watch(&self, terminal: &dyn Terminal, session: &Session) -> Result<i32, Unavailable> {
         let (started, mut exit) = (Instant::now(), terminal.wait());
+        let (mut pause, mut beginning) = (ms(300), String::new());
         loop {
             let waited = tokio::select! {
                 code = &mut exit => Some(code?),
-                () = sleep((started.elapsed() / 4).clamp(ms(300), ms(5000))) => None,
+                () = sleep(pause) => None,
             };
             let screen = terminal.screen().await?;
-            *self.printed.lock() = Printed::from_screen(&screen);
-            if let Some(code) = waited.or(screen.exit_code) {
+            let mut output = screen.text.trim_end().to_owned();
+            if !screen.truncated {
+                beginning = text::head(&output, SHOWN).to_owned();
+            } else if !output.starts_with(&beginning) {
+                output = format!("{beginning}\n[…]\n{output}");
+            }
+            let code = waited.or(screen.exit_code);
+            if code.is_some() {
+                let mut recorder = Recorder::new(&self.printed, session);
+                recorder.push(output.as_bytes()).await;
+                recorder.finish().await;
+            } else {
+                *self.printed.lock() = Printed::of(&output);
+            }
+            if screen.truncated {
+                self.printed.lock().lost = Some("the editor's terminal keeps only a part".into());
+            }
+            if let Some(code) = code {
                 return Ok(code);
             }
+            // Each look sends the whole screen, so a full one is looked at seldom.
+            pause = (started.elapsed() / 4).clamp(ms(300), ms(5000)) + ms(output.len() as u64 / 50);
         }
     }
 

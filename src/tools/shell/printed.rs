@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
+use crate::config::Config;
 use crate::session::{Session, store};
 use crate::sys::{self, process::Capture};
-use crate::tools::Screen;
 
 /// Up to this much is handed on whole.
 const WHOLE: usize = 64 << 10;
@@ -17,71 +19,22 @@ const MAX_FILE: usize = 256 << 20;
 
 pub struct Printed {
     capture: Capture,
-    /// Not yet in the file.
-    waiting: Vec<u8>,
     file: Option<PathBuf>,
-    written: usize,
     /// Why some of the output is nowhere.
-    lost: Option<String>,
+    pub lost: Option<String>,
 }
 
 impl Default for Printed {
     fn default() -> Self {
-        Self { capture: Capture::new(WHOLE), waiting: vec![], file: None, written: 0, lost: None }
+        Self { capture: Capture::new(WHOLE), file: None, lost: None }
     }
 }
 
 impl Printed {
-    pub fn from_screen(screen: &Screen) -> Self {
+    pub fn of(output: &str) -> Self {
         let mut printed = Self::default();
-        printed.capture.push(screen.text.trim_end().as_bytes());
-        printed.lost = (screen.truncated || printed.capture.total() > WHOLE)
-            .then(|| "the editor's terminal keeps only the end".into());
+        printed.capture.push(output.as_bytes());
         printed
-    }
-
-    pub async fn push(this: &Mutex<Self>, session: &Session, bytes: &[u8]) {
-        let lines = {
-            let mut this = this.lock();
-            this.capture.push(bytes);
-            if this.lost.is_some() {
-                return;
-            }
-            this.waiting.extend(bytes);
-            let batch = if this.file.is_some() { 8 * WHOLE } else { WHOLE };
-            if this.waiting.len() <= batch {
-                return;
-            }
-            // A secret is masked only if it is written in one piece.
-            let end = this.waiting.iter().rposition(u8::is_ascii_whitespace);
-            let end = end.map_or(this.waiting.len(), |end| end + 1);
-            let rest = this.waiting.split_off(end);
-            std::mem::replace(&mut this.waiting, rest)
-        };
-        Self::write(this, session, lines).await;
-    }
-
-    /// After the last `push`.
-    pub async fn flush(this: &Mutex<Self>, session: &Session) {
-        let rest = std::mem::take(&mut this.lock().waiting);
-        if this.lock().file.is_some() {
-            Self::write(this, session, rest).await;
-        }
-    }
-
-    async fn write(this: &Mutex<Self>, session: &Session, bytes: Vec<u8>) {
-        let path = this.lock().file.get_or_insert_with(|| store::output_path(session)).clone();
-        let (config, length) = (session.config(), bytes.len());
-        let written =
-            sys::blocking(move || append(&path, &config.redact(&String::from_utf8_lossy(&bytes))));
-        let written = written.await;
-        let mut this = this.lock();
-        this.written += length;
-        match written {
-            Err(error) => (this.file, this.lost) = (None, Some(error.to_string())),
-            Ok(()) if this.written > MAX_FILE => this.lost = Some("it is over 256 MiB".into()),
-            Ok(()) => {}
-        }
     }
 
     pub fn tail(&self, max: usize) -> String {
@@ -96,23 +49,92 @@ impl Printed {
             text += &format!("\n[The output is in {} (read_file or search_files)]", file.display());
         }
         if let Some(cause) = &self.lost {
-            text += &format!("\n[Not all output was kept: {cause}. Redirect it to a file.]");
+            let advice = "For the rest, redirect it to a file and use read_file or search_files";
+            text += &format!("\n[Not all output was kept: {cause}. {advice}.]");
         }
         text
     }
 }
 
-fn append(path: &Path, text: &str) -> io::Result<()> {
+/// Fills a `Printed`. Its file is completed also if this is dropped, as by Stop.
+pub struct Recorder<'a> {
+    printed: &'a Mutex<Printed>,
+    session: &'a Session,
+    /// Not yet handed to the writer.
+    waiting: Vec<u8>,
+    writer: Option<Writer>,
+}
+
+struct Writer {
+    pieces: mpsc::Sender<Vec<u8>>,
+    done: JoinHandle<io::Result<()>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(printed: &'a Mutex<Printed>, session: &'a Session) -> Self {
+        *printed.lock() = Printed::default();
+        Self { printed, session, waiting: Vec::new(), writer: None }
+    }
+
+    pub async fn push(&mut self, bytes: &[u8]) {
+        self.printed.lock().capture.push(bytes);
+        self.waiting.extend(bytes);
+        if self.writer.is_none() && self.waiting.len() > WHOLE {
+            let (path, config) = (store::output_path(self.session), self.session.config());
+            self.printed.lock().file = Some(path.clone());
+            let (pieces, source) = mpsc::channel(8);
+            let done = tokio::task::spawn_blocking(move || write(&path, &config, source));
+            self.writer = Some(Writer { pieces, done });
+        }
+        if let Some(writer) = &self.writer {
+            // If the writer has given up, `finish` hears why.
+            let _ = writer.pieces.send(std::mem::take(&mut self.waiting)).await;
+        }
+    }
+
+    pub async fn finish(self) {
+        let Some(Writer { pieces, done }) = self.writer else { return };
+        drop(pieces);
+        if let Ok(Err(error)) = done.await {
+            self.printed.lock().lost = Some(error.to_string());
+        }
+    }
+}
+
+fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
     path.parent().map_or(Ok(()), sys::fs::create_private_dir)?;
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)?.write_all(text.as_bytes())
+    let mut file = options.create(true).append(true).open(path)?;
+    let mut append =
+        |bytes: &[u8]| file.write_all(config.redact(&String::from_utf8_lossy(bytes)).as_bytes());
+    let (mut waiting, mut written) = (Vec::new(), 0);
+    while let Some(piece) = source.blocking_recv() {
+        waiting.extend(piece);
+        if waiting.len() > WHOLE {
+            let end = place_to_cut(&waiting);
+            append(waiting.drain(..end).as_slice())?;
+            written += end;
+        }
+        if written > MAX_FILE {
+            return Err(io::Error::other("it is over 256 MiB"));
+        }
+    }
+    append(&waiting)
+}
+
+/// After the last word, as a secret is masked only in one piece; or else between characters.
+fn place_to_cut(bytes: &[u8]) -> usize {
+    let starts_a_character = |byte: &u8| byte & 0xc0 != 0x80;
+    let after_word = bytes.iter().rposition(u8::is_ascii_whitespace).map(|space| space + 1);
+    let between = || bytes.iter().rposition(starts_a_character).filter(|start| *start > 0);
+    after_word.or_else(between).unwrap_or(bytes.len())
 }
 
 /// Output as a terminal would leave it: no colours, and only the last state of a progress bar.
 pub fn plain(output: &str) -> String {
-    let (mut text, mut line_start) = (String::with_capacity(output.len()), 0);
+    let (mut text, mut line_start, mut returned) = (String::with_capacity(output.len()), 0, false);
     let mut characters = output.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
@@ -125,16 +147,18 @@ pub fn plain(output: &str) -> String {
                 Some('(' | ')') => _ = characters.next(),
                 _ => {}
             },
-            '\r' if characters.peek().is_some_and(|next| !next.is_control()) => {
-                text.truncate(line_start);
-            }
-            '\r' if characters.peek() == Some(&'\x1b') => text.truncate(line_start),
+            '\r' => returned = true,
             '\n' => {
                 text.push('\n');
-                line_start = text.len();
+                (line_start, returned) = (text.len(), false);
             }
             _ if character.is_control() && character != '\t' => {}
-            _ => text.push(character),
+            _ => {
+                if std::mem::take(&mut returned) {
+                    text.truncate(line_start);
+                }
+                text.push(character);
+            }
         }
     }
     text.truncate(text.trim_end().len());

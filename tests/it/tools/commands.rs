@@ -18,6 +18,7 @@ fn a_command_gives_its_plain_output_and_waits_for_nobody() {
         (json!({"cmd": "echo a; echo b >&2; echo c; exit 3"}), "a\nb\nc\n[exit code 3]"),
         (json!({"cmd": "ls", "dir": "sub", "timeout": "30"}), "file"),
         (json!({"cmd": r"printf '1%%\r\033[32m100%%\033[0m\r\nok\n'"}), "100%\nok"),
+        (json!({"cmd": r"printf '+line\033[41m\r\033[m\nnext'"}), "+line\nnext"),
         (json!({"cmd": "cat; (: </dev/tty) 2>/dev/null || echo no tty"}), "no tty"),
         (json!({"cmd": "git var GIT_EDITOR; git var GIT_PAGER"}), "true\ncat"),
         (json!({"cmd": "kill -9 $$"}), "[exit code 137]"),
@@ -68,6 +69,23 @@ fn stop_and_timeout_end_the_whole_group_and_keep_the_output() {
 }
 
 #[test]
+fn stop_ends_a_child_in_another_group_and_completes_the_output_file() {
+    let world = World::new();
+    let session = world.session();
+    let cmd = "seq 100000; set -m; sh -c 'echo $$ > pid; exec sleep 600' | cat; true";
+    world.model.script([call("run_command", json!({"cmd": cmd}))]);
+    let running = session.begin("Run it");
+    running.wait_update("tool_call_update", |update| update.to_string().contains("\\n100000"));
+    let apart = pid(&world, "pid");
+    running.cancel();
+    eventually("the child has ended", || !is_running(apart));
+    eventually("the file is whole", || {
+        let files = world.files("~/.chatcli/tool-output");
+        files.iter().any(|file| world.read(file).ends_with("\n100000\n"))
+    });
+}
+
+#[test]
 fn a_flood_of_output_is_bounded_and_kept_in_a_file() {
     let world = World::new().env("SHOP_API_KEY", "sk-0123456789abcdefghij");
     world.write("key", "sk-0123456789abcdefghij\n");
@@ -84,12 +102,16 @@ fn a_flood_of_output_is_bounded_and_kept_in_a_file() {
 }
 
 #[test]
-fn commands_find_the_login_shells_tools_and_a_stuck_profile_holds_none_up() {
+fn commands_find_the_login_shells_tools_and_a_stuck_profile_is_given_up() {
     let world = World::new();
     world.write_executable("~/tools/only-here", "#!/bin/sh\necho found\n");
     world.write("~/.profile", "echo Welcome; read answer; sleep 0.3; PATH=$HOME/tools:/bin");
-    let result =
-        succeeds(&world, &world.session(), "run_command", json!({"cmd": "only-here; echo $PATH"}));
+    let result = succeeds(
+        &world,
+        &world.session(),
+        "run_command",
+        json!({"cmd": "sh -c only-here; echo $PATH"}),
+    );
     assert_has(result, format!("found\n{}", std::env::var("PATH").unwrap()));
 
     world.write("~/.profile", "echo $$ > ~/stuck; sleep 600");

@@ -154,6 +154,17 @@ fn listing_and_search_skip_what_is_ignored() {
 }
 
 #[test]
+fn an_ignore_file_above_the_repository_hides_nothing() {
+    let world = World::new();
+    world.write(".gitignore", "*\n");
+    world.write("inner/a.txt", "needle\n");
+    world.sh("git init -q inner");
+    let session = world.agent().session_in("inner");
+    assert_eq!(succeeds(&world, &session, "list_directory", json!({})), "a.txt\n");
+    assert_has(succeeds(&world, &session, "search_files", json!({"term": "needle"})), "a.txt:1");
+}
+
+#[test]
 fn only_a_sound_image_reaches_the_model() {
     let world = World::with(&wire::Messages);
     let png = BASE64_STANDARD.decode(PNG).unwrap();
