@@ -22,3 +22,9 @@ fn addresses_are_completed_or_refused() {
         assert_eq!(parsed.as_ref().map(|(at, exposed)| (&**at, *exposed)), expected, "{text}");
     }
 }
+
+#[test]
+fn a_bare_address_is_told_what_it_lacks() {
+    let error = "127.0.0.1:7700".parse::<Endpoint>().unwrap_err();
+    assert!(error.to_string().starts_with("no scheme; write tcp://"), "{error}");
+}

@@ -54,6 +54,9 @@ impl FromStr for Endpoint {
 
     fn from_str(text: &str) -> Result<Self, EndpointError> {
         let invalid = |why: &str| EndpointError(why.into());
+        if !text.contains("://") {
+            return Err(invalid("no scheme"));
+        }
         let url = Url::parse(text).map_err(|why| invalid(&why.to_string()))?;
         let scheme = match url.scheme() {
             "tcp" => Scheme::Tcp,
