@@ -99,7 +99,7 @@ fn report(turn: &Turn, journey: &Journey, Words { verb, done, typed, close }: Wo
         files(turn, "Restored", &journey.restored),
         files(turn, "Removed", &journey.removed),
         files(turn, "Kept, as they have changed since", &journey.conflicts),
-        files(turn, "Not covered, being ignored or too large", &journey.uncovered),
+        files(turn, "Not covered, being ignored, too large or special", &journey.uncovered),
         only_if(journey.blind, "Some calls ran with no checkpoint, and their changes stay."),
         close.to_owned(),
     ];

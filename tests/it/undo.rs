@@ -158,7 +158,7 @@ fn ignored_files_are_covered_for_edits_and_named_for_commands() {
     run(&world, &session, "echo build/ > .gitignore; mkdir build");
     assert_has(
         session.ask("/undo"),
-        "Not covered, being ignored or too large:\n- `a.local`\n- `build`",
+        "Not covered, being ignored, too large or special:\n- `a.local`\n- `build`",
     );
     assert_eq!((&*world.read(".gitignore"), &*world.read("a.local")), ("*.local\n", "two\n"));
     session.ask("/undo");

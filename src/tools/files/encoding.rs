@@ -1,5 +1,7 @@
 //! How a text is stored, so that an edit changes no byte that it does not mean to.
 
+use encoding_rs::WINDOWS_1252;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Encoding {
     charset: Charset,
@@ -14,8 +16,8 @@ enum Charset {
     Utf8,
     Utf16Le,
     Utf16Be,
-    /// Unknown: each byte stands for the character of that number.
-    Bytes,
+    /// Also stands for any other: it gives every byte a character, and so loses none.
+    Windows1252,
 }
 
 impl Encoding {
@@ -30,7 +32,7 @@ impl Encoding {
             ([0xfe, 0xff, ..], _) => (utf16(u16::from_be_bytes)?, Charset::Utf16Be),
             _ if is_binary(bytes) => return None,
             (_, Ok(text)) => (text.to_owned(), Charset::Utf8),
-            _ => (bytes.iter().copied().map(char::from).collect(), Charset::Bytes),
+            _ => (WINDOWS_1252.decode_without_bom_handling(bytes).0.into(), Charset::Windows1252),
         };
         let bom = text.starts_with('\u{feff}');
         if bom {
@@ -61,7 +63,12 @@ impl Encoding {
             Charset::Utf8 => Ok(text.into_bytes()),
             Charset::Utf16Le => Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
             Charset::Utf16Be => Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-            Charset::Bytes => text.chars().map(|c| u8::try_from(c).map_err(|_| c)).collect(),
+            Charset::Windows1252 => {
+                let unfit = |c: &char| !c.is_ascii() && WINDOWS_1252.encode(&c.to_string()).2;
+                text.chars()
+                    .find(unfit)
+                    .map_or_else(|| Ok(WINDOWS_1252.encode(&text).0.into()), Err)
+            }
         }
     }
 

@@ -36,6 +36,10 @@ pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<(String
         && !indent(search).is_empty()
         && new.trim_end().contains('\n');
     let by_lines = misindented.then(|| replace_lines(text, search, new).ok()).flatten();
+    // Where line ends are mixed, new lines end like the one that they go into.
+    let line = text[first..].split_inclusive('\n').next().unwrap_or_default();
+    let crlf = line.ends_with("\r\n") && !new.contains('\r');
+    let new = if crlf { &new.replace('\n', "\r\n") } else { new };
     Ok((by_lines.unwrap_or_else(|| text.replacen(search, new, 1)), 1))
 }
 

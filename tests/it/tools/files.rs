@@ -8,9 +8,11 @@ const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+
 
 #[test]
 fn a_patch_changes_only_what_it_names() {
-    let cases: [(&[u8], &str, &str, &[u8]); 11] = [
+    let cases: [(&[u8], &str, &str, &[u8]); 13] = [
         (b"\xef\xbb\xbfa\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nc\r\n"),
         (b"a\r\nb\r\nc\nd", "a\nb", "x\ny", b"x\r\ny\r\nc\nd"),
+        (b"a\r\nb\n", "a", "x\ny", b"x\r\ny\r\nb\n"),
+        (b"\x93old\x94 \x81\n", "“old”", "€", b"\x80 \x81\n"),
         (b"\xa9 2020\nold\n", "old", "new", b"\xa9 2020\nnew\n"),
         (b"\xff\xfea\0\n\0b\0", "b", "c", b"\xff\xfea\0\n\0c\0"),
         (b"keep\ndrop\n", "drop\n", "", b"keep\n"),
