@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use futures::future::{BoxFuture, FutureExt, ready};
 use serde_json::json;
 
 use super::{Outcome, auth, session_here};
 use crate::commands::templates;
 use crate::config::{self, Config, http, secrets, settings};
-use crate::llm::{self, Choice, Delta, Listener, Models, Request};
+use crate::llm::{self, Choice, Deaf, Models, Request};
 use crate::policy::Rules;
 use crate::session::{Session, Shared};
 use crate::tools::plugins;
@@ -93,16 +92,6 @@ fn show_settings(config: &Config, report: &Report) {
         }
     }
     report.note("Every other setting has its default.");
-}
-
-struct Deaf;
-
-impl Listener for Deaf {
-    fn hear(&self, _: Delta<'_>) {}
-
-    fn room(&self) -> BoxFuture<'_, ()> {
-        ready(()).boxed()
-    }
 }
 
 /// Only a real call proves the key, the address and the model's name together.

@@ -129,7 +129,7 @@ fn table(rows: Vec<[String; 3]>) -> String {
 }
 
 fn row(config: &Config, name: &str, default: &str, about: &str) -> [String; 3] {
-    let value = match config.var(name) {
+    let value = match config.shown(name) {
         Some(_) if config::is_secret(name) => "set".to_owned(),
         Some(value) => format!("`{value}`"),
         None if default.is_empty() => "unset".to_owned(),

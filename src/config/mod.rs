@@ -99,12 +99,9 @@ impl Config {
             Ok(url) if url.has_host() && value.contains(['@', '?']) => {
                 url.origin().ascii_serialization() + url.path()
             }
-            _ => value
-                .rsplit('@')
-                .next()
-                .filter(|_| name.to_uppercase().ends_with("_PROXY"))
-                .unwrap_or(value)
-                .to_owned(),
+            // A proxy may be written without its scheme.
+            _ if name.to_uppercase().ends_with("_PROXY") => value.rsplit('@').next()?.to_owned(),
+            _ => value.to_owned(),
         };
         Some(redact(&plain).into_owned())
     }

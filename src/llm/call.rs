@@ -25,9 +25,7 @@ impl Model {
     /// One reply, retries included. Dropping the future ends the call.
     pub async fn call(&self, request: &Request, listener: &dyn Listener) -> Result<Reply, Error> {
         let mut outcome = self.call_with_retries(request, listener).await;
-        if outcome.as_ref().is_err_and(|fault| fault.kind == Kind::StaleReasoning)
-            && wire::retire_reasoning(self, request)
-        {
+        while outcome.as_ref().is_err_and(|fault| self.leave_out(fault.kind, request)) {
             outcome = self.call_with_retries(request, listener).await;
         }
         outcome.map_err(|fault| {
@@ -36,6 +34,15 @@ impl Model {
             }
             fault.explain(self)
         })
+    }
+
+    /// Leaves what was refused out of later requests. False if that changes nothing.
+    fn leave_out(&self, refused: Kind, request: &Request) -> bool {
+        match refused {
+            Kind::StaleReasoning => wire::retire_reasoning(self, request),
+            Kind::NoSummaries => self.models.without_summaries.lock().insert(self.id.clone()),
+            _ => false,
+        }
     }
 
     async fn call_with_retries(

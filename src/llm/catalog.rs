@@ -38,6 +38,17 @@ pub fn find(id: &str) -> Option<Facts> {
     })
 }
 
+/// The window of an OpenRouter model as its maker serves it. Prices and traits do not carry over.
+pub fn makers_window(id: &str) -> Option<u64> {
+    let id = match id.strip_prefix("OPENROUTER:")?.split_once('/')? {
+        ("anthropic", name) => format!("CLAUDEAI:{}", name.replace('.', "-")),
+        ("google", name) => format!("GOOGLEAI:{name}"),
+        ("moonshotai", name) => format!("MOONSHOT:{name}"),
+        (maker, name) => format!("{}:{name}", maker.replace('-', "").to_uppercase()),
+    };
+    find(&id).map(|facts| facts.window)
+}
+
 /// The names of a provider's models.
 pub fn names(provider: &str) -> impl Iterator<Item = &'static str> {
     TABLE

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Error, Model, Origin, rate_limits};
 use crate::config::{http, redact};
@@ -22,6 +22,8 @@ pub(super) enum Kind {
     Image,
     /// The provider refuses reasoning that it signed before the conversation was changed.
     StaleReasoning,
+    /// OpenAI shows summaries of reasoning only to an organization that it has verified.
+    NoSummaries,
     Model,
     Address,
     Unreachable,
@@ -33,19 +35,24 @@ const PHRASES: &[(Kind, &[&str])] = &[
     (Kind::Key, &["api_key_invalid", "api key not valid", "incorrect api key", "invalid_api_key"]),
     (Kind::Key, &["authentication_error", "\"status_code\":1004", "\"status_code\":2049"]),
     (Kind::Quota, &["insufficient_quota", "credit balance", "insufficient balance", "billing_"]),
-    (Kind::Quota, &["insufficient credits", "exceeded_current_quota", "perday", "spend limit"]),
+    (Kind::Quota, &["insufficient credits", "exceeded_current_quota", "perday", "per-day"]),
+    (Kind::Quota, &["spend limit", "spending limit", "api usage limit", "have any credits"]),
     (Kind::Passing, &["rate_limit", "rate limit", "throttl", "overloaded"]),
     (Kind::Overflow, &["context_length", "context length", "context size", "context window"]),
     (Kind::Overflow, &["prompt is too long", "input is too long", "maximum prompt length"]),
     (Kind::Overflow, &["maximum number of tokens allowed", "exceeded model token limit"]),
     (Kind::Overflow, &["max_prompt_tokens_exceeded", "context limit", "prompt exceeds max"]),
     (Kind::StaleReasoning, &["different conversation", "`signature`", "invalid_encrypted_content"]),
-    (
-        Kind::StaleReasoning,
-        &["blocks in the latest assistant", "corrupted thought signature", "thinking signature"],
-    ),
+    (Kind::StaleReasoning, &["blocks in the latest assistant", "required following item"]),
+    (Kind::StaleReasoning, &["thought signature", "thinking signature"]),
+    (Kind::NoSummaries, &["reasoning summaries", "reasoning.summary"]),
     (Kind::Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
+    (Kind::Model, &["model_not_supported", "no endpoints found", "access to the model"]),
+    (Kind::Model, &["on-demand throughput"]),
 ];
+
+/// What comes just before the true window in an overflow error.
+const BEFORE_WINDOW: &[&str] = &["maximum context length is ", " tokens > ", "tokens allowed ("];
 
 pub(super) struct Fault {
     pub kind: Kind,
@@ -83,7 +90,7 @@ impl Fault {
             let kind = if reached_before { Kind::Passing } else { Kind::Unreachable };
             Self::new(kind, format!("cannot be reached: {cause}"))
         } else {
-            Self::new(Kind::Passing, format!("broke off: {cause}"))
+            Self::new(Kind::Passing, format!("dropped the connection ({cause})"))
         }
     }
 
@@ -107,9 +114,12 @@ impl Fault {
     }
 
     fn read(status: Option<u16>, body: &[u8]) -> Self {
-        let raw = String::from_utf8_lossy(body);
-        let json: Value = serde_json::from_slice(body).unwrap_or_default();
-        let json = json.get(0).or(json.get("response")).unwrap_or(&json);
+        let whole: Value = serde_json::from_slice(body).unwrap_or_default();
+        // A failed Response repeats our prompt, whose words must not be taken for the error's.
+        if let Some(response) = whole.get("response").filter(|response| response.is_object()) {
+            return Self::read(status, json!({"error": response["error"]}).to_string().as_bytes());
+        }
+        let (raw, json) = (String::from_utf8_lossy(body), whole.get(0).unwrap_or(&whole));
         let places = [
             "/error/message",
             "/error",
@@ -123,8 +133,8 @@ impl Fault {
         let upstream = json["error"]["metadata"]["raw"].as_str().unwrap_or_default();
         let reason = text::one_line(&redact(&format!("{said} {upstream}")), MAX_REASON);
         let code = json["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
-        let lower = raw.to_lowercase();
-        let kind = kind(status.or(code), &lower, &reason.to_lowercase());
+        let lower = reason.to_lowercase();
+        let kind = kind(status.or(code), &raw.to_lowercase(), &lower);
         let what = match status.and_then(|status| reqwest::StatusCode::from_u16(status).ok()) {
             Some(status) if reason.is_empty() => format!("answered {status}"),
             Some(status) => format!("answered {}: {reason}", status.as_u16()),
@@ -132,8 +142,8 @@ impl Fault {
         };
         let mut details = json["error"]["details"].as_array().into_iter().flatten();
         let wait = details.find_map(|detail| rate_limits::wait(detail["retryDelay"].as_str()?));
-        let stated = lower.split_once("maximum context length is ").map(|(_, rest)| rest);
-        let stated = stated.and_then(|rest| rest.split(' ').next()?.parse().ok());
+        let stated = (BEFORE_WINDOW.iter().filter(|_| kind == Kind::Overflow))
+            .find_map(|words| lower.split_once(words)?.1.split([' ', ')']).next()?.parse().ok());
         let window = json["error"]["n_ctx"].as_u64().or(stated).filter(|window| *window > 0);
         Self { kind, what, wait, window }
     }
@@ -187,14 +197,19 @@ impl Fault {
                 format!("Try again in {}, or change with `/provider`", text::spoken(wait))
             }
             Kind::Passing => "Try again later, or change with `/provider`".into(),
+            _ if provider.name == "OPENAI" && said("v1/responses") => {
+                "Set OPENAI_USE_RESPONSES=true".into()
+            }
             _ if model.effort.is_some()
-                && (said("think") || said("reasoning") || said("effort")) =>
+                && ["think", "reasoning", "effort", "unsupported value"].into_iter().any(said) =>
             {
                 "Try `/thinking auto`".into()
             }
             _ if said("support tools") => "Use `/chat`, or choose another `/model`".into(),
-            _ if said("max_") => "Try a lower `/max-tokens`".into(),
-            Kind::StaleReasoning | Kind::Rejected => "Try another `/model` or `/newsession`".into(),
+            _ if ["max_", "maxoutputtokens", "maximum tokens"].into_iter().any(said) => {
+                "Try a lower `/max-tokens`".into()
+            }
+            _ => "Try another `/model` or `/newsession`".into(),
         };
         let line = redact(&format!("{}. {fix}.", self.cause(model))).into_owned();
         match self.kind {
@@ -209,7 +224,7 @@ impl Fault {
 
 fn kind(status: Option<u16>, body: &str, reason: &str) -> Kind {
     let told = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|p| body.contains(p)));
-    let no_such = ["not found", "not exist", "not supported"].iter().any(|w| reason.contains(w));
+    let no_such = ["not found", "not exist"].iter().any(|w| reason.contains(w));
     match (status, told.map(|(kind, _)| *kind)) {
         (_, Some(Kind::Quota)) | (Some(402), _) => Kind::Quota,
         (Some(401), _) => Kind::Key,
@@ -223,10 +238,11 @@ fn kind(status: Option<u16>, body: &str, reason: &str) -> Kind {
         (_, Some(kind)) => kind,
         (Some(403), _) => Kind::Key,
         (Some(413), _) => Kind::Overflow,
-        (Some(404), _) if reason.contains("model") => Kind::Model,
-        (Some(400), _) if reason.contains("model") && no_such && !reason.contains("param") => {
-            Kind::Model
+        (Some(400 | 404), _) if reason.contains("v1/responses") && reason.contains("supported") => {
+            Kind::Rejected
         }
+        (Some(404), _) if reason.contains("model") => Kind::Model,
+        (Some(400), _) if reason.contains("model") && no_such => Kind::Model,
         (Some(300..400 | 404 | 405 | 407 | 501), _) => Kind::Address,
         (Some(408 | 409 | 500..), _) => Kind::Passing,
         (None, _) if !body.contains("invalid") && !body.contains("validation") => Kind::Passing,

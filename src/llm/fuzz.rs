@@ -1,19 +1,7 @@
 //! A fuzzer's way into the readers of providers' streams.
 
-use futures::future::BoxFuture;
-
+use super::Deaf;
 use super::wire::{Draft, Reader, Wire};
-use super::{Delta, Listener};
-
-struct Deaf;
-
-impl Listener for Deaf {
-    fn hear(&self, _: Delta<'_>) {}
-
-    fn room(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {})
-    }
-}
 
 /// Reads a response's body in every wire format, cut into pieces of a size that its length picks.
 pub fn stream(body: &[u8]) {

@@ -93,8 +93,9 @@ impl Model {
         let id = format!("{}:{name}", self.provider.name);
         let (live, facts) = (self.models.live.lock().get(&id).cloned(), catalog::find(&id));
         let rates = facts.and_then(|facts| facts.rates(0));
+        let window = live.and_then(|live| live.window).or(facts.map(|facts| facts.window));
         (
-            live.and_then(|live| live.window).or(facts.map(|facts| facts.window)),
+            window.or_else(|| catalog::makers_window(&id)),
             rates.and_then(|[input, output, ..]| input.zip(output)),
         )
     }
@@ -154,6 +155,7 @@ fn ollama_facts(shown: &Value) -> Live {
     let window = own.map(|own| own.min(trained.unwrap_or(own)));
     Live {
         window: (window.or(trained.map(|trained| trained.min(OLLAMA_WINDOW))))
+            .filter(|window| *window > 0)
             .or(Some(OLLAMA_UNKNOWN_WINDOW)),
         output: None,
         images: lists(&shown["capabilities"], "vision"),

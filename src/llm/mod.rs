@@ -98,3 +98,14 @@ pub trait Listener: Send + Sync {
     /// Awaited before each read from the network, so that a slow client slows the stream.
     fn room(&self) -> BoxFuture<'_, ()>;
 }
+
+/// For a reply that nobody watches.
+pub struct Deaf;
+
+impl Listener for Deaf {
+    fn hear(&self, _: Delta<'_>) {}
+
+    fn room(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}

@@ -32,6 +32,8 @@ pub struct Models {
     pub(super) reached: Mutex<HashSet<url::Origin>>,
     /// Digests of signed reasoning that a provider no longer accepts.
     pub(super) stale: Mutex<HashSet<u64>>,
+    /// The `Model::id`s that refused to summarise their reasoning.
+    pub(super) without_summaries: Mutex<HashSet<String>>,
     /// The names that each provider listed when it was last asked.
     pub(super) listed: Mutex<HashMap<&'static str, Vec<String>>>,
 }
@@ -69,7 +71,9 @@ impl Selection {
     /// Reads `PROVIDER:model`.
     pub fn parse(id: &str) -> Option<Self> {
         let (provider, model) = id.split_once(':').filter(|(_, model)| !model.is_empty())?;
-        let named = |known: &&Provider| known.name.eq_ignore_ascii_case(provider);
+        let named = |known: &&Provider| {
+            [known.name, known.prefix].iter().any(|name| name.eq_ignore_ascii_case(provider))
+        };
         Some(Self { provider: providers::ALL.iter().find(named)?, model: model.to_owned() })
     }
 
@@ -161,6 +165,7 @@ impl Model {
         self.limit = choice.max_tokens.map(u64::from).filter(|limit| *limit > 0).or(own_limit);
         self.window = (self.count(settings::CONTEXT_WINDOW.name).or(live.window))
             .or(self.facts.map(|facts| facts.window))
+            .or_else(|| catalog::makers_window(&self.id))
             .unwrap_or(UNKNOWN_WINDOW);
         let most = live.output.or(self.facts.map(|facts| facts.output)).filter(|most| *most > 0);
         let most = most.unwrap_or(if self.is_claude() { USUAL_OUTPUT } else { UNKNOWN_OUTPUT });

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::json::{Json, Text, count, object, parse};
 use super::messages::{self, plain_id};
-use super::{Draft, Part, nonblank, parts, turns};
+use super::{Draft, Part, nonblank, parts_to_last_said, turns};
 use crate::llm::catalog::Trait;
 use crate::llm::fault::Fault;
 use crate::llm::{Message, Model, Request, Role, Usage};
@@ -63,7 +63,7 @@ fn blocks<'a>(model: &Model, message: &'a Message) -> Vec<Json<'a>> {
     };
     match message.role {
         Role::User => content.collect(),
-        Role::Assistant => parts(model, message).into_iter().map(block).collect(),
+        Role::Assistant => parts_to_last_said(model, message).into_iter().map(block).collect(),
         Role::Tool => vec![object! {"toolResult": object! {
             "toolUseId": plain_id(&message.call_id),
             "status": (message.is_error && model.is_claude()).then_some("error"),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::{Json, Text, object, parse};
-use super::{Draft, Part, nonblank, parts, turns};
+use super::{Draft, Part, nonblank, parts_to_last_said, turns};
 use crate::llm::catalog::Trait;
 use crate::llm::fault::Fault;
 use crate::llm::{Effort, Message, Model, Request, Role, Stop};
@@ -93,7 +93,7 @@ fn blocks<'a>(model: &Model, message: &'a Message) -> Vec<Json<'a>> {
     };
     match message.role {
         Role::User => content.collect(),
-        Role::Assistant => parts(model, message).into_iter().map(block).collect(),
+        Role::Assistant => parts_to_last_said(model, message).into_iter().map(block).collect(),
         Role::Tool => vec![object! {
             "type": "tool_result",
             "tool_use_id": plain_id(&message.call_id),

@@ -82,6 +82,13 @@ fn parts<'a>(model: &Model, message: &'a Message) -> Vec<Part<'a>> {
     parts
 }
 
+/// The same, for formats that refuse reasoning with nothing after it.
+fn parts_to_last_said<'a>(model: &Model, message: &'a Message) -> Vec<Part<'a>> {
+    let mut parts = parts(model, message);
+    while parts.pop_if(|part| matches!(part, Part::Signed(_))).is_some() {}
+    parts
+}
+
 fn own_reasoning<'a>(model: &Model, message: &'a Message) -> Option<&'a Reasoning> {
     let reasoning = message.reasoning.as_ref().filter(|reasoning| reasoning.model == model.id)?;
     let stale = model.models.stale.lock();

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::json::{Json, Text, count, object, parse};
-use super::{Draft, Part, data_url, effort_word, nonblank, parts};
+use super::{Draft, Part, data_url, effort_word, nonblank, parts, parts_to_last_said};
 use crate::llm::catalog::Trait;
 use crate::llm::fault::Fault;
 use crate::llm::{Message, Model, Request, Role, Stop, Usage};
@@ -20,12 +20,13 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
         }
     });
     let reasons = model.effort.is_some() || model.has(Trait::Reasoning) == Some(true);
+    let summary = (!model.models.without_summaries.lock().contains(&model.id)).then_some("auto");
     object! {
         "model": &model.name,
         "stream": true,
         "store": false,
         "max_output_tokens": model.optional_limit(),
-        "reasoning": reasons.then(|| object! {"effort": effort_word(model), "summary": "auto"}),
+        "reasoning": reasons.then(|| object! {"effort": effort_word(model), "summary": summary}),
         "include": Json::some(reasons.then_some("reasoning.encrypted_content")),
         "tools": Json::some(tools),
         "instructions": nonblank(&request.system),
@@ -53,13 +54,10 @@ fn items<'a>(model: &Model, message: &'a Message) -> Vec<Json<'a>> {
 }
 
 fn assistant<'a>(model: &Model, message: &'a Message) -> Vec<Json<'a>> {
-    let mut parts = parts(model, message);
-    let phase = parts.iter().rev().find_map(|part| match part {
+    let phase = parts(model, message).into_iter().rev().find_map(|part| match part {
         Part::Signed(block) => block.get("phase"),
         _ => None,
     });
-    // Reasoning is refused without the item that followed it.
-    while parts.pop_if(|part| matches!(part, Part::Signed(_))).is_some() {}
     let item = |part| match part {
         Part::Signed(item) => item.get("type").map(|_| item.into()),
         Part::Text(text) => Some(object! {
@@ -75,7 +73,7 @@ fn assistant<'a>(model: &Model, message: &'a Message) -> Vec<Json<'a>> {
             "arguments": call.arguments.to_string(),
         }),
     };
-    parts.into_iter().filter_map(item).collect()
+    parts_to_last_said(model, message).into_iter().filter_map(item).collect()
 }
 
 #[derive(Default, Deserialize)]

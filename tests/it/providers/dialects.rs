@@ -195,6 +195,36 @@ fn thinking_that_is_bound_to_a_changed_history_is_left_out_from_then_on() {
 }
 
 #[test]
+fn no_turn_goes_back_ending_in_thinking() {
+    let wires: [&dyn Wire; 3] = [&wire::Messages, &wire::Converse, &wire::Responses];
+    for wire in wires {
+        let world = World::with(wire);
+        world.model.script([think("First.").text("One.").think("Last."), say("Two.")]);
+        let session = world.session();
+        assert_eq!(["1", "2"].map(|prompt| session.ask(prompt)), ["One.", "Two."]);
+        assert_has(world.model.last().http.text(), "First.");
+        assert_lacks(world.model.last().http.text(), "Last.");
+    }
+}
+
+#[test]
+fn an_openrouter_model_has_its_makers_window() {
+    let variables = [("OPENROUTER_API_KEY", "k"), ("OPENROUTER_API_URL", "{base}/v1?key=hidden")];
+    let world = with_env(World::bare(), &variables);
+    let session = world.session();
+    for (model, window) in [
+        ("openai/gpt-5.2", "of 272000"),
+        ("anthropic/claude-haiku-4.5", "of 200000"),
+        ("x-ai/grok-4.7", "of 500000"),
+        ("someone/else", "of 128000"),
+    ] {
+        session.ask(&format!("/model {model}"));
+        assert_has(session.ask("/metrics"), window);
+    }
+    assert_lacks(session.ask("/config providers"), "key=hidden");
+}
+
+#[test]
 fn effort_and_limits_are_put_in_each_providers_words() {
     use wire::{Chat, Converse, Gemini, Messages, Ollama, Responses};
     let budget = |tokens: u64| json!({"type": "enabled", "budget_tokens": tokens});
@@ -274,6 +304,7 @@ fn ollama_gets_the_real_window_and_a_small_one_is_named() {
     let trained = |tokens: u64| json!({"model_info": {"qwen.context_length": tokens}});
     let cases = [
         (trained(4096), "", 4096),
+        (trained(0), "", 32_768),
         (trained(262_144), "", 65_536),
         (trained(262_144), "100000", 100_000),
         (json!({"parameters": "stop \"x\"\nnum_ctx      20000"}), "", 20_000),

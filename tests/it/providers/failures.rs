@@ -13,6 +13,11 @@ fn a_hopeless_call_is_not_retried_and_names_its_fix() {
             "No money. Check the account's credit",
         ),
         (fail(400, "Your credit balance is too low"), -32603, "Check the account's credit"),
+        (fail(403, "Your team has reached its monthly spending limit"), -32603, "account's credit"),
+        (fail(403, "You don't have access to the model"), -32603, "`/model` lists"),
+        (fail(404, "No endpoints found that support tool use"), -32603, "`/model` lists"),
+        (fail(400, "Thinking is not supported on this model"), -32603, "Try another `/model`"),
+        (fail(400, "Tools are not supported; use /v1/responses"), -32603, "OPENAI_USE_RESPONSES"),
         (fail(402, "Pay"), -32603, "Pay. Check the account's credit"),
         (fail(404, "The model `scripted` does not exist"), -32603, "`/model` lists"),
         (raw(404, "<html>Not Found</html>"), -32603, "404 Not Found. Check OPENAI_API_URL"),
@@ -63,7 +68,7 @@ fn a_passing_fault_is_retried_in_whatever_form_it_comes() {
         (
             &wire::Responses,
             event(
-                json!({"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Oops"}}}),
+                json!({"type": "response.failed", "response": {"instructions": "Fix the billing_ code", "error": {"code": "server_error", "message": "Oops"}}}),
             ),
             "Oops",
         ),
@@ -117,13 +122,33 @@ fn a_wrong_setting_is_named_at_once() {
 
 #[test]
 fn an_overflow_error_teaches_the_real_window() {
+    let recorded = std::fs::read(fixture("streams/chat-overflow.error.json")).unwrap();
+    let cases = [
+        (raw(400, recorded), "of 2048"),
+        (fail(400, "This model's maximum context length is 9000 tokens"), "of 9000"),
+        (fail(400, "prompt is too long: 210000 tokens > 200000 maximum"), "of 200000"),
+        (fail(400, "exceeds the maximum number of tokens allowed (32768)."), "of 32768"),
+    ];
     let world = World::new();
-    let overflow = std::fs::read(fixture("streams/chat-overflow.error.json")).unwrap();
-    world.model.script([raw(400, overflow)]);
     let session = world.session();
     session.set_mode("chat");
-    assert_has(&session.prompt("Hello").error().message, "exceeds the available context size");
-    assert_has(session.ask("/metrics"), "of 2048");
+    for (overflow, window) in cases {
+        world.model.script([overflow]);
+        assert_has(&session.prompt("Hello").error().message, "run `/compact`");
+        assert_has(session.ask("/metrics"), window);
+    }
+}
+
+#[test]
+fn an_unverified_organization_is_answered_without_summaries() {
+    let world = World::with(&wire::Responses).env("LLM_MODEL", "gpt-5.4");
+    let refusal =
+        || fail(400, "Your organization must be verified to generate reasoning summaries");
+    world.model.script([refusal(), say("One."), refusal()]);
+    let session = world.session();
+    assert_eq!(session.ask("Hello"), "One.");
+    assert_has(&session.prompt("Again").error().message, "must be verified");
+    assert_eq!((world.model.count(), &world.model.last().body["reasoning"]), (3, &json!({})));
 }
 
 #[test]
