@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::Arc;
 
-use super::{Outcome, session_here};
+use super::{Outcome, say, session_here};
 use crate::config::{Config, browser, secrets};
 use crate::llm::{Choice, Logins, Origin, Provider, Selection, login, providers};
 use crate::session::Shared;
@@ -37,7 +37,7 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
         Action::Login { provider: None } => log_in(config, ask_for_provider().await?).await,
         Action::Logout { provider } => log_out(config, providers::find(&provider)?).await,
         Action::Status => {
-            status(config).iter().for_each(|line| println!("{line}"));
+            status(config).iter().for_each(|line| say!("{line}"));
             Ok(())
         }
     }
@@ -91,18 +91,18 @@ async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> Outcome {
         }
         (None, _) => return Err("no key was given, so nothing was stored".into()),
     };
-    println!("Stored the key for {name} in {}.", secrets::set(config, name, &key).await?);
+    say!("Stored the key for {name} in {}.", secrets::set(config, name, &key).await?);
     let logins = Logins::load(config).await;
     if let Some(other @ (Origin::Variable(..) | Origin::Original)) =
         logins.origin_without_login(provider)
     {
-        println!("It is used in place of {other}.");
+        say!("It is used in place of {other}.");
     }
     if let Ok(usual) = Selection::new(config, &logins, &Choice::default())
         && usual.provider != provider
     {
         let usual = usual.provider.name;
-        println!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
+        say!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
     }
     Ok(())
 }
@@ -128,13 +128,13 @@ async fn ask_for_key(provider: &'static Provider) -> Result<Option<String>, Stri
 
 async fn log_out(config: &Arc<Config>, provider: &Provider) -> Outcome {
     match secrets::delete(config, provider.name).await? {
-        true => println!("Removed the key for {}.", provider.name),
-        false => println!("No key was stored for {}.", provider.name),
+        true => say!("Removed the key for {}.", provider.name),
+        false => say!("No key was stored for {}.", provider.name),
     }
     if let Some(other @ (Origin::Variable(..) | Origin::Original)) =
         Logins::load(config).await.origin(provider)
     {
-        println!("It still has {other}.");
+        say!("It still has {other}.");
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Outcome, auth, session_here};
+use super::{Outcome, auth, say, session_here};
 use crate::commands::templates;
 use crate::config::{self, Config, http, secrets, settings};
 use crate::llm::{self, Choice, Deaf, Models, Request};
@@ -34,7 +34,7 @@ struct Report {
 
 impl Report {
     fn line(&self, mark: &str, line: &str) {
-        println!("  {mark:<5} {}", config::redact(line));
+        say!("  {mark:<5} {}", config::redact(line));
     }
 
     fn note(&self, line: &str) {
@@ -53,19 +53,19 @@ impl Report {
 pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
     let (session, mut report) = (session_here(shared)?, Report::default());
     let (config, program) = (session.config(), std::env::current_exe()?);
-    println!("chatcli {} at {}", env!("CARGO_PKG_VERSION"), program.display());
+    say!("chatcli {} at {}", env!("CARGO_PKG_VERSION"), program.display());
 
-    println!("\nSettings");
+    say!("\nSettings");
     show_settings(&config, &report);
-    println!("\nCredentials");
+    say!("\nCredentials");
     auth::status(&config).iter().for_each(|line| report.note(line));
     match secrets::check_keychain(&config).await {
         Ok(()) => report.line("ok", "the OS keychain answers"),
         Err(why) => report.line("warn", &format!("{why}; logins go to a file of mode 0600")),
     }
-    println!("\nProvider");
+    say!("\nProvider");
     check_provider(&config, arguments.offline, &mut report).await;
-    println!("\nFiles");
+    say!("\nFiles");
     check_files(&session, &mut report).await;
 
     let command = program.to_string_lossy();
@@ -74,7 +74,7 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
     for (editor, entry) in
         [("Zed, in settings.json", zed), ("JetBrains, in ~/.jetbrains/acp.json", jetbrains)]
     {
-        println!("\n{editor}\n{:#}", json!({"agent_servers": {"ChatCLI": entry}}));
+        say!("\n{editor}\n{:#}", json!({"agent_servers": {"ChatCLI": entry}}));
     }
     match report.faults {
         0 => Ok(()),
@@ -114,7 +114,7 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
 }
 
 async fn check_files(session: &Arc<Session>, report: &mut Report) {
-    let config = session.config();
+    let (config, earlier_faults) = (session.config(), report.faults);
     for file in &config.files {
         report.note(&format!("read {}", file.display()));
     }
@@ -137,7 +137,7 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
     let mut problems = [config.problems.clone(), config.logins().problems.clone()].concat();
     problems.extend(of_modules.await.into_iter().chain(plugins));
     problems.extend(templates::problems(session).await);
-    if problems.is_empty() {
+    if problems.is_empty() && report.faults == earlier_faults {
         report.check(Ok("no configuration file has a fault".into()));
     }
     problems.into_iter().for_each(|problem| report.check(Err(problem)));

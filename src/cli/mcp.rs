@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Outcome;
+use super::{Outcome, say};
 use crate::config::settings;
 use crate::mcp;
 use crate::session::Shared;
@@ -36,10 +36,10 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
             let entry = mcp::entries(config)?.into_iter().find(|entry| entry.name == name);
             let entry = entry
                 .ok_or_else(|| format!("there is no MCP server `{name}` in {}", file.display()))?;
-            mcp::login(config, &entry, |words| println!("{words}\n")).await?
+            mcp::login(config, &entry, |words| say!("{words}\n")).await?
         }
     };
-    println!("{words}");
+    say!("{words}");
     Ok(())
 }
 

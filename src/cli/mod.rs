@@ -23,6 +23,15 @@ use crate::session::{Session, Shared};
 /// An error is printed on stderr, and the exit status is 1.
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
+/// `println!`, but for its panic when the reader has gone, as `head` does.
+macro_rules! say {
+    ($($line:tt)*) => {{
+        let line = format!($($line)*) + "\n";
+        _ = std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes());
+    }};
+}
+use say;
+
 const FIRST_STEPS: &str = "First steps:
   chatcli auth login openai    store a key (or set OPENAI_API_KEY, ANTHROPIC_API_KEY, ...)
   chatcli doctor               check the set-up, and print the entry for your editor

@@ -69,17 +69,11 @@ impl Config {
         config
     }
 
-    /// Reports the values that are not of the kind that their setting's default is.
     fn check_settings(&mut self) {
-        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
-        for Setting { name, default, .. } in settings::ALL {
-            let Some(value) = self.var(name) else { continue };
-            let fits = match is_number(default) {
-                true => is_number(value) || switch(value) == Some(false),
-                false => switch(default).is_none() || switch(value).is_some(),
-            };
-            if !fits {
+        for setting @ Setting { name, default, .. } in settings::ALL {
+            if let Some(value) = self.var(name).filter(|value| !fits(setting, value)) {
                 let value = text::one_line(value, 40);
+                let default = if default.is_empty() { "no limit" } else { default };
                 self.problems
                     .push(format!("{name} cannot be `{value}`, so it stays at {default}."));
             }
@@ -163,6 +157,24 @@ impl Config {
         };
         self.problems.extend(faults.iter().map(|fault| format!("{}: {fault}.", path.display())));
         variables
+    }
+}
+
+/// Whether a value is of its setting's kind, which the default mostly tells.
+fn fits(Setting { name, default, .. }: &Setting, value: &str) -> bool {
+    let is_amount = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+    let is_number = |text: &str| text.parse::<f64>().is_ok_and(|number| number >= 0.0);
+    if *name == settings::BUDGET.name {
+        is_number(value.trim_start_matches('$'))
+    } else if is_amount(default) {
+        let has_own_units =
+            [settings::LOG_MAX_SIZE.name, settings::SESSION_TTL.name].contains(name);
+        is_number(value)
+            || text::duration(value).is_some()
+            || switch(value) == Some(false)
+            || (has_own_units && is_amount(value))
+    } else {
+        switch(default).is_none() || switch(value).is_some()
     }
 }
 

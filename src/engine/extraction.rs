@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -12,7 +11,7 @@ use super::Voice;
 use super::quality::whole_text;
 use crate::config::settings;
 use crate::context::memory::{self, CATEGORIES, Fact, Provenance};
-use crate::llm::{Delta, Listener, Models, Request, Role};
+use crate::llm::{Deaf, Models, Request, Role};
 use crate::session::Session;
 use crate::sys::{self, text};
 use crate::tools::Turn;
@@ -75,22 +74,11 @@ fn unseen(session: &Session) -> Option<String> {
     Some(text::tail(&lines.join("\n\n"), 24_000).to_owned())
 }
 
-/// The turn is over, so there is no one to show a reply to.
-struct Unheard;
-
-impl Listener for Unheard {
-    fn hear(&self, _: Delta<'_>) {}
-
-    fn room(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {})
-    }
-}
-
 async fn extract(session: &Arc<Session>, conversation: String) -> Result<(), String> {
     let (config, choice) = (session.config(), session.state().choice.clone());
     let model = session.shared.parts.get::<Models>().resolve(&config, &choice).await;
     let model = model.map_err(|error| error.to_string())?;
-    let reply = model.call(&request(EXTRACT, conversation), &Unheard).await;
+    let reply = model.call(&request(EXTRACT, conversation), &Deaf).await;
     let reply = reply.map_err(|error| error.to_string())?;
     session.state().spend.record(&model, reply.usage);
     let proposals = proposals(&reply.message.text)?;

@@ -234,3 +234,13 @@ fn doctor_fails_and_names_each_fault() {
     assert_eq!(output.code, 1);
     assert_has(World::bare().run(&["doctor", "--offline"]).stdout, "agent_servers");
 }
+
+#[test]
+fn a_report_that_nobody_reads_is_no_fault() {
+    let world = World::new();
+    for arguments in [["doctor", "--offline"], ["auth", "status"]] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let output = world.command(&arguments).stdout(closed).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+}

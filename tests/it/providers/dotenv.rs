@@ -120,3 +120,19 @@ fn the_manual_lists_every_setting_with_its_default() {
         assert!(manual.contains(&row), "docs/configuration.md lacks the row {row}");
     }
 }
+
+#[test]
+fn a_value_of_the_wrong_kind_is_named() {
+    let cases = [
+        ("MAX_RETRIES", "5x", true),
+        ("CHATCLI_SESSION_BUDGET_USD", "2,50", true),
+        ("CHATCLI_SESSION_BUDGET_USD", "$2.50", false),
+        ("CHATCLI_SESSION_TTL", "30d", false),
+        ("LOG_MAX_SIZE", "5MB", false),
+    ];
+    for (name, value, wrong) in cases {
+        let world = World::new().env(name, value);
+        world.model.script([say("Hi.")]);
+        assert_eq!(world.session().ask("Hello").contains(name), wrong, "{name}={value}");
+    }
+}
