@@ -89,7 +89,7 @@ fn script_the_model(world: &World) {
         json!({"file": "cart.sh", "search": "$3 / 100 * gross", "replace": "gross * $3 / 100"});
     world.model.script([
         think("I should see the failure before I change anything.").call("todo", plan(0)).call("run_command", test()),
-        call("search_files", json!({"term": "total()"})).call("read_file", json!({"file": "cart.sh"})),
+        call("search_files", json!({"term": "total()"})), call("read_file", json!({"file": "cart.sh"})),
         think("Shell arithmetic is in integers, so 10 / 100 is 0 and the discount vanishes.").call("patch_file", fix),
         call("run_command", test()),
         call("todo", plan(3)),

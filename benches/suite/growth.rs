@@ -143,8 +143,8 @@ fn checkpoints(large: &World, options: &Options, section: &mut Section) {
     names.into_iter().zip(&times).for_each(|(name, &time)| table.row(name, [time]));
     section.table(table);
     section.at_most(
-        "A turn's checkpoints, times git status",
-        (times[0] - times[1]) / times[2],
+        "A command's two checkpoints (before and after), times git status",
+        (times[0] - times[1]).max(0.0) / times[2],
         3.0,
     );
 }

@@ -1,8 +1,11 @@
 //! Clocks and statistics. Times are in milliseconds unless a name says otherwise.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::support::Process;
+
+/// A new session goes on setting itself up after its response; memory is read once that is over.
+pub const SETTLE: Duration = Duration::from_secs(1);
 
 pub fn ms_since(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1e3

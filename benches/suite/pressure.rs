@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::Options;
 use crate::driver::Driver;
-use crate::measure::{ms_since, peak_mb, resident_kb};
+use crate::measure::{SETTLE, ms_since, peak_mb, resident_kb};
 use crate::report::{Section, Table, grouped};
 use crate::support::http::Response;
 use crate::support::link::Link;
@@ -30,8 +30,10 @@ pub fn connections(options: &Options) -> Section {
             (driver.open(1, &world.project, Some("chat")), driver)
         };
         let mut clients = vec![connect()];
+        std::thread::sleep(SETTLE);
         let before = resident_kb(&server);
         clients.extend((1..count).map(|_| connect()));
+        std::thread::sleep(SETTLE);
         let each = (resident_kb(&server) - before) / (count - 1) as f64;
 
         // The driver checks that each turn gets its own text, whole, on its own connection.

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use crate::Options;
 use crate::driver::Driver;
-use crate::measure::{interleaved, median, ms_since, resident_kb, time};
+use crate::measure::{SETTLE, interleaved, median, ms_since, resident_kb, time};
 use crate::report::{Section, Table, grouped};
 use crate::support::link::Link;
-use crate::support::{Transport, Value, World, array, json, string};
+use crate::support::{Client, Transport, Value, World, array, json, string};
 
 pub fn all(options: &Options) -> Section {
     let (mut section, crowded) = (Section::default(), World::new());
@@ -50,7 +50,7 @@ fn start_up(crowded: &World, options: &Options, section: &mut Section) {
         client.session();
         ms_since(start)
     });
-    let initialized = homes.each_ref().map(|(_, samples)| median(samples.iter().copied()));
+    let initialized = homes.each_ref().map(|(_, samples)| median(samples[1..].iter().copied()));
     let mut table =
         Table::new("From spawn to response", &["Home", "initialize ms", "session/new ms"]);
     for (row, ((name, _), _)) in homes.iter().enumerate() {
@@ -75,7 +75,7 @@ fn start_up(crowded: &World, options: &Options, section: &mut Section) {
 }
 
 fn listing(crowded: &World, options: &Options) -> Table {
-    let list = |client: &crate::support::Client| {
+    let list = |client: &Client| {
         time(|| assert!(!array(&client.call("session/list", json!({}))["sessions"]).is_empty()))
     };
     let client = crowded.agent();
@@ -115,12 +115,17 @@ fn idle_memory(options: &Options, section: &mut Section) {
     let (world, count) = (World::new(), options.size(2000));
     let (link, process) = Link::pipes(world.command(&["acp"]));
     let mut driver = Driver::connect(link, None);
-    driver.open(1, &world.project, None);
-    let one = resident_kb(&process);
-    driver.open(count, &world.project, None);
-    let each = (resident_kb(&process) - one) / count as f64;
+    let mut resident_with = |more| {
+        driver.open(more, &world.project, None);
+        std::thread::sleep(SETTLE);
+        // Reads what the sessions have sent meanwhile, which would count as theirs.
+        driver.open(1, &world.project, None);
+        resident_kb(&process)
+    };
+    let one = resident_with(1);
+    let each = (resident_with(count - 1) - one) / count as f64;
     let mut table = Table::new("Idle memory", &["What", "kB"]);
-    table.row("the process with one session", [one]);
+    table.row("the process with two sessions", [one]);
     table.row(format!("each of {} more sessions", grouped(count as i64)), [each]);
     section.table(table);
     section.at_most("An idle session, kB", each, 50.0);
