@@ -57,7 +57,8 @@ impl Workload {
 
 /// A world whose model plays its part in every workload.
 pub fn world() -> World {
-    let world = World::new();
+    // A driver reads only while it waits for a reply, so an idle one answers no ping.
+    let world = World::new().env("CHATCLI_ACP_PING", "1h");
     let file = |number| format!("src/file{number}.rs");
     for number in 0..CALLS {
         world.write(file(number), "let answer = 42;\n".repeat(20));
