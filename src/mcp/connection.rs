@@ -8,7 +8,7 @@ use rmcp::model::{ClientJsonRpcMessage, ProtocolVersion, ServerJsonRpcMessage};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -80,26 +80,22 @@ impl Connection {
             Endpoint::Remote(remote) => remote.sse,
             _ => Some(false),
         };
-        let (cause, second) =
-            match attempt(sse == Some(true), ClientLifecycleMode::Initialize).await {
-                Ok(connection) => return Ok(connection),
-                Err(Refusal::Handshake(cause)) => {
-                    let preferred_versions = vec![ProtocolVersion::LATEST];
-                    (
-                        cause,
-                        attempt(
-                            sse == Some(true),
-                            ClientLifecycleMode::Discover { preferred_versions },
-                        )
-                        .await,
-                    )
-                }
-                Err(Refusal::Other(Failure::Passing(cause))) if sse.is_none() => {
-                    (cause, attempt(true, ClientLifecycleMode::Initialize).await)
-                }
-                Err(Refusal::Other(failure)) => return Err(failure),
-            };
-        second.map_err(|refusal| match refusal {
+        let first = attempt(sse == Some(true), ClientLifecycleMode::Initialize).await;
+        let (cause, second) = match first {
+            Ok(connection) => return Ok(connection),
+            Err(Refusal::Handshake(cause)) => {
+                let preferred_versions = vec![ProtocolVersion::LATEST];
+                let discover = ClientLifecycleMode::Discover { preferred_versions };
+                (cause, attempt(sse == Some(true), discover))
+            }
+            Err(Refusal::Other(Failure::Passing(cause))) if sse.is_none() => {
+                (cause, attempt(true, ClientLifecycleMode::Initialize))
+            }
+            Err(Refusal::Other(failure)) => return Err(failure),
+        };
+        // Logged now, since the second try may end in silence.
+        log.push(&cause);
+        second.await.map_err(|refusal| match refusal {
             Refusal::Other(Failure::NeedsLogin) => Failure::NeedsLogin,
             _ => Failure::Passing(cause),
         })
@@ -120,7 +116,7 @@ impl Connection {
                 let (started, transport) = Child::start(program, &inbox.log, config).await?;
                 let started = child.insert(started);
                 match greet(&inbox, transport, lifecycle).await {
-                    Err(Refusal::Other(failure)) => {
+                    Err(Refusal::Other(failure @ Failure::Passing(_))) => {
                         Err(timeout(GRACE * 2, started.exit()).await.unwrap_or(failure).into())
                     }
                     greeted => greeted,
@@ -198,8 +194,7 @@ async fn greet<T: Transport<RoleClient> + 'static>(
     transport: T,
     lifecycle: ClientLifecycleMode,
 ) -> Result<RunningService<RoleClient, Client>, Refusal> {
-    let transport =
-        Observed { transport, inbox: inbox.clone(), unsent: TaskTracker::new(), unasked: 0 };
+    let transport = Observed { transport, inbox: inbox.clone(), unsent: TaskTracker::new() };
     Client(inbox.clone()).serve_with_lifecycle(transport, lifecycle).await.map_err(|error| {
         match error {
             ClientInitializeError::JsonRpcError(error) => {
@@ -208,18 +203,22 @@ async fn greet<T: Transport<RoleClient> + 'static>(
             ClientInitializeError::TransportError { error, .. } => {
                 Failure::Passing(explain(&*error.error)).into()
             }
-            other => Failure::Passing(explain(&other)).into(),
+            ClientInitializeError::ConnectionClosed(_) => {
+                Failure::Passing("the connection closed".into()).into()
+            }
+            other => {
+                let cause = explain(&other);
+                Failure::Lasting(format!("its answer to `initialize` is unusable: {cause}")).into()
+            }
         }
     })
 }
 
-/// Adds what the SDK lacks: word of a transport's end, and bounds on a server that floods us.
+/// Adds what the SDK lacks: word of a transport's end, and a bound on what waits to be sent.
 struct Observed<T> {
     transport: T,
     inbox: Arc<Inbox>,
     unsent: TaskTracker,
-    /// Requests and notifications from the server since the last pause.
-    unasked: u32,
 }
 
 impl<T: Transport<RoleClient>> Transport<RoleClient> for Observed<T> {
@@ -238,15 +237,9 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Observed<T> {
             self.inbox.break_off(Failure::Passing("it has stopped reading".into()));
             return None;
         }
-        if self.unasked >= 64 {
-            sleep(Duration::from_millis(5)).await;
-            self.unasked = 0;
-        }
         let message = self.transport.receive().await;
-        match &message {
-            None => self.inbox.break_off(Failure::Passing("the connection closed".into())),
-            Some(ServerJsonRpcMessage::Response(_)) => {}
-            Some(_) => self.unasked += 1,
+        if message.is_none() {
+            self.inbox.break_off(Failure::Passing("the connection closed".into()));
         }
         message
     }

@@ -19,9 +19,9 @@ use tokio_util::task::TaskTracker;
 
 use super::entry::Entry;
 use super::log::Log;
+use super::message::{self, MAX_BYTES, MAX_VALUES, NO_CODE};
 use crate::sys::text;
 
-pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_TOOLS: usize = 2000;
 const MAX_PAGES: usize = 200;
 
@@ -38,7 +38,8 @@ pub enum Failure {
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     let mut words = String::new();
     for cause in std::iter::successors(Some(error), |error| (*error).source()) {
-        let cause = cause.to_string();
+        // The SDK's prefix says nothing to a user.
+        let cause = cause.to_string().replace("Io error: ", "");
         if !words.contains(&cause) {
             words += &format!("{}{cause}", if words.is_empty() { "" } else { ": " });
         }
@@ -143,7 +144,7 @@ pub struct Link {
 impl Link {
     /// Every page of the list, as JSON, so that one bad tool does not cost the others.
     pub async fn list_tools(&self) -> Result<Vec<Value>, String> {
-        let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
+        let (mut tools, mut cursor, mut bytes, mut values) = (Vec::new(), None, 0, 0);
         for _ in 0..MAX_PAGES {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
@@ -154,19 +155,23 @@ impl Link {
                 }
                 result => self.json(result)?,
             };
-            bytes += page.to_string().len();
+            let json = page.to_string();
+            bytes += json.len();
+            values += message::count_values(&json);
             let Some(Value::Array(listed)) = page.get_mut("tools").map(Value::take) else {
                 return Err("its answer to tools/list holds no list of tools".into());
             };
             tools.extend(listed.into_iter().filter(Value::is_object));
             cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(Into::into);
-            if tools.len() > MAX_TOOLS || bytes > MAX_MESSAGE_BYTES {
+            if tools.len() > MAX_TOOLS || bytes > MAX_BYTES || values > MAX_VALUES {
                 break;
             } else if cursor.is_none() {
                 return Ok(tools);
             }
         }
-        Err(format!("its tool list is over {MAX_TOOLS} tools, {MAX_PAGES} pages or 16 MiB"))
+        Err(format!(
+            "its tool list is over {MAX_TOOLS} tools, {MAX_PAGES} pages, {MAX_VALUES} JSON values or 16 MiB"
+        ))
     }
 
     /// The list, after the server next says that it has changed.
@@ -239,8 +244,8 @@ impl Link {
 
     fn cause(&self, error: ServiceError) -> String {
         match error {
+            ServiceError::McpError(error) if error.code == NO_CODE => error.message.into(),
             ServiceError::McpError(error) => format!("{} (error {})", error.message, error.code.0),
-            ServiceError::ResponseTooLarge { .. } => "its reply is over the limit of 16 MiB".into(),
             ServiceError::TransportClosed => "the connection closed before it answered".into(),
             ServiceError::TransportSend(error) => {
                 let cause = explain(&*error.error);

@@ -21,6 +21,9 @@ pub struct Log {
 }
 
 impl Log {
+    /// Far more than is kept of a line, so that a secret is masked before it can be cut in two.
+    pub const MAX_READ_BYTES: usize = 16 << 10;
+
     pub fn hide(&self, secret: &str) {
         let mut secrets = self.secrets.lock();
         for line in secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES) {
@@ -33,7 +36,7 @@ impl Log {
 
     /// The text as one bounded line without the secrets.
     pub fn masked(&self, text: &str) -> String {
-        let secrets = self.secrets.lock();
+        let (secrets, text) = (self.secrets.lock(), text::head(text, Self::MAX_READ_BYTES));
         let masked = secrets
             .iter()
             .fold(redact(text).into_owned(), |text, secret| text.replace(secret, "***"));

@@ -6,6 +6,7 @@ mod file;
 mod http;
 mod link;
 mod log;
+mod message;
 mod oauth;
 mod offer;
 mod pool;
@@ -13,6 +14,7 @@ mod result;
 mod server;
 mod sse;
 mod stdio;
+mod streams;
 mod toolbox;
 
 use std::sync::Arc;

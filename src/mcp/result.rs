@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::message;
 use crate::sys::text;
 use crate::tools::{Output, image};
 
@@ -19,6 +20,13 @@ pub fn output(result: &Value) -> Output {
             "The server wants input or a background task, which this client does not offer.",
         );
     }
+    let is_known = |key: &String| {
+        matches!(&**key, "content" | "structuredContent" | "isError" | "resultType" | "_meta")
+    };
+    // A server that was written by hand may give its answer bare.
+    if result.as_object().is_some_and(|map| !map.is_empty() && !map.keys().any(is_known)) {
+        return result.to_string().into();
+    }
     let mut output = Output { failed: result["isError"] == true, ..Output::default() };
     let blocks = result["content"].as_array().into_iter().flatten();
     let mut parts: Vec<_> = blocks.map(|block| describe(block, &mut output)).collect();
@@ -28,7 +36,7 @@ pub fn output(result: &Value) -> Output {
         let wraps = structured
             .as_object()
             .is_some_and(|map| map.len() == 1 && map.values().any(|only| only == part));
-        wraps || serde_json::from_str::<Value>(part).is_ok_and(|parsed| parsed == *structured)
+        wraps || message::parse(part).is_ok_and(|parsed| parsed == *structured)
     };
     if !structured.is_null() && !parts.iter().any(repeats) {
         parts.push(structured.to_string());

@@ -236,9 +236,11 @@ impl Server {
             self.notice(&format!("lists tools that are left out: {}", dropped.join(", ")))
         });
         self.update(|state| {
+            // That its tools are not available is no longer true.
+            let earlier = state.notice.take().filter(|_| !matches!(state.phase, Phase::Failed(_)));
             (state.phase, state.link) = (Phase::Connected, Some(link.clone()));
             state.offers = offers.into();
-            state.notice = notice.or(state.notice.take());
+            state.notice = notice.or(earlier);
         });
     }
 

@@ -4,19 +4,21 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use rmcp::RoleClient;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::{ChildStderr, ChildStdout};
-use tokio::time::{sleep, timeout};
-use tokio_util::io::{ReaderStream, StreamReader};
+use tokio::io::{Empty, empty};
+use tokio::process::{ChildStderr, ChildStdin};
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::entry::Program;
-use super::link::{Failure, MAX_MESSAGE_BYTES};
+use super::link::Failure;
 use super::log::Log;
+use super::{message, streams};
 use crate::config::Config;
 use crate::sys::process::Group;
 use crate::sys::text;
@@ -34,7 +36,7 @@ impl Child {
         program: &Program,
         log: &Arc<Log>,
         config: &Arc<Config>,
-    ) -> Result<(Self, impl Transport<RoleClient> + use<>), Failure> {
+    ) -> Result<(Self, Pipes), Failure> {
         let Program { command: name, args, env, cwd } = program;
         let mut command = child::command(config, config.expand_home(name)).await;
         command.args(args).envs(env.iter().cloned());
@@ -59,9 +61,12 @@ impl Child {
             return Err(cannot_start(std::io::ErrorKind::BrokenPipe.into()));
         };
         let stderr = Some(AbortOnDropHandle::new(tokio::spawn(record(stderr, log.clone()))));
-        let transport = AsyncRwTransport::new_client(paced(stdout), stdin)
-            .with_max_line_length(MAX_MESSAGE_BYTES);
-        Ok((Self { group, log: log.clone(), stderr, last_words: None }, transport))
+        let pipes = Pipes {
+            input: AsyncRwTransport::new_client(empty(), stdin),
+            output: streams::lines(stdout, message::MAX_BYTES),
+            log: log.clone(),
+        };
+        Ok((Self { group, log: log.clone(), stderr, last_words: None }, pipes))
     }
 
     pub fn has_exited(&mut self) -> bool {
@@ -90,33 +95,45 @@ impl Child {
     }
 }
 
-/// Pauses after a read of many lines, so that a flood of noise slows the server down, not us.
-fn paced(stdout: ChildStdout) -> impl AsyncRead + Send + Unpin {
-    StreamReader::new(Box::pin(ReaderStream::new(stdout).and_then(async |bytes| {
-        let pauses = memchr::memchr_iter(b'\n', &bytes).count() as u64 / 64;
-        if pauses > 0 {
-            sleep(Duration::from_millis(2 * pauses)).await;
-        }
-        Ok(bytes)
-    })))
+/// The SDK writes, and we read.
+pub struct Pipes {
+    input: AsyncRwTransport<RoleClient, Empty, ChildStdin>,
+    output: BoxStream<'static, String>,
+    log: Arc<Log>,
 }
 
-/// Copies the start of each line to the log, and gives the last one.
+impl Transport<RoleClient> for Pipes {
+    type Error = std::io::Error;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = std::io::Result<()>> + Send + 'static {
+        self.input.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        loop {
+            let line = self.output.next().await?;
+            match message::read(&line) {
+                Some(message) => return Some(message),
+                None if line.trim().is_empty() => {}
+                None => self.log.push(&line),
+            }
+        }
+    }
+
+    async fn close(&mut self) -> std::io::Result<()> {
+        self.input.close().await
+    }
+}
+
+/// Copies each line to the log, and gives the last one.
 async fn record(stderr: ChildStderr, log: Arc<Log>) -> Option<String> {
-    const PIECE: u64 = 16 << 10;
-    let (mut stderr, mut last, mut starts_line) = (BufReader::new(stderr), None, true);
-    for count in 1u64.. {
-        let mut piece = Vec::new();
-        if !matches!((&mut stderr).take(PIECE).read_until(b'\n', &mut piece).await, Ok(1..)) {
-            break;
-        }
-        let line = String::from_utf8_lossy(&piece);
-        if std::mem::replace(&mut starts_line, line.ends_with('\n')) && !line.trim().is_empty() {
-            log.push(last.insert(line.into_owned()));
-        }
-        // A flood slows the server down, not us.
-        if count % 256 == 0 {
-            sleep(Duration::from_millis(5)).await;
+    let (mut lines, mut last) = (streams::lines(stderr, Log::MAX_READ_BYTES), None);
+    while let Some(line) = lines.next().await {
+        if !line.trim().is_empty() {
+            log.push(last.insert(line));
         }
     }
     last

@@ -4,6 +4,7 @@ mod file;
 mod life;
 pub mod login;
 mod remote;
+mod sloppy;
 mod tools;
 
 use std::sync::{Arc, mpsc};
