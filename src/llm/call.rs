@@ -1,11 +1,12 @@
 //! One model call: the request, the stream of its reply, and the retry layer around them.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
 use reqwest::{RequestBuilder, Response};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 use tower::{ServiceBuilder, ServiceExt};
 use url::Url;
 
@@ -19,6 +20,7 @@ use crate::sys::text;
 
 const MAX_ERROR_BODY: usize = 64 << 10;
 const USAGE_PATIENCE: Duration = Duration::from_secs(3);
+const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const BYTES_PER_TOKEN: usize = 4;
 
 impl Model {
@@ -89,17 +91,24 @@ impl Model {
         listener: &dyn Listener,
     ) -> Result<(), Fault> {
         let idle = Some(self.config.duration(&settings::STREAM_IDLE)).filter(|d| !d.is_zero());
-        let idle = idle.unwrap_or(Duration::MAX);
+        let idle = idle.map_or(NO_LIMIT, |idle| idle.min(NO_LIMIT));
         let silent =
-            |_| Fault::new(Kind::Passing, format!("sent nothing for {}", text::spoken(idle)));
+            || Fault::new(Kind::Passing, format!("sent nothing for {}", text::spoken(idle)));
         let request = self.request(self.endpoint.url.clone(), Some(body))?;
-        let mut response = timeout(idle, self.send(request)).await.map_err(silent)??;
+        let mut response = timeout(idle, self.send(request)).await.map_err(|_| silent())??;
         let mut reader = wire::Reader::new(self.endpoint.wire);
+        // One timer for the whole stream: putting it off is far cheaper than making another.
+        let mut silence = pin!(sleep(idle));
         while !draft.closed {
             listener.room().await;
             let patience = if draft.stop.is_some() { idle.min(USAGE_PATIENCE) } else { idle };
-            let read = timeout(patience, response.chunk()).await.map_err(silent);
-            let chunk = match read.and_then(|r| r.map_err(|error| Fault::connection(error, true))) {
+            silence.as_mut().reset(Instant::now() + patience);
+            let read = tokio::select! {
+                biased;
+                read = response.chunk() => read.map_err(|error| Fault::connection(error, true)),
+                () = &mut silence => Err(silent()),
+            };
+            let chunk = match read {
                 // Only the counts of tokens were still to come.
                 Err(_) if draft.stop.is_some() => return Ok(()),
                 other => other?,
