@@ -93,6 +93,8 @@ impl Outbox {
                 return None;
             }
             self.filled.notified().await;
+            // Tasks that are ready to add more go first, so that a burst becomes one write.
+            tokio::task::yield_now().await;
         }
     }
 

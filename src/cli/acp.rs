@@ -11,7 +11,7 @@ use crate::session::Shared;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    remote: remote::Arguments,
+    pub remote: remote::Arguments,
     /// The original ignores whatever follows `acp`, and editors append a login's arguments.
     #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
     pub extra: Vec<String>,

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
@@ -74,7 +75,7 @@ pub fn main() -> ExitCode {
     {
         arguments = Arguments::parse_from(["chatcli".to_owned()].iter().chain(&acp.extra));
     }
-    match on_runtime(run(arguments)) {
+    match on_runtime(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("chatcli: {error}");
@@ -83,11 +84,15 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn on_runtime(work: impl Future<Output = Outcome>) -> Outcome {
-    // Two workers, so that one slow poll cannot delay Stop.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let outcome = runtime.block_on(work);
+fn on_runtime(arguments: Arguments) -> Outcome {
+    // Handlers never block, and a model's stream relays twice as fast when it does not change
+    // threads. A server takes every core, so that one client's big frame delays no other.
+    let mut builder = match &arguments.command {
+        Some(Command::Acp(acp)) if acp.remote.is_server() => runtime::Builder::new_multi_thread(),
+        _ => runtime::Builder::new_current_thread(),
+    };
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(run(arguments));
     // Dropping the tasks ends their children; a read of the terminal is not waited for.
     runtime.shutdown_timeout(Duration::from_millis(100));
     outcome

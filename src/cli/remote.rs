@@ -56,8 +56,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    pub fn is_server(&self) -> bool {
+        !self.listen.is_empty()
+    }
+
     pub fn is_used(&self) -> bool {
-        !self.listen.is_empty() || self.connect.is_some()
+        self.is_server() || self.connect.is_some()
     }
 
     /// The token from the environment or its file. A server makes the file if there is none.
