@@ -206,6 +206,10 @@ async fn greet<T: Transport<RoleClient> + 'static>(
             ClientInitializeError::ConnectionClosed(_) => {
                 Failure::Passing("the connection closed".into()).into()
             }
+            ClientInitializeError::ExpectedInitResult(_) => {
+                Failure::Lasting("its answer to `initialize` has no `protocolVersion`".into())
+                    .into()
+            }
             other => {
                 let cause = explain(&other);
                 Failure::Lasting(format!("its answer to `initialize` is unusable: {cause}")).into()

@@ -22,7 +22,7 @@ pub const NO_CODE: ErrorCode = ErrorCode(0);
 /// The message in `text`, or `None` for noise. A reply that cannot be read becomes an error.
 pub fn read(text: &str) -> Option<ServerJsonRpcMessage> {
     // What a server prints without a newline lands in front of its next reply.
-    let (noise, json) = text.split_at(text.find('{')?);
+    let (noise, json) = text.trim_end().split_at(text.find('{')?);
     let is_clean = noise.trim_start_matches('\u{feff}').trim().is_empty();
     match parse(json) {
         Ok(message) if message["method"].is_null() => reply(message),

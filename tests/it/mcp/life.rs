@@ -51,19 +51,6 @@ fn a_crashed_server_restarts() {
 }
 
 #[test]
-fn huge_and_malformed_replies_fail_one_call() {
-    let world = world();
-    configure(&world, json!({"s": script(&world, "s", "huge garbled echo")}));
-    let session = world.session();
-    for (tool, said) in
-        [("mcp_huge", "16 MiB"), ("mcp_garbled", "no tool result"), ("mcp_echo", "answer of s")]
-    {
-        assert_has(use_tool(&world, &session, tool, json!({})).1, said);
-    }
-    assert_eq!(pids(&world, "s").len(), 1);
-}
-
-#[test]
 fn a_server_that_asks_without_reading_is_restarted() {
     let world = world();
     configure(&world, json!({"s": script(&world, "s", "pester")}));

@@ -55,6 +55,13 @@ fn a_server_that_was_down_comes_back() {
     assert_has(offered(&world, &session).1, "503");
     down.store(false, SeqCst);
     eventually("it is back", || offered(&world, &session).0 == ["mcp_echo"]);
+    let agent = world.agent();
+    down.store(true, SeqCst);
+    let later = agent.session();
+    assert_has(later.ask("/mcp restart"), "503");
+    down.store(false, SeqCst);
+    eventually("it is back", || later.ask("/mcp").contains("| connected |"));
+    assert_eq!(offered(&world, &later).1, "Hello.", "a failure that is over is not told");
 }
 
 #[test]

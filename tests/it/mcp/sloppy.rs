@@ -8,12 +8,15 @@ use super::*;
 fn replies() -> Vec<(String, &'static str)> {
     let text = |text: &str| format!(r#"{{"content":[{{"type":"text","text":"{text}"}}]}}"#);
     let (fine, halved, many) = (text("fine"), text(r"\ud83d\ude00\ud83d"), "0,".repeat(250_000));
+    let huge = text(&"x".repeat(17 << 20));
     vec![
+        (format!(r#"{{"result":{huge},"jsonrpc":"2.0","id":@ID}}"#), "16 MiB"),
         (format!(r#"{{"id":@ID,"result":{fine},"error":null}}"#), "fine"),
         (format!(r#"working...{{"jsonrpc":"2.0","id":@ID,"result":{fine}}}"#), "fine"),
         (format!(r#"{{"jsonrpc":"2.0","id":@ID,"result":{halved}}}"#), "😀\u{fffd}"),
         (r#"{"jsonrpc":"2.0","id":@ID,"result":{"answer":42}}"#.into(), r#"{"answer":42}"#),
         (r#"{"jsonrpc":"2.0","id":@ID,"error":"boom"}"#.into(), "failed: boom"),
+        (r#"{"jsonrpc":"2.0","id":@ID,"result":{"content":7}}"#.into(), "no tool result"),
         (r#"{"jsonrpc":"2.0","id":@ID}"#.into(), "no tool result"),
         (r#"{"jsonrpc": "2.0", "id": @ID, "result": {"cont"#.into(), "not valid JSON"),
         (format!(r#"{{"result":[{many}0],"jsonrpc":"2.0","id":@ID}}"#), "250000 JSON values"),
@@ -56,6 +59,7 @@ fn odd_replies_are_understood_or_fail_their_one_call() {
             assert_eq!(turn.text(), "Done.");
         }
     }
+    assert_eq!(pids(&world, "stdio").len(), 1);
     assert_has(session.ask("/mcp logs stdio"), "a banner");
     assert_lacks(notes(&world, "stdio", "heard"), "error");
 }
