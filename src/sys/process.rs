@@ -17,37 +17,45 @@ pub struct Group {
     pub child: Child,
     #[cfg(unix)]
     id: rustix::process::Pid,
-    /// Waits for the end of its input, which only we hold open.
+    /// Reads the child's id, then waits for the end of its input.
     #[cfg(unix)]
     watchdog: Child,
+    /// That input, which only we hold open.
+    #[cfg(unix)]
+    _leash: io::PipeWriter,
 }
 
 #[cfg(unix)]
 impl Group {
     /// Starts the command in a session of its own, so with no controlling terminal.
     pub fn spawn(mut command: Command) -> io::Result<Self> {
+        use std::io::Write;
+
         // Not the group alone: `timeout` and job control move to another one in the same session.
-        const WATCH: &str = r#"read _; kill -s TERM -- "-$1" $(pgrep -s "$1")
-            sleep 0.5; kill -s KILL -- "-$1" $(pgrep -s "$1")"#;
-        // SAFETY: `setsid` is one system call, which is safe between fork and exec.
-        #[allow(unsafe_code)]
-        unsafe {
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
-        }
-        let mut child = command.spawn()?;
-        let id = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
-        let id = id.ok_or(io::ErrorKind::NotFound)?;
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCH, "chatcli-watchdog", &id.as_raw_nonzero().to_string()])
+        const WATCH: &str = r#"read id || exit; read _; kill -s TERM -- "-$id" $(pgrep -s "$id")
+            sleep 0.5; kill -s KILL -- "-$id" $(pgrep -s "$id")"#;
+        // The watchdog comes first and the child names itself, so that it never runs unwatched.
+        let (input, leash) = io::pipe()?;
+        let mut watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCH, "chatcli-watchdog"])
             .env_clear()
             .current_dir("/")
             .process_group(0)
-            .stdin(Stdio::piped())
+            .stdin(input)
             .stdout(Stdio::null())
             .stderr(Stdio::null())
-            .spawn()
-            .inspect_err(|_| drop(child.start_kill()))?;
-        Ok(Self { child, id, watchdog })
+            .spawn()?;
+        let mut tell = leash.try_clone()?;
+        // SAFETY: `setsid` and `write` are safe between fork and exec, and nothing is allocated.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(move || {
+                writeln!(tell, "{}", rustix::process::setsid()?.as_raw_nonzero())
+            });
+        }
+        let child = command.spawn().inspect_err(|_| drop(watchdog.start_kill()))?;
+        let id = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
+        Ok(Self { child, id: id.ok_or(io::ErrorKind::NotFound)?, watchdog, _leash: leash })
     }
 
     /// Asks every process of the group to end.
