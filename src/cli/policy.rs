@@ -45,16 +45,8 @@ enum Command {
 pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
     let answer = match arguments.command {
         Command::Check { json, command } => check(json, &command, shared).await?,
-        Command::Trust => {
-            let project = std::env::current_dir()?;
-            trust::set(&shared.config.dir(), &project, true)?;
-            format!("Trusted {} until its coder_policy.json or .env changes.", project.display())
-        }
-        Command::Untrust => {
-            let project = std::env::current_dir()?;
-            trust::set(&shared.config.dir(), &project, false)?;
-            format!("{} is not trusted.", project.display())
-        }
+        Command::Trust => set_trust(shared, true)?,
+        Command::Untrust => set_trust(shared, false)?,
         Command::Confine { write, program, arguments } => {
             let mut command = std::process::Command::new(program);
             command.args(arguments);
@@ -62,6 +54,16 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
         }
     };
     Ok(writeln!(std::io::stdout(), "{answer}")?)
+}
+
+fn set_trust(shared: &Shared, trusted: bool) -> std::io::Result<String> {
+    let project = std::env::current_dir()?;
+    trust::set(&shared.config.dir(), &project, trusted)?;
+    let project = project.display();
+    Ok(match trusted {
+        true => format!("Trusted {project} until its coder_policy.json or .env changes."),
+        false => format!("{project} is not trusted."),
+    })
 }
 
 async fn check(json: bool, words: &[String], shared: &Arc<Shared>) -> std::io::Result<String> {

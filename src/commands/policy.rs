@@ -150,7 +150,7 @@ async fn forget(turn: &Turn, args: &Args) -> Answer {
         allowed.extract_if(.., named).count()
     };
     if pattern.is_empty() {
-        return Ok(format!("Forgot the {forgotten} prefixes allowed for this session."));
+        return Ok("No command prefix is allowed for this session now.".into());
     }
     match save(turn, pattern, None).await {
         Err(_) if forgotten > 0 => Ok(format!("Forgot `{pattern}`.")),

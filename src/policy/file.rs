@@ -65,7 +65,9 @@ impl File {
 
 fn parse(text: &str) -> serde_json::Result<File> {
     serde_json::from_str(text).or_else(|error| match serde_json::from_str(text) {
-        Ok(Value::Object(keys)) if keys.keys().all(|key| key == "merge") => Ok(File::default()),
+        Ok(Value::Object(keys)) if keys.keys().all(|key| key == "merge") => {
+            Ok(File { merge: keys.values().any(|merge| merge == true), ..File::default() })
+        }
         _ => Err(error),
     })
 }

@@ -1,5 +1,6 @@
 //! The one check of resolved paths, for every tool and for the files that commands name.
 
+use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,12 +10,15 @@ use super::{file, git, places, shell::NamedPath};
 use crate::config::{Config, settings, trust};
 use crate::session::{Session, Workspace, store};
 
-/// Directory entries examined for one command's wildcards.
-pub const MAX_GLOB_ENTRIES: usize = 20_000;
+/// Directory entries examined for one command's wildcards, and again for secrets.
+pub const MAX_ENTRIES: usize = 20_000;
 /// What compiling one wildcard counts as.
 const GLOB_COST: usize = 20;
 /// The longest name of a file.
 const MAX_PATTERN: usize = 255;
+
+/// Other people's code, whose certificates and test keys are not the user's secrets.
+const VENDORED: [&str; 6] = [".git", "node_modules", "site-packages", "vendor", "target", "Pods"];
 
 pub struct Paths {
     config: Arc<Config>,
@@ -77,11 +81,35 @@ impl Paths {
             && !(self.is_inside(path) && path.ends_with(".env") && path.is_dir())
     }
 
+    /// A secret below `directory`, looking at the nearest entries first and counting them off
+    /// `budget`. Blocks.
+    pub fn secret_below(&self, directory: &Path, budget: &mut usize) -> Option<PathBuf> {
+        let mut pending = VecDeque::from([directory.to_owned()]);
+        while let Some(directory) = pending.pop_front() {
+            for entry in directory.read_dir().into_iter().flatten().flatten() {
+                *budget = budget.checked_sub(1)?;
+                let path = entry.path();
+                if self.is_secret(&path) {
+                    return Some(path);
+                }
+                let is_vendored = VENDORED.iter().any(|name| path.ends_with(name));
+                if !is_vendored && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    pending.push_back(path);
+                }
+            }
+        }
+        None
+    }
+
+    /// Whether a change to `path` could break or take over the system or the user's account.
+    pub fn is_vital(&self, path: &Path) -> bool {
+        let spelt = self.spelt(path);
+        places::is_vital(&spelt) && (spelt.starts_with('~') || !self.is_inside(path))
+    }
+
     /// Whether a change to `path` could give the agent more than the user allowed. Blocks.
     pub fn is_guarded(&self, path: &Path) -> bool {
-        let spelt = self.spelt(path);
-        places::is_guarded(&spelt)
-            || places::is_vital(&spelt) && (spelt.starts_with('~') || !self.is_inside(path))
+        places::is_guarded(&self.spelt(path))
             || self
                 .guarded()
                 .iter()

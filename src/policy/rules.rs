@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, File};
+use super::shell::Step;
 use crate::config::{Config, trust};
 use crate::session::{Session, Workspace};
 
@@ -107,6 +108,21 @@ impl Rule {
         self.path.is_some()
     }
 
+    /// Whether it names a command with options that `step` has too, in any order or cluster.
+    fn matches_reordered(&self, step: &Step) -> bool {
+        let Some(command) = self.forms.first().and_then(|form| command_of(form)) else {
+            return false;
+        };
+        let (options, operands): (Vec<_>, Vec<_>) =
+            command.split(' ').partition(|word| word.starts_with('-'));
+        let has = |name: &str| step.options.iter().any(|option| option == name);
+        let has_letters = |cluster: &str| {
+            !cluster.starts_with("--") && cluster.chars().skip(1).all(|c| has(&format!("-{c}")))
+        };
+        step.bare.split(' ').take(operands.len()).eq(operands)
+            && options.into_iter().all(|option| has(option) || has_letters(option))
+    }
+
     fn matches(&self, subjects: &[String]) -> bool {
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         // Where file names ignore case, another case must not dodge a `deny`.
@@ -120,6 +136,11 @@ impl Rule {
             })
         })
     }
+}
+
+/// The command that a pattern names, if it names one.
+fn command_of(pattern: &str) -> Option<&str> {
+    pattern.strip_prefix(EXEC)?.strip_prefix(" --cmd ")
 }
 
 /// `text` without quotes and with single spaces, as both patterns and subjects are compared.
@@ -190,6 +211,11 @@ impl Rules {
         self.denials().find(|rule| rule.matches(subjects))
     }
 
+    /// A `deny` rule for `rm -rf` that `rm x -f -r` would otherwise dodge.
+    pub(super) fn denies_reordered(&self, step: &Step) -> Option<&Rule> {
+        self.denials().find(|rule| rule.matches_reordered(step))
+    }
+
     /// A rule that denies reading `path`, with whichever tool.
     pub(super) fn denies_reading(&self, path: &Path) -> Option<&Rule> {
         self.denials().next()?;
@@ -245,8 +271,7 @@ impl Rules {
         // Quotes count here: they decide what is a separator.
         let spellings = [line.to_owned(), format!("'{line}'"), format!("\"{line}\"")];
         self.all.iter().any(|rule| {
-            let spelt =
-                rule.pattern.strip_prefix(EXEC).and_then(|rest| rest.strip_prefix(" --cmd "));
+            let spelt = command_of(&rule.pattern);
             rule.decision == Decision::Allow
                 && rule.source != Source::Untrusted
                 && spelt.is_some_and(|spelt| spellings.iter().any(|line| line == spelt))

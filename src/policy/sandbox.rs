@@ -53,12 +53,14 @@ impl Confinement {
 
     /// What to add to the `output` of `line` for the model. The user is told of guarded files
     /// that changed.
-    pub async fn end(mut self, line: &str, output: &str) -> String {
+    pub async fn end(mut self, line: &str, code: i32, output: &str) -> String {
         let (session, before) = (self.session.clone(), self.before.take().unwrap_or_default());
         let changes = blocking(move || report(&session, &before)).await;
         let mut note = changes.map(|changes| format!("\n[{changes}]")).unwrap_or_default();
         let output = output.to_lowercase();
-        if REFUSALS.iter().any(|refusal| output.contains(refusal)) {
+        // A quiet program, such as `curl -s`, does not say why it failed.
+        let failed_silently = code != 0 && output.trim().is_empty();
+        if failed_silently || REFUSALS.iter().any(|refusal| output.contains(refusal)) {
             super::choices(&self.session).lock().stopped = Some(line.to_owned());
             note += "\n[This ran in a sandbox, which allows no TCP and no writes outside the project \
                      and the temporary directory. If it needs those, run the very same command \

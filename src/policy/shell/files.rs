@@ -86,6 +86,11 @@ fn in_operands(
     let operands: Vec<_> = arguments.operands().skip(skipped).collect();
     let has_pattern = program.has("pattern-first")
         && !arguments.has(&["-e", "-f", "--regexp", "--file", "--expression", "--files"]);
+    let reading = match program.has("searches") {
+        _ if program.reveals(arguments) => Usage::Reveal,
+        true => Usage::Search,
+        false => Usage::Read,
+    };
     let mut named = Vec::new();
     for (index, &operand) in operands.iter().enumerate() {
         let is_last = index > 0 && index + 1 == operands.len();
@@ -95,10 +100,8 @@ fn in_operands(
             Usage::Write
         } else if changes {
             Usage::Open
-        } else if program.has("searches") {
-            Usage::Search
         } else {
-            Usage::Read
+            reading
         };
         named.push((operand.clone(), usage));
         named.extend(match operand.text.split_once(['=', ':']) {
@@ -111,9 +114,10 @@ fn in_operands(
             _ => None,
         });
     }
-    let reads_input = !matches!(input, Stream::Nothing) && !arguments.has(&["-r", "-R"]);
+    let reads_input =
+        !matches!(input, Stream::Nothing) && !arguments.has(&["-r", "-R", "--recursive"]);
     if program.has("searches") && !reads_input && operands.len() <= usize::from(has_pattern) {
-        named.push((Arg::new(".", Origin::Literal), Usage::Search));
+        named.push((Arg::new(".", Origin::Literal), reading));
     }
     named
 }

@@ -96,7 +96,8 @@ impl Walker {
         let bare = format!("{name} {}", operands.join(" "));
         let subject = [&[name], operands.get(..taken).unwrap_or_default()].concat().join(" ");
         self.raise(class, &format!("`{subject}`"), reason);
-        self.step(Step { text, bare, class, incidental: is_wrapper });
+        let options = call.arguments.options.iter().map(|option| option.name.clone()).collect();
+        self.step(Step { text, bare, options, class, incidental: is_wrapper });
 
         match row {
             _ if program.has("prints") && rest.iter().all(|arg| arg.origin == Origin::Literal) => {
@@ -145,6 +146,7 @@ impl Walker {
 
     pub fn script(&self, file: &Arg) -> Finding {
         if file.text == PROCESS_FILE
+            || file.text.contains("://")
             || self.downloads.iter().any(|name| name == base_name(&file.text))
         {
             (Class::Dangerous, UNSEEN_CODE)

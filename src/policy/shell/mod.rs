@@ -56,8 +56,8 @@ pub struct Analysis {
     pub steps: Vec<Step>,
     /// The files it names.
     pub paths: Vec<NamedPath>,
-    /// An argument that names a file which is known only once the command runs.
-    pub hidden_path: Option<String>,
+    /// Whether an argument names a file which is known only once the command runs.
+    pub hides_paths: bool,
     /// Whether it gives programs a variable that could make a reader do more than read.
     pub sets_environment: bool,
     /// The directories in which it runs `git`.
@@ -74,6 +74,8 @@ pub struct Step {
     /// The same as the program's bare name and its operands, so that neither a directory nor an
     /// option in between hides it from a rule that restricts it.
     pub bare: String,
+    /// The names of its options, with each letter of `-rf` as one too.
+    pub options: Vec<String>,
     pub class: Class,
     /// Whether another step answers for it: true of `timeout` in `timeout 9 make`, and of
     /// `pytest` in `uv run pytest`. A rule can deny such a step but need not allow it.
@@ -96,9 +98,17 @@ pub enum Usage {
     Read,
     /// Read with everything below it.
     Search,
+    /// Searched in a way that prints what any file below it holds, hidden or ignored.
+    Reveal,
     /// Given to a program that may do anything with it.
     Open,
     Write,
+}
+
+impl Usage {
+    pub fn descends(self) -> bool {
+        matches!(self, Self::Search | Self::Reveal)
+    }
 }
 
 /// Classifies `line`, in time linear in its length.

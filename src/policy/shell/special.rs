@@ -23,7 +23,8 @@ impl Walker {
             self.export(name, value);
             inner = rest;
         }
-        if call.program.has("takes-line") || matches!(inner, [only] if only.text.contains(' ')) {
+        let is_line = inner.first().is_some_and(|first| first.text.contains(' '));
+        if is_line || call.program.has("takes-line") {
             let origin = inner.iter().map(|arg| arg.origin).max()?;
             return Some(worse(
                 CHANGES,
@@ -74,7 +75,8 @@ impl Walker {
             })
         } else if program.has("database") {
             let piped = if let Stream::Text(text) = input { &**text } else { "" };
-            let texts = arguments.all.iter().map(|arg| arg.text.as_str()).chain([piped]);
+            let values = arguments.options.iter().filter_map(|option| option.value.as_ref());
+            let texts = arguments.all.iter().chain(values).map(|arg| &*arg.text).chain([piped]);
             texts.map(inline::query).fold(READS, worse)
         } else if program.has("cd") {
             let home = Arg::new("~", Origin::Literal);
@@ -121,7 +123,10 @@ impl Walker {
     }
 
     fn interpreter(&mut self, call: &Call) -> Finding {
-        let code = call.arguments.values(&call.program.code);
+        let mut code = call.arguments.values(&call.program.code);
+        if call.arguments.operand(0).is_some_and(|subcommand| subcommand.text == "eval") {
+            code.extend(call.arguments.operand(1));
+        }
         if !code.is_empty() {
             return code.into_iter().fold(CHANGES, |finding, code| {
                 let is_hidden = code.origin != Origin::Literal && code.text.starts_with('$');
@@ -129,8 +134,15 @@ impl Walker {
                 worse(worse(finding, seen), self.embedded(inline::script(&code.text)))
             });
         }
+        if let Some(&module) = call.arguments.values(&["-m"]).first() {
+            // `python -m twine upload` is as dangerous as `twine upload`.
+            let rest =
+                call.arguments.all.iter().skip_while(|arg| !arg.text.ends_with(&module.text));
+            let command: Vec<_> = [module].into_iter().chain(rest.skip(1)).cloned().collect();
+            self.hosting(true, |walker| walker.invoke(&command, Stream::Nothing));
+            return CHANGES;
+        }
         match (call.arguments.operand(0), &call.input) {
-            _ if call.arguments.has(&["-m"]) => READS,
             (Some(file), _) if !reads_input(file) => {
                 // `python manage.py flush` is as dangerous as `./manage.py flush`.
                 if table::lookup(base_name(&file.text))

@@ -37,6 +37,7 @@ pub struct Program {
     pub obeys: Vec<&'static str>,
     rows: Vec<Row>,
     launches: Vec<Launch>,
+    reveals: Vec<Condition>,
 }
 
 /// The class of the calls that meet a condition.
@@ -102,6 +103,7 @@ impl Program {
             "chdir" => return self.chdir.extend(words),
             "code" => return self.code.extend(words),
             "obeys" => return self.obeys.extend(words),
+            "reveals" => return self.reveals.extend(conditions),
             "wraps" | "runs" => {
                 let transparent = keyword == "wraps";
                 let launches = conditions.map(|condition| Launch { condition, transparent });
@@ -165,6 +167,11 @@ impl Program {
             let taken = row.condition.test(arguments, strict)?;
             (!strict || self.is_sure_of(arguments, taken)).then_some((row, taken))
         })
+    }
+
+    /// Whether the call prints what any file below a directory holds, hidden or ignored.
+    pub fn reveals(&self, arguments: &Arguments) -> bool {
+        self.reveals.iter().any(|condition| condition.test(arguments, false).is_some())
     }
 
     /// How it starts another command, and the position of that command's first word.

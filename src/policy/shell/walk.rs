@@ -149,7 +149,7 @@ impl Walker {
     pub fn effect(&mut self, text: &str, class: Class, reason: &str) {
         self.raise(class, &format!("`{text}`"), reason);
         let (text, bare) = (text.to_owned(), text.to_owned());
-        self.step(Step { text, bare, class, incidental: false });
+        self.step(Step { text, bare, options: Vec::new(), class, incidental: false });
     }
 
     pub fn step(&mut self, step: Step) {
@@ -312,7 +312,7 @@ impl Walker {
     pub fn enter(&mut self, directory: &Arg) {
         self.name_path(directory, Usage::Read);
         if directory.origin != Origin::Literal || directory.glob {
-            self.analysis.hidden_path.get_or_insert_with(|| directory.text.clone());
+            self.analysis.hides_paths = true;
         }
         self.here = self.here.iter().map(|base| places::join(base, &directory.text)).collect();
         for directory in &self.here {
@@ -322,7 +322,7 @@ impl Walker {
         }
         if self.visited.len() > MAX_DIRECTORIES {
             self.visited.truncate(MAX_DIRECTORIES);
-            self.analysis.hidden_path.get_or_insert_with(|| directory.text.clone());
+            self.analysis.hides_paths = true;
         }
     }
 
@@ -334,7 +334,7 @@ impl Walker {
         // A checked name is no longer one with `..` or a further name behind it.
         let is_extended = arg.origin != Origin::Literal && arg.text.contains("/.");
         if usage != Usage::Mention && (arg.origin == Origin::Unknown || is_extended) {
-            self.analysis.hidden_path.get_or_insert_with(|| arg.text.clone());
+            self.analysis.hides_paths = true;
         }
         for base in self.here.clone() {
             let text = places::join(&base, &arg.text);

@@ -175,7 +175,7 @@ impl Job {
         if let Some(code) = self.stop.run_until_cancelled(self.follow(&mut running)).await {
             *self.state.lock() = format!("exited with code {code}");
             if let Some(session) = session.upgrade() {
-                let note = launch::conclude(confinement, &self.line, self.report(10)).await;
+                let note = launch::conclude(confinement, &self.line, code, self.report(10)).await;
                 let note = session.config().redact(&note).into_owned();
                 session.tell_model(&format!("Job {} ", self.id), note);
             }

@@ -88,9 +88,14 @@ pub async fn local(
 }
 
 /// The output, with what the sandbox has to say of it.
-pub async fn conclude(confinement: Option<Confinement>, line: &str, output: String) -> String {
+pub async fn conclude(
+    confinement: Option<Confinement>,
+    line: &str,
+    code: i32,
+    output: String,
+) -> String {
     match confinement {
-        Some(confinement) => format!("{output}{}", confinement.end(line, &output).await),
+        Some(confinement) => format!("{output}{}", confinement.end(line, code, &output).await),
         None => output,
     }
 }

@@ -77,7 +77,7 @@ pub async fn run_quietly(
     let launch = launch::plan(session, line, dir).await?;
     let (command, confinement) = launch::local(session, &launch, sandboxed).await;
     let (code, output) = process::run(command, 16_000).await.map_err(launch::failed)?;
-    let output = launch::conclude(confinement, line, plain(&output)).await;
+    let output = launch::conclude(confinement, line, code, plain(&output)).await;
     Ok((code, session.config().redact(&output).into_owned()))
 }
 
@@ -129,7 +129,7 @@ impl Work for Execution {
             }
             Err(cause) => return Err(self.lost(cause)),
         };
-        let mut text = launch::conclude(confinement, &self.line, self.partial()).await;
+        let mut text = launch::conclude(confinement, &self.line, code, self.partial()).await;
         if code != 0 {
             text = format!("{text}\n[exit code {code}]").trim_start_matches('\n').to_owned();
         }

@@ -23,6 +23,20 @@ fn a_dialog_shows_what_would_happen_and_why_under_the_announced_id() {
 }
 
 #[test]
+fn a_reason_names_a_command_only_if_it_is_one_of_several() {
+    let world = World::new();
+    let session = refusing(&world);
+    for (call, ending) in [
+        (run("touch a"), "touch a — it may change things"),
+        (run("ls && touch a"), "touch a — `touch a` may change things"),
+        (write("a"), "a — needs your approval"),
+    ] {
+        let turn = attempt(&world, &session, call);
+        assert_has(string(&turn.dialogs()[0]["toolCall"]["title"]), ending);
+    }
+}
+
+#[test]
 fn the_first_always_creates_the_file_with_the_defaults() {
     let world = World::new();
     let session = world.session();

@@ -1,5 +1,6 @@
 //! Permissions: the shell classifier, rules, paths, dialogs, `/policy` and the sandbox.
 
+mod cases;
 mod classifier;
 mod dialogs;
 mod paths;

@@ -92,6 +92,36 @@ fn a_read_only_command_asks_when_it_names_what_it_should_not_read() {
 }
 
 #[test]
+fn a_search_asks_when_it_could_print_a_secret_below_its_directory() {
+    let world = World::new();
+    world.write("src/a.rs", "");
+    world.write("node_modules/tls/ca.pem", "");
+    assert_verdicts(&world, "allow", &["grep -r KEY"]);
+    world.write("api/.env", "KEY=1\n");
+    let asked = [
+        "grep -r KEY",
+        "grep -rn KEY .",
+        "cd api && grep --recursive KEY",
+        "grep -r KEY *",
+        "grep -r --include='.env*' KEY .",
+        "rg -uu KEY",
+        "diff -rN src api",
+        "find . -type f -exec cat {} +",
+    ];
+    assert_verdicts(&world, "ask", &asked);
+    assert_has(string(&check(&world, asked[0])["reason"]), "`api/.env`");
+    let allowed = [
+        "grep -r KEY src",
+        "grep -rl KEY .",
+        "grep -rn --include='*.rs' KEY .",
+        "grep KEY *",
+        "rg KEY",
+        "find . -name '*.rs' -exec grep KEY {} +",
+    ];
+    assert_verdicts(&world, "allow", &allowed);
+}
+
+#[test]
 fn a_repository_cannot_turn_read_only_git_into_running_code() {
     for set_up in [
         "git config core.fsmonitor 'touch ran'",

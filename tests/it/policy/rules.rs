@@ -2,63 +2,6 @@
 
 use super::*;
 
-/// The call that stands for a fixture's, if it names a tool and a spelling that exist here.
-fn offered(tool: &str, arguments: &str) -> Option<Reply> {
-    let whole: Value = serde_json::from_str(arguments).ok().filter(Value::is_object)?;
-    let mut arguments = whole.get("args").unwrap_or(&whole).as_object()?.clone();
-    let name = match (tool.trim_start_matches('@'), string(&whole["cmd"])) {
-        ("coder", "read") | ("read", _) => "read_file",
-        ("coder", "write") => "write_file",
-        ("coder", "patch") => "patch_file",
-        ("coder", "exec") => "run_command",
-        ("coder", git @ ("git-status" | "git-diff")) => {
-            arguments.insert("cmd".into(), git[4..].into());
-            "git"
-        }
-        _ => return None,
-    };
-    if let Some(line) = arguments.remove("command") {
-        arguments.insert("cmd".into(), line);
-    }
-    Some(call(name, arguments.into()))
-}
-
-#[test]
-fn the_fixture_cases_get_their_verdicts() {
-    let world = World::new();
-    let session = refusing(&world);
-    let mut applied = 0;
-    for line in std::fs::read_to_string(fixture("policy/cases.jsonl")).unwrap().lines() {
-        let case: Value = serde_json::from_str(line).unwrap();
-        let arguments = string(&case["call"]["args"]);
-        let Some(call) = offered(string(&case["call"]["tool"]), arguments) else { continue };
-        for (side, path) in [("user", USER_FILE), ("project", "coder_policy.json")] {
-            match case["policy"][side].as_str() {
-                Some(name) => drop(
-                    world.write(path, std::fs::read(fixture(&format!("policy/{name}"))).unwrap()),
-                ),
-                None => drop(std::fs::remove_file(world.path(path))),
-            }
-        }
-        applied += 1;
-        let whole: Value = serde_json::from_str(arguments).unwrap();
-        if whole["cmd"] == "exec" {
-            let line = whole["args"]["cmd"].as_str().or(whole["args"]["command"].as_str());
-            assert_eq!(check(&world, line.unwrap())["verdict"], case["expected"], "{case}");
-            continue;
-        }
-        world.write("a.rs", "a\n");
-        world.write("~/.ssh/config", "Host *\n");
-        let turn = attempt(&world, &session, call);
-        assert_eq!(verdict_of(&world, &turn), case["expected"], "{case}");
-        if case["always_pattern"].is_string() {
-            assert_eq!(options(&turn).len(), 4, "{case}");
-        }
-        drop(std::fs::remove_file(world.path("src/lib.rs")));
-    }
-    assert!(applied >= 45, "only {applied} cases applied");
-}
-
 #[test]
 fn every_command_of_a_line_must_pass_and_any_can_be_denied() {
     let world =
@@ -94,6 +37,26 @@ fn every_command_of_a_line_must_pass_and_any_can_be_denied() {
         "ls; git push; echo 'open",
     ];
     assert_verdicts(&world, "deny", &denied);
+}
+
+#[test]
+fn no_order_of_options_dodges_a_deny() {
+    let world = world_with(&[
+        "deny @coder exec --cmd 'rm -rf'",
+        "deny @coder exec --cmd git push --force",
+        "deny @coder exec --cmd pip",
+    ]);
+    let denied = ["rm -fr a", "rm a -f -vr", "git push origin main --force", "python3 -m pip list"];
+    assert_verdicts(&world, "deny", &denied);
+    assert_verdicts(&world, "ask", &["rm -f a", "git push origin", "git fetch --force"]);
+}
+
+#[test]
+fn a_trusted_project_that_only_says_merge_keeps_the_users_rules() {
+    let world = world_with(&["ask @coder exec"]);
+    world.write_json("coder_policy.json", &json!({"merge": true}));
+    world.run(&["policy", "trust"]).ok();
+    assert_verdicts(&world, "ask", &["ls"]);
 }
 
 #[test]

@@ -25,6 +25,17 @@ fn a_command_writes_only_to_the_roots_and_the_temporary_directory() {
 }
 
 #[test]
+fn a_command_that_fails_without_a_word_may_be_asked_for_outside() {
+    let world = World::new();
+    let session = sandboxed(&world);
+    for expected in ["allow", "ask"] {
+        assert!(!world.exists("../outside"));
+        assert_eq!(verdict(&world, &session, run("touch ../outside 2>/dev/null")), expected);
+    }
+    assert!(world.exists("../outside"));
+}
+
+#[test]
 fn a_command_opens_no_tcp_connection() {
     let world = World::new();
     let server = http::Server::start(|_| http::Response::status(404));

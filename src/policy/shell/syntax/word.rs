@@ -234,7 +234,9 @@ impl Parser<'_> {
         if self.eat("}") {
             return Ok(Part::Variable { name, quoted });
         }
-        let evaluates = name == "!" || !PLAIN.iter().any(|sign| self.rest.starts_with(sign));
+        let is_length = name == "#" && self.rest.trim_start_matches(in_name).starts_with('}');
+        let is_plain = is_length || PLAIN.iter().any(|sign| self.rest.starts_with(sign));
+        let evaluates = name == "!" || !is_plain;
         let mut parts = Vec::new();
         while !self.eat("}") {
             if quoted && self.rest.starts_with('\'') || self.at_process_substitution() {

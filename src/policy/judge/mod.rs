@@ -1,18 +1,23 @@
 //! The order of decision: `deny` rules, then what always asks, then other rules, then the mode.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+mod command;
 
-use regex::Regex;
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::paths::{MAX_GLOB_ENTRIES, Paths};
+use super::paths::Paths;
 use super::rules::{Rule, unquoted};
-use super::shell::{self, Analysis, Class, Usage};
-use super::{Action, Decision, EXEC, Mode, Rules, Shell, git};
-use crate::config::{settings, trust};
+use super::shell::{Class, Usage};
+use super::{Action, Decision, EXEC, Mode, Rules, git};
+use crate::config::trust;
 use crate::session::Session;
 use crate::sys::text;
+
+/// The start of an argument that rules are matched against. No pattern needs to be longer.
+const MAX_ARGUMENT: usize = 4096;
+const NEEDS_APPROVAL: &str = "needs your approval";
 
 pub enum Verdict {
     Allow { sandboxed: bool },
@@ -44,13 +49,6 @@ enum Objection {
     Doubtful,
     Immune,
     Denied,
-}
-
-/// A command line and the files that it names, resolved.
-struct Command<'a> {
-    shell: &'a Shell,
-    analysis: Analysis,
-    files: Vec<(PathBuf, Usage)>,
 }
 
 pub struct Judge<'a> {
@@ -156,7 +154,7 @@ impl<'a> Judge<'a> {
         let asks = match rule {
             _ if action.approved || action.shell.is_some() => None,
             Some(rule) => (rule.decision == Decision::Ask).then(|| asked(rule)),
-            None => (!action.automatic).then(|| "no rule allows it".into()),
+            None => (!action.automatic).then(|| NEEDS_APPROVAL.into()),
         };
         let moves = action.writes.len() > 1;
         let reads = action.reads.iter().chain(action.writes.iter().filter(|_| moves));
@@ -170,8 +168,7 @@ impl<'a> Judge<'a> {
             self.repository(action.reads.first().unwrap_or(&cwd));
         }
         if let Some(shell) = &action.shell {
-            let command = self.parse(shell);
-            self.command(action, &command);
+            self.command(action, shell);
         }
         if let Some(reason) = asks {
             self.object(Objection::Unproven, reason);
@@ -189,11 +186,13 @@ impl<'a> Judge<'a> {
             _ => self.rules.denies_reading(path),
         };
         self.deny(denial.map(denied));
-        let (objection, what) = if usage >= Usage::Open && self.paths.is_guarded(path) {
-            (Some(Objection::Immune), "decides what may run")
-        } else if self.paths.is_secret(path) {
+        let (objection, what) = if self.paths.is_secret(path) {
             (Some(Objection::Immune), "may hold secrets")
-        } else if usage == Usage::Search && self.rules.denies_below("read", path).is_some() {
+        } else if usage >= Usage::Open && self.paths.is_vital(path) {
+            (Some(Objection::Immune), "belongs to the system or your account")
+        } else if usage >= Usage::Open && self.paths.is_guarded(path) {
+            (Some(Objection::Immune), "decides what may run")
+        } else if usage.descends() && self.rules.denies_below("read", path).is_some() {
             (Some(Objection::Immune), "holds files that a rule denies reading")
         } else if !self.paths.is_open(path) || usage == Usage::Write && !self.paths.is_inside(path)
         {
@@ -217,136 +216,6 @@ impl<'a> Judge<'a> {
             self.object(Objection::Unproven, reason);
         }
     }
-
-    fn parse<'s>(&mut self, shell: &'s Shell) -> Command<'s> {
-        let mut analysis = shell::classify(&shell.line);
-        for pattern in self.session.config().text(&settings::DENYLIST).split(';').map(str::trim) {
-            let name = settings::DENYLIST.name;
-            let mut texts = analysis.steps.iter().map(|step| &step.text).chain([&shell.line]);
-            match (!pattern.is_empty()).then(|| Regex::new(pattern)) {
-                Some(Ok(regex)) if texts.any(|text| regex.is_match(text)) => {
-                    analysis.class = Class::Dangerous;
-                    analysis.reason = format!("it matches `{pattern}` in {name}");
-                }
-                Some(Err(_)) => self.session.notify(format!(
-                    "Ignored `{pattern}` in {name}: it is not a regular expression."
-                )),
-                _ => {}
-            }
-        }
-        let (mut files, mut budget) = (Vec::new(), MAX_GLOB_ENTRIES);
-        for named in &analysis.paths {
-            let Some(paths) = self.paths.expand(&shell.dir, named, &mut budget) else {
-                analysis.hidden_path.get_or_insert_with(|| named.text.clone());
-                continue;
-            };
-            let counts = |path: &PathBuf| {
-                named.usage != Usage::Mention || named.text != "/" && path.exists()
-            };
-            files.extend(paths.into_iter().filter(counts).map(|path| (path, named.usage)));
-        }
-        self.class = analysis.class;
-        Command { shell, analysis, files }
-    }
-
-    fn command(&mut self, action: &Action, command: &Command) {
-        let Command { shell, analysis, files } = command;
-        if analysis.class == Class::Dangerous {
-            self.object(Objection::Immune, analysis.reason.clone());
-        }
-        let relies_on_reading = self.steps(action, command);
-        let outside = match analysis.class {
-            _ if self.loosely_allowed && !relies_on_reading => None,
-            Class::ReadOnly => Some(Objection::Doubtful),
-            _ => Some(Objection::Unproven),
-        };
-        self.path(&shell.dir, Usage::Read, Some(Objection::Doubtful));
-        for (path, usage) in files {
-            self.path(path, *usage, outside);
-        }
-        if relies_on_reading && let Some(argument) = &analysis.hidden_path {
-            let reason = format!("there is no telling which files `{argument}` stands for");
-            self.object(Objection::Unproven, reason);
-        }
-        let (config, workspace) = (self.session.config(), self.session.workspace());
-        let resolve = |directory| workspace.resolve(shell.dir.join(config.expand_home(directory)));
-        for directory in &analysis.repositories {
-            self.repository(&resolve(directory));
-        }
-        let project = workspace.resolve(&workspace.project);
-        for (directory, name) in analysis.obeyed.iter().filter(|_| relies_on_reading) {
-            let directory = resolve(directory);
-            let mut above = directory
-                .ancestors()
-                .filter(|dir| dir.starts_with(&project) || workspace.contains(dir));
-            if above.any(|dir| dir.join(name).exists()) {
-                self.unless_trusted(format!("the project's `{name}` could make it run a program"));
-            }
-        }
-    }
-
-    /// Applies the rules to each simple command. Says whether one passes only for being read-only.
-    fn steps(&mut self, action: &Action, Command { shell, analysis, .. }: &Command) -> bool {
-        let subjects = |line: &str| {
-            let mut arguments = action.arguments.clone();
-            let mut subjects = Vec::new();
-            // Rules are short, so the start of a long command is all that one can match.
-            let own = [
-                ("cmd", text::head(line, 4096).to_owned()),
-                ("dir", shell.dir.display().to_string()),
-            ];
-            subjects.extend(spellings(EXEC, &own.clone().into()));
-            if action.subject != EXEC {
-                arguments.extend(own);
-                subjects.extend(spellings(&action.subject, &arguments));
-            }
-            subjects
-        };
-        let whole = subjects(&shell.line);
-        self.deny(self.rules.denies(&whole).map(denied));
-        let is_spelt_out = self.rules.allows_line(&shell.line);
-        if is_spelt_out {
-            self.grounds = "a rule allows this very line".into();
-        }
-        let may_read = action.subject == EXEC || action.automatic;
-        let mut relies_on_reading = false;
-        for step in &analysis.steps {
-            let (exact, bare) = (subjects(&step.text), subjects(&step.bare));
-            self.deny(self.rules.denies(&exact).or_else(|| self.rules.denies(&bare)).map(denied));
-            let objection = match self.rules.decides(&exact, &bare, action.template) {
-                _ if is_spelt_out => None,
-                Some(rule) if rule.decision == Decision::Ask && rule.is_specific() => {
-                    Some((Objection::Doubtful, asked(rule)))
-                }
-                _ if step.incidental => None,
-                Some(rule) if rule.decision == Decision::Allow => {
-                    self.loosely_allowed |= !rule.is_specific();
-                    self.grounds = format!("the rule `{}` allows it", rule.pattern);
-                    None
-                }
-                _ if step.class > Class::ReadOnly => {
-                    let step = text::one_line(&step.text, 80);
-                    Some((
-                        Objection::Unproven,
-                        format!("`{step}` may change things, and no rule allows it"),
-                    ))
-                }
-                Some(rule) => Some((Objection::Unproven, asked(rule))),
-                None if !may_read => Some((Objection::Unproven, "no rule allows it".into())),
-                None => {
-                    relies_on_reading = true;
-                    None
-                }
-            };
-            if let Some((objection, reason)) = objection {
-                self.object(objection, reason);
-            }
-        }
-        if analysis.sets_environment && (relies_on_reading || analysis.steps.is_empty()) {
-            self.object(Objection::Unproven, analysis.reason.clone());
-        }
-        relies_on_reading
-    }
 }
 
 fn denied(rule: &Rule) -> String {
@@ -354,12 +223,13 @@ fn denied(rule: &Rule) -> String {
 }
 
 fn asked(rule: &Rule) -> String {
-    format!("the rule `{}` ({}) asks", rule.pattern, rule.source)
+    format!("the rule `{}` ({}) says to ask", rule.pattern, rule.source)
 }
 
 /// A call as rules see it: its arguments in order of name, and again with each of them first.
 fn spellings(subject: &str, arguments: &BTreeMap<&str, String>) -> Vec<String> {
-    let spell = |(key, value): (&&str, &String)| format!(" --{key} {}", text::head(value, 4096));
+    let spell =
+        |(key, value): (&&str, &String)| format!(" --{key} {}", text::head(value, MAX_ARGUMENT));
     let spelt: Vec<_> = arguments.iter().map(spell).collect();
     let with_first = |first: usize| {
         let others =
