@@ -14,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use budget::Budget;
+pub use files::Stamp;
 use prompt::Prompt;
 use unicode_normalization::UnicodeNormalization;
 

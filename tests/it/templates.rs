@@ -117,6 +117,11 @@ fn arguments_stay_text() {
     for body in [
         "!$ARGUMENTS",
         "!true; {{args}}",
+        "!A=1 env -i $1",
+        "!if true; then timeout 5 $1; fi",
+        "!sh -c \"$2\"",
+        "!echo \"$($2)\"",
+        "!python3 -c \"print('$ARGUMENTS')\"",
         "!sh -c \"echo $ARGUMENTS\"",
         "!echo \"$(echo $ARGUMENTS)\"",
     ] {
@@ -160,6 +165,21 @@ fn model_effort_and_allowed_tools_hold_for_one_turn() {
             (request.model == "o3", request.body["reasoning_effort"] == "high"),
             (overridden, overridden)
         );
+    }
+}
+
+#[test]
+fn an_edit_applies_at_the_next_use_however_old_the_files_were() {
+    let world = world();
+    template(&world, "ns/t.md", "One.");
+    let session = world.session();
+    let edits =
+        [("ns/t.md", "Two.", "/ns:t"), ("ns/u.md", "Three.", "/ns:u"), ("v.md", "Four.", "/v")];
+    for (file, text, typed) in edits {
+        world.sh("find .chatcli -exec touch -t 202001010000 {} +");
+        expansion(&world, &session, "/ns:t");
+        template(&world, file, text);
+        assert_eq!(expansion(&world, &session, typed), text);
     }
 }
 

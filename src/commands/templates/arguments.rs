@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::quoting::Line;
+
 pub struct Arguments<'a> {
     whole: &'a str,
     positional: Vec<&'a str>,
@@ -43,21 +45,15 @@ impl<'a> Arguments<'a> {
 
     /// The command with each value quoted as one word. `None` where quoting cannot keep it text.
     pub fn in_command(&mut self, command: &'a str) -> Option<String> {
-        let (mut line, mut own) = (String::new(), String::new());
+        let mut line = Line::new(command);
         for part in self.parts(command) {
             match part {
-                Part::Own(text) => {
-                    line += text;
-                    own += text;
-                }
+                Part::Own(text) => line.push_shell(text),
                 Part::Typed("") => {}
-                Part::Typed(value) => {
-                    line += &quoted(value, &own, command)?;
-                    own.push('x');
-                }
+                Part::Typed(value) => line.push_value(value)?,
             }
         }
-        Some(line)
+        Some(line.text)
     }
 
     fn parts(&mut self, text: &'a str) -> Vec<Part<'a>> {
@@ -105,39 +101,4 @@ fn leading_value(text: &str) -> (&str, &str) {
         Some(inside.split_once(quote).unwrap_or((inside, "")))
     });
     quoted.or_else(|| text.split_once(char::is_whitespace)).unwrap_or((text, ""))
-}
-
-/// `value` as it must be written after the shell text `before`.
-fn quoted(value: &str, before: &str, command: &str) -> Option<String> {
-    /// Inside these, quotes do not work as they do outside.
-    const NESTING: [&str; 8] = ["`", "$(", "${", "$[", "$'", "((", "[[", "<<"];
-    /// These read their arguments as shell text a second time.
-    const SHELLS: [&str; 9] = ["eval", "sh", "bash", "zsh", "dash", "ksh", "fish", "ssh", "watch"];
-
-    let (mut quote, mut escaped, mut starts_command, mut comment) = (None, false, true, false);
-    for c in before.chars() {
-        match (quote, c) {
-            _ if std::mem::take(&mut escaped) => {}
-            (None | Some('"'), '\\') => escaped = true,
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None, ';' | '|' | '&' | '(') => starts_command = true,
-            (None, '#') => comment = true,
-            _ => starts_command &= c.is_whitespace(),
-        }
-    }
-    if starts_command || escaped || before.ends_with('$') {
-        return None;
-    }
-    if value.chars().all(|c| c.is_alphanumeric() || "_-./:,@+".contains(c)) {
-        return Some(value.to_owned());
-    }
-    let mut words = command.split(|c: char| c.is_whitespace() || "/;|&(".contains(c));
-    let reread = words.any(|word| SHELLS.contains(&word));
-    if reread || comment || NESTING.iter().any(|opening| before.contains(opening)) {
-        return None;
-    }
-    // Any open quote is closed around the value.
-    let open = quote.map(String::from).unwrap_or_default();
-    Some(format!("{open}'{}'{open}", value.replace('\'', r"'\''")))
 }

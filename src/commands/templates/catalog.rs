@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::template::Template;
 use crate::commands::is_reserved;
+use crate::context::Stamp;
 use crate::sys::fs;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;
@@ -12,6 +14,8 @@ const MAX_FILE_BYTES: u64 = 512 << 10;
 const MAX_ENTRIES: usize = 2_000;
 /// Read in one scan.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
+/// The coarsest clock of a file system. Two writes this close can leave the same stamp.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 const MARKDOWN: &str = ".md";
 const PROMPT: &str = ".prompt.md";
@@ -59,17 +63,34 @@ pub fn directories(home: &Path, project: &Path) -> Vec<Directory> {
 pub struct Catalog {
     pub templates: BTreeMap<String, (PathBuf, Template)>,
     pub skipped: Vec<(PathBuf, String)>,
+    /// Each directory and file that was looked at, as it stood just before.
+    sources: Vec<(PathBuf, Option<Stamp>)>,
+    /// A source was so new that its stamp may miss the next write.
+    unsettled: bool,
 }
 
 impl Catalog {
+    /// Whether a new scan would find the same. Opens nothing. Blocks.
+    pub fn is_current(&self) -> bool {
+        !self.unsettled && self.sources.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    }
+
+    fn depend_on(&mut self, path: &Path) {
+        self.sources.push((path.to_owned(), Stamp::of(path)));
+        let age = path.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+        self.unsettled |= age.is_some_and(|age| age < CLOCK_TICK);
+    }
+
     /// Blocks.
     pub fn scan(directories: &[Directory]) -> Self {
         let (mut catalog, mut bytes_left) = (Self::default(), MAX_TOTAL_BYTES);
         for directory in directories {
             let mut entries_left = MAX_ENTRIES;
             let mut files = Vec::new();
+            catalog.depend_on(&directory.path);
             for (path, name) in entries(&directory.path, &mut entries_left) {
                 if directory.namespaces && path.is_dir() {
+                    catalog.depend_on(&path);
                     let namespace = Some(name).filter(|name| is_name(name));
                     let inner = entries(&path, &mut entries_left).into_iter();
                     files.extend(inner.map(|(path, name)| (namespace.clone(), path, name)));
@@ -87,6 +108,7 @@ impl Catalog {
                 else {
                     continue;
                 };
+                catalog.depend_on(&path);
                 let added = read(&path, directory.suffix, &mut bytes_left)
                     .and_then(|template| catalog.add(namespace, stem, &path, template));
                 catalog.skipped.extend(added.err().map(|why| (path, why)));

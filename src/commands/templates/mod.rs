@@ -4,6 +4,7 @@ mod arguments;
 mod catalog;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod quoting;
 mod script;
 mod template;
 
@@ -36,17 +37,35 @@ fn directories(session: &Session) -> Vec<catalog::Directory> {
     }
 }
 
-async fn scan(session: &Session) -> Catalog {
+/// The last scan of each project.
+#[derive(Default)]
+struct Catalogs(Mutex<HashMap<PathBuf, Arc<Catalog>>>);
+
+/// The templates as they are on disk now. They are read again only after a change.
+async fn current(session: &Session) -> Arc<Catalog> {
     let directories = directories(session);
-    sys::blocking(move || Catalog::scan(&directories)).await
+    let Some(key) = directories.first().map(|first| first.path.clone()) else {
+        return Arc::default();
+    };
+    let catalogs = session.shared.parts.get::<Catalogs>();
+    sys::blocking(move || {
+        let last = catalogs.0.lock().get(&key).cloned();
+        last.filter(|last| last.is_current()).unwrap_or_else(|| {
+            let catalog = Arc::new(Catalog::scan(&directories));
+            catalogs.0.lock().insert(key, catalog.clone());
+            catalog
+        })
+    })
+    .await
 }
 
-/// The templates as they are on disk now, by name.
+/// By name.
 pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
-    let listed = scan(session).await.templates.into_iter().map(|(name, (_, template))| Listed {
-        name,
-        about: template.about,
-        hint: template.hint.or(Some("arguments".into())),
+    let catalog = current(session).await;
+    let listed = catalog.templates.iter().map(|(name, (_, template))| Listed {
+        name: name.clone(),
+        about: template.about.clone(),
+        hint: template.hint.clone().or(Some("arguments".into())),
     });
     listed.collect()
 }
@@ -92,7 +111,8 @@ pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static)
 
 /// The prompt that `/name arguments` stands for, with its shell lines run, if it is a template.
 pub async fn expand(turn: &Turn, name: &str, arguments: &str) -> Option<(String, Overrides)> {
-    let (_, template) = scan(&turn.session).await.templates.remove(&name.to_lowercase())?;
+    let catalog = current(&turn.session).await;
+    let (_, template) = catalog.templates.get(&name.to_lowercase())?;
     let (mut arguments, mut prompt) = (Arguments::parse(arguments), String::new());
     // Commands are found before any argument is put in, so that an argument cannot add one.
     for piece in script::pieces(&template.body) {
@@ -115,7 +135,7 @@ pub async fn expand(turn: &Turn, name: &str, arguments: &str) -> Option<(String,
     if let Some(unused) = arguments.unused() {
         prompt += &format!("\n\n{unused}");
     }
-    Some((prompt.trim().to_owned(), template.overrides))
+    Some((prompt.trim().to_owned(), template.overrides.clone()))
 }
 
 async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> String) -> String {
@@ -147,7 +167,8 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
 
 /// The files that were skipped, and why.
 pub async fn problems(session: &Session) -> Vec<String> {
-    let skipped = scan(session).await.skipped.into_iter();
+    let catalog = current(session).await;
+    let skipped = catalog.skipped.iter();
     skipped.map(|(path, why)| format!("{} was skipped: {why}", path.display())).collect()
 }
 
@@ -157,7 +178,8 @@ pub async fn report(session: &Arc<Session>) -> String {
     if directories.is_empty() {
         return format!("Templates are off: see `{}`.", settings::TEMPLATES.name);
     }
-    let Catalog { templates, skipped } = scan(session).await;
+    let catalog = current(session).await;
+    let Catalog { templates, skipped, .. } = &*catalog;
     let code = |path: &PathBuf| format!("`{}`", path.display());
     let mut parts = Vec::new();
     if templates.is_empty() {
@@ -167,7 +189,7 @@ pub async fn report(session: &Arc<Session>) -> String {
         parts.push(text::table(["Template", "Source"], rows));
     }
     if !skipped.is_empty() {
-        let rows = skipped.into_iter().map(|(path, why)| [code(&path), why]);
+        let rows = skipped.iter().map(|(path, why)| [code(path), why.clone()]);
         parts.push(text::table(["Skipped", "Why"], rows));
     }
     let scanned: String =
