@@ -27,8 +27,8 @@ pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<
             Replayed::Agent(text) => vec![Update::message(apart(text))],
             Replayed::Call { shown, output } => vec![Update::ToolCall(ToolCall {
                 status: Some(if shown.failed { ToolStatus::Failed } else { ToolStatus::Completed }),
-                content: match patch(&shown) {
-                    Some(diff) => Some(convert::content(session, &[diff])),
+                content: match edit(&shown, output) {
+                    Some(content) => Some(convert::content(session, &content)),
                     None => convert::result(shown.kind, shown.failed, &config.redact(output)),
                 },
                 ..convert::call(session, shown)
@@ -37,13 +37,14 @@ pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<
     })
 }
 
-/// Whole files are not stored, but a patch's own arguments make a diff of what it changed.
-fn patch(shown: &Shown) -> Option<Content> {
+/// An edit as its own arguments tell it. What a whole-file write replaced is not stored, so its
+/// result says whether the file was new.
+fn edit(shown: &Shown, result: &str) -> Option<Vec<Content>> {
     let text = |key| shown.input[key].as_str().map(str::to_owned);
     let place = shown.locations.first().filter(|_| shown.kind == Kind::Edit && !shown.failed)?;
-    Some(Content::Diff {
-        path: place.path.clone(),
-        old: Some(text("search")?),
-        new: text("replace")?,
+    let diff = |old, new| Content::Diff { path: place.path.clone(), old, new };
+    Some(match text("content") {
+        Some(written) => vec![diff(None, written), Content::Text(result.to_owned())],
+        None => vec![diff(Some(text("search")?), text("replace")?)],
     })
 }

@@ -155,7 +155,7 @@ fn replace(turn: &Turn, older: &Older, summary: &str, room: u64) {
         note += &format!("\n\nThe user's latest request, in their words:\n{words}");
     }
     turn.session.state().history.summarise(older, note);
-    store::save_soon(&turn.session);
+    store::save_progress(&turn.session);
 }
 
 /// The messages as text of about `size` bytes at most. The longest are cut first, and the user's

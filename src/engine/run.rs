@@ -67,6 +67,7 @@ impl Run {
         for step in 0..self.steps {
             turn.audience.send(Event::Pause);
             self.hear(&steering);
+            store::save_progress(session);
             let relay =
                 Relay::new(turn, if self.delegated { Voice::Thought } else { Voice::Answer });
             let Some(asked) = turn.cancel.run_until_cancelled(self.ask(&relay, &anchor)).await
@@ -83,6 +84,7 @@ impl Run {
             let silent = requested.is_empty() && text.trim().is_empty();
             if !silent {
                 session.state().history.push_reply(message);
+                store::save_progress(session);
             }
             let proposed =
                 if self.mode == Mode::Agent { blocks::proposed(&text) } else { Vec::new() };
@@ -114,7 +116,6 @@ impl Run {
                 ));
                 return Ok(Ending::StepLimit);
             }
-            store::save_soon(session);
         }
         if !self.delegated {
             let (steps, name) = (self.steps, settings::MAX_TURNS.name);

@@ -1,8 +1,8 @@
 //! One message of a conversation, with what a replay and the store need to know about it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -83,8 +83,10 @@ pub(super) struct Entry {
     pub images_refused: bool,
     /// For a summary, the number of messages that it stands for.
     pub summary_of: usize,
-    /// As another program wrote it. It goes back to the file with every key that it came with.
-    pub foreign: Option<Box<RawValue>>,
+    /// Another program wrote it, so its text may hold markup, and nothing says how it was shown.
+    pub foreign: bool,
+    /// As it is in the file. A save copies this, and so keeps keys that we do not know.
+    pub stored: OnceLock<Box<RawValue>>,
 }
 
 impl Entry {
@@ -98,7 +100,8 @@ impl Entry {
             shown: Vec::new(),
             images_refused: false,
             summary_of: 0,
-            foreign: None,
+            foreign: false,
+            stored: OnceLock::new(),
         }
     }
 

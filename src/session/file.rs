@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::entry::tick;
@@ -65,11 +65,15 @@ pub(super) struct Stamp {
 #[serde(default)]
 pub(super) struct Facts {
     pub cwd: Option<PathBuf>,
+    #[serde(deserialize_with = "or_default")]
     pub additional_directories: Vec<PathBuf>,
+    #[serde(deserialize_with = "or_default")]
     pub mode: Mode,
+    #[serde(deserialize_with = "or_default")]
     pub choice: Choice,
+    #[serde(deserialize_with = "or_default")]
     pub spend: Spend,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Option::is_none")]
     pub binding: Option<Binding>,
 }
 
@@ -141,6 +145,12 @@ impl Place {
         Self::named(config, &format!("{AUTOSAVE_PREFIX}{id}"))
     }
 
+    /// The autosave of this id, or else the file of that name.
+    pub fn of_session(config: &Config, id: &str) -> Result<Self, Error> {
+        let autosave = Self::autosave(config, id)?;
+        if autosave.stamp()?.is_some() { Ok(autosave) } else { Self::named(config, id) }
+    }
+
     fn failed(&self) -> impl Fn(io::Error) -> Error {
         |error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
@@ -188,7 +198,7 @@ impl Place {
 
     pub fn write(&self, history: &History, facts: &Facts, kept: &Kept) -> Result<Stamp, Error> {
         let write = || {
-            fs::write_private(&self.path, &render(history, facts, kept)?)?;
+            fs::write_private(&self.path, render(history, facts, kept)?.as_bytes())?;
             Ok(Stamp::of(&self.path.metadata()?))
         };
         write().map_err(|error| Error::Io(self.path.clone(), error))
@@ -203,27 +213,35 @@ impl Head {
 }
 
 /// The head, then one message a line.
-fn render(history: &History, facts: &Facts, kept: &Kept) -> io::Result<Vec<u8>> {
+fn render(history: &History, facts: &Facts, kept: &Kept) -> serde_json::Result<String> {
     let (earlier, current) = history.entries.split_at(history.start);
-    let text: usize = history.entries.iter().map(|entry| entry.message.text.len() + 160).sum();
-    let mut bytes = Vec::with_capacity(text + text / 8 + 1024);
+    let mut rest = Vec::new();
     for (key, entries) in [("\"chat_history\":[", current), (",\n\"acp_earlier\":[", earlier)] {
-        bytes.extend(key.as_bytes());
+        rest.push(key);
         for (index, entry) in entries.iter().enumerate() {
-            bytes.extend(if index == 0 { "\n" } else { ",\n" }.as_bytes());
-            serde_json::to_writer(&mut bytes, entry)?;
+            rest.extend([if index == 0 { "\n" } else { ",\n" }, entry.json()?.get()]);
         }
-        bytes.push(b']');
+        rest.push("]");
     }
-    for (key, value) in kept {
-        bytes.extend(format!(",\n{}:{value}", serde_json::to_string(key)?).as_bytes());
+    let keys: Vec<_> = kept.keys().map(serde_json::to_string).collect::<Result<_, _>>()?;
+    for (key, value) in keys.iter().zip(kept.values()) {
+        rest.extend([",\n", key, ":", value.get()]);
     }
-    bytes.extend(b"}\n");
-    let mut head = serde_json::to_vec(&Head::of(history, facts.clone(), bytes.len()))?;
-    head.pop();
-    head.extend(b",\n");
-    bytes.splice(..0, head);
-    Ok(bytes)
+    rest.push("}\n");
+    let length = rest.iter().map(|part| part.len()).sum();
+    let mut file = serde_json::to_string(&Head::of(history, facts.clone(), length))?;
+    // The head's closing brace moves to the end of the file.
+    file.pop();
+    file.reserve(length + 2);
+    file.extend([",\n"].into_iter().chain(rest));
+    Ok(file)
+}
+
+/// A setting that cannot be read must not cost the conversation.
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(serde_json::from_value(Deserialize::deserialize(from)?).unwrap_or_default())
 }
 
 fn damaged<Cause: std::fmt::Display>(path: &Path) -> impl Fn(Cause) -> Error {

@@ -1,6 +1,6 @@
 //! The conversation: what the model sees, and what the user can replay.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +69,7 @@ impl History {
     fn edit(&mut self, index: usize) -> &mut Entry {
         self.changed = tick();
         let entry = Arc::make_mut(&mut self.entries[index]);
-        entry.foreign = None;
+        (entry.foreign, entry.stored) = (false, OnceLock::new());
         entry
     }
 
@@ -223,7 +223,7 @@ impl History {
         for index in self.start..=last {
             let message = self.entries[index].message.clone();
             let bulky = message.text.len() > 2 * REPLAYED_OUTPUT || !message.images.is_empty();
-            if message.role == Role::Tool && bulky {
+            if message.role == Role::Tool && bulky && !self.entries[index].foreign {
                 let text = text::ends(&message.text, REPLAYED_OUTPUT).into_owned();
                 let short = Message { text, images: Vec::new(), ..Message::clone(&message) };
                 self.edit(index).message = Arc::new(short);

@@ -40,7 +40,7 @@ impl History {
         for (index, entry) in theirs.entries.iter().enumerate() {
             let ours = is_said(entry).then(|| richer.next()).flatten();
             if !superseded.contains(&entry.id) {
-                entries.push(ours.filter(|_| entry.foreign.is_some()).unwrap_or(entry).clone());
+                entries.push(ours.filter(|_| entry.foreign).unwrap_or(entry).clone());
                 start += usize::from(index < theirs.start);
             }
         }
@@ -49,6 +49,11 @@ impl History {
         entries.append(&mut added);
         *self = Self { entries, start, title: theirs.title, changed: tick(), undercount: 0 };
         ahead
+    }
+
+    /// Whether this still has the opening of `earlier`.
+    pub(super) fn continues(&self, earlier: &Self) -> bool {
+        earlier.turns().next().is_none_or(|(_, opening)| self.turns().any(|turn| turn.1 == opening))
     }
 
     /// The original also drops what a compaction left only for replay.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::entry::tick;
-use super::file::{AUTOSAVE_PREFIX, Error, Kept, Place};
-use super::store::{Files, Link, autosaves, facts, lock_names, with_files};
+use super::file::{AUTOSAVE_PREFIX, Error, Place};
+use super::store::{Files, Link, facts, lock_names, put_aside, with_files};
 use super::{History, Session};
 
 /// Runs one change to the session and then saves it, so that a restart finds the same state.
@@ -69,7 +69,7 @@ pub async fn load(session: &Arc<Session>, name: &str) -> Result<Option<String>, 
     let place = Place::named(&session.config(), name)?;
     change(session, |files, session| {
         let saved = place.read()?;
-        let aside = put_aside(files, session);
+        let aside = keep_unbound(files, session);
         files.bind(session, bindable(session, Link::loaded(place, saved, session)));
         Ok(aside)
     })
@@ -97,7 +97,7 @@ pub async fn detach(session: &Arc<Session>) -> Result<(), Error> {
 /// Empties the history and unbinds. Returns the name under which the old history was put aside.
 pub async fn clear(session: &Arc<Session>) -> Result<Option<String>, Error> {
     change(session, |files, session| {
-        let aside = put_aside(files, session);
+        let aside = keep_unbound(files, session);
         files.bind(session, None);
         session.state().history = History { changed: tick(), ..History::default() };
         Ok(aside)
@@ -118,15 +118,9 @@ pub async fn delete(session: &Arc<Session>, name: &str) -> Result<(), Error> {
 }
 
 /// The autosave is about to follow another conversation, and may be the only copy of this one.
-fn put_aside(files: &Files, session: &Session) -> Option<String> {
-    let (config, history) = (session.config(), session.state().history.clone());
+fn keep_unbound(files: &Files, session: &Session) -> Option<String> {
+    let history = session.state().history.clone();
     let has_file =
         files.bound.as_ref().is_some_and(|link| link.stamp.is_some() && !link.is_behind(session));
-    if has_file || history.is_empty() || !autosaves(&config) {
-        return None;
-    }
-    let now = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S");
-    let place = Place::named(&config, &format!("autosave-{now}-{:04x}", fastrand::u16(..))).ok()?;
-    place.write(&history, &facts(session), &Kept::new()).ok()?;
-    Some(place.name)
+    if has_file { None } else { put_aside(session, &history) }
 }

@@ -91,11 +91,17 @@ fn deep<'de, D: Deserializer<'de>, T: Default + DeserializeOwned>(from: D) -> Re
     Ok(serde_json::from_str(<&RawValue>::deserialize(from)?.get()).unwrap_or_default())
 }
 
-impl Serialize for Entry {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        if let Some(foreign) = &self.foreign {
-            return foreign.serialize(to);
+impl Entry {
+    /// Made once, since every save writes every message.
+    pub fn json(&self) -> serde_json::Result<&RawValue> {
+        if let Some(stored) = self.stored.get() {
+            return Ok(stored);
         }
+        let json = serde_json::value::to_raw_value(&self.record())?;
+        Ok(self.stored.get_or_init(|| json))
+    }
+
+    fn record(&self) -> Record<'_> {
         let message = &*self.message;
         let role = match message.role {
             _ if self.origin == Origin::System => "system",
@@ -113,7 +119,7 @@ impl Serialize for Entry {
             media_type: Cow::from(&image.media_type),
             data: Cow::from(&image.data),
         });
-        let record = Record {
+        Record {
             role: role.into(),
             content: Cow::from(&message.text),
             tool_calls: calls.collect(),
@@ -133,8 +139,7 @@ impl Serialize for Entry {
                 reasoning: message.reasoning.as_ref().map(Cow::Borrowed),
                 images_refused: self.images_refused,
             }),
-        };
-        record.serialize(to)
+        }
     }
 }
 
@@ -173,7 +178,11 @@ pub(super) fn entry(raw: &RawValue, place: usize) -> Result<Arc<Entry>, String> 
         call_id: record.tool_call_id.into(),
         is_error: record.is_error,
     };
-    let entry = Entry { summary_of: record.meta.summary_of, ..Entry::new(origin, message) };
+    let entry = Entry {
+        summary_of: record.meta.summary_of,
+        stored: raw.to_owned().into(),
+        ..Entry::new(origin, message)
+    };
     Ok(Arc::new(match ours {
         Some(ours) => Entry {
             id: u64::from_str_radix(&ours.id, 16).unwrap_or(entry.id),
@@ -183,11 +192,7 @@ pub(super) fn entry(raw: &RawValue, place: usize) -> Result<Arc<Entry>, String> 
             images_refused: ours.images_refused,
             ..entry
         },
-        None => Entry {
-            id: derived_id(&entry.message.text, place),
-            foreign: Some(raw.to_owned()),
-            ..entry
-        },
+        None => Entry { id: derived_id(&entry.message.text, place), foreign: true, ..entry },
     }))
 }
 
@@ -200,7 +205,8 @@ fn derived_id(text: &str, place: usize) -> u64 {
 }
 
 pub(super) fn serialize<S: Serializer>(entries: &[Arc<Entry>], to: S) -> Result<S::Ok, S::Error> {
-    entries.serialize(to)
+    let stored: Result<Vec<_>, _> = entries.iter().map(|entry| entry.json()).collect();
+    stored.map_err(serde::ser::Error::custom)?.serialize(to)
 }
 
 pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Arc<Entry>>, D::Error> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -15,11 +16,15 @@ use super::{History, Session, Shared, catalog};
 use crate::config::{Config, settings};
 use crate::sys;
 
+/// How much of a running turn a crash can lose.
+const PROGRESS_DELAY: Duration = Duration::from_millis(250);
+
 #[derive(Default)]
 pub(super) struct Disk {
     /// Held across each whole read or write, so that saves never overtake each other.
     pub files: Mutex<Files>,
     queued: AtomicBool,
+    progress_queued: AtomicBool,
 }
 
 #[derive(Default)]
@@ -68,10 +73,20 @@ impl Link {
             None => return Ok(false),
             Some(_) => {
                 let saved = self.place.read()?;
+                let before = session.state().history.clone();
                 if !session.state().history.merge(saved.history, self.written) {
                     self.written = tick();
                 }
                 (self.stamp, self.kept) = (Some(saved.stamp), saved.kept);
+                if !session.state().history.continues(&before)
+                    && let Some(aside) = put_aside(session, &before)
+                {
+                    session.notify(format!(
+                        "Another program replaced the conversation in `{}`, and this thread \
+                         follows it. The previous one is kept as `{aside}`.",
+                        self.place.name
+                    ));
+                }
             }
         }
         Ok(true)
@@ -112,7 +127,7 @@ impl Files {
         {
             let name = &link.place.name;
             session
-                .notify(format!("The saved session {name} was deleted, so this thread left it."));
+                .notify(format!("The saved session `{name}` was deleted, so this thread left it."));
             self.bind(session, None);
         }
         Ok(())
@@ -127,7 +142,7 @@ impl Files {
     fn write_autosave(&mut self, session: &Session) -> Result<(), Error> {
         let config = session.config();
         let blank = self.bound.is_none() && session.state().history.is_empty();
-        if !autosaves(&config) || (blank && self.autosave.is_none()) {
+        if self.deleted || !autosaves(&config) || (blank && self.autosave.is_none()) {
             return Ok(());
         }
         let binding = self.bound.as_ref().map(|link| Binding {
@@ -154,7 +169,19 @@ impl Files {
     }
 }
 
-pub(super) fn autosaves(config: &Config) -> bool {
+/// Saves a history that the session's autosave is about to lose. Returns its name.
+pub(super) fn put_aside(session: &Session, history: &History) -> Option<String> {
+    let config = session.config();
+    if history.is_empty() || !autosaves(&config) {
+        return None;
+    }
+    let now = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S");
+    let place = Place::named(&config, &format!("autosave-{now}-{:04x}", fastrand::u16(..))).ok()?;
+    place.write(history, &facts(session), &Kept::new()).ok()?;
+    Some(place.name)
+}
+
+fn autosaves(config: &Config) -> bool {
     let unset = config.var(settings::ACP_AUTOSAVE.name).is_none();
     let word = config.text(if unset { &settings::AUTOSAVE } else { &settings::ACP_AUTOSAVE });
     !["false", "0", "off", "no", "disabled"].contains(&&*word.to_lowercase())
@@ -227,6 +254,22 @@ pub fn save_soon(session: &Arc<Session>) {
     }
 }
 
+/// During a turn: the autosave follows shortly, so that quick steps share one write and a quick
+/// turn needs only its last. A bound file waits for the whole turn.
+pub fn save_progress(session: &Arc<Session>) {
+    if session.parent.is_none() && !session.disk.progress_queued.swap(true, Ordering::AcqRel) {
+        let session = session.clone();
+        tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+            tokio::time::sleep(PROGRESS_DELAY).await;
+            with_files(&session, |files, session| {
+                session.disk.progress_queued.store(false, Ordering::Release);
+                warn(session, files.write_autosave(session));
+            })
+            .await;
+        }));
+    }
+}
+
 /// After a turn, before its response: the session is on disk when this returns. Never fails.
 pub async fn save(session: &Arc<Session>) {
     with_files(session, Files::flush).await;
@@ -244,9 +287,8 @@ pub fn restore(
         live.move_to(cwd, additional);
         return Ok(live);
     }
-    let (own, named) = (Place::autosave(&shared.config, id)?, Place::named(&shared.config, id)?);
-    let is_autosave = own.stamp()?.is_some();
-    let place = if is_autosave { own } else { named };
+    let place = Place::of_session(&shared.config, id)?;
+    let is_autosave = place.name != id;
     let saved = place.read()?;
     let Facts { mode, choice, spend, binding, .. } = saved.facts.clone();
     let session = shared.create(id.to_owned(), cwd, additional);
@@ -286,7 +328,9 @@ pub fn fork(
             let history = live.state().history.clone();
             (history, facts(&live))
         }
-        None => Place::autosave(&shared.config, id)?.read().map(|old| (old.history, old.facts))?,
+        None => {
+            Place::of_session(&shared.config, id)?.read().map(|old| (old.history, old.facts))?
+        }
     };
     let copy = shared.open(uuid::Uuid::new_v4().to_string(), cwd, additional);
     {

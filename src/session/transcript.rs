@@ -43,8 +43,8 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
     let thought = message.reasoning.as_ref().map(|reasoning| Replayed::Thought(&reasoning.text));
     let mut items = Vec::from_iter(thought);
     let pieces = match entry.foreign {
-        Some(_) => markup::pieces(&message.text),
-        None => vec![Piece::Text(&message.text)],
+        true => markup::pieces(&message.text),
+        false => vec![Piece::Text(&message.text)],
     };
     let id = |items: &[Replayed]| format!("call-{:016x}-{}", entry.id, items.len());
     for piece in pieces {
@@ -66,9 +66,9 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
         let found = results.iter().position(|result| result.message.call_id == call.id);
         let result = found.map(|index| results.remove(index));
         let input = call.arguments.clone();
-        let shown = match result.map(|result| (result.shown.first(), &result.foreign)) {
+        let shown = match result.map(|result| (result.shown.first(), result.foreign)) {
             Some((Some(shown), _)) => Shown { input, ..shown.clone() },
-            Some((None, None)) => continue,
+            Some((None, false)) => continue,
             _ => {
                 let failed = result.is_none_or(|result| result.message.is_error);
                 describe(id(&items), &call.name, input, failed)

@@ -50,11 +50,12 @@ fn two_processes_share_a_name_and_neither_loses_a_turn() {
     right.ask("two");
     assert_eq!(world.model.last().user_texts(), ["one", "two"]);
 
-    // The left turn is saved half done, and the right one comes before its end.
+    // A change of mode saves the left turn half done, and the right one comes before its end.
     let gate = Gate::new();
     world.model.script([call("list_directory", json!({})), say("Listed.").after(&gate)]);
     let slow = left.begin("slow");
     gate.wait_reached();
+    left.set_mode("coder");
     eventually("the first step", || prompts(&world, &saved("team")).len() == 3);
     right.ask("quick");
     gate.release();
@@ -82,6 +83,11 @@ fn the_originals_writes_are_adopted_and_merged() {
         assert_eq!(world.model.last().user_texts(), expected);
         assert_eq!(prompts(&world, &saved("team")), expected);
     }
+    let is_aside = |path: &&std::path::PathBuf| path.to_string_lossy().contains("/autosave-");
+    let files = world.files("~/.chatcli/sessions");
+    let aside: Vec<_> =
+        files.iter().filter(is_aside).map(|path| prompts(&world, &world.abs(path))).collect();
+    assert_eq!(aside, [cases[0].1]);
     world.write(saved("team"), "{broken");
     assert_has(session.ask("kept"), "team.json is damaged");
     assert_eq!(world.read(saved("team")), "{broken");

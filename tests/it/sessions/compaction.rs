@@ -49,6 +49,19 @@ fn it_compacts_before_the_window_fills_and_the_replay_keeps_everything() {
 }
 
 #[test]
+fn the_originals_calls_still_replay_after_a_compaction() {
+    let world = World::new();
+    limit(&world, usize::MAX);
+    let mut file = original(&["read", "", "", "a", "q", "a", "q", "a", "q", "a"]);
+    file["chat_history"][1]["tool_calls"] = json!([{"id": "c", "name": "read_file"}]);
+    file["chat_history"][2] =
+        json!({"role": "tool", "tool_call_id": "c", "content": "x".repeat(9000)});
+    world.write_json(autosave("x"), &file);
+    assert_has(world.agent().load("x").0.ask("/compact"), "Compacted");
+    assert_eq!(world.agent().load("x").1.statuses(), ["completed"]);
+}
+
+#[test]
 fn an_overflow_is_mended_even_when_the_window_is_smaller_than_believed() {
     let world = World::new();
     limit(&world, 25_000);

@@ -56,6 +56,40 @@ fn a_patch_replays_as_a_diff() {
 }
 
 #[test]
+fn a_write_replays_with_what_was_written() {
+    let world = echoing();
+    world.model.script([call("write_file", json!({"file": "new.txt", "content": "fresh"}))]);
+    let session = world.session();
+    session.ask("Write it");
+    let call = world.agent().load(&session.id).1.call();
+    assert_eq!(call.diff().unwrap()["newText"], "fresh");
+    assert_has(call.text, "Created");
+}
+
+#[test]
+fn a_crash_before_the_first_reply_keeps_the_thread() {
+    let world = echoing();
+    world.model.script([say("Working").hang()]);
+    let before = world.session();
+    before.begin("Start").wait_text("Working");
+    eventually("the autosave", || world.exists(autosave(&before.id)));
+    before.process().kill();
+    let (session, replay) = world.agent().load(&before.id);
+    assert_eq!(replay.user_text(), "Start");
+    assert_has(session.ask("Go on"), "Go on");
+}
+
+#[test]
+fn the_originals_session_joins_a_directory_when_it_is_continued_there() {
+    let world = echoing();
+    world.write_json(autosave("x"), &original(&["q", "a"]));
+    let (agent, here) = (world.agent(), json!({"cwd": world.project}));
+    assert!(listed(&agent, here.clone()).is_empty());
+    agent.load("x").0.ask("more");
+    assert_eq!(listed(&agent, here), ["x"]);
+}
+
+#[test]
 fn the_replay_can_follow_the_response() {
     let world = echoing().env("CHATCLI_ACP_LOAD_REPLAY", "after");
     world.write_json(autosave("x"), &original(&["question", "answer"]));

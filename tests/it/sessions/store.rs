@@ -73,6 +73,61 @@ fn every_released_format_opens() {
     assert_lacks(request.text(), "Hello");
 }
 
+/// If this fails, a type that is stored has changed its shape, and released files would lose it.
+#[test]
+fn every_stored_fact_and_unknown_key_survives_a_load_and_a_save() {
+    let world = echoing();
+    world.copy_fixture("session-formats", "~/.chatcli/sessions");
+    let mut old = world.read_json(autosave("format-1"));
+    old["chat_history"][1]["acp"]["from_a_later_release"] = json!(true);
+    let usage = json!({"input": 1, "cache_read": 2, "cache_write": 3, "output": 5, "reasoning": 4,
+        "estimated": true, "charged": 0.5});
+    let account = json!({"requests": 2, "usage": usage, "dollars": 0.5, "unpriced": 1});
+    old["acp"]["spend"] =
+        json!({"models": {"OPENAI:o3": account}, "since": "2026-01-02T03:04:05Z"});
+    old["acp"]["choice"] =
+        json!({"provider": "OPENAI", "model": "o3", "effort": "high", "max_tokens": 900});
+    old["acp"]["binding"] = json!({"name": "work", "stamp": null, "behind": true});
+    world.write_json(autosave("format-1"), &old);
+    world.agent().load("format-1").0.ask("/help");
+    let new = world.read_json(autosave("format-1"));
+    assert_eq!(new["acp"]["cwd"], json!(world.project));
+    for key in [
+        "/chat_history",
+        "/acp_earlier",
+        "/acp/mode",
+        "/acp/choice",
+        "/acp/spend",
+        "/acp/binding/name",
+    ] {
+        assert_eq!(new.pointer(key), old.pointer(key), "{key}");
+    }
+}
+
+#[test]
+fn unreadable_settings_do_not_cost_the_conversation() {
+    let world = echoing();
+    let mut file = original(&["q", "a"]);
+    file["acp"] = json!({"format": 1, "mode": "plan", "choice": {"effort": "extreme"},
+        "spend": {"models": {"m": {"dollars": null}}}, "binding": 1, "additional_directories": null});
+    world.write_json(autosave("x"), &file);
+    let (session, replay) = world.agent().load("x");
+    assert_eq!((replay.user_text(), session.ask("next")), ("q".into(), "re: next".into()));
+}
+
+#[test]
+fn a_write_that_fails_half_way_leaves_the_last_save_whole() {
+    let world = echoing();
+    let mut limited = world.program("sh");
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 32; exec \"$0\" acp"]).arg(World::binary());
+    let session = world.start_command(limited).initialized(json!({})).session();
+    session.ask("one");
+    assert_has(session.ask(&"long ".repeat(8000)), "could not be saved");
+    assert_eq!(session.ask("three"), "re: three");
+    assert_eq!(prompts(&world, &autosave(&session.id)), ["one"]);
+    assert_eq!(world.files("~/.chatcli/sessions").len(), 1);
+}
+
 #[test]
 fn an_autosave_is_private_and_in_the_originals_shape() {
     let world = World::new();
