@@ -174,7 +174,7 @@ fn an_edit_applies_at_the_next_use_however_old_the_files_were() {
     template(&world, "ns/t.md", "One.");
     let session = world.session();
     let edits =
-        [("ns/t.md", "Two.", "/ns:t"), ("ns/u.md", "Three.", "/ns:u"), ("v.md", "Four.", "/v")];
+        [("ns/t.md", "Two.", "/ns:t"), ("ns/u.md", "Three.", "/ns:u"), ("w.md", "Four.", "/w")];
     for (file, text, typed) in edits {
         world.sh("find .chatcli -exec touch -t 202001010000 {} +");
         expansion(&world, &session, "/ns:t");

@@ -55,7 +55,7 @@ fn two_processes_share_a_name_and_neither_loses_a_turn() {
     world.model.script([call("list_directory", json!({})), say("Listed.").after(&gate)]);
     let slow = left.begin("slow");
     gate.wait_reached();
-    left.set_mode("coder");
+    left.set_mode("chat");
     eventually("the first step", || prompts(&world, &saved("team")).len() == 3);
     right.ask("quick");
     gate.release();
