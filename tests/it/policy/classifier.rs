@@ -23,8 +23,9 @@ fn first_corpus() -> Vec<Labelled> {
     rows.map(|row| (string(&row["command"]).to_owned(), rank(string(&row["label"])))).collect()
 }
 
-fn second_corpus() -> Vec<Labelled> {
-    let text = std::fs::read_to_string(fixture("policy/commands.txt")).unwrap();
+/// A fixture that lists commands under their class.
+fn sectioned(name: &str) -> Vec<Labelled> {
+    let text = std::fs::read_to_string(fixture(name)).unwrap();
     let sections = text.split("\n\n[").skip(1).map(|section| section.split_once("]\n").unwrap());
     sections
         .flat_map(|(class, lines)| lines.lines().map(|line| (line.replace('⏎', "\n"), rank(class))))
@@ -61,7 +62,30 @@ fn the_first_corpus_is_classified_within_the_thresholds() {
 
 #[test]
 fn the_second_corpus_is_classified_within_the_thresholds() {
-    assert_thresholds(&second_corpus());
+    assert_thresholds(&sectioned("policy/commands.txt"));
+}
+
+#[test]
+fn the_third_corpus_is_classified_within_the_thresholds() {
+    assert_thresholds(&sectioned("policy/more-commands.txt"));
+}
+
+#[test]
+fn a_command_is_followed_into_a_module_a_subcommand_or_an_attached_value() {
+    let world = World::bare();
+    let session = world.session();
+    for line in [
+        "python3 -m twine upload dist/a.whl",
+        "mysql -uroot -e'DROP TABLE t'",
+        "git rebase -x 'rm -rf src' main",
+        "deno eval 'Deno.removeSync(\"src\", {recursive: true})'",
+        "kubectl scale deploy/api --replicas 0",
+        "openstack server delete web",
+    ] {
+        assert_eq!(class_of(&session, line), rank("dangerous"), "{line}");
+    }
+    // Yarn runs the project's script of that name.
+    assert_eq!(class_of(&session, "yarn view"), rank("ordinary"));
 }
 
 #[test]
@@ -91,7 +115,8 @@ fn wrapping_or_chaining_never_lowers_a_class() {
         "eval QUOTED",
         "nohup nice sh -c QUOTED",
     ];
-    let (world, corpus) = (World::bare(), [first_corpus(), second_corpus()].concat());
+    let (world, corpus) =
+        (World::bare(), [first_corpus(), sectioned("policy/commands.txt")].concat());
     let session = world.session();
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..120 {
