@@ -9,13 +9,16 @@ use layers::{Link, Outcome, Peer, Reply};
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::initialize::Zed;
 use super::options;
 use crate::commands::{self, templates};
 use crate::session::{Mode, Session};
 use crate::sys;
 
-/// Zed drops a command list that comes hard upon the session's response, so it is sent again.
-const COMMANDS_AGAIN: Duration = Duration::from_millis(300);
+/// The pauses after which a new session's command list is sent again. Zed drops a list that comes
+/// before it has drawn the thread, which can take seconds, and then refuses every command.
+const AGAIN_MS: [u64; 1] = [300];
+const AGAIN_FOR_ZED_MS: [u64; 4] = [300, 1000, 3000, 9000];
 
 #[derive(Default)]
 struct Driver {
@@ -49,15 +52,18 @@ pub fn welcome(session: &Arc<Session>, peer: &Peer, with_id: bool) -> Outcome {
         result["sessionId"] = json!(session.id);
     }
     let mut reply = Reply::json(result)?;
+    let pauses = peer.get::<Zed>().map_or(&AGAIN_MS[..], |_| &AGAIN_FOR_ZED_MS);
     let (sent, session) = (reply.sent(), session.clone());
     tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
         sent.await;
         send_commands(&session, true).await;
-        tokio::time::sleep(COMMANDS_AGAIN).await;
-        if driver.watching.set(()).is_ok() {
-            watch_templates(session.clone()).await;
+        for pause in pauses {
+            tokio::time::sleep(Duration::from_millis(*pause)).await;
+            if driver.watching.set(()).is_ok() {
+                watch_templates(session.clone()).await;
+            }
+            send_commands(&session, true).await;
         }
-        send_commands(&session, true).await;
     }));
     Ok(reply)
 }

@@ -21,6 +21,10 @@ impl Capabilities {
     }
 }
 
+/// Kept on the `Peer` of a client that says it is Zed.
+#[derive(Clone)]
+pub struct Zed;
+
 #[derive(Deserialize)]
 pub struct Initialize {
     /// Whichever version is asked for, the answer is the one that we speak.
@@ -28,12 +32,14 @@ pub struct Initialize {
     _version: Option<u64>,
     #[serde(default, rename = "clientCapabilities")]
     capabilities: Capabilities,
+    #[serde(default, rename = "clientInfo")]
+    client: Value,
 }
 
 pub fn initialize(
     agent: &Agent,
     call: Call,
-    Initialize { capabilities, .. }: Initialize,
+    Initialize { capabilities, client, .. }: Initialize,
 ) -> Outcome {
     let mut reply = Reply::json(json!({
         "protocolVersion": 1,
@@ -49,6 +55,9 @@ pub fn initialize(
         "_meta": { "steering": { "supported": true } },
     }))?;
     call.peer.set(capabilities);
+    if client["name"] == "zed" {
+        call.peer.set(Zed);
+    }
     let (sent, shared) = (reply.sent(), agent.shared.clone());
     tokio::spawn(async move {
         sent.await;

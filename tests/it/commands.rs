@@ -64,3 +64,13 @@ fn terminal_commands_are_refused_and_other_slash_words_reach_the_model() {
     texts.iter().for_each(|text| assert_eq!(session.ask(text), "Heard."));
     assert_eq!(world.model.last().user_texts(), texts);
 }
+
+#[test]
+fn zed_is_sent_the_list_again_after_it_has_had_time_to_draw() {
+    let world = World::new();
+    let agent = world.start(Transport::Pipes);
+    agent.call("initialize", json!({"clientInfo": {"name": "zed", "version": "1"}}));
+    agent.session();
+    let is_list = |frame: &&Value| frame["params"]["update"]["availableCommands"].is_array();
+    eventually("a third list has come", || agent.frames().iter().filter(is_list).count() >= 3);
+}
