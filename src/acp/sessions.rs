@@ -1,6 +1,6 @@
 //! Opening, listing and closing sessions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -59,14 +59,34 @@ impl Agent {
                 dir.display()
             )));
         }
-        let inside = |real: PathBuf| self.roots.iter().any(|root| real.starts_with(root));
-        if !self.roots.is_empty() && !dir.canonicalize().is_ok_and(inside) {
+        if !self.serves(&dir) {
             let dir = dir.display();
             return Err(error::invalid_params(format_args!(
                 "{dir} is outside the server's --root"
             )));
         }
         Ok(dir)
+    }
+
+    /// Whether `--root` allows the directory, which may be gone by now. Blocks.
+    fn serves(&self, dir: &Path) -> bool {
+        let real = || dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        self.roots.is_empty() || self.roots.iter().any(|root| real().starts_with(root))
+    }
+
+    /// The id of the session that the call names, unless it was saved outside `--root`.
+    async fn served_id(&self, call: &Call) -> Result<String, Error> {
+        let (agent, Named { id }) = (self.clone(), call.parse()?);
+        if self.roots.is_empty() {
+            return Ok(id);
+        }
+        sys::blocking(move || match store::saved_cwd(&agent.shared, &id) {
+            Some(cwd) if !agent.serves(&cwd) => {
+                Err(error::invalid_params("that session is outside the server's --root"))
+            }
+            _ => Ok(id),
+        })
+        .await
     }
 
     /// Checks the place, has `open` make or find the session there, and starts its servers.
@@ -88,7 +108,7 @@ impl Agent {
     }
 
     async fn reopen(&self, call: &Call, place: Place) -> Result<Arc<Session>, Error> {
-        let Named { id } = call.parse()?;
+        let id = self.served_id(call).await?;
         self.open(place, move |shared, cwd, more| store::restore(shared, &id, cwd, more)).await
     }
 }
@@ -128,7 +148,7 @@ async fn resume(agent: Agent, call: Call, place: Place) -> Outcome {
 }
 
 async fn fork(agent: Agent, call: Call, place: Place) -> Outcome {
-    let Named { id } = call.parse()?;
+    let id = agent.served_id(&call).await?;
     let copy = agent.open(place, move |shared, cwd, more| store::fork(shared, &id, cwd, more));
     driver::welcome(&copy.await?, &call.peer, true)
 }
@@ -141,7 +161,8 @@ async fn close(agent: Agent, call: Call, Named { id }: Named) -> Outcome {
     Reply::empty()
 }
 
-async fn delete(agent: Agent, _: Call, Named { id }: Named) -> Outcome {
+async fn delete(agent: Agent, call: Call, _: Named) -> Outcome {
+    let id = agent.served_id(&call).await?;
     agent.turns.cancel(&id).await;
     sys::blocking(move || store::delete(&agent.shared, &id)).await.map_err(
         |cause| match cause {
@@ -164,7 +185,8 @@ async fn list(agent: Agent, _: Call, Query { cwd, cursor }: Query) -> Outcome {
         };
         let mut threads = store::list(&agent.shared, after).filter(|saved| {
             let wanted = cwd.is_none() || saved.cwd.as_ref().is_some_and(is_there);
-            saved.session_id().is_some() && !saved.empty && wanted
+            let served = agent.serves(saved.cwd.as_deref().unwrap_or(agent.shared.config.home()));
+            saved.session_id().is_some() && !saved.empty && wanted && served
         });
         let page: Vec<_> = threads.by_ref().take(PAGE).collect();
         let sessions: Vec<_> = page.iter().map(|saved| info(&agent.shared, saved)).collect();

@@ -316,6 +316,12 @@ pub fn restore(
     Ok(shared.admit(session))
 }
 
+/// The directory in the file that `restore` would read. Blocks.
+pub fn saved_cwd(shared: &Shared, id: &str) -> Option<PathBuf> {
+    let place = Place::of_session(&shared.config, id).ok()?;
+    place.head(place.stamp().ok()??).ok()?.acp.facts.cwd
+}
+
 /// A saved copy of a live or saved session under a new id, bound to nothing. Blocks.
 pub fn fork(
     shared: &Arc<Shared>,

@@ -208,3 +208,20 @@ fn a_rejected_image_stays_out_after_a_reload() {
     assert_lacks(world.model.last().body.to_string(), "base64");
     assert_has(world.model.last().text(), "An image was here");
 }
+
+#[test]
+fn a_server_keeps_to_the_sessions_inside_its_root() {
+    let world = echoing();
+    let local = world.agent();
+    let (inside, outside) = (local.session(), local.session_in(&world.home));
+    inside.ask("in");
+    outside.ask("out");
+    let root = world.project.to_string_lossy();
+    let server = world.listen(&["--listen", "tcp://127.0.0.1:0", "--root", &root]);
+    let agent = server.agent();
+    assert_eq!(listed(&agent, json!({})), [inside.id.as_str()]);
+    for method in ["session/load", "session/resume", "session/fork", "session/delete"] {
+        let params = json!({"sessionId": outside.id, "cwd": world.project});
+        assert_has(agent.request(method, params).unwrap_err().message, "--root");
+    }
+}
