@@ -25,10 +25,10 @@ SECTIONS { .text.start : {
 .text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std2os2fd5ownedNtB5_10BorrowedFd18try_clone_to_owned
 .text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unixNtB5_6Thread3new
 .text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unixNtB5_6Thread4join
-.text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect.2679
 .text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify
 .text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify*
 .text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker8register
+.text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker8register*
 .text*._RNvMs0_NtNtNtNtCsjrHSEGnQ3l9_3std2os4unix3net6streamNtB5_10UnixStream9try_clone
 .text*._RNvMs0_NtNtNtNtCsjrHSEGnQ3l9_3std3sys4sync4once5futexNtB5_4Once4call
 .text*._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path11to_path_buf
@@ -73,6 +73,7 @@ SECTIONS { .text.start : {
 .text*._RNvNtCsjrHSEGnQ3l9_3std3env7__var_os
 .text*._RNvNtCsjrHSEGnQ3l9_3std3env7vars_os
 .text*._RNvNtCsjrHSEGnQ3l9_3std3env8home_dir
+.text*._RNvNtCsjrHSEGnQ3l9_3std4path18compare_components
 .text*._RNvNtCslNYArtu3iFV_5alloc4sync32arcinner_layout_for_value_layout
 .text*._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.2481
 .text*._RNvNtNtCs6d7GoaNTBIz_10std_detect6detect5cache21detect_and_initialize
@@ -185,6 +186,7 @@ SECTIONS { .text.start : {
 .text*._ZN112_$LT$layers..permission..PermissionGate$LT$S$GT$$u20$as$u20$tower_service..Service$LT$layers..call..Call$GT$$GT$4call*
 .text*._ZN112_$LT$tokio_util..sync..cancellation_token..WaitForCancellationFuture$u20$as$u20$core..future..future..Future$GT$4poll*
 .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint*
+.text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hd2c4ad432f9b0129E
 .text*._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17ha7b4f727c1b287d1E
 .text*._ZN117_$LT$tokio_util..sync..cancellation_token..WaitForCancellationFutureOwned$u20$as$u20$core..future..future..Future$GT$4poll*
 .text*._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref*
@@ -255,6 +257,7 @@ SECTIONS { .text.start : {
 .text*._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$7get_mut*
 .text*._ZN20signal_hook_registry9half_lock19WriteGuard$LT$T$GT$5store*
 .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h2c9d5772acd2ae7dE
+.text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h2d2053927513fc45E
 .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h4e025ee60b55231cE
 .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h99e5b3695ea267b5E
 .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17ha3e6044ed9821f4bE
@@ -270,6 +273,7 @@ SECTIONS { .text.start : {
 .text*._ZN3mio5waker5Waker3new*
 .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h3223f1943882803cE
 .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17hc9d4144291f9e7e5E
+.text*._ZN3std3sys12thread_local6native4lazy7destroy17h058c9fd11768c7a1E
 .text*._ZN3std3sys12thread_local6native4lazy7destroy17h28649617d82137f9E
 .text*._ZN3std3sys12thread_local6native5eager7destroy17h2f1d40c5ad61ffafE
 .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h177855fb170a3b3bE
@@ -288,10 +292,12 @@ SECTIONS { .text.start : {
 .text*._ZN3std4sync4mpmc4list13Slot$LT$T$GT$10wait_write17h6699b224b3025675E
 .text*._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv*
 .text*._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv28_$u7b$$u7b$closure$u7d$$u7d$17h3ee982dd93d2dd3aE
+.text*._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv28_$u7b$$u7b$closure$u7d$$u7d$17h7f590384c0b99701E
 .text*._ZN3std4sync4mpmc7channel*
 .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h2d233867439c0ebbE
 .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h3594d5d3dc2b7450E
 .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h4040f4620f2e6fe4E
+.text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h588aec99e4cfd36bE
 .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h5a4634f8183af5d1E
 .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h9b316d99099546b8E
 .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hc35fd1bb0f3cdc7bE
@@ -303,6 +309,7 @@ SECTIONS { .text.start : {
 .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h4c9dee80254156e1E
 .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h66177f0c202a881eE
 .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h82e3e03cf1b916dfE
+.text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17ha58ab119f8d82ab8E
 .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hd432aa895a456b68E
 .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hdb3d172cf8f1ace6E
 .text*._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h078b2b5f0811b3f9E
@@ -377,6 +384,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3ptr184drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$core..result..Result$LT$$LP$$RP$$C$notify..error..Error$GT$$GT$$GT$$GT$$GT$*
 .text*._ZN4core3ptr185drop_in_place$LT$tokio..runtime..task..core..Cell$LT$chatcli..mcp..start..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$*
 .text*._ZN4core3ptr186drop_in_place$LT$chatcli..sys..blocking$LT$$LP$$RP$$C$chatcli..acp..driver..watch_templates..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+.text*._ZN4core3ptr186drop_in_place$LT$chatcli..sys..blocking$LT$$LP$$RP$$C$chatcli..session..catalog..tidy_later..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text*._ZN4core3ptr191drop_in_place$LT$tokio..runtime..task..core..Cell$LT$chatcli..cli..interrupted..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$*
 .text*._ZN4core3ptr192drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..mcp..reload..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text*._ZN4core3ptr192drop_in_place$LT$tokio_util..sync..cancellation_token..CancellationToken..run_until_cancelled$LT$chatcli..acp..driver..welcome..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -389,6 +397,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3ptr209drop_in_place$LT$chatcli..acp..sessions..$LT$impl$u20$chatcli..acp..Agent$GT$..open$LT$chatcli..acp..sessions..new..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text*._ZN4core3ptr209drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..acp..driver..watch_templates..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text*._ZN4core3ptr209drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..commands..templates..current..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
+.text*._ZN4core3ptr209drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..session..catalog..tidy_later..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
 .text*._ZN4core3ptr210drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$chatcli..mcp..start..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$*
 .text*._ZN4core3ptr215drop_in_place$LT$$LT$layers..cancellation..Cancellation$LT$layers..router..Router$LT$chatcli..acp..Agent$GT$$GT$$u20$as$u20$tower_service..Service$LT$layers..call..Call$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text*._ZN4core3ptr216drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$chatcli..cli..interrupted..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$*
@@ -410,6 +419,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3ptr258drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..commands..skill..listed..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$*
 .text*._ZN4core3ptr263drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..acp..driver..watch_templates..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$*
 .text*._ZN4core3ptr263drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..commands..templates..current..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$*
+.text*._ZN4core3ptr263drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..session..catalog..tidy_later..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$*
 .text*._ZN4core3ptr265drop_in_place$LT$chatcli..sys..blocking$LT$core..result..Result$LT$core..option..Option$LT$chatcli..mcp..file..File$GT$$C$alloc..string..String$GT$$C$chatcli..mcp..reload..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
 .text*._ZN4core3ptr271drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..mcp..reload..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$*
 .text*._ZN4core3ptr272drop_in_place$LT$core..option..Option$LT$$LP$alloc..sync..Arc$LT$chatcli..commands..templates..Watcher$GT$$C$alloc..sync..Arc$LT$dyn$u20$core..ops..function..Fn$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$RP$$GT$$GT$*
@@ -417,6 +427,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3ptr283drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..commands..skill..listed..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$*
 .text*._ZN4core3ptr288drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..acp..driver..watch_templates..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$*
 .text*._ZN4core3ptr288drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..commands..templates..current..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$*
+.text*._ZN4core3ptr288drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..session..catalog..tidy_later..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$*
 .text*._ZN4core3ptr298drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$alloc..string..String$C$$LP$alloc..string..String$C$chatcli..config..Source$RP$$C$alloc..vec..into_iter..IntoIter$LT$$LP$alloc..string..String$C$$LP$alloc..string..String$C$chatcli..config..Source$RP$$RP$$GT$$GT$$GT$*
 .text*._ZN4core3ptr306drop_in_place$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..flatten..Flatten$LT$core..array..iter..IntoIter$LT$core..option..Option$LT$serde_json..value..Value$GT$$C$3_usize$GT$$GT$$C$$LT$serde_json..value..Value$u20$as$u20$core..convert..Into$LT$serde_json..value..Value$GT$$GT$..into$GT$$GT$*
 .text*._ZN4core3ptr308drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$chatcli..mcp..configured..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$*
@@ -504,6 +515,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3ptr59drop_in_place$LT$chatcli..session..workspace..Workspace$GT$*
 .text*._ZN4core3ptr60drop_in_place$LT$$u5b$std..sync..mpmc..waker..Entry$u5d$$GT$*
 .text*._ZN4core3ptr60drop_in_place$LT$chatcli..commands..model..RequestCounts$GT$*
+.text*._ZN4core3ptr60drop_in_place$LT$chatcli..session..catalog..tidy..Tidied$GT$*
 .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h463651c4cfd5a450E
 .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h7808f7b47fc8cd22E
 .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h74ce5383d1142ee6E
@@ -607,6 +619,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3str21_$LT$impl$u20$str$GT$11starts_with17h6fcdcf443ad9d216E
 .text*._ZN4core3str21_$LT$impl$u20$str$GT$11starts_with17h81d186daf534c50cE
 .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h077cb3fbe0e1a135E
+.text*._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h62e247a27aade692E
 .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$4next*
 .text*._ZN4core4hash11BuildHasher8hash_one17h02b623e45dc08f7eE
 .text*._ZN4core4hash11BuildHasher8hash_one17h04a6f5fbe4d72016E
@@ -645,6 +658,7 @@ SECTIONS { .text.start : {
 .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17hf0a2026936b0fbe9E
 .text*._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$16push_with_handle17h3e7e9ea933825ddeE
 .text*._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$16push_with_handle17hd3ea44e52ceee864E
+.text*._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index17hdd1edf34e05117adE
 .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h29c247674f56f211E
 .text*._ZN5alloc3str17join_generic_copy17ha00dbadec78d7126E
 .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h57d5705d46d17379E
@@ -676,6 +690,7 @@ SECTIONS { .text.start : {
 .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h35deef5106405b1fE
 .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h3748b102b8a4867dE
 .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h3b5c4b18cb584a3dE
+.text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h3f0744bff083fda9E
 .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4913ecededc69e14E
 .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4f5962a4f1c91f8fE
 .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4fe12e117b49e4acE
@@ -791,7 +806,9 @@ SECTIONS { .text.start : {
 .text*._ZN5tokio7runtime4task3raw15try_read_output17h5a2c5a1f7bf30081E
 .text*._ZN5tokio7runtime4task3raw15try_read_output17h8b794a4e6e0b043eE
 .text*._ZN5tokio7runtime4task3raw15try_read_output17hbabd85ad9ac90bdcE
+.text*._ZN5tokio7runtime4task3raw15try_read_output17hc2ec0ec88e10c1c7E
 .text*._ZN5tokio7runtime4task3raw15try_read_output17hc5f33e67007286a6E
+.text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h29e31da55186bdfbE
 .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h31dbdd367b42ecaeE
 .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h56c7fa3e1a6c930fE
 .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h59ad7bedaeecb302E
@@ -802,6 +819,7 @@ SECTIONS { .text.start : {
 .text*._ZN5tokio7runtime4task3raw4poll17h24df3c9598fe662eE
 .text*._ZN5tokio7runtime4task3raw4poll17h50b30cb16853fd7cE
 .text*._ZN5tokio7runtime4task3raw4poll17h57d7856a89a80e2aE
+.text*._ZN5tokio7runtime4task3raw4poll17h5d5afbbfcaf6712bE
 .text*._ZN5tokio7runtime4task3raw4poll17h76a62de612fca690E
 .text*._ZN5tokio7runtime4task3raw4poll17h790e2a5528a18ebcE
 .text*._ZN5tokio7runtime4task3raw4poll17h7a8d2e25bd43fcb1E
@@ -811,27 +829,28 @@ SECTIONS { .text.start : {
 .text*._ZN5tokio7runtime4task3raw4poll17hd43f9b3eac2f5f65E
 .text*._ZN5tokio7runtime4task3raw4poll17hd67589f83319f492E
 .text*._ZN5tokio7runtime4task3raw7dealloc17h138064668657b577E
+.text*._ZN5tokio7runtime4task3raw7dealloc17h1676b3db70d9e7d6E
+.text*._ZN5tokio7runtime4task3raw7dealloc17h24a3f1d5ac24ac45E
 .text*._ZN5tokio7runtime4task3raw7dealloc17h324a765c01f9da2dE
 .text*._ZN5tokio7runtime4task3raw7dealloc17h5d764b739a1bba76E
-.text*._ZN5tokio7runtime4task3raw7dealloc17h70718efdaf31bba4E
 .text*._ZN5tokio7runtime4task3raw7dealloc17h7f2d238e63e43c59E
 .text*._ZN5tokio7runtime4task3raw7dealloc17ha15139d2b407265aE
-.text*._ZN5tokio7runtime4task3raw7dealloc17ha2de4790874dcfa6E
 .text*._ZN5tokio7runtime4task3raw7dealloc17hf051ced62d16aaa6E
 .text*._ZN5tokio7runtime4task3raw7dealloc17hfa20d4b061802384E
 .text*._ZN5tokio7runtime4task3raw8schedule17h1ae872be8990f280E
 .text*._ZN5tokio7runtime4task3raw8shutdown17h0a49264eb881e634E
-.text*._ZN5tokio7runtime4task3raw8shutdown17h5fc0841c5037506bE
 .text*._ZN5tokio7runtime4task4core11TaskIdGuard5enter*
 .text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h057305859d33ffe0E
 .text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h12397e3fd1b3b5d6E
 .text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h41c07bf4aad9e99dE
 .text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h552f96fd58bcd6e3E
+.text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h8dcead45e299579bE
 .text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17ha13f76ce8f2ebd15E
 .text*._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17hc7d43e25f11d2226E
 .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h060f2cf698d6803bE
 .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h281eda4a7d5fc785E
 .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h301b337aebe78d99E
+.text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3c35a0cf221a8897E
 .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3f6cf2a903073fa4E
 .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h4d10cb5fe980df38E
 .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h5164e1076c1db613E
@@ -851,7 +870,6 @@ SECTIONS { .text.start : {
 .text*._ZN5tokio7runtime4task5waker11wake_by_ref*
 .text*._ZN5tokio7runtime4task5waker11wake_by_val*
 .text*._ZN5tokio7runtime4task7harness11cancel_task17h1e7bd52c0fa58e89E
-.text*._ZN5tokio7runtime4task7harness11cancel_task17h9371d5906f36eb37E
 .text*._ZN5tokio7runtime4task7harness14set_join_waker*
 .text*._ZN5tokio7runtime4task7harness15can_read_output*
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17h1583b3189ec81f20E
@@ -861,6 +879,7 @@ SECTIONS { .text.start : {
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h2f331da3ba8ef9ecE
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h39597085264ee703E
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h50b776fa783dd9f5E
+.text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h73ca69cb9c395cf5E
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17ha8bbb25814b64ba4E
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hbeed373b72f6b722E
 .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hc03f412c5c947671E
@@ -1073,12 +1092,17 @@ SECTIONS { .text.start : {
 .text*._ZN7chatcli7context6skills3all*
 .text*._ZN7chatcli7context6skills6places*
 .text*._ZN7chatcli7context6skills8found_in*
+.text*._ZN7chatcli7session4file3dir*
 .text*._ZN7chatcli7session6Shared5admit*
 .text*._ZN7chatcli7session6Shared5close*
 .text*._ZN7chatcli7session6Shared6create*
 .text*._ZN7chatcli7session6Shared8sessions*
+.text*._ZN7chatcli7session6output10output_dir*
 .text*._ZN7chatcli7session7Session6config*
 .text*._ZN7chatcli7session7Session9workspace*
+.text*._ZN7chatcli7session7catalog4tidy*
+.text*._ZN7chatcli7session7catalog6expire28_$u7b$$u7b$closure$u7d$$u7d$*
+.text*._ZN7chatcli7session7catalog7entries*
 .text*._ZN7chatcli7session9workspace9Workspace3new*
 .text*._ZN7chatcli7session9workspace9real_path*
 .text*._ZN7chatcli7session9workspace9real_path4walk*
@@ -1221,7 +1245,6 @@ SECTIONS { .text.start : {
 .text*.tree_jitter_free_global_drbg
 )
 *(
-.text*._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect*
 .text*._RNvMs5_NtNtCsjrHSEGnQ3l9_3std2io5errorNtB5_5Error4kind*
 .text*._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit*
 .text*._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write9write_str*
@@ -1258,6 +1281,7 @@ SECTIONS { .text.start : {
 .text*._ZN10serde_json5value8to_value*
 .text*._ZN10tokio_util4sync18cancellation_token17CancellationToken25run_until_cancelled_owned28_$u7b$$u7b$closure$u7d$$u7d$*
 .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter*
+.text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
 .text*._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
 .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get*
 .text*._ZN12clap_builder4util9any_value8AnyValue3new*
@@ -1333,6 +1357,7 @@ SECTIONS { .text.start : {
 .text*._ZN4core3ptr93drop_in_place$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$*
 .text*._ZN4core3str21_$LT$impl$u20$str$GT$11starts_with*
 .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches*
+.text*._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches*
 .text*._ZN4core4hash11BuildHasher8hash_one*
 .text*._ZN4core4iter6traits8iterator8Iterator5eq_by*
 .text*._ZN4core5error5Error5cause*
@@ -1343,6 +1368,7 @@ SECTIONS { .text.start : {
 .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert*
 .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next*
 .text*._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$16push_with_handle*
+.text*._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index*
 .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow*
 .text*._ZN5alloc3str17join_generic_copy*
 .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace*

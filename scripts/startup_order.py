@@ -13,12 +13,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
 
 def functions_of_startup(binary: Path, home: Path) -> set[str]:
-    profile = home / "callgrind.out"
+    profile, project = home / "callgrind.out", home / "project"
+    project.mkdir()
     valgrind = [shutil.which("valgrind") or "valgrind", "-q", "--tool=callgrind", "--demangle=no"]
     valgrind += ["--compress-strings=no", f"--callgrind-out-file={profile}"]
     environment = {
@@ -31,11 +33,11 @@ def functions_of_startup(binary: Path, home: Path) -> set[str]:
             "initialize",
             {"protocolVersion": 1, "clientCapabilities": {"fs": {"readTextFile": True}}},
         ),
-        ("session/new", {"cwd": str(home), "mcpServers": []}),
+        ("session/new", {"cwd": str(project), "mcpServers": []}),
     ]
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        [*valgrind, binary, "acp"], stdin=pipe, stdout=pipe, cwd=home, env=environment
+        [*valgrind, binary, "acp"], stdin=pipe, stdout=pipe, cwd=project, env=environment
     ) as agent:
         assert agent.stdin and agent.stdout
         for number, (method, params) in enumerate(requests):
@@ -43,9 +45,8 @@ def functions_of_startup(binary: Path, home: Path) -> set[str]:
             agent.stdin.write(json.dumps(frame).encode() + b"\n")
             agent.stdin.flush()
             agent.stdout.readline()
-        # The session is idle once it has sent its command list for the second time.
-        agent.stdout.readline()
-        agent.stdout.readline()
+        # Watchers and tidying start in the background, and tell no one.
+        time.sleep(5)
     return {
         name.split("'")[0] for name in re.findall(r"^fn=(.+)$", profile.read_text(), re.MULTILINE)
     }

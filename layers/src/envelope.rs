@@ -49,9 +49,11 @@ impl<'a> Envelope<'a> {
 
 /// The value as a string, if it is one.
 pub(crate) fn text(value: &RawValue) -> Option<Cow<'_, str>> {
-    #[derive(Deserialize)]
-    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-    serde_json::from_str(value.get()).ok().map(|Text(text)| text)
+    let inside = value.get().strip_prefix('"')?.strip_suffix('"')?;
+    if inside.contains('\\') {
+        return serde_json::from_str::<String>(value.get()).ok().map(Cow::Owned);
+    }
+    Some(inside.into())
 }
 
 #[derive(Deserialize)]

@@ -1,12 +1,12 @@
 //! Outgoing messages, written as lines into one buffer.
 
-use jsonrpsee::types::{Notification, TwoPointZero};
+use jsonrpsee::types::Notification;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
     Error, SessionId,
-    schema::{ContentBlock, Update, method},
+    schema::{ContentBlock, Update},
 };
 
 /// What follows the text in a chunk's line.
@@ -50,10 +50,14 @@ impl Frames {
     }
 
     pub fn push(&mut self, message: &impl Serialize) {
+        self.line(|line| serde_json::to_writer(line, message));
+    }
+
+    fn line(&mut self, write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>) {
         self.open = None;
         let start = self.bytes.len();
         self.bytes.reserve(256);
-        if let Err(error) = serde_json::to_writer(&mut self.bytes, message) {
+        if let Err(error) = write(&mut self.bytes) {
             tracing::error!(%error, "dropped a message that is not JSON");
             return self.bytes.truncate(start);
         }
@@ -68,32 +72,27 @@ impl Frames {
         self.push(&Notification::new(method.into(), params));
     }
 
+    // The two commonest frames have their fixed parts written out, which halves their cost.
     pub fn respond(&mut self, id: &RawValue, outcome: Result<&RawValue, &Error>) {
-        #[derive(Serialize)]
-        struct Response<'a> {
-            jsonrpc: TwoPointZero,
-            id: &'a RawValue,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            result: Option<&'a RawValue>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            error: Option<&'a Error>,
-        }
-        self.push(&Response {
-            jsonrpc: TwoPointZero,
-            id,
-            result: outcome.ok(),
-            error: outcome.err(),
+        self.line(|line| {
+            member(line, r#"{"jsonrpc":"2.0","id":"#, id)?;
+            match outcome {
+                Ok(result) => member(line, r#","result":"#, result)?,
+                Err(error) => member(line, r#","error":"#, error)?,
+            }
+            line.push(b'}');
+            Ok(())
         });
     }
 
     pub fn update(&mut self, session: &str, update: &Update) {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Params<'a> {
-            session_id: &'a str,
-            update: &'a Update,
-        }
-        self.notify(method::UPDATE, Params { session_id: session, update });
+        const START: &str = r#"{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"#;
+        self.line(|line| {
+            member(line, START, session)?;
+            member(line, r#","update":"#, update)?;
+            line.extend_from_slice(b"}}");
+            Ok(())
+        });
     }
 
     /// Like `update`, but text joins the last line if that is a chunk of the same stream.
@@ -116,4 +115,9 @@ impl Frames {
             self.open = Some(OpenChunk { session: session.clone(), thought, start: end });
         }
     }
+}
+
+fn member(line: &mut Vec<u8>, before: &str, value: impl Serialize) -> serde_json::Result<()> {
+    line.extend_from_slice(before.as_bytes());
+    serde_json::to_writer(line, &value)
 }
