@@ -75,12 +75,7 @@ async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
                 .as_ref()
                 .is_none_or(|names| names.is_empty() || names.iter().any(|wanted| wanted == name))
     };
-    let tools = tools::standard()
-        .iter()
-        .cloned()
-        .chain(tools::configured(&session).await)
-        .filter(granted)
-        .collect();
+    let tools = tools::offered(&session, None).await.into_iter().filter(granted).collect();
     let model = turn.model().await.map_err(|error| error.to_string())?;
     let context =
         context::assemble(&session, Mode::Coder, &model, &task.prompt, policy::readable).await;

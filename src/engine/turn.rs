@@ -65,12 +65,7 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
     let mut tools = Vec::new();
     if mode != Mode::Chat {
         check_rules(session).await;
-        tools.extend_from_slice(tools::standard());
-        tools.push(subagent::tool());
-        for configured in tools::configured(session).await {
-            tools.retain(|tool| tool.spec.name != configured.spec.name);
-            tools.push(configured);
-        }
+        tools = tools::offered(session, Some(subagent::tool())).await;
     }
     let steps = session
         .config()

@@ -112,10 +112,21 @@ pub fn standard() -> &'static [Tool] {
 }
 
 /// The tools that depend on what the user has set up, in a fixed order.
-pub async fn configured(session: &Arc<Session>) -> Vec<Tool> {
+async fn configured(session: &Arc<Session>) -> Vec<Tool> {
     let mut tools = Vec::new();
     tools.extend(session.config().flag(&settings::SCHEDULER).then(waits::scheduler::tool));
     tools.extend(knowledge::tools(session));
     tools.extend(plugins::tools(session).await);
+    tools
+}
+
+/// The built-in tools, the caller's `extra` one, and the user's own, which replace any of the same name.
+pub async fn offered(session: &Arc<Session>, extra: Option<Tool>) -> Vec<Tool> {
+    let mut tools = standard().to_vec();
+    tools.extend(extra);
+    for configured in configured(session).await {
+        tools.retain(|tool| tool.spec.name != configured.spec.name);
+        tools.push(configured);
+    }
     tools
 }

@@ -150,3 +150,13 @@ fn a_background_job_is_started_read_stopped_and_heard_of() {
     session.method("session/close", json!({})).unwrap();
     eventually("the job has ended", || !is_running(last));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_child_in_another_session_does_not_hold_back_the_result() {
+    let world = World::new();
+    let cmd = "setsid sh -c 'echo $$ > pid; exec sleep 600' & echo ok";
+    let session = world.session();
+    assert_eq!(succeeds(&world, &session, "run_command", json!({"cmd": cmd})), "ok");
+    world.sh(&format!("kill {} || true", pid(&world, "pid")));
+}
