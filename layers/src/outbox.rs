@@ -3,6 +3,8 @@
 //! Pushing never waits, so a response or a `Drop` can always get its message in. Those who produce
 //! without end wait for room instead.
 
+use std::collections::VecDeque;
+
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -12,6 +14,8 @@ use crate::frames::Frames;
 pub(crate) const SOFT_LIMIT: usize = 1 << 20;
 /// Reading pauses above this many. It is far from the soft limit so that a cancel is still read.
 pub(crate) const HARD_LIMIT: usize = 32 << 20;
+/// A backlog is kept in batches of about this size, so that each is freed once it is written.
+const BATCH: usize = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Outbox {
@@ -22,6 +26,10 @@ pub(crate) struct Outbox {
 
 #[derive(Default)]
 struct Queue {
+    /// The batches that are full, oldest first, and the sum of their lengths.
+    full: VecDeque<Vec<u8>>,
+    full_bytes: usize,
+    /// The batch that is being filled.
     frames: Frames,
     /// What is left of the batch that the writer holds.
     writing: usize,
@@ -30,7 +38,22 @@ struct Queue {
 
 impl Queue {
     fn unwritten(&self) -> usize {
-        self.writing + self.frames.bytes().len()
+        self.writing + self.full_bytes + self.frames.bytes().len()
+    }
+
+    fn add(&mut self, write: impl FnOnce(&mut Frames)) {
+        if self.frames.bytes().len() >= BATCH {
+            let mut batch = self.frames.take();
+            batch.shrink_to_fit();
+            self.full_bytes += batch.len();
+            self.full.push_back(batch);
+        }
+        write(&mut self.frames);
+    }
+
+    fn take(&mut self) -> Vec<u8> {
+        let oldest = self.full.pop_front().inspect(|batch| self.full_bytes -= batch.len());
+        oldest.unwrap_or_else(|| self.frames.take())
     }
 }
 
@@ -42,7 +65,7 @@ impl Outbox {
             return;
         }
         let was_empty = queue.frames.bytes().is_empty();
-        write(&mut queue.frames);
+        queue.add(write);
         drop(queue);
         if was_empty {
             self.filled.notify_one();
@@ -74,13 +97,13 @@ impl Outbox {
         }
     }
 
-    /// Everything queued, as whole lines; `None` once closed and empty. Calling it says that the
+    /// The oldest batch, as whole lines; `None` once closed and empty. Calling it says that the
     /// batch before has been written.
     pub async fn next_batch(&self) -> Option<Vec<u8>> {
         loop {
             let (batch, closed) = {
                 let mut queue = self.queue.lock();
-                let batch = queue.frames.take();
+                let batch = queue.take();
                 if std::mem::replace(&mut queue.writing, batch.len()) > 0 {
                     self.drained.notify_waiters();
                 }
@@ -107,7 +130,7 @@ impl Outbox {
 
     /// Closes, and frees what nobody will write.
     pub fn abandon(&self) {
+        *self.queue.lock() = Queue { closed: true, ..Queue::default() };
         self.close();
-        self.queue.lock().frames.take();
     }
 }
