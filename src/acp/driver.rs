@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::initialize::Zed;
-use super::options;
+use super::options::{self, Pickers};
 use crate::commands::{self, templates};
 use crate::session::{Mode, Session};
 use crate::sys;
@@ -44,9 +44,9 @@ pub fn link(session: &Session, peer: &Peer) -> Link {
 /// The reply that opens a session for a client, however it was opened. The command list follows.
 pub fn welcome(session: &Arc<Session>, peer: &Peer, with_id: bool) -> Outcome {
     link(session, peer);
-    let (driver, options, mode) =
-        (session.parts.get::<Driver>(), options::list(session), session.state().mode);
-    *driver.told.lock() = Told { mode, options: hash(&options), title: None };
+    let (driver, pickers) = (session.parts.get::<Driver>(), Pickers::of(session));
+    *driver.told.lock() = Told { mode: pickers.mode, options: hash(&pickers), title: None };
+    let options = pickers.config_options();
     let mut result = json!({ "modes": options::modes(session), "configOptions": options });
     if with_id {
         result["sessionId"] = json!(session.id);
@@ -119,18 +119,15 @@ pub fn send_mode(session: &Session) {
 
 /// The updates that bring the client's mode, options and title up to date. The caller sends them.
 pub fn changes(session: &Session) -> Vec<Update> {
-    let config_options = options::list(session);
-    let now = {
-        let state = session.state();
-        Told { mode: state.mode, options: hash(&config_options), title: state.history.title() }
-    };
+    let (pickers, title) = (Pickers::of(session), session.state().history.title());
+    let now = Told { mode: pickers.mode, options: hash(&pickers), title };
     let (driver, mut updates) = (session.parts.get::<Driver>(), Vec::new());
     let mut told = driver.told.lock();
     if now.mode != told.mode {
         updates.push(mode_update(now.mode));
     }
     if now.options != told.options {
-        updates.push(Update::ConfigOptionUpdate { config_options });
+        updates.push(Update::ConfigOptionUpdate { config_options: pickers.config_options() });
     }
     if now.title != told.title && now.title.is_some() {
         updates.push(Update::SessionInfoUpdate {

@@ -20,28 +20,39 @@ pub fn modes(session: &Session) -> Value {
     json!({ "currentModeId": session.state().mode.id(), "availableModes": modes })
 }
 
-/// The session's `configOptions`. Touches neither the network nor the keychain.
-pub fn list(session: &Session) -> Value {
-    let (mode, effort) = {
-        let state = session.state();
-        (state.mode, state.choice.effort)
-    };
-    let modes = Mode::ALL.map(|mode| entry(mode.id(), mode.name()));
-    let names = ["No thinking", "Low effort", "Medium effort", "High effort", "Max effort"];
-    let efforts = Effort::ALL.into_iter().zip(names).map(|(effort, name)| entry(effort.id(), name));
-    let efforts = [entry(AUTO, "Default effort")].into_iter().chain(efforts);
-    let model = models(session).map(|(current, offered)| {
-        let several = offered.iter().any(|other| other.provider.name != current.provider.name);
-        let entries = offered.iter().map(|model| match several {
-            true => entry(&model.id(), &format!("{} ({})", model.model, model.provider.name)),
-            false => entry(&model.id(), &model.model),
+/// What the session's pickers show. Reading it touches neither the network nor the keychain.
+#[derive(Hash)]
+pub struct Pickers {
+    pub mode: Mode,
+    effort: Option<Effort>,
+    models: Option<(Selection, Vec<Selection>)>,
+}
+
+impl Pickers {
+    pub fn of(session: &Session) -> Self {
+        let (models, state) = (models(session), session.state());
+        Self { mode: state.mode, effort: state.choice.effort, models }
+    }
+
+    pub fn config_options(&self) -> Value {
+        let modes = Mode::ALL.map(|mode| entry(mode.id(), mode.name()));
+        let names = ["No thinking", "Low effort", "Medium effort", "High effort", "Max effort"];
+        let efforts =
+            Effort::ALL.into_iter().zip(names).map(|(effort, name)| entry(effort.id(), name));
+        let efforts = [entry(AUTO, "Default effort")].into_iter().chain(efforts);
+        let model = self.models.as_ref().map(|(current, offered)| {
+            let several = offered.iter().any(|other| other.provider != current.provider);
+            let entries = offered.iter().map(|model| match several {
+                true => entry(&model.id(), &format!("{} ({})", model.model, model.provider.name)),
+                false => entry(&model.id(), &model.model),
+            });
+            select(["model", "Model", "model", &current.id()], entries)
         });
-        select(["model", "Model", "model", &current.id()], entries)
-    });
-    let mode = select(["mode", "Mode", "mode", mode.id()], modes);
-    let effort = effort.map_or(AUTO, Effort::id);
-    let thinking = select(["thinking", "Thinking", "thought_level", effort], efforts);
-    [Some(mode), model, Some(thinking)].into_iter().flatten().collect()
+        let mode = select(["mode", "Mode", "mode", self.mode.id()], modes);
+        let effort = self.effort.map_or(AUTO, Effort::id);
+        let thinking = select(["thinking", "Thinking", "thought_level", effort], efforts);
+        [Some(mode), model, Some(thinking)].into_iter().flatten().collect()
+    }
 }
 
 fn select(
@@ -110,7 +121,7 @@ fn set_option(agent: &Agent, call: Call, SetOption { id, value }: SetOption) -> 
         }
     }
     store::save_soon(&session);
-    let reply = Reply::json(json!({ "configOptions": list(&session) }))?;
+    let reply = Reply::json(json!({ "configOptions": Pickers::of(&session).config_options() }))?;
     let updates = driver::changes(&session).into_iter();
     Ok(updates.fold(reply, |reply, update| reply.then(session.id.as_str(), update)))
 }

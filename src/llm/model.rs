@@ -39,7 +39,7 @@ pub struct Models {
 }
 
 /// A provider and one of its models.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Hash, PartialEq)]
 pub struct Selection {
     pub provider: &'static Provider,
     pub model: String,

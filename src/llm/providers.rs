@@ -222,6 +222,12 @@ impl PartialEq for Provider {
     }
 }
 
+impl std::hash::Hash for Provider {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
 impl Provider {
     /// The provider's own variable with this ending.
     pub(super) fn var<'a>(&self, config: &'a Config, ending: &str) -> Option<&'a str> {

@@ -133,7 +133,7 @@ pub fn estimate_tokens(message: &Message) -> u64 {
 }
 
 /// Close to the length of the value as JSON, without writing it.
-pub fn json_len(value: &serde_json::Value) -> usize {
+fn json_len(value: &serde_json::Value) -> usize {
     use serde_json::Value;
     match value {
         Value::String(text) => text.len() + 3,

@@ -20,7 +20,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use entry::{Kind, Location, Shown, estimate_tokens, json_len};
+pub use entry::{Kind, Location, Shown, estimate_tokens};
 pub use history::{Cut, History, Older, TurnId};
 use parking_lot::{Mutex, MutexGuard};
 pub use search::{Found, search};
@@ -229,7 +229,7 @@ impl Session {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
