@@ -63,7 +63,8 @@ fn built_in(name: &str) -> Option<&'static Tool> {
 }
 
 fn schema(tool: &Tool) -> String {
-    text::fenced("json", &format!("{:#}", tool.spec.parameters))
+    let schema = serde_json::to_value(&tool.spec.parameters).unwrap_or_default();
+    text::fenced("json", &format!("{schema:#}"))
 }
 
 async fn show(turn: &Turn, args: &Args) -> Answer {

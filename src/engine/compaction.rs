@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Voice, consult};
 use crate::llm::{self, Message, Model, Request, Role, Usage};
-use crate::session::{Older, estimate_tokens, json_len, store};
+use crate::session::{Older, estimate_tokens, store};
 use crate::sys::text;
 use crate::tools::Turn;
 
@@ -81,7 +81,7 @@ pub fn observe(turn: &Turn, request: &Request, usage: Usage) {
 fn estimate(request: &Request) -> (u64, u64) {
     let tools = request.tools.iter();
     let tools = tools
-        .map(|tool| tool.name.len() + tool.description.len() + json_len(&tool.parameters) + 64);
+        .map(|tool| tool.name.len() + tool.description.len() + tool.parameters.get().len() + 64);
     let fixed = (request.system.len() + tools.sum::<usize>()) as u64 / 4;
     (fixed, request.messages.iter().map(|message| estimate_tokens(message)).sum())
 }

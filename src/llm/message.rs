@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
@@ -72,8 +73,8 @@ pub struct Reasoning {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// A JSON Schema of type object.
-    pub parameters: Value,
+    /// A JSON Schema of type object, written once for all the requests that carry it.
+    pub parameters: Box<RawValue>,
 }
 
 #[derive(Clone, Default)]

@@ -52,6 +52,7 @@ impl Tool {
         parameters: Value,
         prepare: impl Fn(Arguments, &Arc<Session>) -> Result<Call, String> + Send + Sync + 'static,
     ) -> Self {
+        let parameters = serde_json::value::to_raw_value(&parameters).unwrap_or_default();
         let spec =
             ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters };
         let prepare = move |arguments: &Value, session: &Arc<Session>| {

@@ -61,7 +61,7 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
 }
 
 pub fn tool(spec: &ToolSpec) -> Json<'_> {
-    let function = object! {"name": &spec.name, "description": &spec.description, "parameters": &spec.parameters};
+    let function = object! {"name": &spec.name, "description": &spec.description, "parameters": &*spec.parameters};
     object! {"type": "function", "function": function}
 }
 

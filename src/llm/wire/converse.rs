@@ -29,7 +29,7 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
         object! {"toolSpec": object! {
             "name": &spec.name,
             "description": nonblank(&spec.description),
-            "inputSchema": object! {"json": &spec.parameters},
+            "inputSchema": object! {"json": &*spec.parameters},
         }}
     });
     let extra = match messages::thinking(model) {

@@ -22,7 +22,7 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
     });
     let functions = request.tools.iter().map(|spec| {
         object! {
-            "name": &spec.name, "description": &spec.description, "parametersJsonSchema": &spec.parameters,
+            "name": &spec.name, "description": &spec.description, "parametersJsonSchema": &*spec.parameters,
         }
     });
     let tools = (!request.tools.is_empty())

@@ -7,6 +7,7 @@ use std::ops::Deref;
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::llm::fault::Fault;
 
@@ -17,6 +18,7 @@ pub enum Json<'a> {
     Number(u64),
     Text(Cow<'a, str>),
     Value(&'a Value),
+    Raw(&'a RawValue),
     List(Vec<Json<'a>>),
     Object(Vec<(&'static str, Json<'a>)>),
 }
@@ -53,7 +55,7 @@ macro_rules! conversions {
     )*};
 }
 conversions!(bool => Bool, u64 => Number, &'a str => Text, &'a String => Text, String => Text);
-conversions!(Cow<'a, str> => Text, &'a Value => Value, Vec<Json<'a>> => List);
+conversions!(Cow<'a, str> => Text, &'a Value => Value, &'a RawValue => Raw, Vec<Json<'a>> => List);
 
 impl<'a, T: Into<Json<'a>>> From<Option<T>> for Json<'a> {
     fn from(value: Option<T>) -> Self {
@@ -69,6 +71,7 @@ impl Serialize for Json<'_> {
             Self::Number(value) => value.serialize(out),
             Self::Text(value) => value.serialize(out),
             Self::Value(value) => value.serialize(out),
+            Self::Raw(value) => value.serialize(out),
             Self::List(items) => items.serialize(out),
             Self::Object(members) => out.collect_map(
                 members.iter().filter(|(_, v)| !matches!(v, Self::Absent)).map(|(k, v)| (k, v)),

@@ -25,7 +25,7 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
     let system = nonblank(&request.system)
         .map(|text| object! {"type": "text", "text": text, "cache_control": cached()});
     let tools = request.tools.iter().map(|spec| {
-        object! {"name": &spec.name, "description": &spec.description, "input_schema": &spec.parameters}
+        object! {"name": &spec.name, "description": &spec.description, "input_schema": &*spec.parameters}
     });
     let messages = turns.into_iter().map(|(assistant, content)| {
         object! {"role": if assistant { "assistant" } else { "user" }, "content": content}

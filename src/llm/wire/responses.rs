@@ -15,7 +15,7 @@ pub fn encode<'a>(model: &'a Model, request: &'a Request) -> Json<'a> {
             "type": "function",
             "name": &spec.name,
             "description": &spec.description,
-            "parameters": &spec.parameters,
+            "parameters": &*spec.parameters,
             "strict": false,
         }
     });
