@@ -15,6 +15,7 @@ use crate::{
     Call, CallService, Error, Frame, MAX_FRAME, Outcome, Peer,
     envelope::{self, Envelope},
     error,
+    json::{MAX_VALUES, count_values},
     schema::method,
 };
 
@@ -67,11 +68,14 @@ impl<S: CallService> Service<Frame> for Codec<S> {
 
     fn call(&mut self, frame: Frame) -> Self::Future {
         let started = match frame {
-            Frame::Message(bytes) => self.decode(&bytes).and_then(|c| self.start(c, bytes.len())),
-            Frame::Oversized(head) => {
-                self.refuse_oversized(&head);
-                None
+            Frame::Message(bytes)
+                if bytes.len() > MAX_VALUES && count_values(&bytes) > MAX_VALUES =>
+            {
+                let why = format!("the message holds more than {MAX_VALUES} JSON values");
+                self.refuse_unread(&bytes, error::invalid_request(why))
             }
+            Frame::Message(bytes) => self.decode(&bytes).and_then(|c| self.start(c, bytes.len())),
+            Frame::Oversized(head) => self.refuse_unread(&head, oversized()),
         };
         started.map_or(Either::Left(ready(Ok(()))), Either::Right)
     }
@@ -124,18 +128,18 @@ impl<S: CallService> Codec<S> {
         self.refuse(id, error::invalid_request(format_args!("invalid request: {problem}")))
     }
 
-    fn refuse_oversized(&self, head: &[u8]) {
-        let error = oversized();
+    /// Fails the request or response that starts with `head`.
+    fn refuse_unread<T>(&self, head: &[u8], error: Error) -> Option<T> {
         let message = Envelope::parse_head(head);
         if message.method.is_none()
             && let Some(id) = message.id.and_then(envelope::text)
         {
             self.peer.settle(&id, Err(error.clone()));
         }
-        self.refuse(message.method.and(message.valid_id()), error);
+        self.refuse(message.method.and(message.valid_id()), error)
     }
 
-    fn refuse(&self, id: Option<&RawValue>, error: Error) -> Option<Call> {
+    fn refuse<T>(&self, id: Option<&RawValue>, error: Error) -> Option<T> {
         tracing::warn!(code = error.code(), "refused a frame");
         respond(&self.peer, id.unwrap_or(RawValue::NULL), Err(error));
         None

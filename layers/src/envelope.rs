@@ -11,6 +11,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use crate::json::mend_surrogates;
+
 /// A member is `Some` if it is present, even as `null`.
 #[derive(Default)]
 pub(crate) struct Envelope<'a> {
@@ -100,27 +102,4 @@ impl<'a> Visitor<'a> for &mut Envelope<'a> {
 pub(crate) fn clean(frame: &[u8]) -> Option<Cow<'_, [u8]>> {
     let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii();
     (!frame.is_empty()).then(|| mend_surrogates(frame))
-}
-
-/// Replaces each unpaired surrogate escape by `\ufffd`. JavaScript clients write them when they
-/// cut a string inside an emoji, and serde refuses them.
-fn mend_surrogates(frame: &[u8]) -> Cow<'_, [u8]> {
-    let unit = |at: usize| {
-        let digits = frame.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut mended = Cow::Borrowed(frame);
-    let mut at = 0;
-    while let Some(found) = frame.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
-        at += match unit(at) {
-            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => 12,
-            Some(0xD800..=0xDFFF) => {
-                mended.to_mut()[at..at + 6].copy_from_slice(br"\ufffd");
-                6
-            }
-            _ => 2,
-        };
-    }
-    mended
 }

@@ -58,6 +58,7 @@ mod envelope;
 pub mod error;
 mod frames;
 mod framing;
+pub mod json;
 mod link;
 mod logging;
 mod outbox;

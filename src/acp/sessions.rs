@@ -15,6 +15,8 @@ use crate::session::{Session, Shared};
 use crate::{mcp, sys};
 
 const PAGE: usize = 50;
+/// Each is named to the model, and searched for instructions on every turn.
+const MAX_ADDITIONAL: usize = 256;
 
 pub fn routes(router: Router<Agent>) -> Router<Agent> {
     router
@@ -95,11 +97,16 @@ impl Agent {
         place: Place,
         open: impl FnOnce(&Arc<Shared>, PathBuf, Vec<PathBuf>) -> Opened + Send + 'static,
     ) -> Result<Arc<Session>, Error> {
-        let agent = self.clone();
+        let (agent, additional) = (self.clone(), place.additional_directories.unwrap_or_default());
+        if additional.len() > MAX_ADDITIONAL {
+            return Err(error::invalid_params(format_args!(
+                "more than {MAX_ADDITIONAL} additionalDirectories; name a folder that holds them"
+            )));
+        }
         let session = sys::blocking(move || {
             let cwd = place.cwd.map_or_else(std::env::current_dir, Ok).map_err(error::internal)?;
-            let additional = place.additional_directories.into_iter().flatten();
-            let additional = additional.map(|dir| agent.directory(dir)).collect::<Result<_, _>>();
+            let additional: Result<_, _> =
+                additional.into_iter().map(|dir| agent.directory(dir)).collect();
             open(&agent.shared, agent.directory(cwd)?, additional?).map_err(error::invalid_params)
         })
         .await?;

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use layers::json::{MAX_VALUES, count_values};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities,
     ClientConfig, ClientRequest, ClientResult, ErrorCode, Implementation, ListToolsRequest,
@@ -19,7 +20,7 @@ use tokio_util::task::TaskTracker;
 
 use super::entry::Entry;
 use super::log::Log;
-use super::message::{self, MAX_BYTES, MAX_VALUES, NO_CODE};
+use super::message::{self, MAX_BYTES, NO_CODE};
 use crate::sys::text;
 
 const MAX_TOOLS: usize = 2000;
@@ -157,7 +158,7 @@ impl Link {
             };
             let json = page.to_string();
             bytes += json.len();
-            values += message::count_values(&json);
+            values += count_values(json.as_bytes());
             let Some(Value::Array(listed)) = page.get_mut("tools").map(Value::take) else {
                 return Err("its answer to tools/list holds no list of tools".into());
             };

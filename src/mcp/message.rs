@@ -1,9 +1,7 @@
 //! Reads what a server sends: within bounds, and more forgivingly than the SDK, which drops a
 //! reply that it cannot parse and so leaves its call waiting.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use layers::json::{MAX_VALUES, count_values, mend_surrogates};
 use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProtocolVersion, RequestId, ServerJsonRpcMessage};
 use serde_json::{Value, json};
@@ -12,8 +10,6 @@ use crate::sys::text;
 
 pub const MAX_BYTES: usize = 16 << 20;
 pub const TOO_LONG: &str = "its reply is over the limit of 16 MiB";
-/// Parsed, a value takes over a hundred bytes, however short its text.
-pub const MAX_VALUES: usize = 250_000;
 /// So much of either end of a reply holds its id.
 pub const END_BYTES: usize = 128;
 /// Marks an error that came without a code, or that we put in the place of a reply.
@@ -44,31 +40,11 @@ pub fn failure(id: RequestId, cause: String) -> ServerJsonRpcMessage {
 pub fn parse(json: &str) -> Result<Value, String> {
     if json.len() > MAX_BYTES {
         return Err(TOO_LONG.into());
-    } else if count_values(json) > MAX_VALUES {
+    } else if count_values(json.as_bytes()) > MAX_VALUES {
         return Err(format!("its reply is over the limit of {MAX_VALUES} JSON values"));
     }
-    // JavaScript writes half of a surrogate pair when it cuts a text inside an emoji.
-    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..").expect("the pattern is valid")
-    });
-    let whole = |escape: &Captures| escape.get(1).map_or("\u{fffd}", |it| it.as_str()).to_owned();
-    serde_json::from_str(json)
-        .or_else(|_| serde_json::from_str(&ESCAPES.replace_all(json, whole)))
+    serde_json::from_slice(&mend_surrogates(json.as_bytes()))
         .map_err(|error| format!("its reply is not valid JSON: {error}"))
-}
-
-/// About how many values `json` holds, without building them.
-pub fn count_values(json: &str) -> usize {
-    let (mut count, mut in_string, mut bytes) = (0, false, json.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b',' | b'[' | b'{' if !in_string => count += 1,
-            _ => {}
-        }
-    }
-    count
 }
 
 fn reply(mut message: Value) -> Option<ServerJsonRpcMessage> {

@@ -119,6 +119,7 @@ fn bad_params_are_refused_by_name(world: &World, client: &Client) {
         ("session/new", json!({"cwd": "relative/path", "mcpServers": []}), "relative/path"),
         ("session/new", json!({"cwd": world.abs("missing"), "mcpServers": []}), "missing"),
         ("session/new", json!({"cwd": 5}), ""),
+        ("session/new", json!({"additionalDirectories": vec![&world.project; 257]}), "256"),
     ];
     for (method, params, named) in cases {
         let error = client.request(method, params.clone()).expect_err(&params.to_string());

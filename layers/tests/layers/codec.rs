@@ -1,6 +1,6 @@
 //! Framing, the envelope, the router, and the client's responses.
 
-use layers::{MAX_FRAME, testing::Client};
+use layers::{MAX_FRAME, json::MAX_VALUES, testing::Client};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tower::layer::util::Identity;
@@ -81,6 +81,18 @@ async fn a_frame_past_the_limit_is_refused_by_its_id() {
         expect(&mut client, 0, &[expected]).await;
     }
     assert_eq!(client.call("echo", json!({})).await["result"], json!({}));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_frame_of_too_many_values_is_refused_but_commas_in_a_text_are_no_values() {
+    let mut client = client();
+    let values = "0,".repeat(MAX_VALUES);
+    for (pad, expected) in
+        [(format!("[{values}0]"), "9 -32600"), (format!(r#""\"{values}""#), "9 -32601")]
+    {
+        client.send(format!(r#"{{"jsonrpc":"2.0","id":9,"method":"nope","pad":{pad}}}"#)).await;
+        expect(&mut client, 0, &[expected]).await;
+    }
 }
 
 #[tokio::test(start_paused = true)]
