@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 
 use super::entry::Entry;
 use super::log::Log;
-use super::message::{self, MAX_BYTES, NO_CODE};
+use super::message::{MAX_BYTES, NO_CODE};
 use crate::sys::text;
 
 const MAX_TOOLS: usize = 2000;
