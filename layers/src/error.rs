@@ -13,8 +13,8 @@ pub type Error = jsonrpsee::types::ErrorObjectOwned;
 pub const AUTH_REQUIRED: i32 = -32000;
 const REQUEST_CANCELLED: i32 = -32800;
 
-/// Messages quote what the client sent, which may be megabytes.
-const MAX_MESSAGE_CHARS: usize = 4000;
+/// Messages quote what the client sent, which may be megabytes. The cause stands before or after it.
+const MAX_MESSAGE_BYTES: usize = 4000;
 
 /// -32700: the frame is not JSON.
 pub fn parse_error(message: impl Display) -> Error {
@@ -53,7 +53,12 @@ pub fn request_cancelled() -> Error {
 
 /// An error with any code.
 pub fn new(code: i32, message: impl Display) -> Error {
-    let message: String = message.to_string().chars().take(MAX_MESSAGE_CHARS).collect();
+    let mut message = message.to_string();
+    if message.len() > MAX_MESSAGE_BYTES {
+        let end = MAX_MESSAGE_BYTES / 2;
+        let cut = message.floor_char_boundary(end)..message.ceil_char_boundary(message.len() - end);
+        message.replace_range(cut, "…");
+    }
     let lines: Vec<_> =
         message.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect();
     Error::owned(code, lines.join(" "), None::<()>)

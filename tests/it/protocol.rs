@@ -119,6 +119,7 @@ fn bad_params_are_refused_by_name(world: &World, client: &Client) {
         ("session/new", json!({"cwd": "relative/path", "mcpServers": []}), "relative/path"),
         ("session/new", json!({"cwd": world.abs("missing"), "mcpServers": []}), "missing"),
         ("session/new", json!({"cwd": 5}), ""),
+        ("session/new", json!({"cwd": "é/".repeat(9000)}), "is not the absolute path"),
         ("session/new", json!({"additionalDirectories": vec![&world.project; 257]}), "256"),
     ];
     for (method, params, named) in cases {
