@@ -59,7 +59,8 @@ pub fn list_directory() -> Tool {
 /// Goes as deep as still fits, so that one big subtree does not hide its neighbours.
 fn list(session: &Session, target: &Target, max_depth: usize) -> Result<String, String> {
     still_resolved(&session.workspace(), &target.path)?;
-    std::fs::read_dir(&target.path).map_err(|error| target.cannot("list", error))?;
+    let entries = target.path.read_dir();
+    let is_empty = entries.map_err(|error| target.cannot("list", error))?.next().is_none();
     let readable = policy::readable(session);
     let (mut shown, mut note) = (Vec::new(), String::new());
     for depth in 1..=max_depth {
@@ -86,7 +87,11 @@ fn list(session: &Session, target: &Target, max_depth: usize) -> Result<String, 
             break;
         }
     }
-    Ok(if shown.is_empty() { format!("{} is empty.", target.name) } else { shown.concat() + &note })
+    Ok(match shown.is_empty() {
+        true if is_empty => format!("{} is empty.", target.name),
+        true => format!("{} holds only files that are ignored or need permission.", target.name),
+        false => shown.concat() + &note,
+    })
 }
 
 #[derive(Clone, Deserialize)]

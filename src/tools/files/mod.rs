@@ -64,6 +64,9 @@ impl Target {
     fn cannot(&self, verb: &str, error: io::Error) -> String {
         match error.kind() {
             io::ErrorKind::NotFound => self.missing(),
+            io::ErrorKind::FileTooLarge => {
+                format!("{} is too large for this tool: {error}. Use run_command.", self.name)
+            }
             _ => format!("Cannot {verb} {}: {error}.", self.name),
         }
     }

@@ -8,39 +8,54 @@ use crate::sys::text;
 
 /// The new text, and how many places changed.
 pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<(String, usize), String> {
-    let count = || text.matches(search).count();
-    let Some(first) = text.find(search) else {
+    // Where line ends are mixed, the model sees and quotes them all as LF.
+    let even = if search.contains('\r') { text } else { &text.replace("\r\n", "\n") };
+    let Some(first) = even.find(search) else {
         return replace_lines(text, search, new).map(|text| (text, 1));
     };
-    if all {
-        if count().saturating_mul(new.len()) > super::document::MAX_BYTES as usize {
-            return Err("the result would be too large.".into());
-        }
-        return Ok((text.replace(search, new), count()));
+    let count = even.matches(search).count();
+    if all && count.saturating_mul(new.len()) > super::document::MAX_BYTES as usize {
+        return Err("the result would be too large.".into());
     }
     // Two matches may overlap.
-    let second = memmem::find(&text.as_bytes()[first + 1..], search.as_bytes());
-    if let Some(second) = second {
+    let second = memmem::find(&even.as_bytes()[first + 1..], search.as_bytes());
+    if let Some(second) = second.filter(|_| !all) {
         return Err(format!(
             "the search text occurs {} times, first at lines {} and {}. Quote more of the \
              surrounding lines, or set `all`.",
-            count().max(2),
-            line_at(text, first),
-            line_at(text, first + 1 + second)
+            count.max(2),
+            line_at(even, first),
+            line_at(even, first + 1 + second)
         ));
     }
     // A quote that starts within a line's indentation has its depth wrong.
-    let line_start = text[..first].rfind('\n').map_or(0, |end| end + 1);
-    let misindented = first > line_start
-        && text[line_start..first].trim().is_empty()
+    let line_start = even[..first].rfind('\n').map_or(0, |end| end + 1);
+    let misindented = !all
+        && first > line_start
+        && even[line_start..first].trim().is_empty()
         && !indent(search).is_empty()
         && new.trim_end().contains('\n');
     let by_lines = misindented.then(|| replace_lines(text, search, new).ok()).flatten();
-    // Where line ends are mixed, new lines end like the one that they go into.
-    let line = text[first..].split_inclusive('\n').next().unwrap_or_default();
-    let crlf = line.ends_with("\r\n") && !new.contains('\r');
-    let new = if crlf { &new.replace('\n', "\r\n") } else { new };
-    Ok((by_lines.unwrap_or_else(|| text.replacen(search, new, 1)), 1))
+    Ok((by_lines.unwrap_or_else(|| replace_exact(text, even, search, new)), count))
+}
+
+/// Replaces in `text` each match that `even` has, which is `text` with or without the CR of each
+/// CRLF. New lines end like the one that they go into.
+fn replace_exact(text: &str, even: &str, search: &str, new: &str) -> String {
+    let crlfs = text.match_indices("\r\n").take(text.len() - even.len());
+    let shortened: Vec<_> = crlfs.enumerate().map(|(earlier, (at, _))| at - earlier).collect();
+    let in_text = |at| at + shortened.partition_point(|end| *end < at);
+    let with_crlf = if new.contains('\r') { new } else { &new.replace('\n', "\r\n") };
+    let (mut result, mut copied, mut line_end) = (String::new(), 0, 0);
+    for (at, _) in even.match_indices(search) {
+        if line_end <= at {
+            line_end = even[at..].find('\n').map_or(even.len(), |end| at + end);
+        }
+        result += &text[copied..in_text(at)];
+        result += if shortened.binary_search(&line_end).is_ok() { with_crlf } else { new };
+        copied = in_text(at + search.len());
+    }
+    result + &text[copied..]
 }
 
 /// The number of the line that holds a byte.

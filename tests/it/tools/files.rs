@@ -8,10 +8,16 @@ const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+
 
 #[test]
 fn a_patch_changes_only_what_it_names() {
-    let cases: [(&[u8], &str, &str, &[u8]); 13] = [
+    let cases: [(&[u8], &str, &str, &[u8]); 19] = [
         (b"\xef\xbb\xbfa\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nc\r\n"),
         (b"a\r\nb\r\nc\nd", "a\nb", "x\ny", b"x\r\ny\r\nc\nd"),
         (b"a\r\nb\n", "a", "x\ny", b"x\r\ny\r\nb\n"),
+        (b"a\r\nb\r\nc\n", "\nb", "", b"a\r\nc\n"),
+        (b"x = f(a,\r\n b); y\r\nc\n", "f(a,\n b)", "g(\n)", b"x = g(\r\n); y\r\nc\n"),
+        (b"a\r\nb\na\nb\n", "a\nb", "x", b""),
+        (b"a\r\nb\n", "a\r\n", "a\n", b"a\nb\n"),
+        (b"\xfe\xff\0a\0\r\0\n\0b", "a\nb", "b\n\u{e9}", b"\xfe\xff\0b\0\r\0\n\0\xe9"),
+        (b"a\n\tb", "  b", "  c\n", b"a\n\tc"),
         (b"\x93old\x94 \x81\n", "“old”", "€", b"\x80 \x81\n"),
         (b"\xa9 2020\nold\n", "old", "new", b"\xa9 2020\nnew\n"),
         (b"\xff\xfea\0\n\0b\0", "b", "c", b"\xff\xfea\0\n\0c\0"),
@@ -39,6 +45,10 @@ fn a_patch_changes_only_what_it_names() {
         let now = world.bytes("file").escape_ascii().to_string();
         assert_eq!((&*shown.status, now), (status, after.escape_ascii().to_string()), "{result}");
     }
+    world.write("file", "a\r\na a\na");
+    let all = json!({"file": "file", "search": "a", "replace": "x\ny", "all": true});
+    assert_has(succeeds(&world, &session, "patch_file", all), "in 4 places");
+    assert_eq!(world.read("file"), "x\r\ny\r\nx\ny x\ny\nx\ny");
 }
 
 #[test]
@@ -137,6 +147,8 @@ fn listing_and_search_skip_what_is_ignored() {
     let session = world.session();
     let list = succeeds(&world, &session, "list_directory", json!({}));
     assert_eq!(list, ".github/\n.github/c.yml\n.gitignore\nblob\nsrc/\nsrc/a.rs\nsrc/b.md\n");
+    world.write("logs/g.log", "");
+    assert_has(succeeds(&world, &session, "list_directory", json!({"dir": "logs"})), "ignored");
     let hit = |file| format!("{file}:2:The Needle(1)\n");
     for (arguments, expected) in [
         (json!({"term": "needle("}), hit(".github/c.yml") + &hit("src/a.rs") + &hit("src/b.md")),
