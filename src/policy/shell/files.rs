@@ -15,9 +15,18 @@ impl Walker {
     /// Records the files that `call` names. Its first `skipped` operands are none.
     pub fn name_files(&mut self, call: &Call, skipped: usize, class: Class) -> Finding {
         let Call { program, arguments, .. } = call;
-        let changes = class > Class::ReadOnly;
+        let (changes, reveals) = (class > Class::ReadOnly, program.reveals(arguments));
         let (mut named, mut finding) = in_options(call);
-        named.extend(in_operands(call, skipped, changes));
+        let lists = program.row(arguments).is_some_and(|(row, _)| row.output == Origin::Listed);
+        for (arg, usage) in in_operands(call, skipped, changes) {
+            if matches!(usage, Usage::Read | Usage::Search) {
+                self.reads_listed |=
+                    arg.origin != Origin::Literal && !lists && !program.has("measures");
+                let below = if lists { Usage::List } else { Usage::Reveal };
+                named.extend(reveals.then(|| (arg.clone(), below)));
+            }
+            named.push((arg, usage));
+        }
         // The second name that a wildcard or a list gives to `uniq` is its output.
         if program.has("writes-last")
             && arguments.operands().any(|arg| arg.glob || arg.origin != Origin::Literal)
@@ -86,11 +95,7 @@ fn in_operands(
     let operands: Vec<_> = arguments.operands().skip(skipped).collect();
     let has_pattern = program.has("pattern-first")
         && !arguments.has(&["-e", "-f", "--regexp", "--file", "--expression", "--files"]);
-    let reading = match program.has("searches") {
-        _ if program.reveals(arguments) => Usage::Reveal,
-        true => Usage::Search,
-        false => Usage::Read,
-    };
+    let reading = if program.has("searches") { Usage::Search } else { Usage::Read };
     let mut named = Vec::new();
     for (index, &operand) in operands.iter().enumerate() {
         let is_last = index > 0 && index + 1 == operands.len();
@@ -116,7 +121,11 @@ fn in_operands(
     }
     let reads_input =
         !matches!(input, Stream::Nothing) && !arguments.has(&["-r", "-R", "--recursive"]);
-    if program.has("searches") && !reads_input && operands.len() <= usize::from(has_pattern) {
+    let descends = program.has("searches") || program.reveals(arguments);
+    // What follows the first test of `find` is no directory.
+    let has_no_directory = operands.len() <= usize::from(has_pattern)
+        || program.has("find") && arguments.options.iter().any(|option| option.position == 0);
+    if descends && !reads_input && has_no_directory {
         named.push((Arg::new(".", Origin::Literal), reading));
     }
     named

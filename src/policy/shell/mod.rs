@@ -96,6 +96,8 @@ pub enum Usage {
     /// Perhaps no path at all, like an option's value: it counts only if such a file exists.
     Mention,
     Read,
+    /// The names of the files below it are printed, hidden or ignored ones too.
+    List,
     /// Read with everything below it.
     Search,
     /// Searched in a way that prints what any file below it holds, hidden or ignored.

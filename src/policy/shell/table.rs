@@ -169,7 +169,7 @@ impl Program {
         })
     }
 
-    /// Whether the call prints what any file below a directory holds, hidden or ignored.
+    /// Whether the call reaches any file below a directory, hidden or ignored.
     pub fn reveals(&self, arguments: &Arguments) -> bool {
         self.reveals.iter().any(|condition| condition.test(arguments, false).is_some())
     }

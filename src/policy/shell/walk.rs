@@ -82,6 +82,8 @@ pub struct Walker {
     pub variables: HashMap<String, Arg>,
     /// The names of the files that the line has downloaded so far.
     pub downloads: Vec<String>,
+    /// Whether a command reads files that another one names, as in `find | xargs cat`.
+    pub reads_listed: bool,
     /// Whether the commands being visited are run by another program, which answers for them.
     hosted: bool,
     /// The directories that the next command may run in, and those that any command so far may.
@@ -98,6 +100,11 @@ impl Walker {
         let mut walker = Self { here: start.clone(), visited: start, ..Self::default() };
         walker.analysis.reason = "it only reads".into();
         walker.line(line, Stream::Nothing);
+        for path in &mut walker.analysis.paths {
+            if path.usage == Usage::List && walker.reads_listed {
+                path.usage = Usage::Reveal;
+            }
+        }
         walker.analysis
     }
 
@@ -298,6 +305,7 @@ impl Walker {
                 continue;
             }
             if usage == Usage::Read {
+                self.reads_listed |= target.origin != Origin::Literal;
                 let is_command = target.text == PROCESS_FILE;
                 input = Some(if is_command { Stream::Data(Origin::Unknown) } else { Stream::File });
             } else if !places::is_stream(&target.text) {

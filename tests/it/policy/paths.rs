@@ -107,6 +107,15 @@ fn a_search_asks_when_it_could_print_a_secret_below_its_directory() {
         "rg -uu KEY",
         "diff -rN src api",
         "find . -type f -exec cat {} +",
+        "find -type f -exec cat {} +",
+        "find | xargs cat",
+        "find . -type f -print0 | xargs -0 grep KEY",
+        "cat $(find . -name '.env*')",
+        "find api -type f | while read -r f; do cat < \"$f\"; done",
+        "grep -rl KEY . | xargs head",
+        "rg -uu --files | xargs cat",
+        "fd -H | xargs cat",
+        "git ls-files -o | xargs cat",
     ];
     assert_verdicts(&world, "ask", &asked);
     assert_has(string(&check(&world, asked[0])["reason"]), "`api/.env`");
@@ -117,6 +126,15 @@ fn a_search_asks_when_it_could_print_a_secret_below_its_directory() {
         "grep KEY *",
         "rg KEY",
         "find . -name '*.rs' -exec grep KEY {} +",
+        "find . -name '*.rs' | xargs cat",
+        "find src -type f | xargs cat",
+        "find . -type f | sort | head; cat src/a.rs",
+        "find . -type f -printf '%s %p'",
+        "find . -type f -exec wc -l {} +",
+        "find . -type f | xargs wc -l",
+        "find . -type f | xargs grep -l KEY",
+        "rg -uu -l KEY",
+        "git ls-files | xargs cat",
     ];
     assert_verdicts(&world, "allow", &allowed);
 }
