@@ -104,6 +104,13 @@ impl Rule {
         self.forms.iter().any(|form| form.contains(" --"))
     }
 
+    /// False of `git push` or `run_command`, which look right and match nothing.
+    fn names_tool(&self) -> bool {
+        self.forms
+            .iter()
+            .any(|form| form.is_empty() || form.starts_with('@') || form.starts_with("mcp_"))
+    }
+
     pub fn names_path(&self) -> bool {
         self.path.is_some()
     }
@@ -199,7 +206,16 @@ impl Rules {
         let all = filed.chain(allowed).map(|(pattern, decision, source)| {
             Rule::new(pattern, decision, source, (&config, &workspace))
         });
-        Self { all: all.collect(), fault: user.fault.or(project.fault), has_project_file }
+        let rules =
+            Self { all: all.collect(), fault: user.fault.or(project.fault), has_project_file };
+        if let Some(Rule { pattern, source, .. }) = rules.denials().find(|rule| !rule.names_tool())
+        {
+            session.notify(format!(
+                "The `deny` rule `{pattern}` ({source}) matches no built-in or MCP tool. Start it \
+                 with a subject, as in `{EXEC} --cmd git push` or `@coder read --file secrets/`."
+            ));
+        }
+        rules
     }
 
     fn denials(&self) -> impl Iterator<Item = &Rule> {

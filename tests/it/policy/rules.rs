@@ -114,6 +114,15 @@ fn a_file_is_read_as_meant_however_it_was_saved() {
 }
 
 #[test]
+fn a_deny_rule_that_names_no_tool_is_pointed_out() {
+    for (pattern, is_told) in [("git push", true), ("exec git push", false), ("mcp_drop", false)] {
+        let world = world_with(&[&format!("deny {pattern}")]);
+        let told = world.run(&["policy", "check", "ls"]).stderr;
+        assert_eq!(told.contains("matches no built-in or MCP tool"), is_told, "{pattern}: {told}");
+    }
+}
+
+#[test]
 fn a_typo_loosens_nothing_is_located_and_is_never_overwritten() {
     let deny = r#"{"pattern": "@coder exec --cmd make", "action": "deny"}"#;
     for broken in [
