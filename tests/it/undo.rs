@@ -156,6 +156,7 @@ fn ignored_files_are_covered_for_edits_and_named_for_commands() {
     let session = world.session();
     succeeds(&world, &session, "patch_file", patch("a.local", "one", "two"));
     run(&world, &session, "echo build/ > .gitignore; mkdir build");
+    assert_has(session.ask("/diff"), "too large or special: a.local, build]");
     assert_has(
         session.ask("/undo"),
         "Not covered, being ignored, too large or special:\n- `a.local`\n- `build`",
@@ -226,6 +227,7 @@ fn a_project_too_large_says_so_and_goes_on() {
         say("Done."),
     ]);
     assert_has(session.ask("Go"), "too large");
+    assert_has(session.ask("/diff"), "no checkpoint");
     assert_has(session.ask("/undo"), "no checkpoint");
     assert!(world.exists("made") && !world.exists("written"));
 }

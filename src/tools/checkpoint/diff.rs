@@ -1,12 +1,12 @@
 //! What turns changed, as a unified diff.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::store::{Change, Reader, Store, Version};
+use super::store::{Change, Reader, Record, Store, Version};
 use super::{Error, Order, travel};
 use crate::session::Session;
 use crate::sys::{self, text};
@@ -21,6 +21,7 @@ pub async fn diff(session: &Arc<Session>, count: usize) -> Result<String, Error>
     let order = session.parts.get::<Order>();
     let _busy = order.busy.lock().await;
     let record = travel::records(session, &travel::last_turns(session, count)).await;
+    let gaps = gaps(session, &record);
     // A file that the user changed between two turns has two diffs, so as to leave theirs out.
     let mut by_path: BTreeMap<_, Vec<Change>> = BTreeMap::new();
     for change in record.changes.into_iter().filter(Change::is_of_a_file) {
@@ -32,7 +33,7 @@ pub async fn diff(session: &Arc<Session>, count: usize) -> Result<String, Error>
     }
     let changes: Vec<_> = by_path.into_values().flatten().filter(|c| c.before != c.after).collect();
     if changes.is_empty() {
-        return Ok(String::new());
+        return Ok(gaps);
     }
     let session = session.clone();
     sys::blocking(move || {
@@ -51,11 +52,26 @@ pub async fn diff(session: &Arc<Session>, count: usize) -> Result<String, Error>
                 &text::ends(&session.config().redact(&hunks(change, &mut blobs)?), MAX_FILE_DIFF);
         }
         if changes.len() > MAX_NAMED {
-            all += &format!("[and {} more files]", changes.len() - MAX_NAMED);
+            all += &format!("[and {} more files]\n", changes.len() - MAX_NAMED);
         }
-        Ok(all)
+        Ok(all + &gaps)
     })
     .await
+}
+
+/// What changed that no diff can show.
+fn gaps(session: &Session, record: &Record) -> String {
+    let paths = BTreeSet::from_iter(&record.uncovered).into_iter();
+    let names: Vec<_> = paths.map(|path| session.workspace().short(path)).collect();
+    let mut gaps = String::new();
+    if !names.is_empty() {
+        let names = text::one_line(&names.join(", "), 1000);
+        gaps += &format!("[not shown, being ignored, too large or special: {names}]\n");
+    }
+    if record.blind {
+        gaps += "[not shown: what calls changed that ran with no checkpoint]\n";
+    }
+    gaps
 }
 
 fn hunks(change: &Change, blobs: &mut Reader) -> Result<String, Error> {
