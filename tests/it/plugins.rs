@@ -116,7 +116,7 @@ fn arguments_arrive_as_argv_behind_a_dialog() {
 #[test]
 fn one_that_fails_hangs_or_floods_is_bounded() {
     for (body, limit, said) in [
-        ("exit 4", "1m", "Exit code 4"),
+        ("exit 4", "0", "Exit code 4"),
         ("echo $$ >pid; exec sleep 600", "1s", "1s"),
         ("echo $$ >pid; exec yes", "1m", "over 64 MiB"),
     ] {

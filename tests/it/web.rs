@@ -84,6 +84,7 @@ fn engines() -> (World, Server) {
     let site = Server::start(|request| {
         match (request.path.as_str(), &*request.param("q").unwrap()) {
             ("/search", "down") | (_, "out") => Response::status(500),
+            ("/search", "long") => Response::json(200, &json!({"results": " ".repeat(2 << 20)})),
             ("/search", query) => Response::json(
                 200,
                 &json!({"results": [{"title": query, "url": "https://example.com/s", "content": "Vec<T>"}]}),
@@ -111,6 +112,7 @@ fn the_sessions_engine_answers_and_auto_falls_back() {
         ("/websearch", "a&b=c #d", "a&b=c #d\nhttps://example.com/s\nVec<T>"),
         ("/websearch status", "down", "Brave\nhttps://example.com/b\nbold"),
         ("/websearch use searxng", "down", "The search failed. searxng: HTTP 500."),
+        ("/websearch", "long", "searxng: its reply is over 2 MiB."),
         (
             "/websearch reset",
             "out",

@@ -176,7 +176,7 @@ async fn ask(config: &Arc<Config>, path: &Path, flag: &str) -> Result<Value, Str
         serde_json::Deserializer::from_str(&printed[start..]).into_iter().next()?.ok()
     });
     match code {
-        0 => answer.ok_or_else(|| format!("{flag} did not print a JSON object")),
+        0 => answer.ok_or_else(|| format!("{flag} did not print a JSON object of at most 64 KiB")),
         _ => Err(format!("{flag} ended with code {code}: {}", text::one_line(printed, 200))),
     }
 }

@@ -32,8 +32,9 @@ pub fn tool(name: &str, description: &str, schema: Value, own_name: &str, path: 
         let title = text::one_line(&line, 200);
         let work =
             Run { path: path.clone(), argv, line, capture: Mutex::new(Capture::new(KEPT_BYTES)) };
-        Ok(Call::new(title, Kind::Execute, action, work)
-            .timeout(session.config().duration(&settings::PLUGIN_TIMEOUT)))
+        let limit = session.config().duration(&settings::PLUGIN_TIMEOUT);
+        let timeout = Some(limit).filter(|limit| !limit.is_zero());
+        Ok(Call { timeout, ..Call::new(title, Kind::Execute, action, work) })
     })
 }
 

@@ -112,7 +112,10 @@ impl Backend {
                     .collect());
             }
         };
-        let reply: Value = serde_json::from_str(body).map_err(|_| "its reply is not JSON")?;
+        let reply: Value = serde_json::from_str(body).map_err(|_| match body.len() {
+            MAX_REPLY_BYTES.. => "its reply is over 2 MiB",
+            _ => "its reply is not JSON",
+        })?;
         let found = |result: &Value| {
             let part = |key: &str| {
                 let text = result[key].as_str().unwrap_or_default();
