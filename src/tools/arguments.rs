@@ -49,6 +49,12 @@ pub(super) fn positive(number: Option<i64>) -> Option<usize> {
     number?.try_into().ok().filter(|number| *number > 0)
 }
 
+/// An argument that this subcommand cannot do without.
+pub(super) fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str, String> {
+    let given = value.as_deref().map(str::trim).filter(|value| !value.is_empty());
+    given.ok_or_else(|| format!("This `cmd` needs `{name}`."))
+}
+
 /// Where a path argument leads; an empty one is the working directory.
 pub(super) fn resolve(session: &Session, path: &str) -> Result<PathBuf, String> {
     if path.len() > 4096 || path.contains('\0') {

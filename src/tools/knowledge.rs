@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
-use super::arguments::{lenient, positive};
+use super::arguments::{lenient, positive, required};
 use super::{Call, Output, Permit, Tool, parameters};
 use crate::config::settings;
 use crate::context::bundles::{self, Indexed};
@@ -47,10 +47,6 @@ fn call(
     })
 }
 
-fn required(value: Option<String>, name: &str) -> Result<String, String> {
-    value.filter(|value| !value.trim().is_empty()).ok_or(format!("This cmd needs `{name}`."))
-}
-
 fn or_else(found: String, none: &str) -> Answer {
     Ok(if found.is_empty() { none.to_owned() } else { found })
 }
@@ -61,7 +57,7 @@ fn memory() -> Tool {
     enum Arguments {
         Remember { content: String, category: Option<String> },
         Recall { query: String },
-        Forget { r#match: String },
+        Forget { r#match: Option<String> },
         Timeline { query: Option<String> },
     }
     let schema = parameters(&[
@@ -83,7 +79,7 @@ fn memory() -> Tool {
                 call(&title, Kind::Think, action, move |it| Ok(memory::remember(it, fact.clone())?))
             }
             Arguments::Forget { r#match } => {
-                let text = required(Some(r#match), "match")?;
+                let text = required("match", &r#match)?.to_owned();
                 let title = format!("Forget every fact that contains: {text}");
                 let action = action("forget").argument("match", &text);
                 call(&title, Kind::Think, action, move |it| Ok(memory::forget(it, &text)?))
@@ -204,8 +200,8 @@ fn knowledge() -> Tool {
             return Err("No such context is attached. Leave out `kb`, or use cmd `list`.".into());
         }
         let (word, text) = match cmd {
-            Cmd::Search => ("search", required(query, "query")?),
-            Cmd::Get => ("get", required(source, "source")?),
+            Cmd::Search => ("search", required("query", &query)?.to_owned()),
+            Cmd::Get => ("get", required("source", &source)?.to_owned()),
             Cmd::Toc => ("toc", query.unwrap_or_default()),
             Cmd::List => ("list", String::new()),
         };

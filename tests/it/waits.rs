@@ -65,6 +65,8 @@ fn a_bad_wait_goes_back_to_the_model_without_a_dialog() {
             json!({"cmd": "schedule", "when": "+1s", "do": "agent: x"}),
             "shell: COMMAND",
         ),
+        ("scheduler", json!({"cmd": "wait", "until": "shell: "}), "empty"),
+        ("scheduler", json!({"cmd": "schedule", "when": "+1s", "do": "shell: a\0"}), "NUL"),
         ("scheduler", json!({"cmd": "query", "id": "job-9"}), "no job"),
     ];
     let world = world();

@@ -26,8 +26,8 @@ const UNATTENDED: [(&str, &str); 8] = [
 ];
 
 pub fn check(line: &str) -> Result<(), String> {
-    match line.trim().len() {
-        0 => Err("Invalid arguments: the command is empty.".into()),
+    match line.len() {
+        _ if line.trim().is_empty() => Err("Invalid arguments: the command is empty.".into()),
         MAX_LINE.. => Err(format!("The command is over {MAX_LINE} bytes; put it in a script.")),
         _ if line.contains('\0') => Err("The command holds a NUL character.".into()),
         _ => Ok(()),

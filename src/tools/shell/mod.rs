@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use jobs::proc;
+pub(super) use launch::check;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -47,7 +48,7 @@ pub fn run_command() -> Tool {
     ]);
     let about = "Run a line in a fresh shell with no input, and wait. For servers use proc.";
     lenient("run_command", about, schema, |arguments: Arguments, session| {
-        launch::check(&arguments.cmd)?;
+        check(&arguments.cmd)?;
         let timeout = match positive(arguments.timeout) {
             Some(seconds) => Duration::from_secs(seconds as u64),
             None => session.config().duration(&settings::COMMAND_TIMEOUT),

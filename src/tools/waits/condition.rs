@@ -15,7 +15,7 @@ use crate::config::http;
 use crate::policy::{self, Action, Verdict};
 use crate::session::Session;
 use crate::sys::{self, text};
-use crate::tools::{shell, web};
+use crate::tools::{arguments, shell, web};
 
 /// One look may take this long, and then counts as "not yet".
 const LOOK_LIMIT: Duration = Duration::from_secs(5 * 60);
@@ -68,8 +68,9 @@ impl Probe {
         Ok(Self::Url { url: web::address(&session.config(), address)?, method, headers })
     }
 
-    pub fn shell(line: &str, session: &Session) -> Self {
-        Self::Shell { line: line.trim().to_owned(), dir: session.workspace().resolve(".") }
+    pub fn shell(line: &str, session: &Session) -> Result<Self, String> {
+        shell::check(line)?;
+        Ok(Self::Shell { line: line.trim().to_owned(), dir: session.workspace().resolve(".") })
     }
 
     /// The action with what this probe does added, so that one approval covers every look.
@@ -109,12 +110,9 @@ impl Condition {
     /// The scheduler's short form: `URL`, `URL==200`, `file:PATH` or `shell: COMMAND`.
     pub fn parse(written: &str, session: &Session) -> Result<Self, String> {
         if let Some(line) = written.strip_prefix("shell:") {
-            Self::new(Probe::shell(line, session), None)
+            Self::new(Probe::shell(line, session)?, None)
         } else if let Some(path) = written.strip_prefix("file:") {
-            Self::new(
-                Probe::File(session.workspace().resolve(session.config().expand_home(path.trim()))),
-                None,
-            )
+            Self::new(Probe::File(arguments::resolve(session, path.trim())?), None)
         } else if written.starts_with("http") {
             let split =
                 written.rsplit_once("==").filter(|(_, code)| code.trim().parse::<u16>().is_ok());

@@ -24,12 +24,3 @@ async fn idle<T: Send>(turn: &Turn, wait: impl Future<Output = T> + Send) -> Opt
 }
 
 const WOKEN: &str = "interrupted: the user sent a message.";
-
-/// An argument that this subcommand cannot do without.
-fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str, String> {
-    value
-        .as_deref()
-        .map(str::trim)
-        .filter(|value| !value.is_empty())
-        .ok_or_else(|| format!("This `cmd` needs `{name}`."))
-}

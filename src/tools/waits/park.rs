@@ -8,11 +8,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::{Condition, Poll, Probe};
-use super::{WOKEN, idle, required, time};
+use super::{WOKEN, idle, time};
 use crate::config::settings;
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 use crate::sys::text;
+use crate::tools::arguments::required;
 use crate::tools::{Call, Content, Event, Output, Permit, Tool, Work, parameters};
 
 pub const PARK: &str = "park";
@@ -72,7 +73,7 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
         "for_cmd" => {
             let line = required("command", &arguments.command)?;
             let title = format!("Polling cmd: {}", text::one_line(line, 60));
-            poll(title, action, Probe::shell(line, session), &arguments, session)?
+            poll(title, action, Probe::shell(line, session)?, &arguments, session)?
         }
         _ => {
             let forms =

@@ -11,11 +11,12 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::condition::{Condition, Poll, still_permitted};
 use super::jobs::Jobs;
-use super::{WOKEN, idle, required, time};
+use super::{WOKEN, idle, time};
 use crate::config::{redact, settings};
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 use crate::sys::text;
+use crate::tools::arguments::required;
 use crate::tools::{Call, Output, Permit, Tool, Work, parameters, shell};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(5);
@@ -123,10 +124,9 @@ fn on_jobs(
 }
 
 fn shell_line(action: &str) -> Result<&str, String> {
-    let line = action.strip_prefix("shell:").map(str::trim).filter(|line| !line.is_empty());
-    line.ok_or_else(|| {
-        "Only shell commands can be scheduled: write `do` as `shell: COMMAND`.".to_owned()
-    })
+    let form = "Only shell commands can be scheduled: write `do` as `shell: COMMAND`.";
+    let line = action.strip_prefix("shell:").ok_or(form)?.trim();
+    shell::check(line).map(|()| line)
 }
 
 /// Keeps a job's result, and has the next step of a turn hear the latest one.

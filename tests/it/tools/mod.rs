@@ -62,6 +62,7 @@ fn a_bad_call_says_what_to_do() {
     world.write("dir/b.txt", "b\n");
     world.write("data.bin", b"\x00\x01\x02");
     world.sh("mkfifo pipe; echo x > locked; chmod 444 locked");
+    std::fs::File::create(world.path("huge")).unwrap().set_len(33 << 20).unwrap();
     let session = world.session();
     for (name, arguments, expected) in [
         ("read_file", json!({}), "`file`"),
@@ -80,10 +81,12 @@ fn a_bad_call_says_what_to_do() {
         ("patch_file", patch("a.txt", "", "x"), "`search` is empty"),
         ("patch_file", patch("a.txt", "o", "x"), "occurs 2 times"),
         ("patch_file", patch("a.txt", "two three", "x"), "nearest text is:\n2\ttwo"),
+        ("patch_file", patch("huge", "a", "b"), "too large"),
         ("delete_file", json!({"file": "dir"}), "not empty"),
         ("move_file", json!({"file": "a.txt", "dest": "dir/b.txt"}), "already exists"),
         ("run_command", json!({"cmd": " "}), "empty"),
         ("run_command", json!({"cmd": "true", "dir": "gone"}), "does not exist"),
+        ("run_command", json!({"cmd": "ls".to_owned() + &" ".repeat(128_000)}), "in a script"),
         ("proc", json!({"cmd": "logs", "id": "p9"}), "no job"),
         ("git", json!({"cmd": "push"}), "must be status"),
         ("ask_user", json!({"questions": []}), "1 to 6"),
