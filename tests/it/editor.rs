@@ -153,6 +153,37 @@ fn a_faulty_editor_loses_no_edit() {
 }
 
 #[test]
+fn a_permitted_file_that_the_editor_refuses_is_used_on_disk() {
+    let world = World::new();
+    world.write("../outside/old", "one\n");
+    world.write("../added/old", "one\n");
+    let agent = world.agent_with(json!({"fs": {"readTextFile": true, "writeTextFile": true}}));
+    for method in ["fs/read_text_file", "fs/write_text_file"] {
+        agent.on(method, |_| Answer::Error(-32602, "Path is outside the project".into()));
+    }
+    let session = agent.session_with(json!({"additionalDirectories": [world.root.join("added")]}));
+    for (dir, is_a_root) in [("../outside", false), ("../added", true)] {
+        let (old, new) = (format!("{dir}/old"), format!("{dir}/deep/er/new"));
+        world.model.script([
+            call("read_file", json!({"file": old})),
+            call("patch_file", patch(&old, "one", "two")),
+            call("write_file", json!({"file": new, "content": "new\n"})),
+            say("Done."),
+        ]);
+        let turn = session.prompt("Edit");
+        assert_eq!(turn.statuses(), ["completed"; 3]);
+        assert_eq!(world.model.last().results()[0], "1\tone\n");
+        assert_eq!((&*world.read(&old), &*world.read(&new)), ("two\n", "new\n"));
+        assert_eq!(turn.dialogs().len(), if is_a_root { 2 } else { 3 });
+        for method in ["fs/read_text_file", "fs/write_text_file"] {
+            assert_eq!(!turn.requests(method).is_empty(), is_a_root, "{method} in {dir}");
+        }
+        assert_has(session.ask("/undo"), "Restored");
+        assert_eq!((&*world.read(&old), world.exists(format!("{dir}/deep"))), ("one\n", false));
+    }
+}
+
+#[test]
 fn an_editor_that_answers_late_loses_neither_the_edit_nor_unsaved_text() {
     let world = World::new();
     world.write("f", "a\n-\nb\n-\n");
