@@ -15,12 +15,10 @@ use crate::sys;
 const BACKUPS: u32 = 3;
 
 pub fn start(config: &Config) {
-    let level = config
-        .parsed(&settings::LOG_LEVEL, |word| word.parse::<LevelFilter>().ok().map(Some))
-        .unwrap_or(LevelFilter::INFO);
+    let level = config.text(&settings::LOG_LEVEL).parse().unwrap_or(LevelFilter::INFO);
     let log = Log {
         path: config.path(&settings::LOG_FILE),
-        limit: config.parsed(&settings::LOG_MAX_SIZE, bytes),
+        limit: config.parsed(&settings::LOG_MAX_SIZE, config::size),
         file: None,
     };
     // Our own events only: a dependency's may quote a header or a body.
@@ -32,20 +30,6 @@ pub fn start(config: &Config) {
         .log_internal_errors(false)
         .with_writer(Mutex::new(log));
     tracing_subscriber::registry().with(ours).with(lines).init();
-}
-
-/// `100MB`, `512KB`, `1GB`, `4096B`; a bare number is megabytes.
-fn bytes(size: &str) -> Option<u64> {
-    let (digits, unit) =
-        size.split_at(size.find(|c: char| !c.is_ascii_digit()).unwrap_or(size.len()));
-    let shift = match unit.trim().to_uppercase().as_str() {
-        "B" => 0,
-        "K" | "KB" => 10,
-        "" | "M" | "MB" => 20,
-        "G" | "GB" => 30,
-        _ => return None,
-    };
-    digits.parse::<u64>().ok()?.checked_mul(1 << shift).filter(|bytes| *bytes > 0)
 }
 
 struct Log {

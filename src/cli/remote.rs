@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Outcome;
 use crate::acp::Agent;
-use crate::config::{Config, remember_secret, settings};
+use crate::config::{Config, YEAR, remember_secret, settings};
 use crate::sys::{fs, text};
 
 const MAX_FILE: u64 = 1 << 20;
@@ -137,7 +137,7 @@ pub async fn run(
     }
     let timing = Timing {
         ping: config.parsed(&settings::ACP_PING, |value| {
-            text::duration(value).filter(|ping| !ping.is_zero())
+            text::duration(value).filter(|ping| !ping.is_zero()).map(|ping| ping.min(YEAR))
         }),
         linger: config.duration(&settings::ACP_LINGER),
     };

@@ -2,35 +2,45 @@
 
 use std::collections::BTreeMap;
 
-/// Of all values together. References can double a value with each line.
+/// Of all references together, which can double a value with each line.
 const MAX_EXPANDED: usize = 4 << 20;
 const MAX_FAULTS: usize = 5;
+const UNSET: &str = "has a `$NAME` that no earlier line sets, so it is empty; write the value out, \
+    `~` for your home directory, or `\\$` for a dollar sign";
 
 type Variables = BTreeMap<String, String>;
 
+/// What references draw on.
+#[derive(Default)]
+struct Earlier {
+    variables: Variables,
+    expanded: usize,
+    /// This line refers to a name that is not among them.
+    missed: bool,
+}
+
 /// The variables, and what was wrong. No message quotes a line, since it may hold a secret.
-pub fn parse(mut text: &str) -> (Variables, Vec<String>) {
-    let (mut variables, mut faults) = (Variables::new(), Vec::new());
-    let (mut number, mut room) = (1, MAX_EXPANDED);
+/// Other programs read the file too, so an unset `$NAME` is a fault only in a line that `is_ours`.
+pub fn parse(mut text: &str, is_ours: fn(&str) -> bool) -> (Variables, Vec<String>) {
+    let (mut earlier, mut faults, mut number) = (Earlier::default(), Vec::new(), 1);
     while !text.is_empty() {
         let (line, mut rest) = split_line(text);
         if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
-            match assignment(text, &variables, room) {
+            earlier.missed = false;
+            let fault = match assignment(text, &mut earlier) {
                 Ok((name, value, after)) => {
-                    room = room.saturating_sub(value.len());
-                    variables.insert(name.to_owned(), value);
+                    earlier.variables.insert(name.to_owned(), value);
                     rest = after;
+                    (earlier.missed && is_ours(name)).then(|| format!("line {number} {UNSET}"))
                 }
-                Err(cause) if faults.len() < MAX_FAULTS => {
-                    faults.push(format!("line {number} was skipped: {cause}"));
-                }
-                Err(_) => {}
-            }
+                Err(cause) => Some(format!("line {number} was skipped: {cause}")),
+            };
+            faults.extend(fault.filter(|_| faults.len() < MAX_FAULTS));
         }
         number += text[..text.len() - rest.len()].matches('\n').count();
         text = rest;
     }
-    (variables, faults)
+    (earlier.variables, faults)
 }
 
 fn split_line(text: &str) -> (&str, &str) {
@@ -40,8 +50,7 @@ fn split_line(text: &str) -> (&str, &str) {
 /// The name and value that the text starts with, and the text after them.
 fn assignment<'a>(
     text: &'a str,
-    earlier: &Variables,
-    room: usize,
+    earlier: &mut Earlier,
 ) -> Result<(&'a str, String, &'a str), &'static str> {
     const MALFORMED: &str = "write it as NAME=value";
     let (left, _) = split_line(text).0.split_once(['=', ':']).ok_or(MALFORMED)?;
@@ -58,10 +67,10 @@ fn assignment<'a>(
         let (line, rest) = split_line(right);
         let comment = [" #", "\t#"].iter().filter_map(|mark| line.find(mark)).min();
         let value = line[..comment.unwrap_or(line.len())].trim();
-        return Ok((name, expand(value, false, earlier, room)?, rest));
+        return Ok((name, expand(value, false, earlier)?, rest));
     };
     let (inside, rest) = quoted(&value[1..], quote).ok_or("its quote is not closed")?;
-    let value = if quote == '"' { expand(inside, true, earlier, room)? } else { inside.to_owned() };
+    let value = if quote == '"' { expand(inside, true, earlier)? } else { inside.to_owned() };
     Ok((name, value, rest))
 }
 
@@ -77,12 +86,7 @@ fn quoted(text: &str, quote: char) -> Option<(&str, &str)> {
     (after.trim().is_empty() || after.trim_start().starts_with('#')).then(|| (&text[..end], rest))
 }
 
-fn expand(
-    mut text: &str,
-    escapes: bool,
-    earlier: &Variables,
-    room: usize,
-) -> Result<String, &'static str> {
+fn expand(mut text: &str, escapes: bool, earlier: &mut Earlier) -> Result<String, &'static str> {
     let mut value = String::new();
     loop {
         let mut chars = text.chars();
@@ -97,13 +101,16 @@ fn expand(
                 });
             }
             (Some('$'), _) if let Some((name, rest)) = reference(chars.as_str()) => {
-                value += earlier.get(name).map_or("", String::as_str);
+                earlier.missed |= !earlier.variables.contains_key(name);
+                let known = earlier.variables.get(name).map_or("", String::as_str);
+                if earlier.expanded + known.len() > MAX_EXPANDED {
+                    return Err("the file's values grow past 4 MiB");
+                }
+                earlier.expanded += known.len();
+                value += known;
                 chars = rest.chars();
             }
             (Some(other), _) => value.push(other),
-        }
-        if value.len() > room {
-            return Err("the file's values grow past 4 MiB");
         }
         text = chars.as_str();
     }
@@ -115,6 +122,8 @@ fn reference(text: &str) -> Option<(&str, &str)> {
     let name = inner.unwrap_or(text);
     let rest =
         name.trim_start_matches(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
-    let name = Some(&name[..name.len() - rest.len()]).filter(|name| !name.is_empty())?;
+    let name = &name[..name.len() - rest.len()];
+    // `$5` is an amount.
+    name.chars().next().filter(|first| !first.is_ascii_digit())?;
     Some((name, if inner.is_some() { rest.strip_prefix('}')? } else { rest }))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Config, Setting, Source, dotenv, redact, settings, switch, trust};
+use super::{Config, Setting, Source, dotenv, redact, settings, trust};
 use crate::sys::{fs, text};
 
 const MAX_FILE: u64 = 1 << 20;
@@ -70,12 +70,16 @@ impl Config {
     }
 
     fn check_settings(&mut self) {
-        for setting @ Setting { name, default, .. } in settings::ALL {
-            if let Some(value) = self.var(name).filter(|value| !fits(setting, value)) {
+        for Setting { name, default, kind, .. } in settings::ALL {
+            if let Some(value) = self.var(name)
+                && let Err(advice) = kind.check(value)
+            {
                 let value = text::one_line(value, 40);
-                let default = if default.is_empty() { "no limit" } else { default };
-                self.problems
-                    .push(format!("{name} cannot be `{value}`, so it stays at {default}."));
+                let stays =
+                    if default.is_empty() { "unset".into() } else { format!("at {default}") };
+                self.problems.push(format!(
+                    "{name} cannot be `{value}`, so it stays {stays}; write {advice}."
+                ));
             }
         }
         if self.flag(&settings::TLS_INSECURE) {
@@ -122,6 +126,11 @@ impl Config {
         let trusted = variables.is_empty() || trusted();
         let (mut keys, mut ignored) = (Vec::new(), Vec::new());
         redact::remember_variables(variables.iter());
+        let small = |name: &&String| !is_ours(name) && is_ours(&name.to_uppercase());
+        if let Some(name) = variables.keys().find(small).filter(|_| trusted) {
+            let (name, path) = (text::one_line(name, 80), path.display());
+            self.problems.push(format!("{path}: {name} counts only if it is written in capitals."));
+        }
         // A blank line of a template, such as `OPENAI_API_KEY=`, hides no value of a later file.
         for (name, value) in variables.into_iter().filter(|(_, value)| !value.is_empty()) {
             let value = (value, Source::File(path.to_owned()));
@@ -152,29 +161,11 @@ impl Config {
         }
         self.files.push(path.to_owned());
         let (variables, faults) = match fs::read_text(path, MAX_FILE) {
-            Ok(text) => dotenv::parse(&text),
+            Ok(text) => dotenv::parse(&text, is_ours),
             Err(error) => (BTreeMap::new(), vec![format!("not read: {error}")]),
         };
         self.problems.extend(faults.iter().map(|fault| format!("{}: {fault}.", path.display())));
         variables
-    }
-}
-
-/// Whether a value is of its setting's kind, which the default mostly tells.
-fn fits(Setting { name, default, .. }: &Setting, value: &str) -> bool {
-    let is_amount = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
-    let is_number = |text: &str| text.parse::<f64>().is_ok_and(|number| number >= 0.0);
-    if *name == settings::BUDGET.name {
-        is_number(value.trim_start_matches('$'))
-    } else if is_amount(default) {
-        let has_own_units =
-            [settings::LOG_MAX_SIZE.name, settings::SESSION_TTL.name].contains(name);
-        is_number(value)
-            || text::duration(value).is_some()
-            || switch(value) == Some(false)
-            || (has_own_units && is_amount(value))
-    } else {
-        switch(default).is_none() || switch(value).is_some()
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod browser;
 mod dotenv;
 pub mod http;
+mod kind;
 mod layering;
 pub mod profiles;
 mod redact;
@@ -17,11 +18,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use kind::{amount, days, size, switch};
 use parking_lot::Mutex;
 pub use redact::{MASK, is_secret, redact, remember_secret};
 pub use settings::Setting;
 
 use crate::sys::text;
+
+pub const YEAR: Duration = Duration::from_hours(365 * 24);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -106,8 +110,11 @@ impl Config {
         Some(redact(&plain).into_owned())
     }
 
+    /// The value if it is of the setting's kind, else the default.
     pub fn text(&self, setting: &Setting) -> &str {
-        self.var(setting.name).unwrap_or(setting.default)
+        self.var(setting.name)
+            .filter(|value| setting.kind.check(value).is_ok())
+            .unwrap_or(setting.default)
     }
 
     pub fn path(&self, setting: &Setting) -> PathBuf {
@@ -127,8 +134,9 @@ impl Config {
         self.parsed(setting, |digits| digits.parse().ok())
     }
 
+    /// At most a year, so that it can be added to any moment.
     pub fn duration(&self, setting: &Setting) -> Duration {
-        self.parsed(setting, text::duration)
+        self.parsed(setting, text::duration).min(YEAR)
     }
 
     /// Whether an untrusted project gave this key, which then counts only if the user has none.
@@ -151,14 +159,5 @@ impl Config {
     /// The text with every secret that we know masked.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         redact(text)
-    }
-}
-
-/// Reads the words for on and off.
-pub fn switch(word: &str) -> Option<bool> {
-    match word.to_lowercase().as_str() {
-        "true" | "1" | "on" | "yes" | "enabled" => Some(true),
-        "false" | "0" | "off" | "no" | "disabled" => Some(false),
-        _ => None,
     }
 }

@@ -1,122 +1,127 @@
 //! Every variable that is not a provider's own. `/config` and the manual list this table.
 
+use super::kind::Kind;
+
 pub struct Setting {
     pub name: &'static str,
     pub default: &'static str,
+    pub(super) kind: Kind,
     /// Its `/config` section.
     pub section: &'static str,
     pub about: &'static str,
 }
 
 macro_rules! settings {
-    ($($section:literal { $($id:ident: $name:literal = $default:literal, $about:literal;)* })*) => {
-        $($(pub const $id: Setting =
-            Setting { name: $name, default: $default, section: $section, about: $about };)*)*
+    ($($section:literal { $($id:ident: $name:literal = $default:literal, $kind:expr, $about:literal;)* })*) => {
+        $($(pub const $id: Setting = {
+            use Kind::*;
+            Setting { name: $name, default: $default, kind: $kind, section: $section, about: $about }
+        };)*)*
         pub const ALL: &[Setting] = &[$($($id,)*)*];
     };
 }
 
 settings! {
     "general" {
-        LOG_LEVEL: "LOG_LEVEL" = "info", "`debug`, `info`, `warn` or `error`";
-        LOG_FILE: "LOG_FILE" = "~/.chatcli/app.log", "Where the log goes";
-        LOG_MAX_SIZE: "LOG_MAX_SIZE" = "100MB", "Size at which the log is rotated; three old ones are kept";
-        DOTENV: "CHATCLI_DOTENV" = "", "A `.env` file that is read before the others";
+        LOG_LEVEL: "LOG_LEVEL" = "info", Word(&["debug", "info", "warn", "error", "trace", "off"]), "`debug`, `info`, `warn` or `error`";
+        LOG_FILE: "LOG_FILE" = "~/.chatcli/app.log", Text, "Where the log goes";
+        LOG_MAX_SIZE: "LOG_MAX_SIZE" = "100MB", Size, "Size at which the log is rotated; three old ones are kept";
+        DOTENV: "CHATCLI_DOTENV" = "", Text, "A `.env` file that is read before the others";
     }
     "providers" {
-        PROVIDER: "LLM_PROVIDER" = "", "The provider; unset, the one that is configured";
-        MODEL: "LLM_MODEL" = "", "That provider's model; it beats the provider's own variable";
-        CONTEXT_WINDOW: "CHATCLI_CONTEXT_WINDOW" = "", "The window in tokens; unset, what the provider or the catalog says";
-        AUTH_DIR: "CHATCLI_AUTH_DIR" = "~/.chatcli", "Where the files of logins are";
-        KEYCHAIN_TIMEOUT: "CHATCLI_KEYCHAIN_TIMEOUT" = "10s", "How long the keychain may take to answer";
-        COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", "Your GitHub OAuth app, for the device login";
-        GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", "The GitHub server of that login";
-        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", "US dollars that a session is meant to cost at most";
-        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", "The share of that budget at which you are warned";
+        PROVIDER: "LLM_PROVIDER" = "", Text, "The provider; unset, the one that is configured";
+        MODEL: "LLM_MODEL" = "", Text, "That provider's model; it beats the provider's own variable";
+        CONTEXT_WINDOW: "CHATCLI_CONTEXT_WINDOW" = "", Text, "The window in tokens; unset, what the provider or the catalog says";
+        AUTH_DIR: "CHATCLI_AUTH_DIR" = "~/.chatcli", Text, "Where the files of logins are";
+        KEYCHAIN_TIMEOUT: "CHATCLI_KEYCHAIN_TIMEOUT" = "10s", Duration, "How long the keychain may take to answer";
+        COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", Text, "Your GitHub OAuth app, for the device login";
+        GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", Text, "The GitHub server of that login";
+        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", Amount, "US dollars that a session is meant to cost at most";
+        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of that budget at which you are warned";
     }
     "resilience" {
-        RECOVERY_ATTEMPTS: "CHATCLI_MAX_RECOVERY_ATTEMPTS" = "3", "Compactions tried when a provider reports overflow";
-        MAX_RETRIES: "MAX_RETRIES" = "5", "Retries of a model call that may yet succeed, at most 20";
-        INITIAL_BACKOFF: "INITIAL_BACKOFF" = "1s", "The first wait between them; it doubles, up to 30 seconds";
-        STREAM_IDLE: "CHATCLI_STREAM_IDLE_TIMEOUT_SECONDS" = "300", "Silence after which a model call has failed";
+        RECOVERY_ATTEMPTS: "CHATCLI_MAX_RECOVERY_ATTEMPTS" = "3", Count, "Compactions tried when a provider reports overflow";
+        MAX_RETRIES: "MAX_RETRIES" = "5", Count, "Retries of a model call that may yet succeed, at most 20";
+        INITIAL_BACKOFF: "INITIAL_BACKOFF" = "1s", Duration, "The first wait between them; it doubles, up to 30 seconds";
+        STREAM_IDLE: "CHATCLI_STREAM_IDLE_TIMEOUT_SECONDS" = "300", Duration, "Silence after which a model call has failed";
     }
     "agent" {
-        RUN_LOCK: "CHATCLI_ACP_RUN_LOCK" = "global", "Which runs wait for each other: `global`, `workspace` or `off`";
-        MAX_TURNS: "CHATCLI_AGENT_PLUGIN_MAX_TURNS" = "50", "Model calls in one run, at most 200";
-        EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", "Stop a run that repeats itself";
-        EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", "Identical steps before that stop, 2 to 10";
-        COMMAND_TIMEOUT: "CHATCLI_AGENT_CMD_TIMEOUT" = "10m", "Time for a command that names no limit of its own";
+        RUN_LOCK: "CHATCLI_ACP_RUN_LOCK" = "global", Word(&["global", "workspace", "off"]), "Which runs wait for each other: `global`, `workspace` or `off`";
+        MAX_TURNS: "CHATCLI_AGENT_PLUGIN_MAX_TURNS" = "50", Positive, "Model calls in one run, at most 200";
+        EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", Switch, "Stop a run that repeats itself";
+        EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", Count, "Identical steps before that stop, 2 to 10";
+        COMMAND_TIMEOUT: "CHATCLI_AGENT_CMD_TIMEOUT" = "10m", Duration, "Time for a command that names no limit of its own";
     }
     "security" {
-        PERMISSION_TIMEOUT: "CHATCLI_MCP_PERMISSION_TIMEOUT" = "600s", "How long a dialog waits; `0` or `off` is 24 hours";
-        CA_BUNDLE: "CHATCLI_CA_BUNDLE" = "", "A PEM file of certificates to trust beside the system's";
-        TLS_INSECURE: "CHATCLI_TLS_INSECURE_SKIP_VERIFY" = "off", "Accept any server's certificate";
-        PASS_ENV: "CHATCLI_PASS_ENV" = "", "Credentials that commands may see after all, as a list of names";
-        DENYLIST: "CHATCLI_AGENT_DENYLIST" = "", "Regular expressions, separated by `;`, that make a command dangerous";
-        EXTRA_READ_PATHS: "CHATCLI_AGENT_EXTRA_READ_PATHS" = "", "Directories outside the project that may be read unasked, listed as in `PATH`";
+        PERMISSION_TIMEOUT: "CHATCLI_MCP_PERMISSION_TIMEOUT" = "600s", DurationOrOff, "How long a dialog waits; `0` or `off` is 24 hours";
+        CA_BUNDLE: "CHATCLI_CA_BUNDLE" = "", Text, "A PEM file of certificates to trust beside the system's";
+        TLS_INSECURE: "CHATCLI_TLS_INSECURE_SKIP_VERIFY" = "off", Switch, "Accept any server's certificate";
+        PASS_ENV: "CHATCLI_PASS_ENV" = "", Text, "Credentials that commands may see after all, as a list of names";
+        DENYLIST: "CHATCLI_AGENT_DENYLIST" = "", Text, "Regular expressions, separated by `;`, that make a command dangerous";
+        EXTRA_READ_PATHS: "CHATCLI_AGENT_EXTRA_READ_PATHS" = "", Text, "Directories outside the project that may be read unasked, listed as in `PATH`";
     }
     "session" {
-        LOAD_REPLAY: "CHATCLI_ACP_LOAD_REPLAY" = "before", "Replay `before` or `after` the response to `session/load`";
-        AUTOSAVE: "CHATCLI_SESSION_AUTOSAVE" = "on", "Save every thread after each turn";
-        ACP_AUTOSAVE: "CHATCLI_MCP_SESSION_AUTOSAVE" = "", "The same, and wins when it is set";
-        AUTOSAVE_KEEP: "CHATCLI_SESSION_AUTOSAVE_KEEP" = "600", "Autosaves kept, newest first";
-        SESSION_TTL: "CHATCLI_SESSION_TTL" = "90", "Days after which an unused autosave is deleted; `0` is never";
-        MAX_HISTORY: "CHATCLI_MCP_MAX_HISTORY" = "0", "Earlier messages that the model sees; `0` leaves it to compaction";
-        RESULT_LIMIT: "CHATCLI_TOOL_RESULT_MAX_CHARS" = "20000", "Bytes of a tool result beyond which it moves to a file";
+        LOAD_REPLAY: "CHATCLI_ACP_LOAD_REPLAY" = "before", Word(&["before", "after"]), "Replay `before` or `after` the response to `session/load`";
+        AUTOSAVE: "CHATCLI_SESSION_AUTOSAVE" = "on", Switch, "Save every thread after each turn";
+        ACP_AUTOSAVE: "CHATCLI_MCP_SESSION_AUTOSAVE" = "", Switch, "The same, and wins when it is set";
+        AUTOSAVE_KEEP: "CHATCLI_SESSION_AUTOSAVE_KEEP" = "600", Positive, "Autosaves kept, newest first";
+        SESSION_TTL: "CHATCLI_SESSION_TTL" = "90", Days, "Days after which an unused autosave is deleted; `0` is never";
+        MAX_HISTORY: "CHATCLI_MCP_MAX_HISTORY" = "0", Count, "Earlier messages that the model sees; `0` leaves it to compaction";
+        RESULT_LIMIT: "CHATCLI_TOOL_RESULT_MAX_CHARS" = "20000", Count, "Bytes of a tool result beyond which it moves to a file";
     }
     "commands" {
-        TEMPLATES: "CHATCLI_COMMANDS" = "on", "Offer templates as commands";
+        TEMPLATES: "CHATCLI_COMMANDS" = "on", Switch, "Offer templates as commands";
     }
     "memory" {
-        MEMORY: "CHATCLI_MEMORY_ENABLED" = "on", "Use long-term memory";
-        MEMORY_MODE: "CHATCLI_MEMORY_MODE" = "index", "In the prompt: `index` (the strongest and the relevant facts), `full` or `off`";
-        MEMORY_BUDGET: "CHATCLI_MEMORY_RETRIEVAL_BUDGET" = "4000", "Bytes of facts in the prompt in `index` mode";
-        MEMORY_MAX_SIZE: "CHATCLI_MEMORY_MAX_SIZE" = "32768", "Bytes of facts in `full` mode and in `MEMORY.md`";
-        MEMORY_MAX_FACTS: "CHATCLI_MEMORY_MAX_FACTS" = "500", "Facts kept; past it the weakest go";
-        MEMORY_RETENTION: "CHATCLI_MEMORY_RETENTION_DAYS" = "30", "Age in days at which `/memory compact` deletes a daily note";
-        MEMORY_EXTRACT: "CHATCLI_MEMORY_AUTO_EXTRACT" = "off", "Let a background model call pick facts out of the conversation";
-        BOOTSTRAP: "CHATCLI_BOOTSTRAP_ENABLED" = "on", "Put `AGENTS.md` and its siblings in the prompt";
-        BOOTSTRAP_DIR: "CHATCLI_BOOTSTRAP_DIR" = "~/.chatcli", "Where your own `AGENTS.md` and its siblings are";
-        INSTRUCTIONS_BUDGET: "CHATCLI_INSTRUCTIONS_BUDGET" = "65536", "Bytes of those files and of rules in the prompt; `0` is no limit";
-        SKILL_BUDGET: "CHATCLI_SKILL_INJECT_BUDGET" = "24000", "Bytes of pinned and triggered skills in the prompt; `0` is no limit";
-        CONTEXT_BUDGET: "CHATCLI_CONTEXT_BUDGET" = "400000", "Bytes of attached contexts in the prompt; `0` is no limit";
-        IGNORE_FILE: "CHATCLI_IGNORE" = "", "A file of patterns that context scans skip, in place of `.chatignore`";
+        MEMORY: "CHATCLI_MEMORY_ENABLED" = "on", Switch, "Use long-term memory";
+        MEMORY_MODE: "CHATCLI_MEMORY_MODE" = "index", Word(&["index", "full", "off"]), "In the prompt: `index` (the strongest and the relevant facts), `full` or `off`";
+        MEMORY_BUDGET: "CHATCLI_MEMORY_RETRIEVAL_BUDGET" = "4000", Count, "Bytes of facts in the prompt in `index` mode";
+        MEMORY_MAX_SIZE: "CHATCLI_MEMORY_MAX_SIZE" = "32768", Count, "Bytes of facts in `full` mode and in `MEMORY.md`";
+        MEMORY_MAX_FACTS: "CHATCLI_MEMORY_MAX_FACTS" = "500", Count, "Facts kept; past it the weakest go";
+        MEMORY_RETENTION: "CHATCLI_MEMORY_RETENTION_DAYS" = "30", Count, "Age in days at which `/memory compact` deletes a daily note";
+        MEMORY_EXTRACT: "CHATCLI_MEMORY_AUTO_EXTRACT" = "off", Switch, "Let a background model call pick facts out of the conversation";
+        BOOTSTRAP: "CHATCLI_BOOTSTRAP_ENABLED" = "on", Switch, "Put `AGENTS.md` and its siblings in the prompt";
+        BOOTSTRAP_DIR: "CHATCLI_BOOTSTRAP_DIR" = "~/.chatcli", Text, "Where your own `AGENTS.md` and its siblings are";
+        INSTRUCTIONS_BUDGET: "CHATCLI_INSTRUCTIONS_BUDGET" = "65536", Count, "Bytes of those files and of rules in the prompt; `0` is no limit";
+        SKILL_BUDGET: "CHATCLI_SKILL_INJECT_BUDGET" = "24000", Count, "Bytes of pinned and triggered skills in the prompt; `0` is no limit";
+        CONTEXT_BUDGET: "CHATCLI_CONTEXT_BUDGET" = "400000", Count, "Bytes of attached contexts in the prompt; `0` is no limit";
+        IGNORE_FILE: "CHATCLI_IGNORE" = "", Text, "A file of patterns that context scans skip, in place of `.chatignore`";
     }
     "quality" {
-        REFINE: "CHATCLI_QUALITY_REFINE_ENABLED" = "off", "Have the model critique and rewrite its answers";
-        REFINE_PASSES: "CHATCLI_QUALITY_REFINE_MAX_PASSES" = "1", "Rewrites of one answer, 1 to 5";
-        REFINE_MIN_BYTES: "CHATCLI_QUALITY_REFINE_MIN_BYTES" = "200", "Shorter answers are refined only by `/refine once`";
-        VERIFY: "CHATCLI_QUALITY_VERIFY_ENABLED" = "off", "Have the model check its answers with questions of its own";
-        VERIFY_QUESTIONS: "CHATCLI_QUALITY_VERIFY_NUM_QUESTIONS" = "3", "Check questions, 1 to 10";
-        VERIFY_REWRITE: "CHATCLI_QUALITY_VERIFY_REWRITE" = "on", "Correct an answer that fails its check; off, only report it";
-        MOA_MODELS: "CHATCLI_MOA_MODELS" = "", "Members of `/moa`, as `provider[:model]`; unset, the first four providers";
-        MOA_AGGREGATOR: "CHATCLI_MOA_AGGREGATOR" = "", "The `provider[:model]` that merges their answers; unset, the current one";
+        REFINE: "CHATCLI_QUALITY_REFINE_ENABLED" = "off", Switch, "Have the model critique and rewrite its answers";
+        REFINE_PASSES: "CHATCLI_QUALITY_REFINE_MAX_PASSES" = "1", Count, "Rewrites of one answer, 1 to 5";
+        REFINE_MIN_BYTES: "CHATCLI_QUALITY_REFINE_MIN_BYTES" = "200", Count, "Shorter answers are refined only by `/refine once`";
+        VERIFY: "CHATCLI_QUALITY_VERIFY_ENABLED" = "off", Switch, "Have the model check its answers with questions of its own";
+        VERIFY_QUESTIONS: "CHATCLI_QUALITY_VERIFY_NUM_QUESTIONS" = "3", Count, "Check questions, 1 to 10";
+        VERIFY_REWRITE: "CHATCLI_QUALITY_VERIFY_REWRITE" = "on", Switch, "Correct an answer that fails its check; off, only report it";
+        MOA_MODELS: "CHATCLI_MOA_MODELS" = "", Text, "Members of `/moa`, as `provider[:model]`; unset, the first four providers";
+        MOA_AGGREGATOR: "CHATCLI_MOA_AGGREGATOR" = "", Text, "The `provider[:model]` that merges their answers; unset, the current one";
     }
     "integrations" {
-        MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", "The file of MCP servers";
-        MCP_START_WAIT: "CHATCLI_MCP_START_WAIT" = "3s", "How long a turn waits for MCP servers that are still starting";
-        MCP_OAUTH_PORT: "CHATCLI_MCP_OAUTH_PORT" = "8765", "The port for an MCP login's redirect; if it is taken, any";
-        UNSIGNED_PLUGINS: "CHATCLI_ALLOW_UNSIGNED_PLUGINS" = "false", "Run plugins that have no signature";
-        PLUGIN_TIMEOUT: "CHATCLI_AGENT_PLUGIN_TIMEOUT" = "15m", "Time for one call of a plugin";
-        WEB_BLOCK_PRIVATE: "CHATCLI_WEBFETCH_BLOCK_PRIVATE" = "false", "Keep `web_fetch` from private and loopback addresses";
-        WEB_SEARCH: "CHATCLI_WEBSEARCH_PROVIDER" = "auto", "`auto`, `duckduckgo`, `searxng` or `brave`";
-        SEARXNG_URL: "SEARXNG_URL" = "", "Your SearXNG instance";
-        BRAVE_KEY: "BRAVE_API_KEY" = "", "The key for Brave's search API";
-        BRAVE_URL: "CHATCLI_WEBSEARCH_BRAVE_URL" = "https://api.search.brave.com/res/v1/web/search", "Where Brave is asked";
-        DUCKDUCKGO_URL: "CHATCLI_WEBSEARCH_DUCKDUCKGO_URL" = "https://html.duckduckgo.com/html/", "Where DuckDuckGo is asked";
+        MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", Text, "The file of MCP servers";
+        MCP_START_WAIT: "CHATCLI_MCP_START_WAIT" = "3s", Duration, "How long a turn waits for MCP servers that are still starting";
+        MCP_OAUTH_PORT: "CHATCLI_MCP_OAUTH_PORT" = "8765", Count, "The port for an MCP login's redirect; if it is taken, any";
+        UNSIGNED_PLUGINS: "CHATCLI_ALLOW_UNSIGNED_PLUGINS" = "false", Switch, "Run plugins that have no signature";
+        PLUGIN_TIMEOUT: "CHATCLI_AGENT_PLUGIN_TIMEOUT" = "15m", Duration, "Time for one call of a plugin";
+        WEB_BLOCK_PRIVATE: "CHATCLI_WEBFETCH_BLOCK_PRIVATE" = "false", Switch, "Keep `web_fetch` from private and loopback addresses";
+        WEB_SEARCH: "CHATCLI_WEBSEARCH_PROVIDER" = "auto", Word(&["auto", "duckduckgo", "searxng", "brave"]), "`auto`, `duckduckgo`, `searxng` or `brave`";
+        SEARXNG_URL: "SEARXNG_URL" = "", Text, "Your SearXNG instance";
+        BRAVE_KEY: "BRAVE_API_KEY" = "", Text, "The key for Brave's search API";
+        BRAVE_URL: "CHATCLI_WEBSEARCH_BRAVE_URL" = "https://api.search.brave.com/res/v1/web/search", Text, "Where Brave is asked";
+        DUCKDUCKGO_URL: "CHATCLI_WEBSEARCH_DUCKDUCKGO_URL" = "https://html.duckduckgo.com/html/", Text, "Where DuckDuckGo is asked";
     }
     "scheduler" {
-        SCHEDULER: "CHATCLI_SCHEDULER_ENABLED" = "on", "Offer the scheduler to the model";
-        HEARTBEAT: "CHATCLI_SCHEDULER_HEARTBEAT" = "30s", "How often a wait says that it is still waiting";
-        SHORTEST_POLL: "CHATCLI_PARK_MIN_INTERVAL" = "5s", "The shortest interval at which a park polls";
+        SCHEDULER: "CHATCLI_SCHEDULER_ENABLED" = "on", Switch, "Offer the scheduler to the model";
+        HEARTBEAT: "CHATCLI_SCHEDULER_HEARTBEAT" = "30s", Duration, "How often a wait says that it is still waiting";
+        SHORTEST_POLL: "CHATCLI_PARK_MIN_INTERVAL" = "5s", Duration, "The shortest interval at which a park polls";
     }
     "ui" {
-        THEME: "CHATCLI_THEME" = "dark", "The original's terminal theme; an editor draws its own";
+        THEME: "CHATCLI_THEME" = "dark", Text, "The original's terminal theme; an editor draws its own";
     }
     "server" {
-        ACP_TOKEN: "CHATCLI_ACP_TOKEN" = "", "The token that remote clients must show";
-        ACP_LINGER: "CHATCLI_ACP_LINGER" = "10m", "How long a turn goes on after its remote client drops";
-        ACP_PING: "CHATCLI_ACP_PING" = "10s", "Time between pings; a remote peer is dropped after three";
-        ACP_MAX_CONNECTIONS: "CHATCLI_ACP_MAX_CONNECTIONS" = "2048", "Remote clients at one time";
+        ACP_TOKEN: "CHATCLI_ACP_TOKEN" = "", Text, "The token that remote clients must show";
+        ACP_LINGER: "CHATCLI_ACP_LINGER" = "10m", Duration, "How long a turn goes on after its remote client drops";
+        ACP_PING: "CHATCLI_ACP_PING" = "10s", Duration, "Time between pings; a remote peer is dropped after three";
+        ACP_MAX_CONNECTIONS: "CHATCLI_ACP_MAX_CONNECTIONS" = "2048", Count, "Remote clients at one time";
     }
 }

@@ -8,7 +8,7 @@ use super::wire::Wire;
 use super::{Error, aws};
 use crate::config::profiles::{self, Profile};
 use crate::config::secrets::{self, Entry, Stored};
-use crate::config::{Config, Source, settings};
+use crate::config::{Config, Source, remember_secret, settings};
 use crate::sys;
 
 /// Which providers have credentials, as far as can be told without opening the keychain.
@@ -156,7 +156,11 @@ impl<'a> Logins<'a> {
                 }
             }
         }
-        let key = |key: &str| Credential::Key(key.to_owned());
+        let key = |key: &str| {
+            // Its source may hold more secrets than are masked.
+            remember_secret(key);
+            Credential::Key(key.to_owned())
+        };
         let origin = other.ok_or_else(|| self.missing(Some(provider)))?;
         let credential = match &origin {
             Origin::Original => self.original(provider).map(|profile| key(&profile.secret)),

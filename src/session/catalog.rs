@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::Shared;
 use super::file::{self, AUTOSAVE_PREFIX, Place, Stamp};
 use super::output::output_dir;
-use crate::config::{Config, settings};
+use crate::config::{Config, days, settings};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const OUTPUT_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -88,7 +88,7 @@ pub fn list(
 
 /// Deletes the oldest autosaves beyond the number to keep.
 pub(super) fn keep_newest(config: &Config) {
-    let keep = config.parsed(&settings::AUTOSAVE_KEEP, |n| n.parse().ok().filter(|n| *n > 0));
+    let keep = config.number(&settings::AUTOSAVE_KEEP);
     let is_autosave = |name: &str| name.starts_with(AUTOSAVE_PREFIX);
     if entries(&file::dir(config)).filter(|(name, _)| is_autosave(name)).count() > keep {
         let autosaves = places(config).into_iter().filter(|(place, _)| is_autosave(&place.name));
@@ -111,7 +111,6 @@ pub async fn tidy_later(shared: Arc<Shared>) {
 }
 
 fn expire(config: &Config) {
-    let days = |text: &str| text.to_lowercase().trim_end_matches('d').parse::<u32>().ok();
     let days = config.parsed(&settings::SESSION_TTL, days);
     remove_expired(&output_dir(config), |_| Some(OUTPUT_LIFE));
     remove_expired(&file::dir(config), |name| {

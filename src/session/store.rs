@@ -13,7 +13,7 @@ pub use super::file::Error;
 use super::file::{self, Binding, Facts, Kept, Place, Saved, Stamp};
 pub use super::output::{fit_result, output_dir, output_path};
 use super::{History, Session, Shared, catalog};
-use crate::config::{Config, settings};
+use crate::config::{Config, settings, switch};
 use crate::sys;
 
 /// How much of a running turn a crash can lose.
@@ -182,9 +182,7 @@ pub(super) fn put_aside(session: &Session, history: &History) -> Option<String> 
 }
 
 fn autosaves(config: &Config) -> bool {
-    let unset = config.var(settings::ACP_AUTOSAVE.name).is_none();
-    let word = config.text(if unset { &settings::AUTOSAVE } else { &settings::ACP_AUTOSAVE });
-    !["false", "0", "off", "no", "disabled"].contains(&&*word.to_lowercase())
+    switch(config.text(&settings::ACP_AUTOSAVE)).unwrap_or_else(|| config.flag(&settings::AUTOSAVE))
 }
 
 pub(super) fn facts(session: &Session) -> Facts {

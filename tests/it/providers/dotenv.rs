@@ -17,7 +17,7 @@ fn a_file_reads_as_it_was_meant() {
         ("  export\tLLM_MODEL = \"a b\" # why", "a b"),
         ("LLM_MODEL: 'a $X \\'", "a $X \\"),
         ("LLM_MODEL=a#b # why", "a#b"),
-        ("X=x\nLLM_MODEL=\"${X}-$X-\\$X-$NONE-\\\"-$\"", "x-x-$X--\"-$"),
+        ("X=x\nLLM_MODEL=\"${X}-$X-\\$X-$NONE-$5-\\\"-$\"", "x-x-$X--$5-\"-$"),
         ("LLM_MODEL=old\n# LLM_MODEL=no\nLLM_MODEL=llama3:8b", "llama3:8b"),
         ("PEM=\"one\nLLM_MODEL=no\n\"\nOPENAI_MODEL=a", "a"),
         ("X=\"unclosed\nLLM_MODEL=\"a\"", "a"),
@@ -40,6 +40,31 @@ fn a_bad_line_is_reported_unquoted_and_the_others_count() {
     assert_has(&text, "grow past");
     assert_lacks(&text, "sk-pasted-alone");
     assert_eq!(world.model.last().model, "a");
+}
+
+#[test]
+fn a_line_that_cannot_do_what_was_meant_is_reported() {
+    let cases = [
+        ("CHATCLI_CA_BUNDLE=$HOME/ca.pem", "line 1 has a `$NAME` that no earlier line sets"),
+        ("xai_api_key=abc", "xai_api_key counts only if it is written in capitals"),
+        (
+            "CHATCLI_SESSION_BUDGET_USD=$2.50\nOTHER=$HOME\nno_proxy=a",
+            "ok    no configuration file",
+        ),
+    ];
+    let world = World::new();
+    for (text, words) in cases {
+        world.write("~/.chatcli/.env", text);
+        assert_has(world.run(&["doctor", "--offline"]).stdout, words);
+    }
+}
+
+#[test]
+fn the_key_in_use_is_masked_among_any_number_of_secrets() {
+    let world = World::new();
+    (0..300).for_each(|n| world.set_env(&format!("A{n}_API_KEY"), format!("another-key-{n}")));
+    world.model.script([fail(401, &format!("Incorrect key {}", wire::KEY))]);
+    assert_has(&world.session().prompt("Hello").error().message, "Incorrect key [REDACTED]");
 }
 
 #[test]
@@ -129,6 +154,16 @@ fn a_value_of_the_wrong_kind_is_named() {
         ("CHATCLI_SESSION_BUDGET_USD", "$2.50", false),
         ("CHATCLI_SESSION_TTL", "30d", false),
         ("LOG_MAX_SIZE", "5MB", false),
+        ("LOG_MAX_SIZE", "1.5GB", true),
+        ("LOG_LEVEL", "loud", true),
+        ("MAX_RETRIES", "2.5", true),
+        ("MAX_RETRIES", "off", true),
+        ("CHATCLI_AGENT_CMD_TIMEOUT", "off", true),
+        ("CHATCLI_MCP_PERMISSION_TIMEOUT", "Off", false),
+        ("CHATCLI_SESSION_TTL", "1y", true),
+        ("CHATCLI_SESSION_TTL", "off", false),
+        ("CHATCLI_SESSION_AUTOSAVE_KEEP", "0", true),
+        ("CHATCLI_ACP_RUN_LOCK", "project", true),
     ];
     for (name, value, wrong) in cases {
         let world = World::new().env(name, value);
