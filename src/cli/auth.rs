@@ -120,7 +120,7 @@ async fn ask_for_key(provider: &'static Provider) -> Result<Option<String>, Stri
     let key = typed.trim_start_matches('\u{feff}').trim();
     let key = key.strip_prefix(&format!("{}=", provider.key_variable)).unwrap_or(key);
     let key = key.trim_matches(['"', '\'']);
-    if key.len() > MAX_KEY || !key.chars().all(|c| c.is_ascii_graphic()) {
+    if typed.trim_end().len() > MAX_KEY || !key.chars().all(|c| c.is_ascii_graphic()) {
         return Err("that is not a key: one is a single word of ASCII, of at most 16 KiB".into());
     }
     Ok(Some(key.to_owned()).filter(|key| !key.is_empty()))

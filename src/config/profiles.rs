@@ -59,7 +59,9 @@ pub fn read(dir: &Path) -> Result<Vec<Profile>, String> {
             .ok_or_else(|| fault("the `.auth-key` beside it is missing or does not open it"))?,
         Some(text) => text.into(),
     };
-    let store: Store = serde_json::from_slice(&json).map_err(|_| fault("it is damaged"))?;
+    // The parser's own message could quote a secret.
+    let store: Store = serde_json::from_slice(&json)
+        .map_err(|error| fault(&format!("it is damaged in line {}", error.line())))?;
     let order: Vec<_> = store.order.unwrap_or_default().into_values().flatten().flatten().collect();
     let mut profiles = Vec::new();
     for (id, profile) in store.profiles.unwrap_or_default() {

@@ -41,6 +41,8 @@ pub enum Error {
     Damaged(PathBuf, String),
     #[error("{0} has the newer format {1} and was left untouched; update chatcli")]
     Newer(PathBuf, u64),
+    #[error("{0} is over the limit of 1 GiB and was left untouched; shorten it or move it away")]
+    TooLarge(PathBuf),
     #[error("{0}: {1}; check its permissions and the free space")]
     Io(PathBuf, io::Error),
 }
@@ -156,6 +158,7 @@ impl Place {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
                 Error::Missing(self.name.clone())
             }
+            io::ErrorKind::FileTooLarge => Error::TooLarge(self.path.clone()),
             _ => Error::Io(self.path.clone(), error),
         }
     }
@@ -176,7 +179,7 @@ impl Place {
         // Stamped first: a write in between is then noticed, rather than taken for ours.
         let stamp = Stamp::of(&self.path.metadata().map_err(self.failed())?);
         let bytes = fs::read(&self.path, MAX_BYTES).map_err(self.failed())?;
-        let text = str::from_utf8(&bytes).map_err(damaged(&self.path))?;
+        let text = str::from_utf8(&bytes).map_err(|_| damaged(&self.path)("it is not UTF-8"))?;
         parse(&self.path, text.trim_start_matches('\u{feff}'), stamp)
     }
 

@@ -1,6 +1,7 @@
 //! Joins a live history with what another process wrote to its file. Turns are compared by their
 //! words, because the original drops our ids when it writes.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::History;
@@ -15,14 +16,17 @@ impl History {
     pub(super) fn merge(&mut self, mut theirs: Self, written: u64) -> bool {
         self.lend_earlier(&mut theirs);
         let (our_turns, their_turns) = (turns(self), turns(&theirs));
-        let common = our_turns.iter().zip(&their_turns).take_while(|(a, b)| same(a, b)).count();
+        let common =
+            our_turns.iter().zip(&their_turns).take_while(|(a, b)| words(a) == words(b)).count();
         let their_tail = &their_turns[common..];
         // Otherwise they took turns back, or saved another conversation under this name.
         let branched = common > 0 && !their_tail.is_empty();
-        let (mut added, mut superseded) = (Vec::new(), Vec::new());
+        let by_id: HashMap<_, _> = their_tail.iter().map(|turn| (turn[0].id, turn)).collect();
+        let by_words: HashMap<_, _> = their_tail.iter().map(|turn| (words(turn), turn)).collect();
+        let (mut added, mut superseded) = (Vec::new(), HashSet::new());
         for turn in &our_turns[common..] {
             let unwritten = said(turn).any(|entry| entry.born > written);
-            match their_tail.iter().find(|twin| twin[0].id == turn[0].id || same(twin, turn)) {
+            match by_id.get(&turn[0].id).or_else(|| by_words.get(&words(turn))) {
                 // They have only the steps that we had saved while the turn ran.
                 Some(twin) if unwritten && said(twin).count() < said(turn).count() => {
                     superseded.extend(said(twin).map(|entry| entry.id));
@@ -82,10 +86,11 @@ fn said(turn: Turn<'_>) -> impl Iterator<Item = &Arc<Entry>> {
     turn.iter().filter(|entry| is_said(entry))
 }
 
-fn same(a: Turn, b: Turn) -> bool {
-    // Compaction shortens old tool output, so that is told by its call.
-    fn words(entry: &Arc<Entry>) -> &str {
-        if entry.origin == Origin::Result { &entry.message.call_id } else { &entry.message.text }
-    }
-    said(a).map(words).eq(said(b).map(words))
+fn words(turn: Turn<'_>) -> Vec<&str> {
+    let words = said(turn).map(|entry| match entry.origin {
+        // Compaction shortens old tool output, so that is told by its call.
+        Origin::Result => entry.message.call_id.as_str(),
+        _ => &entry.message.text,
+    });
+    words.collect()
 }

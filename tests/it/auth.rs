@@ -70,6 +70,7 @@ fn a_bad_login_stores_nothing_and_loses_nothing() {
         ("openai", String::new(), "no key was given"),
         ("openai", "two words".into(), "not a key"),
         ("openai", "k".repeat(1 << 20), "not a key"),
+        ("openai", format!("OPENAI_API_KEY={}", "k".repeat(20_000)), "not a key"),
         ("nope", KEY.into(), "Unknown provider"),
         ("github-models", KEY.into(), "retired"),
         ("ollama", KEY.into(), "takes no key"),

@@ -249,9 +249,14 @@ fn add_call(piece: CallPiece, draft: &mut Draft) -> Result<(), Fault> {
         (same_id || name.is_empty() && piece.index.is_some())
             && (piece.index.is_none() || call.index == piece.index)
     });
+    // The cheap tests come first, so that a long call is not parsed again at each piece.
     let follows = |earlier: &str| {
         !name.is_empty()
-            && (piece.id.is_empty() || !arguments.trim().is_empty())
+            && arguments
+                .trim_start()
+                .chars()
+                .next()
+                .map_or(piece.id.is_empty(), |c| "{\"".contains(c))
             && earlier.trim_end().ends_with('}')
             && serde_json::from_str::<IgnoredAny>(earlier).is_ok()
     };

@@ -195,6 +195,9 @@ fn damaged_and_newer_files_are_named_skipped_and_left_alone() {
         assert_has(session.ask(&format!("/session save mcp-{id}")), cause);
         assert_eq!(world.read(autosave(id)), content);
     }
+    let sparse = std::fs::File::create(world.path(autosave("huge"))).unwrap();
+    sparse.set_len((1 << 30) + 1).unwrap();
+    assert_has(load_error(&world, &session, "huge").message, "over the limit of 1 GiB");
     assert_eq!(listed(&session, json!({})), [session.id.as_str()]);
 
     world.write(autosave(&session.id), "edited by hand");
