@@ -63,7 +63,11 @@ pub async fn make_room(
         // A thread must never be stuck behind a summary that cannot be had.
         Err(error) => {
             turn.say(&format!("⚠️ No summary could be made, so excerpts stand in for it: {error}"));
-            transcript(&older.messages, bytes(free / 5).clamp(400, 16_000))
+            // What the provider rejected must not come back in a summary, which is always sent.
+            let rejected = matches!(error, llm::Error::Rejected { .. });
+            let mut messages = older.messages.clone();
+            messages.retain(|message| !rejected || message.role != Role::Tool);
+            transcript(&messages, bytes(free / 5).clamp(400, 16_000))
         }
     };
     replace(turn, &older, &summary, free);

@@ -8,9 +8,10 @@ use super::{blocks, calls, compaction, quality};
 use crate::config::settings;
 use crate::llm::{self, Message, Model, Reply, Request, Role, Stop};
 use crate::mcp;
-use crate::session::{Mode, Steering, store};
+use crate::session::{Mode, Steering, Suspect, store};
 use crate::tools::{Event, Tool, Turn};
 
+pub(super) const MOST_STEPS: usize = 200;
 const OUTPUT_LIMIT: &str =
     "⚠️ The reply reached the output limit. Ask me to go on, or raise it with `/max-tokens`.";
 
@@ -119,9 +120,9 @@ impl Run {
         }
         if !self.delegated {
             let (steps, name) = (self.steps, settings::MAX_TURNS.name);
-            turn.say(&format!(
-                "⚠️ Stopped at the limit of {steps} steps. Ask me to go on, or raise `{name}`."
-            ));
+            let or =
+                if steps < MOST_STEPS { format!(", or raise `{name}`") } else { String::new() };
+            turn.say(&format!("⚠️ Stopped at the limit of {steps} steps. Ask me to go on{or}."));
         }
         Ok(Ending::StepLimit)
     }
@@ -151,11 +152,12 @@ impl Run {
             mcp::join(session, &mut tools).await;
         }
         turn.show_notices();
-        let mut request = self.request(&tools, anchor);
+        let mut request = self.request(&tools, anchor, None);
         if compaction::make_room(turn, &self.model, &request, false).await? {
-            request = self.request(&tools, anchor);
+            request = self.request(&tools, anchor, None);
         }
         let mut recoveries = 0..session.config().number(&settings::RECOVERY_ATTEMPTS);
+        let (mut suspects, mut without) = (Suspect::ALL.into_iter(), None);
         let mut reply = loop {
             match relay.call(&self.model, &request).await {
                 Err(error @ llm::Error::Overflow(_)) => {
@@ -167,15 +169,22 @@ impl Run {
                         return Err(error);
                     }
                 }
-                Err(llm::Error::ImageRejected(cause)) if session.state().history.drop_images() => {
-                    turn.say(&format!(
-                        "⚠️ The provider refused an image, so a note replaces it. {cause}"
-                    ));
+                Err(llm::Error::Rejected { cause, fix }) => {
+                    let history = session.state().history.clone();
+                    without = suspects.find(|suspect| history.clone().withhold(*suspect));
+                    let Some(Suspect { name, .. }) = without else {
+                        return Err(llm::Error::Rejected { cause, fix });
+                    };
+                    turn.say(&format!("⚠️ {cause}. Trying again without {name}."));
                 }
                 other => break other?,
             }
-            request = self.request(&tools, anchor);
+            request = self.request(&tools, anchor, without);
         };
+        // Only now, so that a rejection for any other reason costs nothing.
+        if let Some(suspect) = without {
+            session.state().history.withhold(suspect);
+        }
         compaction::observe(turn, &request, reply.usage);
         if self.mode == Mode::Chat {
             reply.message.calls.clear();
@@ -191,9 +200,13 @@ impl Run {
         Ok((reply, request, tools))
     }
 
-    fn request(&self, tools: &[Tool], anchor: &str) -> Request {
+    fn request(&self, tools: &[Tool], anchor: &str, without: Option<Suspect>) -> Request {
         let native_calls = self.mode == Mode::Coder;
-        let mut messages = self.turn.session.state().history.for_model(&self.model, native_calls);
+        let mut history = self.turn.session.state().history.clone();
+        if let Some(suspect) = without {
+            history.withhold(suspect);
+        }
+        let mut messages = history.for_model(&self.model, native_calls);
         if !self.relevant.is_empty() {
             // Always on the turn's own prompt, so that what follows it stays cached from step to step.
             let is_prompt = |message: &Arc<Message>| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::run::{Ending, Run};
+use super::run::{Ending, MOST_STEPS, Run};
 use super::{extraction, instructions, subagent};
 use crate::config::settings;
 use crate::context::{self, Assembled};
@@ -11,8 +11,6 @@ use crate::policy;
 use crate::session::{Mode, Session, store};
 use crate::sys;
 use crate::tools::{self, Turn, checkpoint};
-
-const MOST_STEPS: usize = 200;
 
 /// Answers the user's message. `typed` is what the user wrote, if a template changed it.
 pub async fn answer(
@@ -39,7 +37,7 @@ pub async fn answer(
     match (&ending, mode) {
         (Ok(Ending::Refusal), _) => checkpoint::drop_refused_turn(session).await,
         // Kept, a prompt that the provider cannot take would fail every later one too.
-        (Err(llm::Error::Overflow(_) | llm::Error::Rejected(_)), _)
+        (Err(llm::Error::Overflow(_) | llm::Error::Rejected { .. }), _)
         | (Err(_) | Ok(Ending::Cancelled), Mode::Chat) => {
             session.state().history.drop_unanswered_prompt();
         }
@@ -67,14 +65,11 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
         check_rules(session).await;
         tools = tools::offered(session, Some(subagent::tool())).await;
     }
-    let steps = session
-        .config()
-        .parsed(&settings::MAX_TURNS, |text| text.parse().ok().filter(|steps: &usize| *steps > 0));
     let run = Run {
         model,
         system: instructions::system(mode, &session.workspace(), &context.stable).into(),
         relevant: context.relevant,
-        steps: steps.min(MOST_STEPS),
+        steps: session.config().number(&settings::MAX_TURNS).min(MOST_STEPS),
         delegated: false,
         mode,
         tools,

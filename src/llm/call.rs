@@ -15,12 +15,11 @@ use super::fault::{Fault, Kind};
 use super::retry::Backoff;
 use super::wire::{self, Draft, Wire};
 use super::{Error, Listener, Model, Reply, Request, aws};
-use crate::config::{http, settings};
+use crate::config::{YEAR, http, settings};
 use crate::sys::text;
 
 const MAX_ERROR_BODY: usize = 64 << 10;
 const USAGE_PATIENCE: Duration = Duration::from_secs(3);
-const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const BYTES_PER_TOKEN: usize = 4;
 
 impl Model {
@@ -69,7 +68,7 @@ impl Model {
         let text_bytes = body.len().saturating_sub(image_bytes);
         let mut draft = Draft::new(listener);
         self.stream(body, &mut draft, listener).await.map_err(|mut fault| {
-            if image_bytes > 0 && fault.blames_an_image() {
+            if image_bytes > 0 && fault.blames_an_image(image_bytes > text_bytes) {
                 fault.kind = Kind::Image;
             }
             fault
@@ -91,7 +90,7 @@ impl Model {
         listener: &dyn Listener,
     ) -> Result<(), Fault> {
         let idle = Some(self.config.duration(&settings::STREAM_IDLE)).filter(|d| !d.is_zero());
-        let idle = idle.map_or(NO_LIMIT, |idle| idle.min(NO_LIMIT));
+        let idle = idle.unwrap_or(YEAR);
         let silent =
             || Fault::new(Kind::Passing, format!("sent nothing for {}", text::spoken(idle)));
         let request = self.request(self.endpoint.url.clone(), Some(body))?;

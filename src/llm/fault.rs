@@ -28,6 +28,8 @@ pub(super) enum Kind {
     Address,
     Unreachable,
     Rejected,
+    /// The reply is past one of our limits.
+    Oversized,
 }
 
 /// Phrases that tell a kind, since no two providers share error codes. The first match counts.
@@ -49,6 +51,7 @@ const PHRASES: &[(Kind, &[&str])] = &[
     (Kind::Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
     (Kind::Model, &["model_not_supported", "no endpoints found", "access to the model"]),
     (Kind::Model, &["on-demand throughput"]),
+    (Kind::Rejected, &["requires moderation"]),
 ];
 
 /// What comes just before the true window in an overflow error.
@@ -58,6 +61,7 @@ pub(super) struct Fault {
     pub kind: Kind,
     /// What the provider did, to follow its name.
     what: String,
+    status: Option<u16>,
     /// How long the provider asked us to wait.
     pub wait: Option<Duration>,
     /// The true window, if an overflow error names it.
@@ -66,7 +70,7 @@ pub(super) struct Fault {
 
 impl Fault {
     pub fn new(kind: Kind, what: impl Into<String>) -> Self {
-        Self { kind, what: what.into(), wait: None, window: None }
+        Self { kind, what: what.into(), status: None, wait: None, window: None }
     }
 
     /// An event that cannot be read.
@@ -145,14 +149,20 @@ impl Fault {
         let stated = (BEFORE_WINDOW.iter().filter(|_| kind == Kind::Overflow))
             .find_map(|words| lower.split_once(words)?.1.split([' ', ')']).next()?.parse().ok());
         let window = json["error"]["n_ctx"].as_u64().or(stated).filter(|window| *window > 0);
-        Self { kind, what, wait, window }
+        Self { kind, what, status, wait, window }
     }
 
-    /// Whether the provider's words are about an image.
-    pub fn blames_an_image(&self) -> bool {
+    /// Whether the provider's words are about an image, or about the bytes of a request that is
+    /// `mostly_images`.
+    pub fn blames_an_image(&self, mostly_images: bool) -> bool {
         let what = self.what.to_lowercase();
-        !matches!(self.kind, Kind::Key | Kind::Quota | Kind::Overflow)
-            && ["image", " vision", "multimodal"].iter().any(|word| what.contains(word))
+        match self.kind {
+            Kind::Key | Kind::Quota => false,
+            Kind::Overflow => mostly_images && self.status == Some(413),
+            // A rate limit may count images.
+            _ if self.status == Some(429) => false,
+            _ => ["image", " vision", "multimodal"].iter().any(|word| what.contains(word)),
+        }
     }
 
     pub fn cause(&self, model: &Model) -> String {
@@ -211,12 +221,12 @@ impl Fault {
             }
             _ => "Try another `/model` or `/newsession`".into(),
         };
-        let line = redact(&format!("{}. {fix}.", self.cause(model))).into_owned();
+        let [cause, fix] = [self.cause(model), fix].map(|words| redact(&words).into_owned());
+        let line = format!("{cause}. {fix}.");
         match self.kind {
             Kind::Key => Error::Credentials(line),
             Kind::Overflow => Error::Overflow(line),
-            Kind::Image => Error::ImageRejected(line),
-            Kind::Rejected => Error::Rejected(line),
+            Kind::Image | Kind::Rejected => Error::Rejected { cause, fix },
             _ => Error::Other(line),
         }
     }

@@ -73,11 +73,9 @@ pub enum Error {
     Credentials(String),
     #[error("{0}")]
     Overflow(String),
-    #[error("{0}")]
-    ImageRejected(String),
     /// The provider will not take this request; sending it again cannot help.
-    #[error("{0}")]
-    Rejected(String),
+    #[error("{cause}. {fix}.")]
+    Rejected { cause: String, fix: String },
     #[error("{0}")]
     Other(String),
 }

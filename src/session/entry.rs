@@ -81,6 +81,8 @@ pub(super) struct Entry {
     pub shown: Vec<Shown>,
     /// A provider refused its images, so they are not sent again.
     pub images_refused: bool,
+    /// A provider took a request only without it, so a note is sent in its place.
+    pub withheld: bool,
     /// For a summary, the number of messages that it stands for.
     pub summary_of: usize,
     /// Another program wrote it, so its text may hold markup, and nothing says how it was shown.
@@ -99,6 +101,7 @@ impl Entry {
             typed: None,
             shown: Vec::new(),
             images_refused: false,
+            withheld: false,
             summary_of: 0,
             foreign: false,
             stored: OnceLock::new(),
@@ -108,6 +111,17 @@ impl Entry {
     /// The words of a prompt as the user gave them.
     pub fn typed(&self) -> &str {
         self.typed.as_deref().unwrap_or(&self.message.text)
+    }
+
+    /// The message as a model gets it.
+    pub fn sent(&self) -> Arc<Message> {
+        const NOTE: &str = "[This content is left out: the provider rejected a request that held \
+            it. Work on without it, or ask for a smaller part.]";
+        if !self.withheld {
+            return self.message.clone();
+        }
+        let Message { role, is_error, ref call_id, .. } = *self.message;
+        Arc::new(Message { role, is_error, call_id: call_id.clone(), ..Message::user(NOTE) })
     }
 
     /// Whether a model's view of the conversation can start here.

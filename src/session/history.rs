@@ -66,14 +66,14 @@ impl History {
         self.changed = tick();
     }
 
-    fn edit(&mut self, index: usize) -> &mut Entry {
+    pub(super) fn edit(&mut self, index: usize) -> &mut Entry {
         self.changed = tick();
         let entry = Arc::make_mut(&mut self.entries[index]);
         (entry.foreign, entry.stored) = (false, OnceLock::new());
         entry
     }
 
-    fn last(&self, origin: Origin) -> Option<usize> {
+    pub(super) fn last(&self, origin: Origin) -> Option<usize> {
         self.entries.iter().rposition(|entry| entry.origin == origin)
     }
 
@@ -97,18 +97,6 @@ impl History {
         if let Some(turn) = self.last_turn() {
             self.cut_from(turn);
         }
-    }
-
-    /// Replaces every image by a note, after a provider refused one. False if there was none.
-    pub fn drop_images(&mut self) -> bool {
-        let before = self.changed;
-        for index in self.start..self.entries.len() {
-            let entry = &self.entries[index];
-            if !entry.message.images.is_empty() && !entry.images_refused {
-                self.edit(index).images_refused = true;
-            }
-        }
-        self.changed != before
     }
 
     /// Every turn with the words that started it, oldest first.
@@ -148,7 +136,7 @@ impl History {
     }
 
     /// The entries that the model sees, each with its place.
-    fn visible(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> {
+    pub(super) fn visible(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> {
         let entries = self.entries.iter().map(Arc::as_ref).enumerate().skip(self.start);
         entries.filter(|(_, entry)| entry.origin != Origin::System)
     }
@@ -164,7 +152,7 @@ impl History {
 
     /// An estimate for the messages that the model sees.
     pub fn tokens(&self) -> u64 {
-        self.visible().map(|(_, entry)| estimate_tokens(&entry.message)).sum()
+        self.visible().map(|(_, entry)| estimate_tokens(&entry.sent())).sum()
     }
 
     /// Everything that was said, summarised or not.
@@ -194,7 +182,7 @@ impl History {
         let waiting = prompt.filter(|_| prompt > self.last(Origin::Reply));
         let (mut end, mut kept) = (waiting.unwrap_or(self.entries.len()), 0);
         for (index, entry) in self.visible().rev().take(messages) {
-            kept += estimate_tokens(&entry.message);
+            kept += estimate_tokens(&entry.sent());
             if kept > tokens {
                 break;
             }
@@ -209,7 +197,7 @@ impl History {
         Some(Older {
             last: older.last()?.id,
             request: split.map(|index| self.entries[index].message.clone()),
-            messages: older.iter().map(|entry| entry.message.clone()).collect(),
+            messages: older.iter().map(|entry| entry.sent()).collect(),
         })
     }
 

@@ -13,6 +13,7 @@ mod repair;
 mod search;
 mod steering;
 pub mod store;
+mod suspect;
 mod transcript;
 mod workspace;
 
@@ -26,6 +27,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use search::{Found, search};
 use serde::{Deserialize, Serialize};
 pub use steering::{Listening, Steering};
+pub use suspect::Suspect;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 pub use transcript::Replayed;

@@ -73,6 +73,8 @@ struct Ours<'a> {
     reasoning: Option<Cow<'a, Reasoning>>,
     #[serde(default, skip_serializing_if = "is_zero")]
     images_refused: bool,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    withheld: bool,
 }
 
 fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
@@ -138,6 +140,7 @@ impl Entry {
                 shown: Cow::from(&self.shown),
                 reasoning: message.reasoning.as_ref().map(Cow::Borrowed),
                 images_refused: self.images_refused,
+                withheld: self.withheld,
             }),
         }
     }
@@ -190,6 +193,7 @@ pub(super) fn entry(raw: &RawValue, place: usize) -> Result<Arc<Entry>, String> 
             typed: ours.typed.map(Cow::into_owned),
             shown: ours.shown.into_owned(),
             images_refused: ours.images_refused,
+            withheld: ours.withheld,
             ..entry
         },
         None => Entry { id: derived_id(&entry.message.text, place), foreign: true, ..entry },

@@ -67,7 +67,7 @@ fn interrupted() -> Arc<Message> {
 
 /// The repairs that need no other message.
 fn tidy(entry: &Entry, model: &Model) -> Arc<Message> {
-    let mut message = entry.message.clone();
+    let mut message = entry.sent();
     if message.reasoning.as_ref().is_some_and(|reasoning| reasoning.model != model.id) {
         Arc::make_mut(&mut message).reasoning = None;
     }

@@ -66,7 +66,7 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
         let found = results.iter().position(|result| result.message.call_id == call.id);
         let result = found.map(|index| results.remove(index));
         let input = call.arguments.clone();
-        let shown = match result.map(|result| (result.shown.first(), result.foreign)) {
+        let shown = match result.map(|it| (it.shown.first(), it.foreign || it.withheld)) {
             Some((Some(shown), _)) => Shown { input, ..shown.clone() },
             Some((None, false)) => continue,
             _ => {

@@ -19,11 +19,13 @@ fn a_rejected_prompt_is_left_out_but_work_already_done_is_kept() {
     let world = World::new();
     let session = world.session();
     let rejected = || fail(400, "Flagged by the content filter");
-    world.model.script([rejected(), call("list_directory", json!({})), rejected(), say("Fine.")]);
+    let step = call("list_directory", json!({}));
+    world.model.script([rejected(), step, rejected(), rejected(), say("Fine.")]);
     assert_has(&session.prompt("at once").error().message, "content filter");
     assert_eq!(session.prompt("after a step").error().code, -32603);
     assert_eq!(session.ask("next"), "Fine.");
     assert_eq!(world.model.last().user_texts(), ["after a step", "next"]);
+    assert_lacks(world.model.last().last_result(), "left out");
 }
 
 #[test]

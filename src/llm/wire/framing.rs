@@ -50,7 +50,7 @@ impl Reader {
             || held.sum::<usize>() + self.unread.len() > MAX_EVENT
             || draft.size() > MAX_TEXT
         {
-            return Err(Fault::new(Kind::Rejected, "sent a reply that is over the size limit"));
+            return Err(Fault::new(Kind::Oversized, "sent a reply that is over the size limit"));
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ fn deliver(wire: Wire, name: &str, event: &[u8], draft: &mut Draft) -> Result<()
         Err(_) => wire.decode(name, &String::from_utf8_lossy(event), draft)?,
     }
     if draft.is_overfull() {
-        return Err(Fault::new(Kind::Rejected, "sent a reply of more than 1024 parts"));
+        return Err(Fault::new(Kind::Oversized, "sent a reply of more than 1024 parts"));
     }
     Ok(())
 }

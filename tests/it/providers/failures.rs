@@ -35,10 +35,10 @@ fn a_hopeless_call_is_not_retried_and_names_its_fix() {
         (fail(422, &"é".repeat(100_000)), -32603, "422"),
     ];
     let world = World::new();
-    let session = world.session();
+    let agent = world.agent();
     for (number, (reply, code, words)) in (1..).zip(cases) {
         world.model.script([reply]);
-        let error = session.prompt("Hello").error().clone();
+        let error = agent.session().prompt("Hello").error().clone();
         assert_has(&error.message, words);
         assert_eq!((error.code, world.model.count()), (code, number), "{words}");
         assert!(error.message.chars().count() < 600);

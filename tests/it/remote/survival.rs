@@ -68,7 +68,7 @@ fn r5_the_latest_client_drives_and_gets_the_open_dialog() {
 #[test]
 fn a_client_that_resumes_a_live_turn_learns_of_its_open_call_and_its_failure() {
     let world = World::new();
-    world.model.script([write_file(), fail(400, "Not like this")]);
+    world.model.script([write_file(), fail(402, "Not like this")]);
     let server = world.listen(&["--listen", BOTH[0]]);
     let (first, second) = (server.agent().session(), server.agent());
     first.on_permission(|_| Answer::Silence);

@@ -4,6 +4,7 @@ mod commands;
 mod compaction;
 mod endurance;
 mod methods;
+mod rejection;
 mod store;
 
 use crate::support::*;
