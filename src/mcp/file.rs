@@ -60,7 +60,9 @@ impl File {
 
 fn list(text: &str) -> Result<Vec<Listed>, String> {
     type Object<'a> = BTreeMap<String, &'a RawValue>;
-    let not_json = |error: serde_json::Error| format!("not valid JSON: {error}");
+    let not_json = |error: serde_json::Error| {
+        format!("not valid JSON: {error} (JSON has no comments or trailing commas)")
+    };
     let line_of = |part: &RawValue| {
         let offset = part.get().as_ptr().addr() - text.as_ptr().addr();
         1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count()

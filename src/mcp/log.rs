@@ -1,7 +1,7 @@
 //! What a server printed and what happened to it, without its secrets.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use parking_lot::Mutex;
 
@@ -17,7 +17,7 @@ const MIN_SECRET_BYTES: usize = 3;
 pub struct Log {
     lines: Mutex<VecDeque<String>>,
     /// Longest first, so that one inside another leaves nothing of the longer.
-    secrets: Mutex<Vec<String>>,
+    secrets: Mutex<BTreeSet<(Reverse<usize>, String)>>,
 }
 
 impl Log {
@@ -25,13 +25,8 @@ impl Log {
     pub const MAX_READ_BYTES: usize = 16 << 10;
 
     pub fn hide(&self, secret: &str) {
-        let mut secrets = self.secrets.lock();
-        for line in secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES) {
-            if !secrets.iter().any(|known| known == line) {
-                secrets.push(line.to_owned());
-            }
-        }
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
+        self.secrets.lock().extend(lines.map(|line| (Reverse(line.len()), line.to_owned())));
     }
 
     /// The text as one bounded line without the secrets.
@@ -39,7 +34,7 @@ impl Log {
         let (secrets, text) = (self.secrets.lock(), text::head(text, Self::MAX_READ_BYTES));
         let masked = secrets
             .iter()
-            .fold(redact(text).into_owned(), |text, secret| text.replace(secret, "***"));
+            .fold(redact(text).into_owned(), |text, (_, secret)| text.replace(secret, "***"));
         text::head(masked.trim_end(), MAX_LINE_BYTES).replace(char::is_control, " ")
     }
 

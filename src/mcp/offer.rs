@@ -85,10 +85,7 @@ fn object_schema(schema: Value) -> Option<Value> {
         for (name, own) in
             branches.iter().filter_map(|branch| branch.get("properties")?.as_object()).flatten()
         {
-            let merged = properties.entry(name).or_insert_with(|| own.clone());
-            if merged != own {
-                *merged = json!({"anyOf": [merged.take(), own]});
-            }
+            add_form(properties.entry(name).or_insert_with(|| own.clone()), own);
         }
     }
     root.retain(|key, _| !matches!(&**key, "$schema" | "enum" | "not" | "required"));
@@ -98,6 +95,19 @@ fn object_schema(schema: Value) -> Option<Value> {
     let mut root = Value::Object(root);
     give_arrays_items(&mut root);
     Some(root)
+}
+
+/// Lets a property take one more form. The union stays flat, since providers limit nesting.
+fn add_form(property: &mut Value, form: &Value) {
+    if property == form {
+        return;
+    }
+    let bare = property.as_object_mut().filter(|keys| keys.len() == 1);
+    match bare.and_then(|keys| keys.get_mut("anyOf")?.as_array_mut()) {
+        Some(forms) if forms.contains(form) => {}
+        Some(forms) => forms.push(form.clone()),
+        None => *property = json!({"anyOf": [property.take(), form]}),
+    }
 }
 
 fn may_be_object(kind: Option<&Value>) -> bool {

@@ -140,7 +140,10 @@ fn a_fault_names_the_file_the_line_and_the_cause() {
     let world = world();
     let session = world.session();
     for (text, cause) in [
-        ("{\"mcpServers\": {\n\"a\": {},\n}}", "not valid JSON: key must be a string at line 3"),
+        (
+            "{\"mcpServers\": {\n\"a\": {},\n}}",
+            "not valid JSON: key must be a string at line 3 column 1 (JSON has no comments or trailing commas)",
+        ),
         (
             "{\"mcpServers\": {\"a\": {\n\"command\": \"x\",\n\"args\": \"-y\"}}}",
             "line 3: `args` must be a list of strings",

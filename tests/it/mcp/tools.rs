@@ -125,3 +125,15 @@ fn many_tools_wait_behind_a_look_up() {
     assert!(world.model.last().tool("mcp_zap").is_some());
     assert_eq!(use_tool(&world, &session, "mcp_zap", json!({})).1, "called zap");
 }
+
+#[test]
+fn the_forms_of_a_property_that_branches_share_make_one_flat_union() {
+    let branches = ["a", "b", "c", "b"].map(|it| json!({"properties": {"do": {"const": it}}}));
+    let (world, session, _site) =
+        open(vec![json!({"name": "act", "inputSchema": {"oneOf": branches}})]);
+    offered(&world, &session);
+    assert_eq!(
+        world.model.last().tool("mcp_act").unwrap().schema["properties"]["do"],
+        json!({"anyOf": [{"const": "a"}, {"const": "b"}, {"const": "c"}]})
+    );
+}
