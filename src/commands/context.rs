@@ -221,7 +221,7 @@ fn merge(session: &Session, args: &Args) -> Answer {
     let words = disk::words(&args["new-name-and-names"]);
     let [name, _, _, ..] = words.as_slice() else { return Err(Failure::Usage) };
     let parts = words[1..].iter().map(|name| bundles::find(session, name)?.load());
-    let mut bundle = Bundle::merged(name, parts.collect::<Result<_, _>>()?)?;
+    let mut bundle = Bundle::merged(name, parts)?;
     bundles::create(session, &mut bundle, false)?;
     Ok(format!("Merged into {}.", summary(&bundle)))
 }

@@ -1,6 +1,9 @@
 //! Commands that are all disk work.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
 
 use super::{Answer, Args};
 use crate::session::Session;
@@ -22,9 +25,22 @@ pub async fn run(turn: &Turn, args: &Args, work: fn(&Session, &Args) -> Answer) 
     sys::blocking(move || work(&session, &args)).await
 }
 
-/// Split as a shell would, or at spaces if a quote is left open.
+/// For work that all sessions can want at once. It queues, or each would take a thread.
+pub async fn in_background<T: Send + 'static>(
+    session: &Arc<Session>,
+    work: impl FnOnce(&Session) -> T + Send + 'static,
+) -> T {
+    static THREADS: Semaphore = Semaphore::const_new(4);
+    let (_thread, session) = (THREADS.acquire().await, session.clone());
+    sys::blocking(move || work(&session)).await
+}
+
+/// Split as a shell would, or at spaces if a quote is left open. A `#` starts no comment.
 pub fn words(typed: &str) -> Vec<String> {
-    shlex::split(typed).unwrap_or_else(|| typed.split_whitespace().map(Into::into).collect())
+    match shlex::split(&typed.replace('#', "\0")) {
+        Some(words) => words.iter().map(|word| word.replace('\0', "#")).collect(),
+        None => typed.split_whitespace().map(Into::into).collect(),
+    }
 }
 
 /// Where a path that the user typed really leads. Blocks.

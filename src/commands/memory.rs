@@ -65,7 +65,7 @@ fn remember(session: &Session, args: &Args) -> Answer {
     let bracketed = typed.strip_prefix('[').and_then(|rest| rest.split_once(']'));
     let (category, content) = bracketed
         .filter(|(word, rest)| {
-            word.trim().chars().all(char::is_alphabetic) && !rest.starts_with('(')
+            CATEGORIES.contains(&&*word.trim().to_lowercase()) && !rest.starts_with('(')
         })
         .unwrap_or(("", typed));
     store(session, Fact::learned(session, content, category, Provenance::User)?)

@@ -70,8 +70,8 @@ pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
         hint: command.hint(),
     });
     let mut listed: Vec<_> = modes.chain(built_in).collect();
-    listed.extend(templates::listed(session).await);
-    listed.extend(skill::listed(session).await);
+    let on_disk = |session: &Session| [templates::listed(session), skill::listed(session)];
+    listed.extend(disk::in_background(session, on_disk).await.into_iter().flatten());
     let mut names = std::collections::HashSet::new();
     listed.retain(|command| names.insert(command.name.clone()));
     listed

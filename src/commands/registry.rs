@@ -7,6 +7,9 @@ use futures::future::BoxFuture;
 use crate::sys::text;
 use crate::tools::Turn;
 
+/// In bytes. A cause often quotes what was typed.
+const MAX_CAUSE: usize = 4000;
+
 pub struct Command {
     pub name: &'static str,
     pub about: &'static str,
@@ -104,7 +107,9 @@ impl Command {
         match answer {
             Ok(markdown) => markdown,
             Err(Failure::Usage) => self.usage(),
-            Err(Failure::Failed(cause)) => format!("Command failed: {cause}"),
+            Err(Failure::Failed(cause)) => {
+                format!("Command failed: {}", text::ends(&cause, MAX_CAUSE))
+            }
         }
     }
 

@@ -28,10 +28,9 @@ pub const COMMANDS: &[Command] = &[Command {
     ],
 }];
 
-/// The skills that a user can invoke by name.
-pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
-    let session = session.clone();
-    let all = sys::blocking(move || skills::all(&session)).await;
+/// The skills that a user can invoke by name. Blocks.
+pub fn listed(session: &Session) -> Vec<Listed> {
+    let all = skills::all(session);
     let listed = all.iter().filter(|skill| is_command(skill)).map(|skill| Listed {
         name: skill.name.clone(),
         about: text::one_line(&skill.description, 200),

@@ -9,12 +9,14 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 
-use super::Reader;
+use super::{Budget, Reader};
 use crate::session::{Session, Workspace};
 use crate::sys;
 
 /// The largest instruction file, rule or skill.
 pub const MAX_MARKDOWN: u64 = 1 << 20;
+/// Of the rules or skills of one directory. Links could make one file count without end.
+const MAX_PLACE: usize = 32 << 20;
 
 /// Differs whenever a file's content does.
 #[derive(Clone, Copy, PartialEq)]
@@ -120,6 +122,25 @@ impl Place {
 
     pub fn join(&self, path: impl AsRef<Path>) -> Self {
         Self { dir: self.dir.join(path), confined_to: self.confined_to.clone() }
+    }
+
+    /// Loads files from here until they are too much together.
+    pub fn bounded<T>(
+        &self,
+        session: &Session,
+        files: impl Iterator<Item = Arc<T>>,
+        bytes: fn(&T) -> usize,
+    ) -> Vec<Arc<T>> {
+        let mut room = Budget::new(MAX_PLACE);
+        let fits = |file: &Arc<T>| {
+            let fits = room.take(bytes(file));
+            if !fits {
+                let (dir, most) = (self.dir.display(), MAX_PLACE >> 20);
+                session.notify(format!("`{dir}` holds over {most} MiB; the rest was skipped."));
+            }
+            fits
+        };
+        files.take_while(fits).collect()
     }
 
     /// Whether a file found here may be used. A project's link could lead to a secret, so it must

@@ -1,7 +1,6 @@
 //! `AGENTS.md`, its siblings, and rules.
 
 use std::collections::HashSet;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +18,7 @@ struct Instructions {
     path: PathBuf,
     real: PathBuf,
     text: String,
+    bytes: usize,
     /// If there are any, it applies only to these files.
     paths: Globs,
 }
@@ -81,15 +81,15 @@ fn named_files(session: &Session, projects: &[Place]) -> Vec<Arc<Instructions>> 
 fn rules(session: &Session, projects: &[Place]) -> Vec<Arc<Instructions>> {
     let in_place = |place: Place| {
         let paths = files::entries(&place.dir).into_iter();
-        (paths.filter(|path| files::has_extension(path, "md")))
-            .filter_map(move |path| load(session, &place, &path, true))
+        let rules = (paths.filter(|path| files::has_extension(path, "md")))
+            .filter_map(|path| load(session, &place, &path, true));
+        place.bounded(session, rules, |rule| rule.bytes)
     };
     let local: Vec<_> =
         projects.iter().flat_map(|project| in_place(project.join(".chatcli/rules"))).collect();
     let replaced: HashSet<_> = local.iter().map(|rule| rule.path.file_name()).collect();
-    let mut rules: Vec<_> = in_place(Place::of_user(session.config().dir().join("rules")))
-        .filter(|rule| !replaced.contains(&rule.path.file_name()))
-        .collect();
+    let mut rules = in_place(Place::of_user(session.config().dir().join("rules")));
+    rules.retain(|rule| !replaced.contains(&rule.path.file_name()));
     rules.extend(local);
     rules
 }
@@ -97,13 +97,16 @@ fn rules(session: &Session, projects: &[Place]) -> Vec<Arc<Instructions>> {
 fn load(session: &Session, place: &Place, path: &Path, is_rule: bool) -> Option<Arc<Instructions>> {
     let parse = |path: &Path| {
         let (text, real) = files::read_markdown(path)?;
+        let bytes = text.len();
         let (paths, text) = if is_rule {
-            let (matter, body) = front_matter::split(&text).map_err(io::Error::other)?;
+            let (matter, body) = front_matter::split(&text)?;
+            matter.check(|key| key == "paths")?;
             (matter.list("paths"), body)
         } else {
             (Vec::new(), text.trim())
         };
-        Ok(Instructions { path: path.into(), real, text: text.into(), paths: Globs::new(paths)? })
+        let paths = Globs::new(paths)?;
+        Ok(Instructions { path: path.into(), real, text: text.into(), bytes, paths })
     };
     files::cached(session, path, parse).filter(|file| place.admits(session, path, &file.real))
 }

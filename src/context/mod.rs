@@ -18,9 +18,10 @@ pub use files::Stamp;
 use prompt::Prompt;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::llm::{Choice, Model};
+use crate::llm::{Choice, Effort, Model};
 use crate::session::{Mode, Session};
 use crate::sys;
+use crate::sys::front_matter::FrontMatter;
 
 #[derive(Default)]
 pub struct Assembled {
@@ -84,6 +85,17 @@ fn gather(session: &Session, reader: &Reader, prompt: &str) -> Assembled {
         *text = config.redact(text.trim_end()).into_owned();
     }
     assembled
+}
+
+/// The model and effort that a skill or template asks for.
+pub fn choice_in(matter: &FrontMatter) -> Choice {
+    /// Words that Claude Code's files have for `model`, and that no provider knows.
+    const NO_MODEL: [&str; 5] = ["inherit", "default", "haiku", "sonnet", "opus"];
+    Choice {
+        model: matter.text("model").filter(|model| !NO_MODEL.contains(&&*model.to_lowercase())),
+        effort: matter.text("effort").as_deref().and_then(Effort::parse),
+        ..Choice::default()
+    }
 }
 
 /// Appends a titled section, unless it has no body.

@@ -1,12 +1,14 @@
 //! The `---` block that opens a template, skill or rule. Values are text, or lists of text.
 
 use std::collections::HashMap;
+use std::io;
 
 use yaml_rust2::parser::{Event, Parser};
 
-#[derive(Debug, thiserror::Error)]
-#[error("its front matter is never closed; add a `---` line after it")]
-pub struct Unclosed;
+use super::text;
+
+/// Its triggers and paths are tried at every turn.
+const MAX_BYTES: usize = 32 << 10;
 
 enum Value {
     Text(String),
@@ -18,11 +20,11 @@ enum Value {
 pub struct FrontMatter {
     values: HashMap<String, Value>,
     /// Keys whose value opens as a YAML list, mapping or quotation and is none. They read verbatim.
-    pub malformed: Vec<String>,
+    malformed: Vec<String>,
 }
 
 /// The front matter, empty if there is none, and the trimmed body. `text` has LF line ends.
-pub fn split(text: &str) -> Result<(FrontMatter, &str), Unclosed> {
+pub fn split(text: &str) -> io::Result<(FrontMatter, &str)> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let text = text.trim();
     let mut lines = text.split_inclusive('\n');
@@ -31,13 +33,16 @@ pub fn split(text: &str) -> Result<(FrontMatter, &str), Unclosed> {
     };
     let mut end = opening.len();
     for line in lines {
-        if is_fence(line) {
+        if is_fence(line) && end > MAX_BYTES {
+            let most = MAX_BYTES >> 10;
+            return Err(io::Error::other(format!("its front matter is over {most} KiB")));
+        } else if is_fence(line) {
             let body = text[end + line.len()..].trim();
             return Ok((FrontMatter::parse(&text[opening.len()..end]), body));
         }
         end += line.len();
     }
-    Err(Unclosed)
+    Err(io::Error::other("its front matter is never closed; add a `---` line after it"))
 }
 
 impl FrontMatter {
@@ -53,16 +58,28 @@ impl FrontMatter {
             let Some((key, rest)) = entry.split_once(':') else { continue };
             let key = key.trim().to_lowercase();
             let first_line = rest.lines().next().unwrap_or_default().trim();
-            if first_line.is_empty() || first_line.starts_with(['"', '\'', '[', '{', '|', '>']) {
-                if let Some(values) = yaml(entry) {
-                    matter.values.extend(values);
-                    continue;
+            if let Some(values) = yaml(entry) {
+                matter.values.extend(values);
+            } else if let Some(items) = dashed(rest).filter(|_| first_line.is_empty()) {
+                matter.values.insert(key, Value::List(items));
+            } else {
+                if first_line.is_empty() || first_line.starts_with(['"', '\'', '[', '{', '|', '>'])
+                {
+                    matter.malformed.push(key.clone());
                 }
-                matter.malformed.push(key.clone());
+                matter.values.insert(key, Value::Text(rest.trim().to_owned()));
             }
-            matter.values.insert(key, Value::Text(rest.trim().to_owned()));
         }
         matter
+    }
+
+    /// Fails if a key that is of no use verbatim is malformed.
+    pub fn check(&self, must_be_yaml: fn(&str) -> bool) -> io::Result<()> {
+        let Some(key) = self.malformed.iter().find(|key| must_be_yaml(key)) else { return Ok(()) };
+        Err(io::Error::other(format!(
+            "`{}` in its front matter is not valid YAML; check its quotes and brackets",
+            text::one_line(key, 40)
+        )))
     }
 
     /// The value unless it is blank. A list reads back as it was written: `[a, b]`.
@@ -95,6 +112,17 @@ impl FrontMatter {
     pub fn flag(&self, key: &str) -> Option<bool> {
         Some(matches!(self.text(key)?.to_lowercase().as_str(), "true" | "yes" | "on" | "1"))
     }
+}
+
+/// The items of a list that YAML refuses, for tabs or for a bare `- *.rs`.
+fn dashed(lines: &str) -> Option<Vec<String>> {
+    let item = |line: &str| {
+        let item = line.strip_prefix('-')?;
+        let uncommented = item.split(" #").next()?;
+        Some(uncommented.trim().trim_matches(['"', '\'']).to_owned())
+    };
+    let lines = lines.lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(item).collect()
 }
 
 /// Each unindented line, with the indented lines and list items under it.

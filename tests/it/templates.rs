@@ -210,6 +210,7 @@ fn bad_files_are_skipped_with_a_reason_and_the_rest_load() {
     template(&world, "big.md", "x".repeat(600_000));
     template(&world, "latin.md", b"caf\xe9");
     world.write(".qwen/commands/none.toml", "description = 'x'");
+    world.write(".qwen/commands/typo.toml", "description = 'x'\nprompt = bare words");
     world.write("~/key", "private");
     link("~/key", "key.md");
     link(".chatcli/commands/loop.md", "loop.md");
@@ -224,6 +225,7 @@ fn bad_files_are_skipped_with_a_reason_and_the_rest_load() {
         "over the limit",
         "not UTF-8",
         "`prompt`",
+        "invalid TOML at line 2",
         "another kind",
         "loop.md",
         "not a regular",
@@ -233,4 +235,34 @@ fn bad_files_are_skipped_with_a_reason_and_the_rest_load() {
 
     world.set_env("CHATCLI_COMMANDS", "off");
     assert_eq!(expansion(&world, &world.session(), "/good"), "/good");
+}
+
+#[test]
+fn a_template_that_expands_past_the_limit_is_refused_before_its_commands_run() {
+    let world = world();
+    template(&world, "t.md", format!("!touch ran\n{}", "$ARGUMENTS ".repeat(40_000)));
+    template(&world, "u.md", "$1");
+    let session = world.session();
+    let turn = session.prompt(&format!("/t {}", "a".repeat(100_000)));
+    assert_has(turn.text(), "expands to over 8 MiB");
+    assert_eq!((turn.calls().len(), world.model.requests().len()), (0, 0));
+    assert_eq!(expansion(&world, &session, "/u next"), "next");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_change_that_many_sessions_hear_takes_few_threads() {
+    let world = world();
+    (0..20).for_each(|n| drop(world.write(format!("~/.chatcli/commands/t{n}.md"), "Text.")));
+    let agent = world.agent();
+    let sessions: Vec<_> = (0..100).map(|_| agent.session()).collect();
+    for name in ["first", "second"] {
+        let mark = agent.mark();
+        template(&world, &format!("{name}.md"), "Text.");
+        for session in &sessions {
+            let wanted = |update: &Value| advertised(update).contains(&name);
+            session.wait_update_from(mark, "available_commands_update", wanted);
+        }
+    }
+    assert!(agent.process().figure("Threads").unwrap() < 50);
 }

@@ -39,6 +39,12 @@ impl<'a> Arguments<'a> {
         Some(self.whole).filter(|whole| !self.used && !whole.is_empty())
     }
 
+    /// The length of `in_text`, without making it.
+    pub fn filled_length(&mut self, text: &'a str) -> usize {
+        let parts = self.parts(text).into_iter();
+        parts.map(|(Part::Own(text) | Part::Typed(text))| text.len()).fold(0, usize::saturating_add)
+    }
+
     pub fn in_text(&mut self, text: &'a str) -> String {
         self.parts(text).into_iter().map(|(Part::Own(text) | Part::Typed(text))| text).collect()
     }

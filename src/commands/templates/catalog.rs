@@ -59,9 +59,24 @@ pub fn directories(home: &Path, project: &Path) -> Vec<Directory> {
     directories
 }
 
+/// A template without its body, or each open project would hold a copy of all the user's.
+pub struct Found {
+    pub path: PathBuf,
+    suffix: &'static str,
+    pub about: String,
+    pub hint: Option<String>,
+}
+
+impl Found {
+    /// Blocks.
+    pub fn load(&self) -> Option<Template> {
+        read(&self.path, self.suffix, &mut { MAX_TOTAL_BYTES }).ok()
+    }
+}
+
 #[derive(Default)]
 pub struct Catalog {
-    pub templates: BTreeMap<String, (PathBuf, Template)>,
+    pub templates: BTreeMap<String, Found>,
     pub skipped: Vec<(PathBuf, String)>,
     /// Each directory and file that was looked at, as it stood just before.
     sources: Vec<(PathBuf, Option<Stamp>)>,
@@ -109,22 +124,20 @@ impl Catalog {
                     continue;
                 };
                 catalog.depend_on(&path);
-                let added = read(&path, directory.suffix, &mut bytes_left)
-                    .and_then(|template| catalog.add(namespace, stem, &path, template));
+                let suffix = directory.suffix;
+                let added = read(&path, suffix, &mut bytes_left).and_then(|template| {
+                    let Template { name, about, hint, .. } = template;
+                    let found = Found { path: path.clone(), suffix, about, hint };
+                    catalog.add(namespace, name.as_deref().unwrap_or(stem), found)
+                });
                 catalog.skipped.extend(added.err().map(|why| (path, why)));
             }
         }
         catalog
     }
 
-    fn add(
-        &mut self,
-        namespace: Option<String>,
-        stem: &str,
-        path: &Path,
-        template: Template,
-    ) -> Result<(), String> {
-        let own = template.name.as_deref().unwrap_or(stem).trim().to_lowercase();
+    fn add(&mut self, namespace: Option<String>, own: &str, found: Found) -> Result<(), String> {
+        let own = own.trim().to_lowercase();
         if !is_name(&own) {
             return Err("its name may hold only `a-z`, `0-9`, `-` and `_`".into());
         }
@@ -133,10 +146,10 @@ impl Catalog {
             None if is_reserved(&own) => return Err(format!("`/{own}` is a built-in; rename it")),
             None => own,
         };
-        if let Some((winner, _)) = self.templates.get(&name) {
-            return Err(format!("`/{name}` is taken by `{}`", winner.display()));
+        if let Some(winner) = self.templates.get(&name) {
+            return Err(format!("`/{name}` is taken by `{}`", winner.path.display()));
         }
-        self.templates.insert(name, (path.to_owned(), template));
+        self.templates.insert(name, found);
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ pub mod fuzz;
 mod quoting;
 mod script;
 mod template;
+mod watch;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -18,16 +19,17 @@ use parking_lot::Mutex;
 use self::arguments::Arguments;
 use self::catalog::Catalog;
 use self::script::Piece;
+pub use self::watch::watch;
 use super::Listed;
 use crate::config::settings;
-use crate::context::skills;
 use crate::session::Session;
-use crate::sys::watch::Watch;
 use crate::sys::{self, text};
 use crate::tools::{Overrides, Turn, shell};
 
 const SHELL_TIME: Duration = Duration::from_secs(60);
 const SHELL_OUTPUT: usize = 32 << 10;
+/// More than any model's window.
+const MAX_PROMPT: usize = 8 << 20;
 
 fn directories(session: &Session) -> Vec<catalog::Directory> {
     let config = session.config();
@@ -37,85 +39,74 @@ fn directories(session: &Session) -> Vec<catalog::Directory> {
     }
 }
 
-/// The last scan of each project.
+/// The last scan of each project that has a session.
 #[derive(Default)]
-struct Catalogs(Mutex<HashMap<PathBuf, Arc<Catalog>>>);
+struct Catalogs(Mutex<HashMap<PathBuf, Weak<Catalog>>>);
 
-/// The templates as they are on disk now. They are read again only after a change.
-async fn current(session: &Session) -> Arc<Catalog> {
+/// Keeps that scan for as long as the session is open.
+#[derive(Default)]
+struct InUse(Mutex<Arc<Catalog>>);
+
+/// The templates as they are on disk now. They are read again only after a change. Blocks.
+fn catalog(session: &Session) -> Arc<Catalog> {
     let directories = directories(session);
     let Some(key) = directories.first().map(|first| first.path.clone()) else {
         return Arc::default();
     };
     let catalogs = session.shared.parts.get::<Catalogs>();
-    sys::blocking(move || {
-        let last = catalogs.0.lock().get(&key).cloned();
-        last.filter(|last| last.is_current()).unwrap_or_else(|| {
-            let catalog = Arc::new(Catalog::scan(&directories));
-            catalogs.0.lock().insert(key, catalog.clone());
-            catalog
-        })
-    })
-    .await
+    let last = catalogs.0.lock().get(&key).and_then(Weak::upgrade);
+    let catalog = last.filter(|last| last.is_current()).unwrap_or_else(|| {
+        let catalog = Arc::new(Catalog::scan(&directories));
+        let mut catalogs = catalogs.0.lock();
+        catalogs.retain(|_, old| old.strong_count() > 0);
+        catalogs.insert(key, Arc::downgrade(&catalog));
+        catalog
+    });
+    *session.parts.get::<InUse>().0.lock() = catalog.clone();
+    catalog
 }
 
-/// By name.
-pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
-    let catalog = current(session).await;
-    let listed = catalog.templates.iter().map(|(name, (_, template))| Listed {
+async fn current(session: &Arc<Session>) -> Arc<Catalog> {
+    let session = session.clone();
+    sys::blocking(move || catalog(&session)).await
+}
+
+/// By name. Blocks.
+pub fn listed(session: &Session) -> Vec<Listed> {
+    let catalog = catalog(session);
+    let listed = catalog.templates.iter().map(|(name, found)| Listed {
         name: name.clone(),
-        about: template.about.clone(),
-        hint: template.hint.clone().or(Some("arguments".into())),
+        about: found.about.clone(),
+        hint: found.hint.clone().or(Some("arguments".into())),
     });
     listed.collect()
 }
 
-type Changed = dyn Fn() + Send + Sync;
-type Listeners = Mutex<Vec<Weak<Changed>>>;
-
-/// One watch for all the sessions of a project.
-struct Watcher {
-    listeners: Arc<Listeners>,
-    _watch: Watch,
-}
-
-#[derive(Default)]
-struct Watchers(Mutex<HashMap<Vec<PathBuf>, Weak<Watcher>>>);
-
-#[derive(Default)]
-struct Subscription(Mutex<Option<(Arc<Watcher>, Arc<Changed>)>>);
-
-/// Calls `changed` when a template or skill may have changed, until the session closes. Blocks.
-pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
-    let mut paths = skills::directories(session);
-    paths.extend(directories(session).into_iter().map(|dir| dir.path));
-    let watchers = session.shared.parts.get::<Watchers>();
-    let mut watchers = watchers.0.lock();
-    let watcher = watchers.get(&paths).and_then(Weak::upgrade).unwrap_or_else(|| {
-        let listeners = Arc::<Listeners>::default();
-        let heard = listeners.clone();
-        let _watch = sys::watch::watch(paths.clone(), move || {
-            let live: Vec<_> = heard.lock().iter().filter_map(Weak::upgrade).collect();
-            live.iter().for_each(|changed| changed());
-        });
-        let watcher = Arc::new(Watcher { listeners, _watch });
-        watchers.retain(|_, old| old.strong_count() > 0);
-        watchers.insert(paths, Arc::downgrade(&watcher));
-        watcher
-    });
-    let changed: Arc<Changed> = Arc::new(changed);
-    watcher.listeners.lock().retain(|old| old.strong_count() > 0);
-    watcher.listeners.lock().push(Arc::downgrade(&changed));
-    *session.parts.get::<Subscription>().0.lock() = Some((watcher, changed));
-}
-
 /// The prompt that `/name arguments` stands for, with its shell lines run, if it is a template.
+/// One that is too large stops the turn.
 pub async fn expand(turn: &Turn, name: &str, arguments: &str) -> Option<(String, Overrides)> {
-    let catalog = current(&turn.session).await;
-    let (_, template) = catalog.templates.get(&name.to_lowercase())?;
+    let (session, key) = (turn.session.clone(), name.to_lowercase());
+    let template = sys::blocking(move || catalog(&session).templates.get(&key)?.load()).await?;
+    let prompt = fill(turn, name, &template.body, arguments).await.unwrap_or_else(|| {
+        turn.say(&format!(
+            "⚠️ `/{name}` was not sent: it expands to over {} MiB. Give it shorter arguments, \
+             or use fewer placeholders and commands in it.",
+            MAX_PROMPT >> 20
+        ));
+        turn.cancel.cancel();
+        String::new()
+    });
+    Some((prompt, template.overrides))
+}
+
+/// `None` past `MAX_PROMPT`.
+async fn fill(turn: &Turn, name: &str, body: &str, arguments: &str) -> Option<String> {
     let (mut arguments, mut prompt) = (Arguments::parse(arguments), String::new());
+    if arguments.filled_length(body) > MAX_PROMPT {
+        return None;
+    }
     // Commands are found before any argument is put in, so that an argument cannot add one.
-    for piece in script::pieces(&template.body) {
+    for piece in script::pieces(body) {
         prompt += &match piece {
             Piece::Text(text) => arguments.in_text(text),
             Piece::Inline(command) => {
@@ -128,6 +119,9 @@ pub async fn expand(turn: &Turn, name: &str, arguments: &str) -> Option<(String,
                 run(turn, arguments.in_command(command), block).await
             }
         };
+        if prompt.len() > MAX_PROMPT {
+            return None;
+        }
     }
     if prompt.trim().is_empty() {
         prompt = format!("Run the /{name} command.");
@@ -135,7 +129,7 @@ pub async fn expand(turn: &Turn, name: &str, arguments: &str) -> Option<(String,
     if let Some(unused) = arguments.unused() {
         prompt += &format!("\n\n{unused}");
     }
-    Some((prompt.trim().to_owned(), template.overrides.clone()))
+    Some(prompt.trim().to_owned())
 }
 
 async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> String) -> String {
@@ -166,7 +160,7 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
 }
 
 /// The files that were skipped, and why.
-pub async fn problems(session: &Session) -> Vec<String> {
+pub async fn problems(session: &Arc<Session>) -> Vec<String> {
     let catalog = current(session).await;
     let skipped = catalog.skipped.iter();
     skipped.map(|(path, why)| format!("{} was skipped: {why}", path.display())).collect()
@@ -185,7 +179,7 @@ pub async fn report(session: &Arc<Session>) -> String {
     if templates.is_empty() {
         parts.push("No templates were found.".to_owned());
     } else {
-        let rows = templates.iter().map(|(name, (path, _))| [format!("`/{name}`"), code(path)]);
+        let rows = templates.iter().map(|(name, found)| [format!("`/{name}`"), code(&found.path)]);
         parts.push(text::table(["Template", "Source"], rows));
     }
     if !skipped.is_empty() {

@@ -2,14 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::llm::{Choice, Effort, Selection};
+use crate::context;
 use crate::sys::{front_matter, text};
 use crate::tools::Overrides;
 
 /// Of a description or hint, which every session is sent.
 const MAX_LABEL_CHARS: usize = 500;
-/// Words that Claude Code's files have for `model`, and that no provider knows.
-const NO_MODEL: [&str; 5] = ["inherit", "default", "haiku", "sonnet", "opus"];
 
 #[derive(Default)]
 pub struct Template {
@@ -24,21 +22,13 @@ impl Template {
     pub fn markdown(file: &str) -> Result<Self, String> {
         let (keys, body) = front_matter::split(file).map_err(|error| error.to_string())?;
         let label = |key| keys.text(key).map(|value| text::one_line(&value, MAX_LABEL_CHARS));
-        let mut choice = Choice {
-            model: label("model").filter(|model| !NO_MODEL.contains(&&*model.to_lowercase())),
-            effort: label("effort").and_then(|word| Effort::parse(&word)),
-            ..Choice::default()
-        };
-        if let Some(selection) = choice.model.as_deref().and_then(Selection::parse) {
-            selection.pin(&mut choice);
-        }
         let allowed_tools = Some(keys.list("allowed-tools")).filter(|tools| !tools.is_empty());
         Ok(Self {
             name: label("name"),
             about: label("description").unwrap_or_default(),
             hint: label("argument-hint"),
             body: body.to_owned(),
-            overrides: Overrides { choice, allowed_tools },
+            overrides: Overrides { choice: context::choice_in(&keys), allowed_tools },
         })
     }
 
@@ -51,9 +41,11 @@ impl Template {
         }
         // The original takes `"""` literally, so its users' files hold escapes such as `\d`.
         let literally = |error| toml::from_str(&file.replace(r#"""""#, "'''")).map_err(|_| error);
-        let keys: Keys = toml::from_str(file)
-            .or_else(literally)
-            .map_err(|error: toml::de::Error| format!("invalid TOML: {}", error.message()))?;
+        let keys: Keys =
+            toml::from_str(file).or_else(literally).map_err(|error: toml::de::Error| {
+                let before = text::head(file, error.span().unwrap_or_default().start);
+                format!("invalid TOML at line {}: {}", before.split('\n').count(), error.message())
+            })?;
         if keys.prompt.trim().is_empty() {
             return Err("its `prompt` is blank".into());
         }

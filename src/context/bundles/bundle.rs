@@ -134,22 +134,36 @@ impl Bundle {
     pub fn import(path: &Path) -> io::Result<Self> {
         let mut bundle = Self::read(path)?;
         check_name(&bundle.name).map_err(go::about(path))?;
+        if bundle.files.iter().all(|file| file.path.is_empty()) {
+            let cause = "it has no `files` with a `Path`, so it is not an exported context";
+            return Err(go::about(path)(io::Error::other(cause)));
+        }
         bundle.metadata.remove(SOURCES);
         Ok(bundle)
     }
 
     /// The files of all, by path; where two have the same, the newer bundle's.
-    pub fn merged(name: &str, mut parts: Vec<Self>) -> io::Result<Self> {
-        let names: Vec<_> = parts.iter().map(|part| part.name.as_str()).collect();
+    pub fn merged(name: &str, parts: impl Iterator<Item = io::Result<Self>>) -> io::Result<Self> {
+        let mut merged = Self { tags: vec!["merged".into()], ..Self::new(name)? };
+        let (mut names, mut by_path) = (Vec::new(), BTreeMap::new());
+        for part in parts {
+            let Self { name, mode, updated_at, files, .. } = part?;
+            names.push(name);
+            if mode == Kind::Knowledge {
+                merged.mode = mode;
+            }
+            let updated = updated_at.instant();
+            for file in files {
+                if by_path.get(&file.path).is_none_or(|(other, _)| *other <= updated) {
+                    by_path.insert(file.path.clone(), (updated, file));
+                }
+            }
+            check_size(size(by_path.values().map(|(_, file)| file)), MAX_CONTENT)?;
+        }
         let description = format!("Merged from {}", names.join(", "));
-        let description = text::head(&description, MAX_DESCRIPTION).to_owned();
-        let knowledge = parts.iter().any(|part| part.mode == Kind::Knowledge);
-        let mode = if knowledge { Kind::Knowledge } else { Kind::Full };
-        parts.sort_by_key(|part| part.updated_at.instant());
-        let files = parts.into_iter().flat_map(|part| part.files);
-        let by_path: BTreeMap<_, _> = files.map(|file| (file.path.clone(), file)).collect();
-        let files = by_path.into_values().collect();
-        Ok(Self { description, files, mode, tags: vec!["merged".into()], ..Self::new(name)? })
+        merged.description = text::head(&description, MAX_DESCRIPTION).to_owned();
+        merged.files = by_path.into_values().map(|(_, file)| file).collect();
+        Ok(merged)
     }
 
     pub fn label(&mut self, labels: Labels) -> io::Result<()> {
@@ -207,12 +221,7 @@ impl Bundle {
     /// Brings the totals and chunks up to date, and saves.
     pub fn write(&mut self, path: &Path) -> io::Result<()> {
         (self.file_count, self.total_size) = (self.files.len(), size(&self.files));
-        if self.total_size > MAX_CONTENT {
-            return Err(io::Error::other(format!(
-                "a context holds at most {} MiB",
-                MAX_CONTENT >> 20
-            )));
-        }
+        check_size(self.total_size, MAX_CONTENT)?;
         if self.mode == Kind::Chunked && self.chunks.is_empty() {
             (self.chunks, self.chunk_strategy) = (chunks(&self.files), "size".into());
         }
@@ -221,7 +230,10 @@ impl Bundle {
             self.chunk_strategy.clear();
         }
         self.updated_at = Time::now();
-        fs::write_private(path, &serde_json::to_vec(self)?).map_err(go::about(path))
+        let json = serde_json::to_vec(self)?;
+        // Or it would be saved, and never read again.
+        check_size(json.len(), MAX_FILE as usize)?;
+        fs::write_private(path, &json).map_err(go::about(path))
     }
 
     pub fn chunk(&self, index: usize) -> io::Result<&Chunk> {
@@ -258,6 +270,13 @@ fn chunks(files: &[File]) -> Vec<Chunk> {
         unknown: Unknown::new(),
     };
     groups.iter().zip(1..).map(chunk).collect()
+}
+
+fn check_size(bytes: usize, most: usize) -> io::Result<()> {
+    if bytes <= most {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("the context would be over {} MiB; take fewer files", most >> 20)))
 }
 
 fn check_name(name: &str) -> io::Result<()> {

@@ -125,7 +125,7 @@ fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
         Some(dir) => {
             skill::bundled(dir).take(MAX_FILES + 1).map(|file| (dir.join(&file), file)).collect()
         }
-        None => vec![(skill.real.clone(), skill::FILES[0].into())],
+        None => vec![(skill.real.clone(), skill::MAIN.into())],
     };
     let bytes: u64 =
         files.iter().flat_map(|(from, _)| from.metadata()).map(|file| file.len()).sum();

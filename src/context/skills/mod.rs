@@ -56,12 +56,16 @@ fn found_in(session: &Session, place: &Place) -> Vec<Arc<Skill>> {
         let read = |path: &Path| files::cached(session, path, Skill::read);
         let skill = match files::has_extension(&entry, "md") && !entry.is_dir() {
             true => read(&entry),
-            false => skill::FILES.iter().find_map(|name| read(&entry.join(name))),
+            false => read(&entry.join(skill::MAIN))
+                .or_else(|| read(files::entries(&entry).iter().find(|path| skill::is_main(path))?)),
         };
         skill.filter(|skill| place.admits(session, &skill.path, &skill.real))
     };
     let entries = files::entries(&place.dir).into_iter();
-    entries.filter(|entry| !entry.ends_with("README.md")).filter_map(load).collect()
+    let is_readme =
+        |entry: &PathBuf| entry.file_name().is_some_and(|it| it.eq_ignore_ascii_case("README.md"));
+    let skills = entries.filter(|entry| !is_readme(entry)).filter_map(load);
+    place.bounded(session, skills, |skill| skill.bytes)
 }
 
 fn is_preferred(session: &Session, skill: &Skill) -> bool {

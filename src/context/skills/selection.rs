@@ -57,8 +57,8 @@ pub fn add(session: &Session, reader: &Reader, prompt: &Prompt, to: &mut Assembl
     }
 
     let in_use = || invoked.iter().chain(&triggered).chain(&pinned);
-    to.choice.model = in_use().find_map(|skill| skill.model.clone());
-    to.choice.effort = in_use().find_map(|skill| skill.effort);
+    to.choice.model = in_use().find_map(|skill| skill.choice.model.clone());
+    to.choice.effort = in_use().find_map(|skill| skill.choice.effort);
 }
 
 /// Appends a section for each skill. Returns the names of those that did not fit whole.

@@ -4,12 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::context::prompt::{Globs, Prompt};
-use crate::context::{files, name_key};
-use crate::llm::Effort;
+use crate::context::{choice_in, files, name_key};
+use crate::llm::Choice;
 use crate::sys::{front_matter, rank, text};
 
-/// The names of the main file of a skill that is a directory.
-pub const FILES: [&str; 2] = ["SKILL.md", "skill.md"];
+/// The main file of a skill that is a directory, in any letter case.
+pub const MAIN: &str = "SKILL.md";
 const MAX_LISTED_FILES: usize = 50;
 
 pub struct Skill {
@@ -25,24 +25,20 @@ pub struct Skill {
     pub(super) tags: Vec<String>,
     paths: Globs,
     tools: Vec<String>,
-    pub(super) model: Option<String>,
-    pub(super) effort: Option<Effort>,
+    pub(super) choice: Choice,
     pub user_invocable: bool,
     pub argument_hint: Option<String>,
     /// Only the user may call it up.
     pub manual_only: bool,
     pub body: String,
+    pub(super) bytes: usize,
 }
 
 impl Skill {
     pub(super) fn read(path: &Path) -> io::Result<Self> {
         let (text, real) = files::read_markdown(path)?;
-        let (matter, body) = front_matter::split(&text).map_err(io::Error::other)?;
-        let is_prose = |key: &&String| matches!(key.as_str(), "argument-hint" | "description");
-        if let Some(key) = matter.malformed.iter().find(|key| !is_prose(key)) {
-            let key = text::one_line(key, 40);
-            return Err(io::Error::other(format!("`{key}` in its front matter is not valid YAML")));
-        }
+        let (matter, body) = front_matter::split(&text)?;
+        matter.check(|key| !matches!(key, "argument-hint" | "description"))?;
         if body.is_empty() && matter.text("description").is_none() {
             return Err(io::Error::other("it has no instructions"));
         }
@@ -59,8 +55,6 @@ impl Skill {
             ));
         }
         let manual_only = matter.flag("disable-model-invocation").unwrap_or(false);
-        // These are aliases of other agents, and no provider knows them.
-        let is_alias = |model: &str| matches!(model, "inherit" | "haiku" | "sonnet" | "opus");
         Ok(Self {
             key: name_key(&name),
             name,
@@ -72,12 +66,12 @@ impl Skill {
             tags: matter.list("tags"),
             paths: Globs::new(matter.list("paths"))?,
             tools: matter.list("allowed-tools"),
-            model: matter.text("model").filter(|model| !is_alias(model)),
-            effort: matter.text("effort").as_deref().and_then(Effort::parse),
+            choice: choice_in(&matter),
             user_invocable: matter.flag("user-invocable").unwrap_or(manual_only),
-            argument_hint: matter.text("argument-hint"),
+            argument_hint: matter.text("argument-hint").map(|hint| text::one_line(&hint, 500)),
             manual_only,
             body: body.to_owned(),
+            bytes: text.len(),
         })
     }
 
@@ -122,7 +116,7 @@ impl Skill {
 }
 
 pub(super) fn is_main(path: &Path) -> bool {
-    FILES.iter().any(|name| path.ends_with(name))
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MAIN))
 }
 
 /// It becomes a command, and on installation a directory.

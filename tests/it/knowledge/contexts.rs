@@ -142,6 +142,7 @@ fn bad_arguments_name_their_cause_and_change_nothing() {
     let world = sample_home();
     world.write("a.md", "text");
     world.write(".env", "A=b");
+    world.write("package.json", r#"{"name": "my-app"}"#);
     for file in 0..201 {
         world.write(format!("many/{file}.md"), "x");
     }
@@ -163,6 +164,9 @@ fn bad_arguments_name_their_cause_and_change_nothing() {
         ("merge both ledger-core", "Usage"),
         ("export ledger-core a.md", "exists"),
         ("import a.md", "does not parse"),
+        ("import package.json", "not an exported context"),
+        ("create name a.md #b.md", "#b.md`: No such file"),
+        (&format!("attach {}", "x".repeat(5000)), "bytes left out"),
         ("delete ledger-core --yes", "Denied"),
     ] {
         assert_has(session.ask(&format!("/context {command}")), expected);

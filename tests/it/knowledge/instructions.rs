@@ -42,7 +42,9 @@ fn a_rule_with_paths_applies_when_a_matching_file_is_mentioned() {
         ".chatcli/rules/sql.md",
         "---\npaths: db/**/*.{sql,ddl}, Makefile\n---\nNever drop.",
     );
+    world.write(".chatcli/rules/bare.md", "---\npaths:\n  - **/*.rs\n  - *.c\n---\nNo panics.");
     let session = world.session();
+    assert_has(sent(&world, &session, "Fix main.c"), "No panics.");
     let uri = format!("See file://{}#L3", world.abs("db/a%20b.sql"));
     for (prompt, applies) in [
         ("Fix db/v1/init.sql.", true),

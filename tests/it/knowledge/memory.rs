@@ -225,3 +225,11 @@ fn extraction_is_opt_in_and_counted() {
     assert_eq!(stored(&world, "Fridays").unwrap()["provenance"], "extraction");
     assert_has(session.ask("/cost"), "` | 3 |");
 }
+
+#[test]
+fn a_word_in_brackets_stays_in_the_fact_unless_it_is_a_category() {
+    let world = world();
+    let session = world.session();
+    assert_eq!(session.ask("/memory remember [Gotcha] Use UTC"), "Remembered: [gotcha] Use UTC");
+    assert_eq!(session.ask("/memory remember [WIP] Search"), "Remembered: [general] [WIP] Search");
+}

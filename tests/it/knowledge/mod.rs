@@ -136,6 +136,7 @@ fn tools_are_offered_only_with_something_to_work_on() {
 #[test]
 fn broken_files_are_reported_once_and_left_alone_and_the_rest_load() {
     let world = sample_home();
+    let long = format!("---\ntriggers: {}\n---\nBAD", "rounding,".repeat(4000));
     let broken = [
         ("~/.chatcli/memory/memory_index.json", "[{\"id\":"),
         ("~/.chatcli/memory/user_profile.json", "[]"),
@@ -144,6 +145,8 @@ fn broken_files_are_reported_once_and_left_alone_and_the_rest_load() {
         ("~/.chatcli/skills/unclosed.md", "---\nname: unclosed\n"),
         ("~/.chatcli/skills/bad-list.md", "---\ntriggers: [rounding\n---\nBAD"),
         ("~/.chatcli/skills/escape.md", "---\nname: ../../escape\ntriggers: rounding\n---\nBAD"),
+        ("~/.chatcli/skills/long.md", &long),
+        ("~/.chatcli/rules/bare.md", "---\npaths: [*.sql]\n---\nBAD"),
         ("~/.chatcli/rules/glob.md", "---\npaths: \"[\"\n---\nBAD"),
     ];
     for (path, text) in broken {

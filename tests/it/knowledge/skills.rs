@@ -50,7 +50,7 @@ fn a_skill_run_by_name_stays_in_the_conversation_and_only_the_user_can_run_it() 
 #[test]
 fn a_skill_is_found_whatever_it_is_called() {
     let world = world();
-    world.write("lower/skill.md", skill("triggers: go", "FIRST"));
+    world.write("lower/Skill.MD", skill("triggers: go", "FIRST"));
     world.write("dotted/SKILL.md", skill("name: agents.md\ntriggers: go", "SECOND"));
     let session = world.session();
     session.ask("/skill install .");
@@ -69,6 +69,9 @@ fn front_matter_reads_as_people_write_it() {
         skill("description: Use when: ever\ntriggers:\n- acao\nargument-hint: [a] [b]", "BODY"),
         skill("Description: >\n  Folded\n  text\nmetadata:\n  a: [1]\nTriggers: x1, ação", "BODY"),
         skill("triggers:\n\u{a0}\u{a0}-\u{a0}x1\n\u{a0}\u{a0}-\u{a0}acao", "BODY"),
+        skill("triggers:\n\t- x1\n\t- 'acao' # with tabs", "BODY"),
+        skill("description: Use when: ever\ntriggers: acao # a comment", "BODY"),
+        skill("triggers: acao\nmodel: Default", "BODY"),
         skill(&format!("a0: &a0 [x]\n{bomb}triggers: acao"), "BODY"),
         skill(&format!("deep:\n  {}x\ntriggers: acao", "- ".repeat(5000)), "BODY"),
     ];
@@ -79,6 +82,7 @@ fn front_matter_reads_as_people_write_it() {
     assert_eq!(session.ask("Uma AC\u{327}A\u{303}O"), "ok");
     let text = world.model.last().text();
     assert_eq!(text.matches("BODY").count(), cases.len());
+    assert_eq!(world.model.last().model, "scripted");
     for line in ["- revisão:", "- s1: Use when: ever\n", "- s2: Folded text\n"] {
         assert_has(&text, line);
     }
@@ -190,4 +194,18 @@ fn skills_install_from_a_folder_or_a_repository_and_uninstall() {
         assert_has(run(&command), expected);
     }
     assert_eq!((world.files("~/.chatcli/skills").len(), world.exists("ran")), (3, false));
+}
+
+#[test]
+fn a_directory_of_skills_or_rules_is_read_up_to_its_limit() {
+    let world = world();
+    let big = world.write("big.md", "x".repeat(1 << 20));
+    for dir in [".agent/skills", ".chatcli/rules"] {
+        std::fs::create_dir_all(world.path(dir)).unwrap();
+        for number in 0..40 {
+            std::os::unix::fs::symlink(&big, world.path(format!("{dir}/s{number}.md"))).unwrap();
+        }
+    }
+    assert_eq!(world.session().ask("Hello").matches("holds over 32 MiB").count(), 2);
+    assert_eq!(world.model.last().system.matches("\n- s").count(), 32);
 }

@@ -1,0 +1,60 @@
+//! Tells sessions that a template or skill may have changed.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::directories;
+use crate::commands::disk::in_background;
+use crate::context::skills;
+use crate::session::Session;
+use crate::sys;
+use crate::sys::watch::Watch;
+
+type Changed = dyn Fn() + Send + Sync;
+type Listeners = Mutex<Vec<Weak<Changed>>>;
+
+/// One watch for all the sessions of a project.
+struct Watcher {
+    listeners: Arc<Listeners>,
+    _watch: Watch,
+}
+
+#[derive(Default)]
+struct Watchers(Mutex<HashMap<Vec<PathBuf>, Weak<Watcher>>>);
+
+#[derive(Default)]
+struct Subscription(Mutex<Option<(Arc<Watcher>, Arc<Changed>)>>);
+
+/// Calls `changed` once the watch is in place, and after each change until the session closes.
+pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
+    let (session, closed) = (session.clone(), session.closed.clone());
+    tokio::spawn(closed.run_until_cancelled_owned(async move {
+        in_background(&session, |session| subscribe(session, Arc::new(changed))).await;
+    }));
+}
+
+fn subscribe(session: &Session, changed: Arc<Changed>) {
+    let mut paths = skills::directories(session);
+    paths.extend(directories(session).into_iter().map(|dir| dir.path));
+    let watchers = session.shared.parts.get::<Watchers>();
+    let mut watchers = watchers.0.lock();
+    let watcher = watchers.get(&paths).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let listeners = Arc::<Listeners>::default();
+        let heard = listeners.clone();
+        let _watch = sys::watch::watch(paths.clone(), move || {
+            let live: Vec<_> = heard.lock().iter().filter_map(Weak::upgrade).collect();
+            live.iter().for_each(|changed| changed());
+        });
+        let watcher = Arc::new(Watcher { listeners, _watch });
+        watchers.retain(|_, old| old.strong_count() > 0);
+        watchers.insert(paths, Arc::downgrade(&watcher));
+        watcher
+    });
+    watcher.listeners.lock().retain(|old| old.strong_count() > 0);
+    watcher.listeners.lock().push(Arc::downgrade(&changed));
+    changed();
+    *session.parts.get::<Subscription>().0.lock() = Some((watcher, changed));
+}
