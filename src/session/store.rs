@@ -244,12 +244,22 @@ pub async fn adopt(session: &Arc<Session>) {
 pub fn save_soon(session: &Arc<Session>) {
     if !session.is_blank() && !session.disk.queued.swap(true, Ordering::AcqRel) {
         let session = session.clone();
-        session.shared.tasks.clone().spawn_blocking(move || {
-            let mut files = session.disk.files.lock();
-            session.disk.queued.store(false, Ordering::Release);
-            files.flush(&session);
+        session.shared.tasks.clone().spawn(async move {
+            let_output_leave().await;
+            with_files(&session, |files, session| {
+                session.disk.queued.store(false, Ordering::Release);
+                files.flush(session);
+            })
+            .await;
         });
     }
+}
+
+/// The thread that saves is woken on this core, and would hold up what waits to be sent. Twice,
+/// since the writer lets other tasks go first as well.
+async fn let_output_leave() {
+    tokio::task::yield_now().await;
+    tokio::task::yield_now().await;
 }
 
 /// During a turn: the autosave follows shortly, so that quick steps share one write and a quick
@@ -270,6 +280,7 @@ pub fn save_progress(session: &Arc<Session>) {
 
 /// After a turn, before its response: the session is on disk when this returns. Never fails.
 pub async fn save(session: &Arc<Session>) {
+    let_output_leave().await;
     with_files(session, Files::flush).await;
 }
 
