@@ -129,8 +129,13 @@ impl Hub {
         let forward = move |event: notify::Result<notify::Event>| {
             let _ = event.map(|event| sender.send(Signal::Event(event)));
         };
-        // Without reads, or a reload would set off the next one.
-        let writes = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        // Without reads, or a reload would set off the next one. Linux can tell when a written file
+        // is closed, which spares a wake-up for each line of our own log.
+        let mut writes = EventKindMask::CORE;
+        if cfg!(target_os = "linux") {
+            writes.toggle(EventKindMask::MODIFY_DATA | EventKindMask::ACCESS_CLOSE);
+        }
+        let writes = notify::Config::default().with_event_kinds(writes);
         let watcher = Mutex::new((RecommendedWatcher::new(forward, writes)?, HashSet::new()));
         std::thread::Builder::new()
             .name("watch".into())
