@@ -12,8 +12,6 @@ use tower::ServiceBuilder;
 use super::invocation::{self, Prepared};
 use super::resolve::{Resolve, Resolved};
 use super::{Agent, auth, gate, initialize, options, prompt, sessions};
-use crate::config::settings;
-use crate::sys::text;
 use crate::tools::ToolStack;
 
 impl Agent {
@@ -66,14 +64,6 @@ pub fn tool_stack(permissions: Permissions) -> ToolStack {
 }
 
 fn dialog_timeout(call: &layers::Call) -> Duration {
-    const OFF: Duration = Duration::from_secs(24 * 60 * 60);
-    let read = |value: &str| match text::duration(value) {
-        Some(Duration::ZERO) => Some(OFF),
-        None if value.eq_ignore_ascii_case("off") => Some(OFF),
-        other => other,
-    };
     let resolved = call.extensions.get::<Resolved>();
-    resolved.map_or(OFF, |resolved| {
-        resolved.session.config().parsed(&settings::PERMISSION_TIMEOUT, read)
-    })
+    resolved.map_or(Duration::ZERO, |resolved| resolved.session.config().dialog_timeout())
 }

@@ -139,6 +139,12 @@ impl Config {
         self.parsed(setting, text::duration).min(YEAR)
     }
 
+    /// How long the user has to answer a dialog or a form. Even with `0` or `off` there is an end.
+    pub fn dialog_timeout(&self) -> Duration {
+        let limit = text::duration(self.text(&settings::PERMISSION_TIMEOUT));
+        limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_hours(24)).min(YEAR)
+    }
+
     /// Whether an untrusted project gave this key, which then counts only if the user has none.
     pub fn is_lent(&self, name: &str) -> bool {
         self.lent.iter().any(|lent| lent == name)

@@ -1,7 +1,6 @@
 //! `ask_user`: a form where the editor has one, else a question that ends the turn.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -9,7 +8,6 @@ use tokio::time::timeout;
 
 use super::arguments::lenient;
 use super::{Call, Output, Permit, Tool, Unavailable};
-use crate::config::settings;
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 use crate::sys::text;
@@ -74,8 +72,7 @@ fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<Call, String> {
 async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {
     let message: Vec<&str> = questions.iter().map(|asked| asked.question.as_str()).collect();
     let (editor, message) = (&permit.turn.editor, message.join("\n"));
-    let limit = text::duration(permit.turn.session.config().text(&settings::PERMISSION_TIMEOUT));
-    let limit = limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_hours(24));
+    let limit = permit.turn.session.config().dialog_timeout();
     let asked = timeout(limit, editor.ask(&permit.call_id, &message, form(&questions))).await;
     match asked.unwrap_or(Err(Unavailable::Silent)) {
         Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),
