@@ -12,9 +12,10 @@ use tokio::time::{Instant, timeout_at};
 use super::offer::Offer;
 use super::server::{Phase, Server};
 use crate::config::settings;
+use crate::llm::ToolSpec;
 use crate::policy::Action;
 use crate::session::{Kind, Session};
-use crate::sys::{rank, text};
+use crate::sys::{self, rank, text};
 use crate::tools::{self, Call, Content, Event, Output, Permit, Tool, names};
 
 /// Past either, schemas are sent only for the tools that the model has looked up.
@@ -225,42 +226,53 @@ fn look_up(tools: &[(String, Tool)]) -> Tool {
         "Find MCP tools by keywords or name, and make them callable. Servers:\n{}",
         summary.join("\n")
     );
-    let documents = tools.iter().map(|(server, tool)| {
-        format!("{0} {0} {server} {1}", tool.spec.name, tool.spec.description)
-    });
-    let index: Arc<rank::Index> = Arc::new(documents.collect());
-    let specs: Arc<[_]> = tools.iter().map(|(_, tool)| tool.spec.clone()).collect();
+    let specs: Waiting =
+        tools.iter().map(|(server, tool)| (server.clone(), tool.spec.clone())).collect();
     let parameters = tools::parameters(&[("query", "string", "")]);
     Tool::new(LOOK_UP, &description, parameters, move |Arguments { query }, _| {
-        let words: HashSet<_> = query.split([' ', ',']).collect();
-        let named =
-            |name: &str| words.contains(name) || name.strip_prefix("mcp_") == Some(query.trim());
-        let mut hits: Vec<_> =
-            specs.iter().filter(|spec| named(&spec.name)).take(MAX_FOUND).cloned().collect();
-        if hits.is_empty() {
-            hits.extend(
-                index.search(&query, MAX_FOUND).iter().map(|hit| specs[hit.document].clone()),
-            );
-        }
-        let work = move |permit: Permit| {
-            let toolbox = permit.turn.session.parts.get::<Toolbox>();
-            let mut found = toolbox.found.lock();
-            found.retain(|name| hits.iter().all(|hit| hit.name != *name));
-            found.extend(hits.iter().map(|hit| hit.name.clone()));
-            let excess = found.len().saturating_sub(MAX_REMEMBERED);
-            found.drain(..excess);
-            let lines: String = hits
-                .iter()
-                .map(|hit| format!("\n- {}: {}", hit.name, text::one_line(&hit.description, 200)))
-                .collect();
-            let answer = if hits.is_empty() {
-                "No tool matches. Try other words.".to_owned()
-            } else {
-                format!("These tools can now be called:{lines}")
-            };
-            std::future::ready(Ok(answer.into()))
-        };
         let title = format!("Finding tools: {}", text::one_line(&query, 80));
+        let specs = specs.clone();
+        let work = move |permit| make_callable(permit, specs.clone(), query.clone());
         Ok(Call::new(title, Kind::Search, Action::new("@tools describe").automatic(), work))
     })
+}
+
+/// Each tool that waits to be looked up, with its server's name.
+type Waiting = Arc<[(String, Arc<ToolSpec>)]>;
+
+async fn make_callable(permit: Permit, specs: Waiting, query: String) -> Result<Output, String> {
+    let hits = sys::blocking(move || find(&specs, &query)).await;
+    let toolbox = permit.turn.session.parts.get::<Toolbox>();
+    let mut found = toolbox.found.lock();
+    found.retain(|name| hits.iter().all(|hit| hit.name != *name));
+    found.extend(hits.iter().map(|hit| hit.name.clone()));
+    let excess = found.len().saturating_sub(MAX_REMEMBERED);
+    found.drain(..excess);
+    let lines: String = hits
+        .iter()
+        .map(|hit| format!("\n- {}: {}", hit.name, text::one_line(&hit.description, 200)))
+        .collect();
+    let answer = if hits.is_empty() {
+        "No tool matches. Try other words.".to_owned()
+    } else {
+        format!("These tools can now be called:{lines}")
+    };
+    Ok(answer.into())
+}
+
+/// The tools that `query` names, else those that it describes best.
+fn find(specs: &Waiting, query: &str) -> Vec<Arc<ToolSpec>> {
+    let words: HashSet<_> = query.split([' ', ',']).collect();
+    let is_named = |spec: &&Arc<ToolSpec>| {
+        words.contains(&*spec.name) || spec.name.strip_prefix("mcp_") == Some(query.trim())
+    };
+    let named = specs.iter().map(|(_, spec)| spec).filter(is_named);
+    let named: Vec<_> = named.take(MAX_FOUND).cloned().collect();
+    if !named.is_empty() {
+        return named;
+    }
+    let index: rank::Index = (specs.iter())
+        .map(|(server, spec)| format!("{0} {0} {server} {1}", spec.name, spec.description))
+        .collect();
+    index.search(query, MAX_FOUND).iter().map(|hit| specs[hit.document].1.clone()).collect()
 }
