@@ -13,7 +13,6 @@ use super::initialize::Zed;
 use super::options::{self, Pickers};
 use crate::commands::{self, templates};
 use crate::session::{Mode, Session};
-use crate::sys;
 
 /// The pauses after which a new session's command list is sent again. Zed drops a list that comes
 /// before it has drawn the thread, which can take seconds, and then refuses every command.
@@ -60,7 +59,7 @@ pub fn welcome(session: &Arc<Session>, peer: &Peer, with_id: bool) -> Outcome {
         for pause in pauses {
             tokio::time::sleep(Duration::from_millis(*pause)).await;
             if driver.watching.set(()).is_ok() {
-                watch_templates(session.clone()).await;
+                watch_templates(&session);
             }
             send_commands(&session, true).await;
         }
@@ -68,14 +67,14 @@ pub fn welcome(session: &Arc<Session>, peer: &Peer, with_id: bool) -> Outcome {
     Ok(reply)
 }
 
-async fn watch_templates(session: Arc<Session>) {
-    let (weak, runtime) = (Arc::downgrade(&session), tokio::runtime::Handle::current());
+fn watch_templates(session: &Arc<Session>) {
+    let (weak, runtime) = (Arc::downgrade(session), tokio::runtime::Handle::current());
     let changed = move || {
         if let Some(session) = weak.upgrade() {
             runtime.spawn(async move { refresh_commands(&session).await });
         }
     };
-    sys::blocking(move || templates::watch(&session, changed)).await;
+    templates::watch(session, changed);
 }
 
 /// Sends the command list if it is not the one that the client has.

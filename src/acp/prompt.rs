@@ -103,7 +103,11 @@ async fn work(
         None => None,
     };
     let (text, overrides, typed) = match expanded {
-        Some((text, overrides)) => (text, overrides, Some(task)),
+        Some(Ok((text, overrides))) => (text, overrides, Some(task)),
+        Some(Err(refusal)) => {
+            turn.say(&format!("⚠️ {refusal}"));
+            return Ok(Ending::Answered);
+        }
         None => (task, Default::default(), None),
     };
     let turn = Turn { overrides: Arc::new(overrides), ..turn.clone() };

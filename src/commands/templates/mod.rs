@@ -21,7 +21,7 @@ use self::catalog::Catalog;
 use self::script::Piece;
 pub use self::watch::watch;
 use super::Listed;
-use crate::config::settings;
+use crate::config::{redact, settings};
 use crate::session::Session;
 use crate::sys::{self, text};
 use crate::tools::{Overrides, Turn, shell};
@@ -83,20 +83,21 @@ pub fn listed(session: &Session) -> Vec<Listed> {
 }
 
 /// The prompt that `/name arguments` stands for, with its shell lines run, if it is a template.
-/// One that is too large stops the turn.
-pub async fn expand(turn: &Turn, name: &str, arguments: &str) -> Option<(String, Overrides)> {
+pub async fn expand(
+    turn: &Turn,
+    name: &str,
+    arguments: &str,
+) -> Option<Result<(String, Overrides), String>> {
     let (session, key) = (turn.session.clone(), name.to_lowercase());
     let template = sys::blocking(move || catalog(&session).templates.get(&key)?.load()).await?;
-    let prompt = fill(turn, name, &template.body, arguments).await.unwrap_or_else(|| {
-        turn.say(&format!(
-            "⚠️ `/{name}` was not sent: it expands to over {} MiB. Give it shorter arguments, \
+    let prompt = fill(turn, name, &template.body, arguments).await;
+    Some(prompt.map(|prompt| (prompt, template.overrides)).ok_or_else(|| {
+        format!(
+            "`/{name}` was not sent: it expands to over {} MiB. Give it shorter arguments, \
              or use fewer placeholders and commands in it.",
             MAX_PROMPT >> 20
-        ));
-        turn.cancel.cancel();
-        String::new()
-    });
-    Some((prompt, template.overrides))
+        )
+    }))
 }
 
 /// `None` past `MAX_PROMPT`.
@@ -148,7 +149,7 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
     if finished.refused {
         return REFUSED.into();
     }
-    let printed = turn.session.config().redact(finished.output.text.trim()).into_owned();
+    let printed = redact(finished.output.text.trim()).into_owned();
     // The last line of a failure gives its cause.
     let output = match printed.rsplit_once('\n').unwrap_or(("", &printed)) {
         (output, cause) if finished.output.failed => {
