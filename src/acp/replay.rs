@@ -5,11 +5,12 @@ use std::mem::discriminant;
 use layers::schema::{ContentBlock, ToolCall, ToolStatus, Update};
 
 use super::convert;
+use crate::config::redact;
 use crate::session::{History, Kind, Replayed, Session, Shown};
 use crate::tools::Content;
 
 pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<Item = Update> {
-    let (config, mut previous) = (session.config(), None);
+    let mut previous = None;
     history.replay().flat_map(move |item| {
         // An editor joins chunks of one kind with nothing between them.
         let joined = previous.replace(discriminant(&item)) == Some(discriminant(&item));
@@ -29,7 +30,7 @@ pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<
                 status: Some(if shown.failed { ToolStatus::Failed } else { ToolStatus::Completed }),
                 content: match edit(&shown, output) {
                     Some(content) => Some(convert::content(session, &content)),
-                    None => convert::result(shown.kind, shown.failed, &config.redact(output)),
+                    None => convert::result(shown.kind, shown.failed, &redact(output)),
                 },
                 ..convert::call(session, shown)
             })],

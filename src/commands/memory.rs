@@ -2,7 +2,7 @@
 
 use super::disk::disk_form;
 use super::{Answer, Args, Command, Failure, form};
-use crate::config::settings;
+use crate::config::{redact, settings};
 use crate::context::memory::profile::{self, Profile};
 use crate::context::memory::{self, CATEGORIES, Fact, Provenance, journal};
 use crate::engine::extraction;
@@ -208,7 +208,7 @@ fn load(session: &Session, args: &Args) -> Answer {
     let facts = memory::markdown(&config, &memory::known(session)?.facts);
     let opening = format!("[MEMORY CONTEXT of {date}]");
     let loaded = format!("{opening}\n\n{}\n\n{facts}", text::ends(&note, 32 << 10));
-    let (loaded, history) = (config.redact(&loaded).into_owned(), &mut session.state().history);
+    let (loaded, history) = (redact(&loaded).into_owned(), &mut session.state().history);
     if history.messages().any(|message| message.text.starts_with(&opening)) {
         return Ok(format!("The notes of {date} are already in this conversation."));
     }

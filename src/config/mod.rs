@@ -11,7 +11,6 @@ pub mod secrets;
 pub mod settings;
 pub mod trust;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -160,10 +159,5 @@ impl Config {
             .filter(|(_, (_, source))| *source == Source::Environment)
             .map(|(name, (value, _))| (name.as_str(), value.as_str()))
             .filter(move |(name, _)| !redact::is_credential(name) || passed(name))
-    }
-
-    /// The text with every secret that we know masked.
-    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        redact(text)
     }
 }

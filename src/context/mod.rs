@@ -18,6 +18,7 @@ pub use files::Stamp;
 use prompt::Prompt;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::config::redact;
 use crate::llm::{Choice, Effort, Model};
 use crate::session::{Mode, Session};
 use crate::sys;
@@ -80,9 +81,8 @@ fn gather(session: &Session, reader: &Reader, prompt: &str) -> Assembled {
         // Or the prompt would read as the end of the last skill or passage.
         assembled.relevant += "# The user's message";
     }
-    let config = session.config();
     for text in [&mut assembled.stable, &mut assembled.relevant, &mut assembled.invoked] {
-        *text = config.redact(text.trim_end()).into_owned();
+        *text = redact(text.trim_end()).into_owned();
     }
     assembled
 }

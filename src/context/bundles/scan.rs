@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::bundle::{File, Kind};
-use crate::config::{Config, settings};
+use crate::config::{Config, redact, settings};
 use crate::context::go;
 use crate::sys::fs;
 
@@ -135,7 +135,7 @@ impl Scanner<'_> {
         if text.contains('\0') {
             return Err(io::Error::other("not text"));
         }
-        let content = self.config.redact(kind.excerpt(&text)).into_owned();
+        let content = redact(kind.excerpt(&text)).into_owned();
         Ok(File {
             path: path.display().to_string(),
             size: content.len() as u64,

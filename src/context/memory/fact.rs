@@ -4,6 +4,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::config::redact;
 use crate::context::go::{Time, Unknown, nullable};
 use crate::session::Session;
 use crate::sys::text;
@@ -62,7 +63,7 @@ impl Fact {
         category: &str,
         provenance: Provenance,
     ) -> Result<Self, String> {
-        let content = session.config().redact(content.trim()).into_owned();
+        let content = redact(content.trim()).into_owned();
         if !(1..=MAX_CONTENT).contains(&content.len()) {
             let length = content.len();
             return Err(format!(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{MAX_FILE, dir, store};
-use crate::config::Config;
+use crate::config::{Config, redact};
 use crate::context::go::{self, Time, Unknown};
 use crate::sys::{fs, text};
 
@@ -70,7 +70,7 @@ pub fn set(config: &Config, key: &str, value: &str) -> io::Result<()> {
         let limits = format!("a key takes at most {MAX_KEY} bytes, and a value {MAX_VALUE}");
         return Err(io::Error::other(limits));
     }
-    let (path, value) = (path(config), config.redact(value));
+    let (path, value) = (path(config), redact(value));
     let _lock = fs::lock(&path)?;
     let mut profile = store::read::<Unknown>(&path)?.unwrap_or_default();
     let key = key.to_lowercase().replace([' ', '-'], "_");

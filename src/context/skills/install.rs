@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::skill::{self, Skill};
-use crate::config::Config;
+use crate::config::{Config, redact};
 use crate::context::files::{self, Place};
 use crate::context::name_key;
 use crate::session::Session;
@@ -57,10 +57,7 @@ pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathB
         .map_err(|_| io::Error::other(format!("git took over {}", text::spoken(CLONE_TIME))))?
         .map_err(|error| io::Error::other(format!("git could not be run: {error}")))?;
     if code != 0 {
-        return Err(io::Error::other(format!(
-            "git clone failed: {}",
-            config.redact(output.trim())
-        )));
+        return Err(io::Error::other(format!("git clone failed: {}", redact(output.trim()))));
     }
     Ok((temporary, checkout.join(inside)))
 }

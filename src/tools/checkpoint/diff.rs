@@ -8,6 +8,7 @@ use similar::TextDiff;
 
 use super::store::{Change, Reader, Record, Store, Version};
 use super::{Error, Order, travel};
+use crate::config::redact;
 use crate::session::Session;
 use crate::sys::{self, text};
 
@@ -48,8 +49,7 @@ pub async fn diff(session: &Arc<Session>, count: usize) -> Result<String, Error>
                 all += "[not shown]\n";
                 continue;
             }
-            all +=
-                &text::ends(&session.config().redact(&hunks(change, &mut blobs)?), MAX_FILE_DIFF);
+            all += &text::ends(&redact(&hunks(change, &mut blobs)?), MAX_FILE_DIFF);
         }
         if changes.len() > MAX_NAMED {
             all += &format!("[and {} more files]\n", changes.len() - MAX_NAMED);

@@ -85,7 +85,7 @@ struct Delete(Target);
 impl Work for Delete {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
         let text = leaving(turn, &self.0).await?;
-        Ok(text.map_or_else(Vec::new, |text| diff(&turn.session, &self.0.path, Some(&text), "")))
+        Ok(text.map_or_else(Vec::new, |text| diff(&self.0.path, Some(&text), "")))
     }
 
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Target, page_size, still_resolved};
-use crate::config::Config;
+use crate::config::redact;
 use crate::policy::{self, Action};
 use crate::session::{Kind, Session};
 use crate::sys::{self, text};
@@ -170,7 +170,7 @@ fn search(
     query: &Query,
     stop: &CancellationToken,
 ) -> Result<Output, String> {
-    let (workspace, config, size) = (session.workspace(), session.config(), page_size(session));
+    let (workspace, size) = (session.workspace(), page_size(session));
     still_resolved(&workspace, &target.path)?;
     target.path.metadata().map_err(|error| target.cannot("search", error))?;
     let globs = query.globs(&target.path).map_err(|error| format!("Invalid glob: {error}."))?;
@@ -184,7 +184,7 @@ fn search(
     walker(&target.path).build_parallel().run(|| {
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         let (found, used, globs, readable) = (&found, &used, &globs, &readable);
-        let (workspace, config) = (&*workspace, &*config);
+        let workspace = &*workspace;
         Box::new(move |entry| {
             if stop.is_cancelled() || used.load(Ordering::Relaxed) > size {
                 return WalkState::Quit;
@@ -199,7 +199,7 @@ fn search(
             }
             if kind.is_file() {
                 let name = || workspace.short(path);
-                let mut hits = Hits { name: &name, config, size, text: String::new() };
+                let mut hits = Hits { name: &name, size, text: String::new() };
                 // A file that cannot be read has no matches.
                 let _ = searcher.search_path(&matcher, path, &mut hits);
                 if !hits.text.is_empty() && readable(path) {
@@ -231,7 +231,6 @@ fn search(
 /// The matches of one file, in grep's notation.
 struct Hits<'a> {
     name: &'a dyn Fn() -> String,
-    config: &'a Config,
     size: usize,
     text: String,
 }
@@ -240,7 +239,7 @@ impl Hits<'_> {
     fn add(&mut self, mark: char, number: Option<u64>, bytes: &[u8]) -> io::Result<bool> {
         let line = String::from_utf8_lossy(&bytes[..bytes.len().min(16 * MAX_LINE)]);
         // Masked before it is cut, as half a secret would not be recognised later.
-        let line = self.config.redact(line.trim_end());
+        let line = redact(line.trim_end());
         let cut = if line.len() > MAX_LINE { "…" } else { "" };
         let (name, number, line) =
             ((self.name)(), number.unwrap_or(0), text::head(&line, MAX_LINE));

@@ -10,7 +10,7 @@ use super::Target;
 use super::document::{self, Document};
 use super::memory::Memory;
 use super::replace::{line_at, replace};
-use crate::config::MASK;
+use crate::config::{MASK, redact};
 use crate::policy::{self, Action};
 use crate::session::{Kind, Location, Session};
 use crate::sys::{self, text};
@@ -113,7 +113,7 @@ impl Edit {
         let (edit, session) = (self.clone(), turn.session.clone());
         sys::blocking(move || {
             let (new, summary) = edit.apply(&session, &document)?;
-            edit.check(&session, &document, &new)?;
+            edit.check(&document, &new)?;
             Ok(Planned { document, new, summary })
         })
         .await
@@ -165,14 +165,12 @@ impl Edit {
         }
     }
 
-    fn check(&self, session: &Session, document: &Document, new: &str) -> Result<(), String> {
+    fn check(&self, document: &Document, new: &str) -> Result<(), String> {
         let old = document.text.as_deref().unwrap_or_default();
         if new.len() as u64 > document::MAX_BYTES {
             return Err(format!("{} would be over the limit of 32 MiB.", self.target.name));
         }
-        if new.matches(MASK).count() > old.matches(MASK).count()
-            && session.config().redact(old) != old
-        {
+        if new.matches(MASK).count() > old.matches(MASK).count() && redact(old) != old {
             return Err(self.masked());
         }
         document.encode(new).map(drop)
@@ -192,7 +190,7 @@ impl Work for Edit {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
         match self.plan(turn).await {
             Ok(Planned { document, new, .. }) => {
-                Ok(diff(&turn.session, &self.target.path, document.text.as_deref(), &new))
+                Ok(diff(&self.target.path, document.text.as_deref(), &new))
             }
             Err(cause) if self.target.is_open_to(&turn.session).await => Err(cause),
             // Even a failure tells the model something of the file, so the user is asked first.
@@ -203,7 +201,7 @@ impl Work for Edit {
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
         let Planned { document, new, mut summary } = self.plan(&turn).await?;
         let (path, memory) = (&self.target.path, turn.session.parts.get::<Memory>());
-        let shown = diff(&turn.session, path, document.text.as_deref(), &new);
+        let shown = diff(path, document.text.as_deref(), &new);
         let old = document.text.as_deref();
         let line = line_at(&new, shared_length(old.unwrap_or_default().bytes(), new.bytes()));
         // A patch on top of the user's change does not show the model that change.
@@ -224,9 +222,8 @@ fn shared_length(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> us
     a.zip(b).take_while(|(a, b)| a == b).count()
 }
 
-pub(super) fn diff(session: &Session, path: &Path, old: Option<&str>, new: &str) -> Vec<Content> {
+pub(super) fn diff(path: &Path, old: Option<&str>, new: &str) -> Vec<Content> {
     const CONTEXT: usize = 3;
-    let config = session.config();
     let (mut before, mut after, mut content) = (old.unwrap_or_default(), new, Vec::new());
     if before.len().max(after.len()) > MAX_DIFF {
         let start = shared_length(before.bytes(), after.bytes());
@@ -241,7 +238,7 @@ pub(super) fn diff(session: &Session, path: &Path, old: Option<&str>, new: &str)
         let note = format!("A large file, shown in part from line {}.", line_at(new, start));
         content.push(Content::Text(note));
     }
-    let bounded = |side| text::ends(&config.redact(side), MAX_DIFF).into_owned();
+    let bounded = |side| text::ends(&redact(side), MAX_DIFF).into_owned();
     let old = old.map(|_| bounded(before));
     content.insert(0, Content::Diff { path: path.to_owned(), old, new: bounded(after) });
     content

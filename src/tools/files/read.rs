@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::document::{self, Document};
 use super::memory::Memory;
 use super::{Target, encoding, page_size, still_resolved};
-use crate::config::Config;
+use crate::config::redact;
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 use crate::sys::{self, text};
@@ -54,7 +54,7 @@ enum Format {
 }
 
 async fn read(turn: Turn, target: Target, lines: RangeInclusive<usize>) -> Result<Output, String> {
-    let page = Page { lines, size: page_size(&turn.session), config: turn.session.config() };
+    let page = Page { lines, size: page_size(&turn.session) };
     let (workspace, file) = (turn.session.workspace(), target.clone());
     let format = sys::blocking(move || {
         still_resolved(&workspace, &file.path).map(|()| sniff(&file).unwrap_or(Format::Other))
@@ -111,7 +111,6 @@ async fn read_image(turn: &Turn, target: Target) -> Result<Output, String> {
 struct Page {
     lines: RangeInclusive<usize>,
     size: usize,
-    config: Arc<Config>,
 }
 
 impl Page {
@@ -141,7 +140,7 @@ impl Page {
                 page += &format!("{number}\t{line}\n");
             } else if page.is_empty() {
                 // Half a secret would not be recognised later.
-                let start = self.config.redact(line);
+                let start = redact(line);
                 page = format!("{number}\t{}\n", text::head(&start, self.size));
                 page += &format!("[Line {number} is cut; run_command can show the rest of it. ");
                 page += &format!("Go on with start={}.]\n", number + 1);

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::printed::plain;
 use super::{abridged, fenced, launch};
+use crate::config::redact;
 use crate::policy::{Action, Confinement};
 use crate::session::{Kind, Session};
 use crate::sys::process::{Capture, Running};
@@ -176,7 +177,7 @@ impl Job {
             *self.state.lock() = format!("exited with code {code}");
             if let Some(session) = session.upgrade() {
                 let note = launch::conclude(confinement, &self.line, code, self.report(10)).await;
-                let note = session.config().redact(&note).into_owned();
+                let note = redact(&note).into_owned();
                 session.tell_model(&format!("Job {} ", self.id), note);
             }
         } else {
@@ -225,6 +226,6 @@ impl Work for Start {
         let job = session.parts.get::<Jobs>().start(session, &self.line, command, confinement)?;
         let _ = timeout(FIRST_LOOK, job.ended.cancelled()).await;
         let report = job.report(20);
-        Ok(Output { shown: Some(fenced(session, "", &report)), ..report.into() })
+        Ok(Output { shown: Some(fenced(&report)), ..report.into() })
     }
 }

@@ -20,7 +20,7 @@ use super::arguments::{self, lenient, positive};
 use super::{
     Call, Content, Event, Output, Permit, Terminal, Tool, Turn, Unavailable, Work, parameters,
 };
-use crate::config::settings;
+use crate::config::{redact, settings};
 use crate::policy::Action;
 use crate::session::{Kind, Session};
 use crate::sys::process::{self, Running};
@@ -79,7 +79,7 @@ pub async fn run_quietly(
     let (command, confinement) = launch::local(session, &launch, sandboxed).await;
     let (code, output) = process::run(command, 16_000).await.map_err(launch::failed)?;
     let output = launch::conclude(confinement, line, code, plain(&output)).await;
-    Ok((code, session.config().redact(&output).into_owned()))
+    Ok((code, redact(&output).into_owned()))
 }
 
 /// A line cut to 60 bytes, for a title.
@@ -89,9 +89,8 @@ fn abridged(line: &str) -> String {
 }
 
 /// Output as the user sees it.
-pub(super) fn fenced(session: &Session, language: &str, output: &str) -> Vec<Content> {
-    let config = session.config();
-    vec![Content::Text(text::fenced(language, &text::ends(&config.redact(output), SHOWN)))]
+pub(super) fn fenced(output: &str) -> Vec<Content> {
+    vec![Content::Text(text::fenced("", &text::ends(&redact(output), SHOWN)))]
 }
 
 struct Execution {
@@ -135,7 +134,7 @@ impl Work for Execution {
             text = format!("{text}\n[exit code {code}]").trim_start_matches('\n').to_owned();
         }
         let quiet = text.is_empty().then(Vec::new);
-        let shown = shown.or(quiet).unwrap_or_else(|| fenced(session, "", &text));
+        let shown = shown.or(quiet).unwrap_or_else(|| fenced(&text));
         Ok(Output { failed: code != 0, shown: Some(shown), ..text.into() })
     }
 
@@ -161,7 +160,7 @@ impl Execution {
                 () = sleep_until(due.unwrap_or(started)), if due.is_some() => {
                     due = None;
                     turn.audience.room().await;
-                    let content = fenced(&turn.session, "", &self.printed.lock().tail(LIVE));
+                    let content = fenced(&self.printed.lock().tail(LIVE));
                     turn.audience.send(Event::Progress { call_id, content });
                 }
             }
