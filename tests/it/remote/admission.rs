@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use super::*;
 
 #[test]
-fn r4_http_without_the_token_or_from_a_web_page_is_refused() {
+fn http_without_the_token_or_from_a_web_page_is_refused() {
     let world = World::new();
     let server = world.listen(&["--listen", BOTH[1], "--allow-origin", "https://ide.example"]);
     let bearer = format!("Authorization: Bearer {TOKEN}\r\n");
@@ -39,7 +39,7 @@ fn r4_http_without_the_token_or_from_a_web_page_is_refused() {
 }
 
 #[test]
-fn r4_tcp_without_the_token_gets_one_error_and_nothing_runs() {
+fn tcp_without_the_token_gets_one_error_and_nothing_runs() {
     let world = World::new().env("LOG_LEVEL", "debug");
     let server = world.listen(&["--listen", BOTH[0]]);
     let request = |method: &str, token: Value| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"_meta": {"token": token}}});

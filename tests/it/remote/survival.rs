@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use super::*;
 
 #[test]
-fn r5_a_new_client_loads_a_live_turn_with_no_gap_or_repeat() {
+fn a_new_client_loads_a_live_turn_with_no_gap_or_repeat() {
     for url in BOTH {
         let (world, gate) = (World::new(), Gate::new());
         world.write("a.txt", "");
@@ -33,7 +33,7 @@ fn r5_a_new_client_loads_a_live_turn_with_no_gap_or_repeat() {
 }
 
 #[test]
-fn r5_the_latest_client_drives_and_gets_the_open_dialog() {
+fn the_latest_client_drives_and_gets_the_open_dialog() {
     for drops in [true, false] {
         let world = World::new();
         world.model.script([write_file(), say("Done.")]);
