@@ -209,6 +209,11 @@ impl Link {
         }
     }
 
+    /// Completes when the driver's connection has ended.
+    pub(crate) async fn unattended(&self) {
+        self.with_driver(|peer| async move { peer.disconnected().await }).await;
+    }
+
     /// Completes when the driver is gone for good and nobody has taken its place.
     pub(crate) async fn abandoned(&self) {
         self.with_driver(|peer| async move { peer.given_up().await }).await;

@@ -125,7 +125,7 @@ impl Peer {
     }
 
     /// Completes when nothing more will come from the client.
-    async fn disconnected(&self) {
+    pub(crate) async fn disconnected(&self) {
         self.0.disconnected.cancelled().await;
     }
 

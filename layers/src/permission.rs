@@ -1,6 +1,7 @@
 //! Gives each turn the means to ask the user, with one timeout and one end for all its dialogs.
 
 use std::{
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tower::{Layer, Service};
 
 use crate::{
-    Call, CallService, Error, Link, Reply,
+    Call, CallService, Error, Link, Reply, RunPermit,
     call::Governed,
     schema::{OptionKind, PermissionOption, ToolCall, method},
 };
@@ -43,6 +44,8 @@ impl<S> Layer<S> for PermissionGateLayer {
 }
 
 /// Leaves [`Permissions`] in each prompt's extensions, and withdraws its dialogs when the turn ends.
+///
+/// Below [`RunLock`](crate::RunLock), a run whose dialog has lost its client lends out the lock.
 #[derive(Clone)]
 pub struct PermissionGate<S> {
     inner: S,
@@ -64,7 +67,9 @@ impl<S: CallService> Service<Call> for PermissionGate<S> {
         };
         let token = call.token.child_token();
         let turn = token.clone().drop_guard();
-        call.extensions.insert(Permissions::new(link, token, (self.settings.timeout)(&call)));
+        let permissions = Permissions::new(link, token, (self.settings.timeout)(&call));
+        let permit = call.extensions.get().cloned();
+        call.extensions.insert(Permissions { permit, ..permissions });
         let future = self.inner.call(call);
         Either::Right(Box::pin(async move {
             let _turn = turn;
@@ -118,12 +123,13 @@ pub struct Permissions {
     timeout: Duration,
     /// Once the user is found to be away, later dialogs do not wait for them again.
     away: Arc<AtomicBool>,
+    permit: Option<RunPermit>,
 }
 
 impl Permissions {
     /// Permissions whose dialogs go through `link` and last until `token` fires, `timeout` at most.
     pub fn new(link: Link, token: CancellationToken, timeout: Duration) -> Self {
-        Self { link, token, timeout, away: Arc::default() }
+        Self { link, token, timeout, away: Arc::default(), permit: None }
     }
 
     /// The turn's link.
@@ -186,7 +192,7 @@ impl Permissions {
         let response = tokio::select! {
             biased;
             () = self.token.cancelled() => return Err(Answer::Cancelled),
-            response = tokio::time::timeout(self.timeout, dialog) => response,
+            response = self.wait(tokio::time::timeout(self.timeout, dialog)) => response,
         };
         match response {
             Ok(Ok(Response { outcome: Chosen::Selected { id } })) => Ok(id),
@@ -197,6 +203,17 @@ impl Permissions {
                 self.away.store(true, Relaxed);
                 Err(Answer::Unanswered)
             }
+        }
+    }
+
+    /// A dialog that nobody can see must not hold up the runs of those who are there.
+    async fn wait<T>(&self, dialog: impl Future<Output = T>) -> T {
+        let Some(permit) = &self.permit else { return dialog.await };
+        let mut dialog = pin!(dialog);
+        tokio::select! {
+            biased;
+            answer = &mut dialog => answer,
+            () = self.link.unattended() => permit.lend(dialog).await,
         }
     }
 }

@@ -113,6 +113,24 @@ fn a_dialog_with_no_client_is_never_taken_as_approved() {
 }
 
 #[test]
+fn a_dialog_with_no_client_holds_up_no_other_run() {
+    let world = World::new();
+    world.model.script([write_file(), say("Next."), say("Done.")]);
+    let server = world.listen(&["--listen", BOTH[0]]);
+    let (lost, other) = (server.agent().session(), server.agent().session());
+    lost.on_permission(|_| Answer::Silence);
+    lost.begin("Write").wait_dialog();
+    lost.close();
+    assert_eq!(other.ask("Me now"), "Next.");
+
+    let back = server.agent();
+    back.on_permission(|_| Answer::choose("allow-once"));
+    back.call("session/resume", json!({"sessionId": lost.id, "cwd": world.project}));
+    back.wait("the end", |frame| frame["method"] == "_session/turn_ended");
+    assert_eq!(world.read("new.txt"), "made");
+}
+
+#[test]
 fn a_turn_whose_client_is_gone_or_stalled_gives_up_the_run_lock() {
     for (url, stalls) in [(BOTH[0], false), (BOTH[0], true), (BOTH[1], true)] {
         let world = World::new().env("CHATCLI_ACP_LINGER", "50ms").env("CHATCLI_ACP_PING", "300ms");
