@@ -192,7 +192,9 @@ impl<'a> Reader<'a> {
     }
 
     fn program(&self) -> Result<Endpoint, Fault> {
-        let command = self.expand_if_pasted(self.text("command")?.trim());
+        let words = self.command_words()?.into_iter().chain(self.list("args")?);
+        let mut words = words.map(|word| self.expand_if_pasted(&word));
+        let command = words.next().unwrap_or_default();
         if command.is_empty() {
             return fault("command", "is missing: a server needs a `command` or a `url`");
         }
@@ -201,10 +203,18 @@ impl<'a> Reader<'a> {
         let session_dir = self.workspace.map(Path::to_owned);
         Ok(Endpoint::Program(Program {
             command,
-            args: self.list("args")?.iter().map(|arg| self.expand_if_pasted(arg)).collect(),
+            args: words.collect(),
             env: self.pairs("env")?,
             cwd: cwd.or(session_dir),
         }))
+    }
+
+    /// Cursor takes a whole line, such as `npx -y server`. A path may have spaces, and stays whole.
+    fn command_words(&self) -> Result<Vec<String>, Fault> {
+        let command = self.text("command")?.trim().to_owned();
+        let is_line = self.dialect == Dialect::Pasted
+            && command.split_once(' ').is_some_and(|(first, _)| !first.contains(['/', '\\', '$']));
+        Ok(shlex::split(&command).filter(|_| is_line).unwrap_or_else(|| vec![command]))
     }
 
     fn remote(&self, sse: Option<bool>) -> Result<Endpoint, Fault> {

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use layers::json::{MAX_VALUES, count_values};
@@ -55,6 +56,7 @@ pub struct Inbox {
     /// Why the connection is of no more use.
     pub broken: watch::Sender<Option<Failure>>,
     tools_changed: Notify,
+    changes: AtomicUsize,
     /// A call's token, and how far it has come.
     progress: broadcast::Sender<(Value, String)>,
 }
@@ -66,6 +68,7 @@ impl Inbox {
             log: log.clone(),
             broken: watch::Sender::default(),
             tools_changed: Notify::new(),
+            changes: AtomicUsize::new(0),
             progress: broadcast::Sender::new(16),
         })
     }
@@ -75,10 +78,18 @@ impl Inbox {
         self.broken.send_modify(|broken| *broken = broken.take().or(Some(failure)));
     }
 
+    /// How often the server has said that its tools changed.
+    pub fn changes(&self) -> usize {
+        self.changes.load(Relaxed)
+    }
+
     fn hear(&self, notification: &ServerNotification) {
         let params = json!(notification)["params"].take();
         match notification.method().trim_start_matches("notifications/") {
-            "tools/list_changed" => self.tools_changed.notify_one(),
+            "tools/list_changed" => {
+                self.changes.fetch_add(1, Relaxed);
+                self.tools_changed.notify_one();
+            }
             "progress" => {
                 let message = text::one_line(params["message"].as_str().unwrap_or_default(), 500);
                 let [token, done, total] =

@@ -57,7 +57,12 @@ fn reply(mut message: Value) -> Option<ServerJsonRpcMessage> {
     if !error.is_null() {
         let code = error["code"].as_i64().and_then(|code| code.try_into().ok());
         let words = error["message"].as_str().or(error.as_str());
-        let words = words.map_or_else(|| error.to_string(), Into::into);
+        // The message is often only "Invalid params", with the cause in `data`.
+        let words = match (words, &error["data"]) {
+            (None, _) => error.to_string(),
+            (Some(words), Value::Null) => words.to_owned(),
+            (Some(words), data) => format!("{words}: {}", text::head(&data.to_string(), 2000)),
+        };
         let error = ErrorData::new(code.map_or(NO_CODE, ErrorCode), words, None);
         return Some(ServerJsonRpcMessage::error(error, id));
     }

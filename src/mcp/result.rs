@@ -52,7 +52,8 @@ pub fn output(result: &Value) -> Output {
 fn describe(block: &Value, output: &mut Output) -> String {
     let body = if block["type"] == "resource" { &block["resource"] } else { block };
     let part = |key: &str| body[key].as_str().unwrap_or_default();
-    let (kind, uri) = (block["type"].as_str().unwrap_or("unknown"), part("uri"));
+    let untyped = if block["text"].is_string() { "text" } else { "unknown" };
+    let (kind, uri) = (block["type"].as_str().unwrap_or(untyped), part("uri"));
     let data = body["data"].as_str().or(body["blob"].as_str());
     match (kind, data) {
         ("text", _) => part("text").to_owned(),

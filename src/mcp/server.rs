@@ -20,6 +20,7 @@ use crate::sys;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const RELISTING: Duration = Duration::from_secs(2);
 /// A connection that lasted this long starts the back-off afresh.
 const STEADY: Duration = Duration::from_secs(30);
 /// After this many failures in a row a program is left alone. An address is tried for ever.
@@ -110,6 +111,12 @@ impl Server {
     pub async fn settled(&self) -> State {
         let _ = self.state.subscribe().wait_for(|state| state.phase != Phase::Starting).await;
         self.state()
+    }
+
+    /// Waits briefly until it lists other tools than `old`.
+    pub async fn relisted(&self, old: &Arc<[Offer]>) {
+        let mut states = self.state.subscribe();
+        let _ = timeout(RELISTING, states.wait_for(|now| !Arc::ptr_eq(&now.offers, old))).await;
     }
 
     /// Its line in a table of servers.

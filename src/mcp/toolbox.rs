@@ -197,7 +197,13 @@ async fn run(
         let content = vec![Content::Text(text::fenced("", &found.log.masked(progress)))];
         turn.audience.send(Event::Progress { call_id, content });
     };
-    match link.call(&tool, arguments, show).await {
+    let changes = link.inbox.changes();
+    let result = link.call(&tool, arguments, show).await;
+    // A call that unlocks tools is made so that the very next step can use them.
+    if link.inbox.changes() != changes {
+        found.relisted(&state.offers).await;
+    }
+    match result {
         Ok(result) => Ok(super::result::output(&result)),
         Err(_) if link.needs_login() => Err(found.login_advice()),
         Err(cause) => {

@@ -202,3 +202,11 @@ fn the_file_is_followed_however_it_is_saved() {
     world.write(&file, naming("back"));
     offers(&["mcp_back"]);
 }
+
+#[test]
+fn a_pasted_command_may_be_a_whole_line() {
+    let world = world();
+    let line = format!("sh '{}' '{}'", fixture("mcp/server.sh").display(), world.abs("a b"));
+    configure(&world, json!({"s": {"command": line, "args": ["echo"], "initTimeout": 60}}));
+    assert_eq!(use_tool(&world, &world.session(), "mcp_echo", json!({})).1, "answer of a b");
+}

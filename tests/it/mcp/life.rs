@@ -107,7 +107,7 @@ fn a_changed_tool_list_is_followed() {
     configure(&world, json!({"s": script(&world, "s", "grow")}));
     let session = world.session();
     use_tool(&world, &session, "mcp_grow", json!({}));
-    eventually("the new tool", || offered(&world, &session).0 == ["mcp_grow", "mcp_grown"]);
+    assert!(world.model.last().tool("mcp_grown").is_some(), "in the step right after the call");
 }
 
 #[test]

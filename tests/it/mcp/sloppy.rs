@@ -16,6 +16,8 @@ fn replies() -> Vec<(String, &'static str)> {
         (format!(r#"{{"jsonrpc":"2.0","id":@ID,"result":{halved}}}"#), "😀\u{fffd}"),
         (r#"{"jsonrpc":"2.0","id":@ID,"result":{"answer":42}}"#.into(), r#"{"answer":42}"#),
         (r#"{"jsonrpc":"2.0","id":@ID,"error":"boom"}"#.into(), "failed: boom"),
+        (r#"{"id":@ID,"error":{"code":1,"message":"Bad","data":["no city"]}}"#.into(), "no city"),
+        (r#"{"id":@ID,"result":{"content":[{"text":"untyped"}]}}"#.into(), "untyped"),
         (r#"{"jsonrpc":"2.0","id":@ID,"result":{"content":7}}"#.into(), "no tool result"),
         (r#"{"jsonrpc":"2.0","id":@ID}"#.into(), "no tool result"),
         (r#"{"jsonrpc": "2.0", "id": @ID, "result": {"cont"#.into(), "not valid JSON"),
