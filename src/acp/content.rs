@@ -80,7 +80,9 @@ impl Contents {
         &mut self,
         Resource { uri, text, blob, mime_type }: Resource,
     ) -> Result<(), Error> {
-        let is_image = mime_type.is_some_and(|kind| kind.starts_with("image/"));
+        let is_image = mime_type.is_some_and(|kind| {
+            matches!(kind.strip_prefix("image/"), Some("png" | "jpeg" | "jpg" | "gif" | "webp"))
+        });
         match (text, blob) {
             (Some(text), _) if text.trim().is_empty() => {}
             (Some(text), _) => {

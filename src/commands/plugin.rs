@@ -15,6 +15,7 @@ pub const COMMANDS: &[Command] = &[Command {
         form!("inspect <name...>", "Show a plugin's file, signature and schema", inspect),
         form!("reload", "Scan again, after you copy a plugin into `~/.chatcli/plugins`", list),
         form!("uninstall|remove|rm <name...>", "Delete a plugin's file", uninstall),
+        form!("install <source...>", "Refused here: copy the plugin in yourself", install),
     ],
 }];
 
@@ -109,6 +110,15 @@ async fn inspect(turn: &Turn, args: &Args) -> Answer {
         }
     };
     Ok(answer)
+}
+
+/// Installing builds and runs a stranger's code, and a command has no way to ask first.
+async fn install(turn: &Turn, _: &Args) -> Answer {
+    Ok(format!(
+        "Denied: installing a plugin needs a confirmation that cannot be given here, so nothing was installed. \
+         Copy it and its `.sig` file into `{}`.",
+        plugins::dir(&turn.session.shared.config).display()
+    ))
 }
 
 async fn uninstall(turn: &Turn, args: &Args) -> Answer {

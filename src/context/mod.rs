@@ -91,8 +91,11 @@ fn gather(session: &Session, reader: &Reader, prompt: &str) -> Assembled {
 pub fn choice_in(matter: &FrontMatter) -> Choice {
     /// Words that Claude Code's files have for `model`, and that no provider knows.
     const NO_MODEL: [&str; 5] = ["inherit", "default", "haiku", "sonnet", "opus"];
+    // Copilot's files have a label with spaces, such as `Claude Sonnet 4 (copilot)`.
+    let is_label = |model: &str| model.replace(": ", ":").contains(' ');
+    let is_id = |model: &String| !NO_MODEL.contains(&&*model.to_lowercase()) && !is_label(model);
     Choice {
-        model: matter.text("model").filter(|model| !NO_MODEL.contains(&&*model.to_lowercase())),
+        model: matter.text("model").filter(is_id),
         effort: matter.text("effort").as_deref().and_then(Effort::parse),
         ..Choice::default()
     }

@@ -19,10 +19,11 @@ const MAX_OPTIONS: usize = 8;
 #[serde(untagged, expecting = "give `questions`, each with a `question` and maybe `options`")]
 enum Arguments {
     Several { questions: Vec<Question> },
+    Plain { questions: Vec<String> },
     One(Question),
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Question {
     question: String,
     header: Option<String>,
@@ -53,6 +54,10 @@ pub fn ask_user() -> Tool {
 fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<Call, String> {
     let questions: Arc<[Question]> = match arguments {
         Arguments::Several { questions } => questions.into(),
+        Arguments::Plain { questions } => questions
+            .into_iter()
+            .map(|question| Question { question, ..Question::default() })
+            .collect(),
         Arguments::One(question) => [question].into(),
     };
     let fits = |asked: &Question| {

@@ -238,7 +238,7 @@ fn paths(sources: &[Arc<Indexed>], wanted: impl Fn(&str) -> bool) -> String {
 
 /// The file whose path is `source`, or ends with it.
 fn get(sources: &[Arc<Indexed>], source: &str) -> Answer {
-    let ends_so = |path: &str| Path::new(path).ends_with(source);
+    let ends_so = |path: &str| Path::new(path).ends_with(source.trim_start_matches("./"));
     let files = sources.iter().flat_map(|source| &source.bundle.files);
     let mut found = files.filter(|file| ends_so(&file.path));
     let first = found.next().ok_or("No attached file has that path; cmd `toc` lists them.")?;

@@ -327,6 +327,23 @@ fn a_faulty_terminal_costs_at_most_one_call_and_nothing_runs_twice() {
 }
 
 #[test]
+fn questions_may_be_bare_text() {
+    let world = World::new();
+    world.model.script([call("ask_user", json!({"questions": ["Which one?"]}))]);
+    assert_eq!(world.session().ask("Choose"), "Which one?");
+}
+
+#[test]
+fn an_attached_picture_that_no_model_takes_is_named_instead() {
+    let world = World::new();
+    world.model.script([say("A logo.")]);
+    let logo = json!({"uri": "file:///logo.svg", "mimeType": "image/svg+xml", "blob": "PHN2Zy8+"});
+    let prompt = json!({"prompt": [{"type": "resource", "resource": logo}]});
+    world.session().method("session/prompt", prompt).unwrap();
+    assert_has(world.model.last().text(), "Referenced file: /logo.svg");
+}
+
+#[test]
 fn a_question_gets_the_users_answer_or_ends_the_turn() {
     let question =
         json!({"questions": [{"question": "Which one?", "options": ["Red", {"label": "Blue"}]}]});

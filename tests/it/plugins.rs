@@ -151,6 +151,7 @@ fn a_new_plugin_loads_replaces_a_built_in_and_can_be_removed() {
         ("/plugin show @webfetch", "built in"),
         ("/plugin inspect finder", "Mode: 755"),
         ("/plugin reload", "@websearch"),
+        ("/plugin install ./plugin.git", "Denied"),
         ("/plugin uninstall read_file", "is built in"),
         ("/plugin uninstall ../../ran-finder", "there is no plugin"),
         ("/plugin uninstall @websearch", "Deleted"),

@@ -79,6 +79,7 @@ fn placeholders_and_files_as_people_write_them() {
         ("e.md", "![alt](x.png) `vec!` and `y`", "", "![alt](x.png) `vec!` and `y`"),
         ("f.md", "~~~\n!{echo no} $1\n~~~", "x", "~~~\n!{echo no} x\n~~~"),
         ("g.md", "!{echo {{args}}}.", "hi", "hi."),
+        ("i.md", "---\nmodel: Claude Sonnet 4 (copilot)\n---\nGo", "", "Go"),
     ];
     cases.iter().for_each(|(file, content, ..)| template(&world, file, content));
     world.write(".gemini/commands/h.toml", "\u{feff}prompt = \"\"\"\r\nMatch \\d\r\n\"\"\"\r\n");
@@ -86,7 +87,7 @@ fn placeholders_and_files_as_people_write_them() {
     for (file, _, arguments, expected) in cases {
         assert_eq!(expansion(&world, &session, &format!("/{} {arguments}", &file[..1])), expected);
     }
-    assert!(world.model.requests().iter().all(|request| request.model != "sonnet"));
+    assert!(world.model.requests().iter().all(|request| !request.model.contains("onnet")));
     assert_eq!(expansion(&world, &session, "/h"), "Match \\d");
     assert!(session.load(&session.id).1.user_text().starts_with("/a some words/b"));
 }

@@ -48,6 +48,19 @@ fn every_cycle_of_a_park_streams_on_the_same_request() {
 }
 
 #[test]
+fn a_time_of_day_is_read_as_people_write_it() {
+    let world = world();
+    let session = world.session();
+    session.on_permission(|_| Answer::choose("allow-once"));
+    for when in ["at 14:00", "at 9:00", "09:00:30", "at 3pm", "3:15 PM"] {
+        let job = json!({"cmd": "schedule", "when": when, "do": "shell: true"});
+        world.model.script([call("scheduler", job), say("Done.")]);
+        session.ask("Later");
+        assert_has(world.model.last().last_result(), "Scheduled as");
+    }
+}
+
+#[test]
 fn a_bad_wait_goes_back_to_the_model_without_a_dialog() {
     let cases = [
         ("park", json!({"cmd": "delay"}), "`duration`"),
@@ -64,6 +77,11 @@ fn a_bad_wait_goes_back_to_the_model_without_a_dialog() {
             "scheduler",
             json!({"cmd": "schedule", "when": "+1s", "do": "agent: x"}),
             "shell: COMMAND",
+        ),
+        (
+            "scheduler",
+            json!({"cmd": "schedule", "when": "+0s", "do": "shell: ls", "until": "file:ready"}),
+            "no `until`",
         ),
         ("scheduler", json!({"cmd": "wait", "until": "shell: "}), "empty"),
         ("scheduler", json!({"cmd": "schedule", "when": "+1s", "do": "shell: a\0"}), "NUL"),

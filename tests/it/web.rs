@@ -34,6 +34,15 @@ fn site() -> Server {
 }
 
 #[test]
+fn a_loopback_address_needs_no_scheme() {
+    let (world, site) = (World::new(), Server::start(|_| Response::ok("text/plain", "It runs.")));
+    let address = site.url("/").replace("http://", "");
+    world.model.script([call("web_fetch", json!({"url": address})), say("Good.")]);
+    world.session().ask("Look");
+    assert_eq!(world.model.last().last_result(), "It runs.");
+}
+
+#[test]
 fn a_page_arrives_as_bounded_text() {
     let (world, site) = (World::new(), site());
     let session = world.session();

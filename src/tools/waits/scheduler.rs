@@ -100,6 +100,9 @@ fn wait(arguments: &Arguments, action: Action, session: &Session) -> Result<Call
 }
 
 fn schedule(arguments: &Arguments, action: Action, session: &Session) -> Result<Call, String> {
+    if required("until", &arguments.until).is_ok() {
+        return Err("`schedule` takes no `until`: `wait` for it, then run the command.".to_owned());
+    }
     let when = required("when", &arguments.when)?;
     let line = shell_line(required("do", &arguments.action)?)?;
     let (delay, repeats) = match when.trim_start_matches('@').strip_prefix("every") {

@@ -45,9 +45,7 @@ pub fn until(written: &str) -> Result<Duration, String> {
     let clock = written.strip_prefix("at ").unwrap_or(written);
     let moment = if let Ok(moment) = clock.parse::<Timestamp>() {
         moment
-    } else if let Some(time) =
-        clock.parse::<civil::Time>().ok().filter(|_| clock.contains(':') && !clock.contains('-'))
-    {
+    } else if let Some(time) = time_of_day(clock) {
         next(time).map_err(|error| error.to_string())?
     } else if let Some(relative) = written
         .strip_prefix("in ")
@@ -61,6 +59,11 @@ pub fn until(written: &str) -> Result<Duration, String> {
         ));
     };
     bounded(Timestamp::now().duration_until(moment).try_into().unwrap_or_default())
+}
+
+fn time_of_day(written: &str) -> Option<civil::Time> {
+    let forms = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I %p"];
+    forms.into_iter().find_map(|form| civil::Time::strptime(form, written).ok())
 }
 
 fn next(time: civil::Time) -> Result<Timestamp, jiff::Error> {

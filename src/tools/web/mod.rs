@@ -22,7 +22,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(45);
 /// An address that may be fetched, as far as its text tells.
 pub fn address(config: &Config, text: &str) -> Result<Url, String> {
     let text = text.trim();
-    let whole = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
+    // A development server seldom has a certificate.
+    let is_local = matches!(text.split([':', '/']).next(), Some("localhost" | "127.0.0.1"));
+    let scheme = if is_local { "http" } else { "https" };
+    let whole = if text.contains("://") { text.to_owned() } else { format!("{scheme}://{text}") };
     let url = Url::parse(&whole).map_err(|error| format!("That is not a URL: {error}."))?;
     guard::Guard::of(config).check_url(&url)?;
     Ok(url)

@@ -96,6 +96,7 @@ fn a_large_context_is_served_by_passage_and_by_the_tool() {
         (json!({"cmd": "search", "query": "giraffe"}), "No passage"),
         (json!({"cmd": "search"}), "needs `query`"),
         (json!({"cmd": "get", "source": "net/retry.rs"}), "{ 42 }"),
+        (json!({"cmd": "get", "source": "./net/retry.rs"}), "{ 42 }"),
         (json!({"cmd": "get", "source": "../../a.txt"}), "No attached file"),
         (json!({"cmd": "toc", "query": "f59"}), "f59.rs"),
         (json!({"cmd": "list"}), "big (61 files)"),
