@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSet};
 
 use super::{file, git, places, shell::NamedPath};
 use crate::config::{Config, settings, trust};
@@ -81,15 +81,24 @@ impl Paths {
             && !(self.is_inside(path) && path.ends_with(".env") && path.is_dir())
     }
 
-    /// A secret below `directory`, looking at the nearest entries first and counting them off
-    /// `budget`. Blocks.
-    pub fn secret_below(&self, directory: &Path, budget: &mut usize) -> Option<PathBuf> {
+    /// A secret below `directory` whose name fits `only_names`, looking at the nearest entries
+    /// first and counting them off `budget`. Blocks.
+    pub fn secret_below(
+        &self,
+        directory: &Path,
+        only_names: &[String],
+        budget: &mut usize,
+    ) -> Option<PathBuf> {
+        *budget = budget.checked_sub(GLOB_COST * only_names.len())?;
+        let names = name_filter(only_names);
         let mut pending = VecDeque::from([directory.to_owned()]);
         while let Some(directory) = pending.pop_front() {
             for entry in directory.read_dir().into_iter().flatten().flatten() {
                 *budget = budget.checked_sub(1)?;
                 let path = entry.path();
-                if self.is_secret(&path) {
+                let is_reached =
+                    names.as_ref().is_none_or(|names| names.is_match(entry.file_name()));
+                if is_reached && self.is_secret(&path) {
                     return Some(path);
                 }
                 let is_vendored = VENDORED.iter().any(|name| path.ends_with(name));
@@ -166,6 +175,17 @@ impl Paths {
         }
         Some(found.into_iter().map(|path| self.workspace.resolve(path)).collect())
     }
+}
+
+/// `None` if the patterns narrow nothing, or if it is unclear what they match.
+fn name_filter(patterns: &[String]) -> Option<GlobSet> {
+    let mut set = GlobSet::builder();
+    // To ripgrep, a pattern after `!` only leaves files out.
+    for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('!')) {
+        let name = pattern.rsplit('/').next().filter(|name| !name.contains("[:"))?;
+        set.add(GlobBuilder::new(name).case_insensitive(true).build().ok()?);
+    }
+    set.build().ok().filter(|set| !set.is_empty())
 }
 
 /// The entries of `parent` that the shell puts in place of `pattern`. If the pattern `leads` its

@@ -54,6 +54,9 @@ impl fmt::Display for Source {
     }
 }
 
+/// Where a command's operand leads, taken as a path.
+type Locate<'a> = dyn Fn(&str) -> PathBuf + 'a;
+
 pub struct Rule {
     /// As the user wrote it.
     pub pattern: String,
@@ -115,8 +118,9 @@ impl Rule {
         self.path.is_some()
     }
 
-    /// Whether it names a command with options that `step` has too, in any order or cluster.
-    fn matches_reordered(&self, step: &Step) -> bool {
+    /// Whether it names a command with options that `step` has too, in any order or cluster, and
+    /// with paths that `step` has too, in any order or spelling.
+    fn matches_reordered(&self, step: &Step, locate: &Locate) -> bool {
         let Some(command) = self.forms.first().and_then(|form| command_of(form)) else {
             return false;
         };
@@ -126,7 +130,21 @@ impl Rule {
         let has_letters = |cluster: &str| {
             !cluster.starts_with("--") && cluster.chars().skip(1).all(|c| has(&format!("-{c}")))
         };
-        step.bare.split(' ').take(operands.len()).eq(operands)
+        let has_operand = |(at, operand): (usize, &str)| {
+            let mut words = step.bare.split(' ');
+            match at {
+                0 => words.next() == Some(operand),
+                // A bare word may be a subcommand, which means something only in its place.
+                _ if !operand.contains(['/', '.', '~']) => words
+                    .nth(at)
+                    .is_some_and(|word| word == operand || locate(word) == locate(operand)),
+                _ => {
+                    let path = locate(operand);
+                    words.skip(1).any(|word| !word.is_empty() && locate(word) == path)
+                }
+            }
+        };
+        operands.into_iter().enumerate().all(has_operand)
             && options.into_iter().all(|option| has(option) || has_letters(option))
     }
 
@@ -228,8 +246,8 @@ impl Rules {
     }
 
     /// A `deny` rule for `rm -rf` that `rm x -f -r` would otherwise dodge.
-    pub(super) fn denies_reordered(&self, step: &Step) -> Option<&Rule> {
-        self.denials().find(|rule| rule.matches_reordered(step))
+    pub(super) fn denies_reordered(&self, step: &Step, locate: &Locate) -> Option<&Rule> {
+        self.denials().find(|rule| rule.matches_reordered(step, locate))
     }
 
     /// A rule that denies reading `path`, with whichever tool.

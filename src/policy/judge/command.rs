@@ -54,11 +54,13 @@ impl Judge<'_> {
         }
         let may_read = action.subject == EXEC || action.automatic;
         let is_single = analysis.steps.iter().filter(|step| !step.incidental).count() == 1;
+        let (config, workspace) = (self.session.config(), self.session.workspace());
+        let locate = |path: &str| workspace.resolve(shell.dir.join(config.expand_home(path)));
         let mut relies_on_reading = false;
         for step in &analysis.steps {
             let [exact, bare] = [&step.text, &step.bare].map(|line| subjects(action, shell, line));
             let denial = self.rules.denies(&exact).or_else(|| self.rules.denies(&bare));
-            self.deny(denial.or_else(|| self.rules.denies_reordered(step)).map(denied));
+            self.deny(denial.or_else(|| self.rules.denies_reordered(step, &locate)).map(denied));
             let (objection, reason) = match self.rules.decides(&exact, &bare, action.template) {
                 _ if is_spelt_out => continue,
                 Some(rule) if rule.decision == Decision::Ask && rule.is_specific() => {
@@ -103,7 +105,8 @@ impl Judge<'_> {
                 }
                 if relies_on_reading
                     && named.usage == Usage::Reveal
-                    && let Some(secret) = self.paths.secret_below(&path, &mut for_secrets)
+                    && let Some(secret) =
+                        self.paths.secret_below(&path, &named.only_names, &mut for_secrets)
                 {
                     let secret = self.paths.shown(&secret);
                     let reason = format!("it could show {secret}, which may hold secrets");

@@ -10,6 +10,9 @@ use crate::policy::places;
 
 /// How many downloads are remembered, and how many paths and steps before an upload are examined.
 const RECENT: usize = 64;
+/// More patterns than this, or longer ones, narrow nothing.
+const MAX_NAMES: usize = 16;
+const MAX_NAME: usize = 64;
 
 impl Walker {
     /// Records the files that `call` names. Its first `skipped` operands are none.
@@ -18,12 +21,18 @@ impl Walker {
         let (changes, reveals) = (class > Class::ReadOnly, program.reveals(arguments));
         let (mut named, mut finding) = in_options(call);
         let lists = program.row(arguments).is_some_and(|(row, _)| row.output == Origin::Listed);
-        for (arg, usage) in in_operands(call, skipped, changes) {
+        let below = match (lists, reveals) {
+            (true, true) => Some(Usage::ListAll),
+            (true, false) => Some(Usage::List),
+            (false, true) => Some(Usage::Reveal),
+            (false, false) => None,
+        };
+        let only_names = only_names(call).unwrap_or_default();
+        for (arg, usage) in in_operands(call, skipped, changes, below.is_some()) {
             if matches!(usage, Usage::Read | Usage::Search) {
                 self.reads_listed |=
                     arg.origin != Origin::Literal && !lists && !program.has("measures");
-                let below = if lists { Usage::List } else { Usage::Reveal };
-                named.extend(reveals.then(|| (arg.clone(), below)));
+                named.extend(below.map(|below| (arg.clone(), below)));
             }
             named.push((arg, usage));
         }
@@ -47,7 +56,7 @@ impl Walker {
             if changes && !program.has("uses-keys") && places::is_credential(&arg.text) {
                 finding = (Class::Dangerous, "copies, sends or changes credentials");
             }
-            self.name_path(&arg, usage);
+            self.name_path(&arg, usage, if below == Some(usage) { &only_names } else { &[] });
         }
         let shows_key = arguments.has(&["-i", "--key", "--cert", "--cacert"]);
         if program.has("sends") && changes && !shows_key && self.has_read_secret(&call.input) {
@@ -67,6 +76,43 @@ impl Walker {
 }
 
 const WRITES: Finding = (Class::Ordinary, "writes a file");
+
+/// Patterns, one of which the name of every file that the call reaches matches.
+fn only_names(Call { program, arguments, .. }: &Call) -> Option<Vec<String>> {
+    let patterns = match program.has("find") {
+        true => find_names(arguments.all)?,
+        // Before `--include`, it makes grep read the files that match neither.
+        false if arguments.has(&["--exclude"]) => return None,
+        false => arguments.values(&program.narrows),
+    };
+    let is_plain = |arg: &&Arg| arg.origin == Origin::Literal && arg.text.len() <= MAX_NAME;
+    (patterns.len() <= MAX_NAMES && patterns.iter().all(is_plain))
+        .then(|| patterns.iter().map(|arg| arg.text.clone()).collect())
+}
+
+/// The `-name` that each alternative of a `find` expression demands, if they all demand one.
+fn find_names(args: &[Arg]) -> Option<Vec<&Arg>> {
+    let is_not = |arg: &Arg| matches!(&*arg.text, "!" | "-not");
+    let acts = |arg: &Arg| ["-print", "-exec", "-ok"].iter().any(|a| arg.text.starts_with(a));
+    if args.windows(2).any(|pair| is_not(&pair[0]) && pair[1].text == "(") {
+        return None;
+    }
+    let (mut names, has_action) = (Vec::new(), args.iter().any(acts));
+    for branch in args.split(|arg| matches!(&*arg.text, "-o" | "-or" | ",")) {
+        let tests = branch.split(acts).next()?;
+        let ends_in_prune = tests.last().is_some_and(|test| test.text == "-prune");
+        let count = |mark| tests.iter().filter(|test| test.text == mark).count();
+        if has_action && ends_in_prune && tests.len() == branch.len() && count("(") <= count(")") {
+            continue;
+        }
+        let demands = |&at: &usize| {
+            matches!(&*tests[at].text, "-name" | "-iname")
+                && !tests[..at].last().is_some_and(is_not)
+        };
+        names.push(tests.get((0..tests.len()).find(demands)? + 1)?);
+    }
+    Some(names)
+}
 
 fn in_options(Call { program, arguments, .. }: &Call) -> (Vec<(Arg, Usage)>, Finding) {
     let (mut named, mut finding) = (Vec::new(), READS);
@@ -88,6 +134,7 @@ fn in_operands(
     Call { program, arguments, input }: &Call,
     skipped: usize,
     changes: bool,
+    goes_below: bool,
 ) -> Vec<(Arg, Usage)> {
     if program.has("no-files") || program.has("cd") {
         return Vec::new();
@@ -95,7 +142,7 @@ fn in_operands(
     let operands: Vec<_> = arguments.operands().skip(skipped).collect();
     let has_pattern = program.has("pattern-first")
         && !arguments.has(&["-e", "-f", "--regexp", "--file", "--expression", "--files"]);
-    let reading = if program.has("searches") { Usage::Search } else { Usage::Read };
+    let reading = if program.searches(arguments) { Usage::Search } else { Usage::Read };
     let mut named = Vec::new();
     for (index, &operand) in operands.iter().enumerate() {
         let is_last = index > 0 && index + 1 == operands.len();
@@ -121,9 +168,10 @@ fn in_operands(
     }
     let reads_input =
         !matches!(input, Stream::Nothing) && !arguments.has(&["-r", "-R", "--recursive"]);
-    let descends = program.has("searches") || program.reveals(arguments);
-    // What follows the first test of `find` is no directory.
+    let descends = goes_below || reading == Usage::Search;
+    // What follows the first test of `find` is no directory, and git's operands need not be.
     let has_no_directory = operands.len() <= usize::from(has_pattern)
+        || program.has("git")
         || program.has("find") && arguments.options.iter().any(|option| option.position == 0);
     if descends && !reads_input && has_no_directory {
         named.push((Arg::new(".", Origin::Literal), reading));

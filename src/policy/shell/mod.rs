@@ -89,6 +89,8 @@ pub struct NamedPath {
     pub usage: Usage,
     /// Whether the shell expands wildcards in it.
     pub glob: bool,
+    /// Patterns, one of which a file below it must match to be reached. Empty if any file is.
+    pub only_names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,8 +98,10 @@ pub enum Usage {
     /// Perhaps no path at all, like an option's value: it counts only if such a file exists.
     Mention,
     Read,
-    /// The names of the files below it are printed, hidden or ignored ones too.
+    /// The names of the files below it are printed.
     List,
+    /// The same, with hidden and ignored ones.
+    ListAll,
     /// Read with everything below it.
     Search,
     /// Searched in a way that prints what any file below it holds, hidden or ignored.

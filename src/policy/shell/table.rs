@@ -35,8 +35,10 @@ pub struct Program {
     pub chdir: Vec<&'static str>,
     pub code: Vec<&'static str>,
     pub obeys: Vec<&'static str>,
+    pub narrows: Vec<&'static str>,
     rows: Vec<Row>,
     launches: Vec<Launch>,
+    searches: Vec<Condition>,
     reveals: Vec<Condition>,
 }
 
@@ -103,6 +105,8 @@ impl Program {
             "chdir" => return self.chdir.extend(words),
             "code" => return self.code.extend(words),
             "obeys" => return self.obeys.extend(words),
+            "narrows" => return self.narrows.extend(words),
+            "searches" => return self.searches.extend(conditions),
             "reveals" => return self.reveals.extend(conditions),
             "wraps" | "runs" => {
                 let transparent = keyword == "wraps";
@@ -167,6 +171,11 @@ impl Program {
             let taken = row.condition.test(arguments, strict)?;
             (!strict || self.is_sure_of(arguments, taken)).then_some((row, taken))
         })
+    }
+
+    /// Whether the call can read every file below a directory.
+    pub fn searches(&self, arguments: &Arguments) -> bool {
+        self.searches.iter().any(|condition| condition.test(arguments, false).is_some())
     }
 
     /// Whether the call reaches any file below a directory, hidden or ignored.

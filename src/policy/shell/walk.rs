@@ -101,8 +101,10 @@ impl Walker {
         walker.analysis.reason = "it only reads".into();
         walker.line(line, Stream::Nothing);
         for path in &mut walker.analysis.paths {
-            if path.usage == Usage::List && walker.reads_listed {
-                path.usage = Usage::Reveal;
+            match path.usage {
+                Usage::List if walker.reads_listed => path.usage = Usage::Search,
+                Usage::ListAll if walker.reads_listed => path.usage = Usage::Reveal,
+                _ => {}
             }
         }
         walker.analysis
@@ -311,14 +313,14 @@ impl Walker {
             } else if !places::is_stream(&target.text) {
                 self.effect(&format!("> {}", target.text), Class::Ordinary, "writes a file");
             }
-            self.name_path(&target, usage);
+            self.name_path(&target, usage, &[]);
         }
         input
     }
 
     /// Moves to `directory` for the commands that follow.
     pub fn enter(&mut self, directory: &Arg) {
-        self.name_path(directory, Usage::Read);
+        self.name_path(directory, Usage::Read, &[]);
         if directory.origin != Origin::Literal || directory.glob {
             self.analysis.hides_paths = true;
         }
@@ -335,7 +337,7 @@ impl Walker {
     }
 
     /// Records that the command uses the file `arg`.
-    pub fn name_path(&mut self, arg: &Arg, usage: Usage) {
+    pub fn name_path(&mut self, arg: &Arg, usage: Usage, only_names: &[String]) {
         if arg.text.is_empty() || arg.text == "-" || places::is_stream(&arg.text) {
             return;
         }
@@ -359,7 +361,8 @@ impl Walker {
                 let reason = "belongs to the system or the user's account, and would be changed";
                 self.raise(Class::Dangerous, &format!("`{text}`"), reason);
             }
-            self.analysis.paths.push(NamedPath { text, usage, glob: arg.glob });
+            let only_names = only_names.to_vec();
+            self.analysis.paths.push(NamedPath { text, usage, glob: arg.glob, only_names });
         }
     }
 }

@@ -116,6 +116,18 @@ fn a_search_asks_when_it_could_print_a_secret_below_its_directory() {
         "rg -uu --files | xargs cat",
         "fd -H | xargs cat",
         "git ls-files -o | xargs cat",
+        "find -not -name X | xargs cat",
+        "find . ! -name '*.o' -type f -exec cat {} +",
+        "find . ! \\( -type d -name x \\) | xargs cat",
+        "find . -name x -o -type f | xargs cat",
+        "find . \\( -type f -prune -o -name x \\) -print | xargs cat",
+        "find . -exec cat {} + -name x",
+        "find . -iname '.E*' | xargs cat",
+        "find . -regex '.*' | xargs cat",
+        "grep -r --include='.[e]nv' KEY .",
+        "grep -r --exclude=x --include=y KEY .",
+        "rg -g '**/.e*' KEY",
+        "rg -uu -g '!*.rs' KEY",
     ];
     assert_verdicts(&world, "ask", &asked);
     assert_has(string(&check(&world, asked[0])["reason"]), "`api/.env`");
@@ -127,6 +139,10 @@ fn a_search_asks_when_it_could_print_a_secret_below_its_directory() {
         "rg KEY",
         "find . -name '*.rs' -exec grep KEY {} +",
         "find . -name '*.rs' | xargs cat",
+        "find . \\( -name '*.rs' -o -name '*env.py' \\) -not -path '*/x/*' | xargs cat",
+        "find . -name target -prune -o -name '*.rs' -print | xargs cat",
+        "rg -g '*.{rs,md}' -g '!target' KEY",
+        "rg -g '!*.md' KEY",
         "find src -type f | xargs cat",
         "find . -type f | sort | head; cat src/a.rs",
         "find . -type f -printf '%s %p'",
@@ -137,6 +153,26 @@ fn a_search_asks_when_it_could_print_a_secret_below_its_directory() {
         "git ls-files | xargs cat",
     ];
     assert_verdicts(&world, "allow", &allowed);
+}
+
+#[test]
+fn a_deny_rule_holds_for_files_that_a_command_lists_or_respells() {
+    let world = World::new();
+    world.write("private/notes.txt", "");
+    world.write("src/a.rs", "");
+    let rules = [
+        "@coder read --file private",
+        "@coder exec --cmd rm data.db",
+        "@coder exec --cmd git push",
+    ];
+    let rules = rules.map(|pattern| json!({"pattern": pattern, "action": "deny"}));
+    world.write_json("~/.chatcli/coder_policy.json", &json!({"rules": rules}));
+    let absolute = format!("rm {}", world.abs("data.db"));
+    assert_verdicts(&world, "deny", &["rm ./data.db", "rm a -f src/../data.db", &absolute]);
+    let listed = ["find -name '*.txt' | xargs cat", "git ls-files | xargs cat", "git grep x"];
+    assert_verdicts(&world, "ask", &listed);
+    assert_verdicts(&world, "ask", &["rm src/data.db", "git stash push"]);
+    assert_verdicts(&world, "allow", &["git ls-files", "find src | xargs cat"]);
 }
 
 #[test]
