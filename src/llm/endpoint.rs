@@ -117,8 +117,8 @@ fn route(provider: &Provider, config: &Config) -> (Wire, &'static str, &'static 
     }
 }
 
-/// A path such as `/v1` is what other programs call the base URL.
+/// A path such as `/v1`, `/v1beta` or `/v1/openai` is what other programs call the base URL.
 fn ends_in_version(path: &str) -> bool {
-    let last = path.rsplit('/').next().unwrap_or_default();
-    last.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok())
+    let last = path.trim_end_matches("/openai").rsplit('/').next().unwrap_or_default();
+    last.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }

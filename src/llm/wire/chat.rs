@@ -153,7 +153,7 @@ struct Choice<'a> {
 #[serde(default)]
 struct Delta<'a> {
     #[serde(borrow)]
-    content: Text<'a>,
+    content: Option<&'a RawValue>,
     refusal: Text<'a>,
     reasoning_content: Text<'a>,
     reasoning: Text<'a>,
@@ -164,7 +164,7 @@ struct Delta<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct CallPiece<'a> {
-    index: Option<u64>,
+    index: Option<i64>,
     #[serde(borrow)]
     id: Text<'a>,
     function: Option<Function<'a>>,
@@ -217,10 +217,22 @@ fn add(delta: Delta, draft: &mut Draft) -> Result<(), Fault> {
     }
     draft.thought(&delta.reasoning_content);
     delta.reasoning_details.into_iter().flatten().for_each(|detail| add_detail(detail, draft));
-    draft.text(&delta.content);
+    match delta.content.map(RawValue::get) {
+        Some(list) if list.starts_with('[') => add_blocks(&parse(list)?, Draft::text, draft),
+        Some(text) => draft.text(&parse::<Text>(text)?),
+        None => {}
+    }
     draft.text(&delta.refusal);
     draft.refused |= !delta.refusal.is_empty();
     delta.tool_calls.into_iter().flatten().try_for_each(|piece| add_call(piece, draft))
+}
+
+/// Mistral's reasoning models send their content as a list of blocks.
+fn add_blocks<'a>(blocks: &Value, add: fn(&mut Draft<'a>, &str), draft: &mut Draft<'a>) {
+    for block in blocks.as_array().into_iter().flatten() {
+        add_blocks(&block["thinking"], Draft::thought, draft);
+        add(draft, block["text"].as_str().unwrap_or_default());
+    }
 }
 
 /// OpenRouter streams a block of reasoning in pieces, and wants it back whole.
@@ -244,10 +256,10 @@ fn add_call(piece: CallPiece, draft: &mut Draft) -> Result<(), Fault> {
     let raw = arguments.map_or("", RawValue::get);
     let unquoted: Option<Text> = raw.starts_with('"').then(|| parse(raw)).transpose()?;
     let arguments = unquoted.as_deref().unwrap_or(raw);
+    let index = piece.index.and_then(|index| u64::try_from(index).ok());
     let known = draft.call(|call| {
         let same_id = piece.id.is_empty() || call.id.is_empty() || call.id == *piece.id;
-        (same_id || name.is_empty() && piece.index.is_some())
-            && (piece.index.is_none() || call.index == piece.index)
+        (same_id || name.is_empty() && index.is_some()) && (index.is_none() || call.index == index)
     });
     // The cheap tests come first, so that a long call is not parsed again at each piece.
     let follows = |earlier: &str| {
@@ -262,6 +274,10 @@ fn add_call(piece: CallPiece, draft: &mut Draft) -> Result<(), Fault> {
     };
     match known {
         Some(call) if !follows(&call.arguments) => {
+            // Some gateways open a call with empty arguments, and then stream the real ones.
+            if call.arguments == "{}" && arguments.starts_with('{') {
+                call.arguments.clear();
+            }
             call.arguments += arguments;
             if call.name.is_empty() {
                 call.name += &*name;
@@ -271,7 +287,7 @@ fn add_call(piece: CallPiece, draft: &mut Draft) -> Result<(), Fault> {
             if let Some(extra) = piece.extra_content {
                 draft.keep(None, json!({EXTRA: extra}));
             }
-            draft.open_call(piece.index, &piece.id, &name, arguments);
+            draft.open_call(index, &piece.id, &name, arguments);
         }
     }
     Ok(())

@@ -78,6 +78,11 @@ impl Reader {
             return deliver(self.wire, "", line, draft);
         } else if let Some(data) = line.strip_prefix(b"data:") {
             self.stray = None;
+            // Some servers leave out the blank line. No one JSON value goes on like this.
+            if self.data.ends_with(b"}") && matches!(data.trim_ascii_start(), [b'{' | b'[', ..]) {
+                deliver(self.wire, "", &self.data, draft)?;
+                self.data.clear();
+            }
             self.data.extend_from_slice(data);
         } else if line.is_empty() {
             deliver(self.wire, "", &self.data, draft)?;

@@ -319,3 +319,29 @@ fn ollama_gets_the_real_window_and_a_small_one_is_named() {
         assert_eq!(world.model.last().body["options"]["num_ctx"], window);
     }
 }
+
+#[test]
+fn events_need_no_blank_line_and_content_may_be_blocks() {
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]});
+    let blocks =
+        json!({"choices": [{"delta": {"content": [thinking, {"type": "text", "text": "Hi"}]}}]});
+    let last = json!({"choices": [{"delta": {"content": "."}, "finish_reason": "stop"}]});
+    let world = World::new();
+    world.model.script([raw(200, format!("data: {blocks}\ndata: {last}\ndata: [DONE]\n"))]);
+    let turn = world.session().prompt("Hello");
+    assert_eq!([turn.thoughts(), turn.text()], ["Hm.", "Hi."]);
+}
+
+#[test]
+fn a_call_may_open_with_empty_arguments_and_a_negative_index() {
+    let pieces = [
+        json!({"index": -1, "id": "a", "function": {"name": "read_file", "arguments": "{}"}}),
+        json!({"index": -1, "function": {"arguments": r#"{"file":"#}}),
+        json!({"index": -1, "function": {"arguments": r#""a.txt"}"#}}),
+    ];
+    let deltas = pieces.map(|piece| json!({"tool_calls": [piece]}));
+    let world = World::new();
+    world.model.script([chat_stream(&deltas, "tool_calls"), say("Done.")]);
+    assert_eq!(world.session().ask("Hello"), "Done.");
+    assert_eq!(arguments(&world.model.last()), [json!({"file": "a.txt"})]);
+}
