@@ -1,6 +1,7 @@
 //! What surrounds a run: its context, its place in the history, its checkpoint and its save.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::run::{Ending, MOST_STEPS, Run};
 use super::{extraction, instructions, subagent};
@@ -25,7 +26,7 @@ pub async fn answer(
         return Ok(Ending::Cancelled);
     };
     turn.show_notices();
-    let (mut run, skill) = prepared?;
+    let (mut run, skill) = prepared.inspect_err(|_| note_failure(session))?;
     if !skill.is_empty() {
         typed.get_or_insert_with(|| message.text.clone());
         message.text.extend(["\n\n", &skill]);
@@ -33,7 +34,7 @@ pub async fn answer(
 
     checkpoint::begin(turn);
     session.state().history.push_prompt(message, typed);
-    let ending = run.finish().await;
+    let ending = run.finish().await.inspect_err(|_| note_failure(session));
     match (&ending, mode) {
         (Ok(Ending::Refusal), _) => checkpoint::drop_refused_turn(session).await,
         // Kept, a prompt that the provider cannot take would fail every later one too.
@@ -57,6 +58,7 @@ pub async fn answer(
 /// The run, and the text of the skill that the prompt invokes.
 async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String), llm::Error> {
     let session = &turn.session;
+    reload_after_failure(session).await;
     store::adopt(session).await;
     let (turn, model, context) = brief(turn.clone(), mode, prompt).await?;
 
@@ -76,6 +78,24 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
         turn,
     };
     Ok((run, context.invoked))
+}
+
+/// Whether the session's last turn failed.
+#[derive(Default)]
+struct Failed(AtomicBool);
+
+fn note_failure(session: &Session) {
+    session.parts.get::<Failed>().0.store(true, Ordering::Relaxed);
+}
+
+/// The error named a setting to mend, and the user may have done so in a `.env` file.
+async fn reload_after_failure(session: &Session) {
+    let failed = session.parts.existing::<Failed>();
+    if failed.is_some_and(|failed| failed.0.swap(false, Ordering::Relaxed)) {
+        let old = session.config();
+        let new = sys::blocking(move || old.reloaded()).await;
+        session.state().config = Arc::new(new);
+    }
 }
 
 /// Reading the rules notifies of their faults, which a first turn explains even if it calls no tool.

@@ -171,3 +171,15 @@ fn a_value_of_the_wrong_kind_is_named() {
         assert_eq!(world.session().ask("Hello").contains(name), wrong, "{name}={value}");
     }
 }
+
+#[test]
+fn a_setting_that_is_mended_after_a_failure_counts_in_the_same_thread() {
+    let world = World::new();
+    world.write("~/.chatcli/.env", "OPENAI_MAX_TOKENS=999999");
+    let session = world.session();
+    world.model.script([fail(400, "max_tokens is too large"), say("Hi.")]);
+    assert_has(&session.prompt("Hello").error().message, "too large");
+    world.write("~/.chatcli/.env", "OPENAI_MAX_TOKENS=77");
+    assert_eq!(session.ask("Hello"), "Hi.");
+    assert_eq!(world.model.last().body["max_tokens"], 77);
+}
