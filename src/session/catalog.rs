@@ -113,15 +113,12 @@ pub async fn tidy_later(shared: Arc<Shared>) {
 fn expire(config: &Config) {
     let days = config.parsed(&settings::SESSION_TTL, days);
     remove_expired(&output_dir(config), |_| Some(OUTPUT_LIFE));
-    remove_expired(&file::dir(config), |name| {
-        let automatic = name.starts_with(AUTOSAVE_PREFIX) || name.starts_with("autosave-");
-        match name {
-            _ if name.starts_with(".tmp") => Some(HOUR),
-            _ if automatic && name.ends_with(".json") && days > 0 => {
-                HOUR.checked_mul(days)?.checked_mul(24)
-            }
-            _ => None,
+    remove_expired(&file::dir(config), |name| match name {
+        _ if name.starts_with(".tmp") => Some(HOUR),
+        _ if file::is_autosave(name) && name.ends_with(".json") && days > 0 => {
+            HOUR.checked_mul(days)?.checked_mul(24)
         }
+        _ => None,
     });
 }
 

@@ -24,6 +24,11 @@ const MAX_BYTES: u64 = 1 << 30;
 const MAX_HEAD_BYTES: u64 = 64 << 10;
 pub(super) const AUTOSAVE_PREFIX: &str = "mcp-";
 
+/// Whether retention may delete the session of this name.
+pub(super) fn is_autosave(name: &str) -> bool {
+    name.starts_with(AUTOSAVE_PREFIX) || name.starts_with("autosave-")
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
@@ -31,6 +36,8 @@ pub enum Error {
          starting with a letter or digit"
     )]
     Name(String),
+    #[error("names that start like {0} are for autosaves, which expire; choose another")]
+    Reserved(String),
     #[error("there is no saved session {0}")]
     Missing(String),
     #[error("a saved session {0} already exists; choose another name or delete it")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::entry::tick;
-use super::file::{AUTOSAVE_PREFIX, Error, Place};
+use super::file::{AUTOSAVE_PREFIX, Error, Place, is_autosave};
 use super::store::{Files, Link, facts, lock_names, put_aside, with_files};
 use super::{History, Session};
 
@@ -26,6 +26,15 @@ fn bindable(session: &Session, link: Link) -> Option<Link> {
     (link.place.name.strip_prefix(AUTOSAVE_PREFIX) != Some(&session.id)).then_some(link)
 }
 
+/// Refuses a new name that retention would take for an autosave's. Blocks.
+fn check_lasting(session: &Session, place: &Place) -> Result<(), Error> {
+    let is_own = place.name.strip_prefix(AUTOSAVE_PREFIX) == Some(&session.id);
+    if is_autosave(&place.name) && !is_own && place.stamp()?.is_none() {
+        return Err(Error::Reserved(place.name.clone()));
+    }
+    Ok(())
+}
+
 /// Writes the history over whatever conversation has this name, and binds.
 pub async fn save(session: &Arc<Session>, name: &str) -> Result<(), Error> {
     let mut link = Link::unwritten(Place::named(&session.config(), name)?);
@@ -33,6 +42,7 @@ pub async fn save(session: &Arc<Session>, name: &str) -> Result<(), Error> {
         if session.state().history.is_empty() {
             return Err(Error::Empty);
         }
+        check_lasting(session, &link.place)?;
         let _lock = lock_names(&session.config())?;
         if link.place.stamp()?.is_some() {
             link.kept = link.place.read()?.kept;
@@ -49,6 +59,7 @@ pub async fn fork(session: &Arc<Session>, name: &str) -> Result<(), Error> {
     let mut link = Link::unwritten(Place::named(&session.config(), name)?);
     super::store::adopt(session).await;
     change(session, |files, session| {
+        check_lasting(session, &link.place)?;
         let _lock = lock_names(&session.config())?;
         if link.place.stamp()?.is_some() {
             return Err(Error::Taken(link.place.name));
@@ -80,6 +91,7 @@ pub async fn load(session: &Arc<Session>, name: &str) -> Result<Option<String>, 
 pub async fn reserve(session: &Arc<Session>, name: &str) -> Result<(), Error> {
     let link = Link::unwritten(Place::named(&session.config(), name)?).until_next_change();
     change(session, |files, session| {
+        check_lasting(session, &link.place)?;
         files.bind(session, bindable(session, link));
         Ok(())
     })

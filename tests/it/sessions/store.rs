@@ -224,6 +224,16 @@ fn no_id_or_name_leaves_the_directory() {
 }
 
 #[test]
+fn a_name_that_would_expire_is_refused() {
+    let world = echoing();
+    let session = world.session();
+    session.ask("hello");
+    for command in ["save mcp-notes", "fork autosave-1", "attach mcp-notes"] {
+        assert_has(session.ask(&format!("/session {command}")), "which expire");
+    }
+}
+
+#[test]
 fn a_disk_that_refuses_warns_once_and_turns_go_on() {
     let world = echoing();
     world.write("~/.chatcli/sessions", "a file in the directory's place");
