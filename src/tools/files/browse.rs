@@ -151,14 +151,19 @@ impl Query {
             .map_err(|error| format!("Invalid search term; it must match within a line: {error}"))
     }
 
-    fn globs(&self, root: &Path) -> Result<Override, ignore::Error> {
+    /// `dir` is `root` as results spell it, with which a glob may start too.
+    fn globs(&self, root: &Path, dir: &str) -> Result<Override, ignore::Error> {
         let (mut globs, mut depth) = (OverrideBuilder::new(root), 0i32);
         let outside_braces = |c| {
             depth += i32::from(c == '{') - i32::from(c == '}');
             c == ',' && depth == 0
         };
         for glob in self.glob.split(outside_braces).map(str::trim).filter(|g| !g.is_empty()) {
-            globs.add(glob.trim_start_matches("./"))?;
+            let glob = glob.trim_start_matches("./");
+            globs.add(glob)?;
+            if let Some(below) = glob.strip_prefix(dir).filter(|rest| rest.starts_with('/')) {
+                globs.add(below)?;
+            }
         }
         globs.build()
     }
@@ -173,7 +178,9 @@ fn search(
     let (workspace, size) = (session.workspace(), page_size(session));
     still_resolved(&workspace, &target.path)?;
     target.path.metadata().map_err(|error| target.cannot("search", error))?;
-    let globs = query.globs(&target.path).map_err(|error| format!("Invalid glob: {error}."))?;
+    let globs = query
+        .globs(&target.path, &workspace.short(&target.path))
+        .map_err(|error| format!("Invalid glob: {error}."))?;
     let (matcher, readable) = (query.matcher()?, policy::readable(session));
     let context = positive(query.context).unwrap_or(0).min(20);
     let mut searcher = SearcherBuilder::new();

@@ -154,6 +154,7 @@ fn listing_and_search_skip_what_is_ignored() {
         (json!({"term": "needle("}), hit(".github/c.yml") + &hit("src/a.rs") + &hit("src/b.md")),
         (json!({"term": r"\(\d\)$", "regex": "true", "glob": "*.{rs,log}"}), hit("src/a.rs")),
         (json!({"term": "needle", "dir": "src", "glob": "!*.rs"}), hit("src/b.md")),
+        (json!({"term": "needle", "dir": "src", "glob": "src/*.md"}), hit("src/b.md")),
         (
             json!({"term": "needle", "dir": "f.log", "context": 1}),
             format!("f.log-1-first\n{}", hit("f.log")),
