@@ -140,8 +140,13 @@ pub fn awk(code: &str) -> Reading {
 
 /// A sed script reads unless it has a command that writes, executes or opens another file.
 pub fn sed(code: &str) -> Reading {
+    static RUNS_LINES: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?-u)^\s*(e|s/[^/]*/[^/]*/[gp]*e[gp]*)\s*$"));
     let finding = match sed_only_prints(code) {
         Some(()) => (Class::ReadOnly, ""),
+        None if RUNS_LINES.is_match(code.as_bytes()) => {
+            (Class::Dangerous, "runs its input as commands")
+        }
         None => (Class::Ordinary, "may write files or run commands"),
     };
     let executed =

@@ -48,6 +48,9 @@ impl Walker {
 
     /// Visits a command line that is passed as an argument.
     fn shell_code(&mut self, code: &Arg, input: Stream) -> Finding {
+        if code.text == EACH_NAME {
+            return (Class::Dangerous, UNSEEN_CODE);
+        }
         self.line(&code.text, input);
         match code.origin {
             Origin::Literal if !code.glob => READS,
@@ -55,10 +58,24 @@ impl Walker {
         }
     }
 
+    /// Visits the value of a setting that holds a command, such as `PAGER` or `core.sshCommand`.
+    pub fn setting(&mut self, name: &str, value: &str) {
+        const ENDINGS: [&str; 6] = ["pager", "editor", "visual", "command", "askpass", "external"];
+        let name = name.to_ascii_lowercase();
+        // `EDITOR=$VISUAL` hands on the user's own choice.
+        if ENDINGS.iter().any(|ending| name.ends_with(ending)) && !value.starts_with('$') {
+            self.nested(|walker| Some(walker.embedded((READS, vec![value.to_owned()]))));
+        }
+    }
+
     /// Judges the programs whose arguments are a language of their own.
     pub fn special(&mut self, call: &Call) -> Option<Finding> {
         let Call { program, arguments, input } = call;
         let code = arguments.values(&program.code);
+        let settings = arguments.values(&program.sets).into_iter();
+        for (name, value) in settings.filter_map(|setting| setting.text.split_once('=')) {
+            self.setting(name, value);
+        }
         let finding = if program.has("shell") {
             self.shell(call)
         } else if program.has("interpreter") {

@@ -35,6 +35,7 @@ pub struct Program {
     pub chdir: Vec<&'static str>,
     pub code: Vec<&'static str>,
     pub obeys: Vec<&'static str>,
+    pub sets: Vec<&'static str>,
     pub narrows: Vec<&'static str>,
     rows: Vec<Row>,
     launches: Vec<Launch>,
@@ -105,6 +106,7 @@ impl Program {
             "chdir" => return self.chdir.extend(words),
             "code" => return self.code.extend(words),
             "obeys" => return self.obeys.extend(words),
+            "sets" => return self.sets.extend(words),
             "narrows" => return self.narrows.extend(words),
             "searches" => return self.searches.extend(conditions),
             "reveals" => return self.reveals.extend(conditions),
@@ -130,7 +132,7 @@ impl Program {
     }
 
     pub fn takes_value(&self, option: &str) -> bool {
-        [&self.takes, &self.writes, &self.chdir, &self.code]
+        [&self.takes, &self.writes, &self.chdir, &self.code, &self.sets]
             .iter()
             .any(|list| list.contains(&option))
     }

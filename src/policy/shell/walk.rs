@@ -276,6 +276,7 @@ impl Walker {
         if turns_off || name.starts_with("LC_") || COSMETIC.contains(&name) {
             return;
         }
+        self.setting(name, value);
         if matches!(name, "LD_PRELOAD" | "DYLD_INSERT_LIBRARIES") {
             self.effect(&text, Class::Dangerous, "injects code into programs");
         } else if steers(name) {
