@@ -88,14 +88,16 @@ impl Run {
                 store::save_progress(session);
             }
             let proposed =
-                if self.mode == Mode::Agent { blocks::proposed(&text) } else { Vec::new() };
+                if self.mode == Mode::Agent { blocks::proposed(&text) } else { Default::default() };
             let acted = if !requested.is_empty() {
                 calls::run(turn, &tools, requested).await
-            } else if !proposed.is_empty() {
-                blocks::run(turn, proposed).await
+            } else if !proposed.scripts.is_empty() {
+                blocks::run(turn, proposed.scripts).await
             } else if stop == Stop::OutputLimit {
                 turn.say(OUTPUT_LIMIT);
                 return Ok(Ending::OutputLimit);
+            } else if proposed.unclosed {
+                blocks::ask_again(turn)
             } else if !steering.close_if_empty() {
                 continue;
             } else if silent {

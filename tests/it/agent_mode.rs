@@ -36,7 +36,6 @@ fn an_illustration_is_not_run() {
         "```\ntouch ran\n```",
         "````markdown\n```execute:shell\ntouch ran\n```\n````",
         "Write ```execute:shell touch ran``` to run it.",
-        "```execute:shell\ntouch ran",
     ] {
         let world = World::new();
         world.model.script([say(reply)]);
@@ -51,11 +50,34 @@ fn fences_run_however_a_model_spells_them() {
         "```execute:git\r\ntouch ran\r\n```\r\n",
         "1. Do:\n   ~~~Execute:Shell\n   touch ran\n   ~~~",
         "````execute\ntouch ran\n````",
+        "I will do it:```execute:shell\ntouch ran\n```",
+        "```bash execute:shell\ntouch ran\n```",
+        "```execute:shell\necho $((1 << 2)) > ran\n```",
     ] {
         let world = World::new();
         world.model.script([say(reply), say("Done.")]);
         world.session().ask("/agent go");
         assert!(world.exists("ran"), "{reply}");
+    }
+}
+
+#[test]
+fn a_fence_in_a_here_document_is_text() {
+    let world = World::new();
+    let page = "# Use\n```sh\nmake\n```\n```\nmake test\n```\n";
+    world.model.script([block(&format!("cat > a.md <<'EOF'\n{page}EOF\ntouch ran")), say("Done.")]);
+    world.session().ask("/agent go");
+    assert_eq!((world.read("a.md").as_str(), world.exists("ran")), (page, true));
+}
+
+#[test]
+fn an_unclosed_block_is_asked_for_again() {
+    for reply in ["```execute:shell\ntouch ran", "```execute:shell\ntouch ran```"] {
+        let world = World::new();
+        world.model.script([say(reply), block("touch again"), say("Done.")]);
+        world.session().ask("/agent go");
+        assert!(!world.exists("ran") && world.exists("again"), "{reply}");
+        assert_has(world.model.request(1).last_user(), "did not run");
     }
 }
 
