@@ -12,6 +12,7 @@ mod config;
 mod editor;
 mod joining;
 mod knowledge;
+mod limits;
 mod mcp;
 mod outside;
 mod plugins;
