@@ -59,8 +59,9 @@ fn put_aside(name: Option<String>) -> String {
 }
 
 async fn save(turn: &Turn, args: &Args) -> Answer {
-    named::save(&turn.session, &args["name"]).await?;
-    Ok(format!("Saved {} as `{}`. Each turn is now written there too.", size(turn), &args["name"]))
+    let name = &args["name"];
+    let aside = put_aside(named::save(&turn.session, name).await?);
+    Ok(format!("Saved {} as `{name}`. Each turn is now written there too.{aside}", size(turn)))
 }
 
 async fn load(turn: &Turn, args: &Args) -> Answer {

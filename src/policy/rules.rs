@@ -257,12 +257,11 @@ impl Rules {
         self.denials().find(|rule| rule.matches(&subjects) && (rule.names_path() || path.is_file()))
     }
 
-    /// A rule that denies changing `path` or something below it, with whichever tool.
+    /// A rule that denies changing `path`, with whichever tool.
     pub(super) fn denies_writing(&self, path: &Path) -> Option<&Rule> {
         let (writes, patches) = (about("write", path), about("patch", path));
         self.denials()
             .find(|rule| rule.matches(&writes) || rule.names_path() && rule.matches(&patches))
-            .or_else(|| self.denies_below("write", path))
     }
 
     /// A rule that denies `tool` an existing path below `directory`.

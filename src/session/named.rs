@@ -35,8 +35,9 @@ fn check_lasting(session: &Session, place: &Place) -> Result<(), Error> {
     Ok(())
 }
 
-/// Writes the history over whatever conversation has this name, and binds.
-pub async fn save(session: &Arc<Session>, name: &str) -> Result<(), Error> {
+/// Writes the history to this name, and binds. Returns the name under which the conversation that
+/// was there has been put aside.
+pub async fn save(session: &Arc<Session>, name: &str) -> Result<Option<String>, Error> {
     let mut link = Link::unwritten(Place::named(&session.config(), name)?);
     change(session, |files, session| {
         if session.state().history.is_empty() {
@@ -44,12 +45,17 @@ pub async fn save(session: &Arc<Session>, name: &str) -> Result<(), Error> {
         }
         check_lasting(session, &link.place)?;
         let _lock = lock_names(&session.config())?;
+        let mut aside = None;
         if link.place.stamp()?.is_some() {
-            link.kept = link.place.read()?.kept;
+            let old = link.place.read()?;
+            link.kept = old.kept;
+            if !session.state().history.continues(&old.history) {
+                aside = put_aside(session, &old.history);
+            }
         }
         link.push(session, &facts(session))?;
         files.bind(session, bindable(session, link));
-        Ok(())
+        Ok(aside)
     })
     .await
 }

@@ -182,7 +182,10 @@ impl<'a> Judge<'a> {
     /// `outside` is the objection to a path outside the roots, if there is one.
     fn path(&mut self, path: &Path, usage: Usage, outside: Option<Objection>) {
         let denial = match usage {
-            Usage::Write => self.rules.denies_writing(path),
+            Usage::Write => {
+                self.rules.denies_writing(path).or_else(|| self.rules.denies_below("write", path))
+            }
+            Usage::Add => self.rules.denies_writing(path),
             _ => self.rules.denies_reading(path),
         };
         self.deny(denial.map(denied));
@@ -194,7 +197,7 @@ impl<'a> Judge<'a> {
             (Some(Objection::Immune), "decides what may run")
         } else if usage.descends() && self.rules.denies_below("read", path).is_some() {
             (Some(Objection::Immune), "holds files that a rule denies reading")
-        } else if !self.paths.is_open(path) || usage == Usage::Write && !self.paths.is_inside(path)
+        } else if !self.paths.is_open(path) || usage >= Usage::Write && !self.paths.is_inside(path)
         {
             (outside, "is outside the project")
         } else {

@@ -135,6 +135,19 @@ impl<'a> Arguments<'a> {
         false
     }
 
+    /// Drops the first operand if it may be no subcommand, but a toolchain such as `+nightly` or the
+    /// value of a long option that the table lacks.
+    pub fn skip_doubtful(&mut self, program: &Program) -> Option<()> {
+        let index = *self.operands.first()?;
+        let may_take = |Arg { text, .. }: &Arg| {
+            text.len() > 2 && text.starts_with("--") && !text.contains('=') && !program.knows(text)
+        };
+        let (before, rest) = self.all.split_at(index);
+        let is_doubtful =
+            rest.first()?.text.starts_with('+') || before.last().is_some_and(may_take);
+        (is_doubtful && self.operands.len() > 1).then(|| _ = self.operands.remove(0))
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &'a Arg> {
         self.operands.iter().filter_map(|&index| self.all.get(index))
     }

@@ -67,7 +67,7 @@ impl Walker {
 
     fn has_read_secret(&self, input: &Stream) -> bool {
         let paths = self.analysis.paths.iter().rev().take(RECENT);
-        let mut read = paths.filter(|path| path.usage != Usage::Write).map(|path| &path.text);
+        let mut read = paths.filter(|path| path.usage < Usage::Write).map(|path| &path.text);
         let mut steps = self.analysis.steps.iter().rev().take(RECENT);
         read.any(|path| places::is_secret(path) || path == "/etc/passwd")
             || matches!(input, Stream::Data(_))
@@ -130,6 +130,21 @@ fn in_options(Call { program, arguments, .. }: &Call) -> (Vec<(Arg, Usage)>, Fin
     (named, finding)
 }
 
+/// Where the sources land if the last operand is a directory, unless an option sends them elsewhere.
+fn copies(operands: &[&Arg], arguments: &Arguments) -> Option<Vec<Arg>> {
+    const ELSEWHERE: [&str; 6] =
+        ["-t", "-T", "--target-directory", "--no-target-directory", "--parents", "--relative"];
+    let (target, sources) = operands.split_last()?;
+    let is_known = sources.iter().all(|source| source.origin == Origin::Literal)
+        && !arguments.options.iter().any(|option| ELSEWHERE.iter().any(|name| option.may_be(name)));
+    let copy = |source: &&Arg| Arg {
+        text: format!("{}/{}", target.text, base_name(&source.text)),
+        glob: source.glob || target.glob,
+        ..**target
+    };
+    is_known.then(|| sources.iter().map(copy).collect())
+}
+
 fn in_operands(
     Call { program, arguments, input }: &Call,
     skipped: usize,
@@ -143,11 +158,15 @@ fn in_operands(
     let has_pattern = program.has("pattern-first")
         && !arguments.has(&["-e", "-f", "--regexp", "--file", "--expression", "--files"]);
     let reading = if program.searches(arguments) { Usage::Search } else { Usage::Read };
-    let mut named = Vec::new();
+    let copies = program.has("copies").then(|| copies(&operands, arguments)).flatten();
+    let adds = copies.is_some() || program.has("only-adds");
+    let mut named: Vec<_> = copies.into_iter().flatten().map(|copy| (copy, Usage::Write)).collect();
     for (index, &operand) in operands.iter().enumerate() {
         let is_last = index > 0 && index + 1 == operands.len();
         let usage = if index == 0 && has_pattern {
             Usage::Mention
+        } else if changes && adds && (is_last || program.has("only-adds")) {
+            Usage::Add
         } else if changes && (program.has("writes-all") || is_last && program.has("writes-last")) {
             Usage::Write
         } else if changes {
@@ -156,6 +175,9 @@ fn in_operands(
             reading
         };
         named.push((operand.clone(), usage));
+        if usage >= Usage::Open && usage != Usage::Add && reading == Usage::Search {
+            named.push((operand.clone(), reading));
+        }
         named.extend(match operand.text.split_once(['=', ':']) {
             Some(("of", file)) if changes => Some((operand.with_text(file), Usage::Write)),
             Some(("if", file)) if changes => Some((operand.with_text(file), Usage::Read)),

@@ -29,6 +29,17 @@ pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+fn step(name: &str, text: &str, arguments: &Arguments, class: Class) -> Step {
+    let operands: Vec<_> = arguments.operands().map(|arg| arg.text.as_str()).collect();
+    Step {
+        text: text.to_owned(),
+        bare: format!("{name} {}", operands.join(" ")),
+        options: arguments.options.iter().map(|option| option.name.clone()).collect(),
+        class,
+        incidental: false,
+    }
+}
+
 /// A command being judged.
 pub struct Call<'a> {
     pub program: &'a Program,
@@ -93,11 +104,10 @@ impl Walker {
         let (class, reason) = finding;
         let is_wrapper = class == Class::ReadOnly && self.analysis.steps.len() > steps_before;
         let operands: Vec<_> = call.arguments.operands().map(|arg| arg.text.as_str()).collect();
-        let bare = format!("{name} {}", operands.join(" "));
         let subject = [&[name], operands.get(..taken).unwrap_or_default()].concat().join(" ");
         self.raise(class, &format!("`{subject}`"), reason);
-        let options = call.arguments.options.iter().map(|option| option.name.clone()).collect();
-        self.step(Step { text, bare, options, class, incidental: is_wrapper });
+        self.step(Step { incidental: is_wrapper, ..step(name, &text, &call.arguments, class) });
+        self.other_readings(name, &text, program, rest);
 
         match row {
             _ if program.has("prints") && rest.iter().all(|arg| arg.origin == Origin::Literal) => {
@@ -116,6 +126,20 @@ impl Walker {
                 Stream::Data(if is_intact { call.input.origin() } else { Origin::Unknown })
             }
             _ => Stream::Data(Origin::Unknown),
+        }
+    }
+
+    /// Judges the call again wherever its subcommand might start, so that what comes before it hides
+    /// it neither from a `danger` row nor from a `deny` rule.
+    fn other_readings(&mut self, name: &str, text: &str, program: &Program, rest: &[Arg]) {
+        let mut arguments = Arguments::parse(rest, program);
+        while arguments.skip_doubtful(program).is_some() && self.spend(text.len()) {
+            if let Some((row, _)) = program.row(&arguments)
+                && row.class == Class::Dangerous
+            {
+                self.raise(row.class, &format!("`{name}`"), row.reason);
+            }
+            self.step(Step { incidental: true, ..step(name, text, &arguments, Class::ReadOnly) });
         }
     }
 

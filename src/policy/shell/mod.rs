@@ -109,6 +109,8 @@ pub enum Usage {
     /// Given to a program that may do anything with it.
     Open,
     Write,
+    /// Written, but if it is a directory, what it holds is left alone.
+    Add,
 }
 
 impl Usage {

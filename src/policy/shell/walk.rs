@@ -358,7 +358,7 @@ impl Walker {
                     &format!("`{text}`"),
                     "opens a raw network connection",
                 );
-            } else if usage == Usage::Write && places::is_vital(&text) {
+            } else if usage >= Usage::Write && places::is_vital(&text) {
                 let reason = "belongs to the system or the user's account, and would be changed";
                 self.raise(Class::Dangerous, &format!("`{text}`"), reason);
             }

@@ -46,12 +46,17 @@ fn replace_exact(text: &str, even: &str, search: &str, new: &str) -> String {
     let shortened: Vec<_> = crlfs.enumerate().map(|(earlier, (at, _))| at - earlier).collect();
     let in_text = |at| at + shortened.partition_point(|end| *end < at);
     let with_crlf = if new.contains('\r') { new } else { &new.replace('\n', "\r\n") };
+    let deletes_lines = new.is_empty() && search.ends_with('\n');
     let (mut result, mut copied, mut line_end) = (String::new(), 0, 0);
     for (at, _) in even.match_indices(search) {
         if line_end <= at {
             line_end = even[at..].find('\n').map_or(even.len(), |end| at + end);
         }
-        result += &text[copied..in_text(at)];
+        let before = &text[copied..in_text(at)];
+        // Left behind, a deleted line's indentation would join the next line.
+        let unindented = before.trim_end_matches([' ', '\t']);
+        let starts_line = unindented.is_empty() || unindented.ends_with('\n');
+        result += if deletes_lines && starts_line { unindented } else { before };
         result += if shortened.binary_search(&line_end).is_ok() { with_crlf } else { new };
         copied = in_text(at + search.len());
     }
@@ -123,7 +128,9 @@ fn reindent(depth: &str, known: &HashMap<&str, &str>) -> String {
     if let Some(found) = known.get(depth) {
         return (*found).to_owned();
     }
-    let pairs = || known.iter().map(|(quoted, found)| (quoted.len() as f64, found.len() as f64));
+    // Spaces behind tabs align a comment or an argument, and are no level.
+    let levels = known.iter().filter(|(_, found)| !found.contains("\t "));
+    let pairs = || levels.clone().map(|(quoted, found)| (quoted.len() as f64, found.len() as f64));
     let by_depth = |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0);
     let (low, high) = pairs().min_by(by_depth).zip(pairs().max_by(by_depth)).unwrap_or_default();
     let (quoted_tabs, found_tabs) = (
@@ -135,6 +142,7 @@ fn reindent(depth: &str, known: &HashMap<&str, &str>) -> String {
         (false, true) if high.0 >= 2.0 * high.1 => high.1 / high.0,
         (false, true) => 0.25,
         (true, false) if high.0 > 0.0 => high.1 / high.0,
+        (true, false) => high.1.clamp(1.0, 4.0),
         _ => 1.0,
     };
     let width = (low.1 + (depth.len() as f64 - low.0) * scale).round().clamp(0.0, 1000.0);

@@ -176,6 +176,35 @@ fn a_deny_rule_holds_for_files_that_a_command_lists_or_respells() {
 }
 
 #[test]
+fn a_deny_rule_follows_copies_and_subcommands_and_no_further() {
+    let world = World::new();
+    for file in ["db/migrations/1.sql", "config/private/a", "src/a.rs", "old/migrations/1.sql"] {
+        world.write(file, "");
+    }
+    let rules = [
+        "@coder write --file db/migrations/",
+        "@coder read --file config/private/",
+        "@coder exec --cmd cargo install",
+    ];
+    let rules = rules.map(|pattern| json!({"pattern": pattern, "action": "deny"}));
+    world.write_json("~/.chatcli/coder_policy.json", &json!({"rules": rules}));
+    let session = world.session();
+    session.ask("/policy mode auto");
+    let check = |verdict: &str, lines: &[&str]| {
+        for line in lines {
+            let answer = session.ask(&format!("/policy explain {line}"));
+            assert!(answer.contains(&format!("**{verdict}**")), "{line}: {answer}");
+        }
+    };
+    check("allow", &["cp src/a.rs .", "mv src/*.rs db/", "mkdir -p db", "tar -xf a.tar"]);
+    check("allow", &["cp -r src lib", "cargo +stable test install"]);
+    check("deny", &["cp -r old/migrations db", "cp -r old/* db", "cp -r old/. db", "mv db x"]);
+    check("deny", &["cp -rT old db", "cp a db/migrations", "mkdir db/migrations/x"]);
+    check("deny", &["cargo +stable install x", "cargo --color never install x"]);
+    check("ask", &["cp -r config c", "mv config c", "tar cf - config", "zip -r x.zip ."]);
+}
+
+#[test]
 fn a_repository_cannot_turn_read_only_git_into_running_code() {
     for set_up in [
         "git config core.fsmonitor 'touch ran'",

@@ -234,6 +234,18 @@ fn a_name_that_would_expire_is_refused() {
 }
 
 #[test]
+fn saving_over_another_conversation_keeps_that_one() {
+    let world = echoing();
+    let session = world.session();
+    for line in ["precious", "/session save x", "/newsession", "other"] {
+        session.ask(line);
+    }
+    let answer = session.ask("/session save x");
+    assert_eq!(prompts(&world, &saved(answer.rsplit('`').nth(1).unwrap())), ["precious"]);
+    assert_lacks(session.ask("/session save x"), "kept as");
+}
+
+#[test]
 fn a_disk_that_refuses_warns_once_and_turns_go_on() {
     let world = echoing();
     world.write("~/.chatcli/sessions", "a file in the directory's place");

@@ -22,6 +22,15 @@ fn a_patch_changes_only_what_it_names() {
         (b"\xa9 2020\nold\n", "old", "new", b"\xa9 2020\nnew\n"),
         (b"\xff\xfea\0\n\0b\0", "b", "c", b"\xff\xfea\0\n\0c\0"),
         (b"keep\ndrop\n", "drop\n", "", b"keep\n"),
+        (b"if a:\n    b\n    drop\nc\n", "  drop\n", "", b"if a:\n    b\nc\n"),
+        (b"\tdrop\r\nc\r\n", "drop\n", "", b"c\r\n"),
+        (b"    x\n    y\n", "x\ny", "if q:\n\tx\ny", b"    if q:\n        x\n    y\n"),
+        (
+            b"\t/*\n\t */\n\tx\n",
+            "    /*\n     */\n    x",
+            "    /*\n     */\n    if q\n        x",
+            b"\t/*\n\t */\n\tif q\n\t\tx\n",
+        ),
         (b"a &amp; b", "a", "-", b""),
         (
             b"f() {\n\tif x {\n\t\ty()\n\t}\n}\n",
