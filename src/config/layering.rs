@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Config, Setting, Source, dotenv, redact, settings, trust};
+use super::kind::Kind;
+use super::{Config, Source, dotenv, redact, settings, trust};
 use crate::sys::{fs, text};
 
 const MAX_FILE: u64 = 1 << 20;
+
+const PROVIDER_SWITCHES: &[&str] = &["OPENAI_USE_RESPONSES", "MOONSHOT_THINKING", "OLLAMA_ENABLED"];
 
 /// How the providers' variables start.
 const PROVIDER_PREFIXES: &[&str] = &[
@@ -70,7 +73,9 @@ impl Config {
     }
 
     fn check_settings(&mut self) {
-        for Setting { name, default, kind, .. } in settings::ALL {
+        let own = settings::ALL.iter().map(|row| (row.name, row.default, row.kind));
+        let switches = PROVIDER_SWITCHES.iter().map(|name| (*name, "", Kind::Switch));
+        for (name, default, kind) in own.chain(switches) {
             if let Some(value) = self.var(name)
                 && let Err(advice) = kind.check(value)
             {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{RequestBuilder, Response};
 use tokio::time::{Instant, sleep, timeout};
 use tower::{ServiceBuilder, ServiceExt};
@@ -157,7 +158,9 @@ impl Model {
             ("x-title", own("APP_TITLE")),
         ];
         let extra = extra.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        Ok(extra.fold(request, |request, (name, value)| request.header(name, value)))
+        Ok(extra.fold(request, |request, (name, value)| {
+            request.header(name, utf8_percent_encode(value, CONTROLS).to_string())
+        }))
     }
 
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {

@@ -41,6 +41,7 @@ impl Endpoint {
         let without = |endings: &[&str]| {
             endings.iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path).to_owned()
         };
+        let before = |route| path.split_once(route).map_or(path, |(root, _)| root).to_owned();
         let model = utf8_percent_encode(model.trim_start_matches("models/"), SEGMENT);
         let (root, full) = match wire {
             Wire::Chat | Wire::Responses => {
@@ -59,14 +60,21 @@ impl Endpoint {
                 (root.clone(), root + "/messages")
             }
             Wire::Gemini => {
-                let root = if path.is_empty() { "/v1beta".into() } else { without(&["/models"]) };
+                let root = match path {
+                    "" => "/v1beta".into(),
+                    _ if path.ends_with("Content") => before("/models/"),
+                    _ => without(&["/models"]),
+                };
                 (root.clone(), format!("{root}/models/{model}:streamGenerateContent"))
             }
             Wire::Ollama => {
                 let root = without(&["/api/chat", "/api", "/v1"]) + "/api";
                 (root.clone(), root + "/chat")
             }
-            Wire::Converse => (path.to_owned(), format!("{path}/model/{model}/converse-stream")),
+            Wire::Converse => {
+                let root = if path.contains("/converse") { before("/model/") } else { path.into() };
+                (root.clone(), format!("{root}/model/{model}/converse-stream"))
+            }
         };
         url.set_path(&full);
         if wire == Wire::Gemini {

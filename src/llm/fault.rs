@@ -57,6 +57,7 @@ const PHRASES: &[(Kind, &[&str])] = &[
     (Kind::Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
     (Kind::Model, &["model_not_supported", "no endpoints found", "access to the model"]),
     (Kind::Model, &["on-demand throughput", "invalid model", "requested model is not supported"]),
+    (Kind::Address, &["unexpected endpoint"]),
     (Kind::Rejected, &["requires moderation"]),
 ];
 

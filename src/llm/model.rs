@@ -13,7 +13,7 @@ use super::providers::{self, Provider};
 use super::rate_limits::RateLimit;
 use super::wire::Wire;
 use super::{Choice, Effort, Error, Usage, aws};
-use crate::config::{Config, settings};
+use crate::config::{Config, Source, settings};
 use crate::sys;
 
 const UNKNOWN_WINDOW: u64 = 128_000;
@@ -52,8 +52,10 @@ impl Selection {
             return Ok(selection);
         }
         let usual = || match config.var(settings::PROVIDER.name) {
-            Some(name) => providers::find(name)
-                .map_err(|cause| Error::Credentials(format!("LLM_PROVIDER: {cause}"))),
+            Some(name) => providers::find(name).map_err(|cause| {
+                let source = config.source(settings::PROVIDER.name).unwrap_or(&Source::Environment);
+                Error::Other(format!("LLM_PROVIDER, from {source}: {cause}"))
+            }),
             None => logins.configured().first().copied().ok_or_else(|| logins.missing(None)),
         };
         let is_usual = |other: &Provider| usual().is_ok_and(|usual| usual.name == other.name);
@@ -71,10 +73,7 @@ impl Selection {
     /// Reads `PROVIDER:model`.
     pub fn parse(id: &str) -> Option<Self> {
         let (provider, model) = id.split_once(':').filter(|(_, model)| !model.is_empty())?;
-        let named = |known: &&Provider| {
-            [known.name, known.prefix].iter().any(|name| name.eq_ignore_ascii_case(provider))
-        };
-        Some(Self { provider: providers::ALL.iter().find(named)?, model: model.to_owned() })
+        Some(Self { provider: providers::find(provider).ok()?, model: model.to_owned() })
     }
 
     /// Makes a choice come to this, whatever is configured later.

@@ -10,6 +10,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::config::Config;
+use crate::tools::names::safe;
 
 /// Where an entry came from, which decides its defaults and what is expanded in it.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,10 +99,19 @@ impl Entry {
         }
     }
 
+    /// What the user may have seen the tool called, whatever a clash has made of its name.
+    pub fn aliases(&self, tool: &str) -> [String; 4] {
+        let (short, long) = (format!("mcp_{tool}"), format!("mcp_{}_{tool}", self.name));
+        [safe(&short), short, safe(&long), long]
+    }
+
     pub fn shows(&self, tool: &str) -> bool {
+        let aliases = self.aliases(tool);
+        let is_in =
+            |list: &[String]| names(list, tool) || aliases.iter().any(|alias| list.contains(alias));
         match self.enabled_tools.is_empty() {
-            true => !names(&self.disabled_tools, tool),
-            false => names(&self.enabled_tools, tool),
+            true => !is_in(&self.disabled_tools),
+            false => is_in(&self.enabled_tools),
         }
     }
 

@@ -159,10 +159,7 @@ fn tool(name: String, server: &Server, offer: &Offer) -> Tool {
     let (entry, own_name, kind) = (&server.entry, offer.name.clone(), offer.kind);
     let (server, limit) = (entry.name.clone(), entry.call_timeout);
     let mut action = Action::new(&name);
-    // A rule that denies the tool must hold whatever a clash has made of its name.
-    for alias in [format!("mcp_{own_name}"), format!("mcp_{server}_{own_name}")] {
-        action.aliases.extend([names::safe(&alias), alias]);
-    }
+    action.aliases.extend(entry.aliases(&own_name));
     action.approved = entry.approves(&own_name)
         || name.strip_prefix("mcp_").is_some_and(|name| entry.approves(name));
     Tool::new(

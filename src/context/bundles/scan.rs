@@ -113,10 +113,14 @@ impl Scanner<'_> {
     }
 
     fn chatignore(&self, dir: &Path) -> io::Result<Gitignore> {
+        const NAME: &str = ".chatignore";
+        let nearest = dir.ancestors().find(|above| above.join(NAME).is_file()).unwrap_or(dir);
         let named = self.config.path(&settings::IGNORE_FILE);
-        let candidates = [named, dir.join(".chatignore"), self.config.dir().join(".chatignore")];
-        let mut builder = GitignoreBuilder::new(dir);
-        if let Some(path) = candidates.iter().find(|path| path.is_file()) {
+        let candidates =
+            [(named, dir), (nearest.join(NAME), nearest), (self.config.dir().join(NAME), dir)];
+        let found = candidates.iter().find(|(path, _)| path.is_file());
+        let mut builder = GitignoreBuilder::new(found.map_or(dir, |(_, root)| root));
+        if let Some((path, _)) = found {
             for line in fs::read_text(path, 1 << 20).map_err(go::about(path))?.lines() {
                 builder.add_line(None, line).map_err(io::Error::other).map_err(go::about(path))?;
             }

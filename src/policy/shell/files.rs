@@ -2,7 +2,7 @@
 
 use super::{
     Class, Usage,
-    arguments::{Arg, Origin},
+    arguments::{Arg, Arguments, Origin},
     invoke::{Call, Finding, READS, base_name},
     walk::{Stream, Walker},
 };

@@ -11,6 +11,16 @@ fn saved(world: &World) -> Vec<Value> {
 }
 
 #[test]
+fn a_projects_chatignore_holds_in_its_subdirectories() {
+    let world = world();
+    world.write(".chatignore", "*.gen.py\n/src/private/\n");
+    for name in ["a.py", "b.gen.py", "private/c.py"] {
+        world.write(format!("src/{name}"), "pass");
+    }
+    assert_has(world.session().ask("/context create code src"), "1 file(s)");
+}
+
+#[test]
 fn a_scan_takes_source_and_leaves_out_secrets_and_clutter() {
     let world = world();
     world.write("src/ação.py", from_windows("def ação():\n    pass\n"));

@@ -98,6 +98,14 @@ fn every_key_of_the_array_form_counts() {
 }
 
 #[test]
+fn a_tool_is_hidden_by_any_name_that_it_is_shown_under() {
+    let world = world();
+    let hidden = json!({"disabledTools": ["mcp_s_a", "mcp_b_c", "d"]});
+    configure(&world, json!({"s": with(script(&world, "s", "a b.c d e"), hidden)}));
+    assert_eq!(offered(&world, &world.session()).0, ["mcp_e"]);
+}
+
+#[test]
 fn edge_cases_and_pasted_files_read_as_meant() {
     let cases: [(&str, &[&str]); 4] = [
         ("original-minimal.json", &["notes stdio connected"]),

@@ -10,7 +10,7 @@ type Route<'a> = (&'a [(&'a str, &'a str)], &'a str, &'a str, (&'a str, &'a str)
 #[test]
 fn the_configured_provider_is_used_without_being_named() {
     let (bearer, chat) = (("authorization", "Bearer k"), "/v1/chat/completions");
-    let cases: [Route; 15] = [
+    let cases: [Route; 17] = [
         (&[("OPENAI_API_KEY", "k"), ("OPENAI_API_URL", "{base}/v1/")], chat, "gpt-5.4", bearer),
         (
             &[("OPENAI_API_URL", "{base}"), ("OPENAI_MODEL", "mine")],
@@ -47,6 +47,26 @@ fn the_configured_provider_is_used_without_being_named() {
             ("x-goog-api-key", "k"),
         ),
         (
+            &[
+                ("GOOGLEAI_API_KEY", "k"),
+                ("GOOGLEAI_BASE_URL", "{base}/v1beta/models/x:generateContent"),
+                ("LLM_MODEL", "g"),
+            ],
+            "/v1beta/models/g:streamGenerateContent",
+            "g",
+            ("x-goog-api-key", "k"),
+        ),
+        (
+            &[
+                ("AWS_BEARER_TOKEN_BEDROCK", "k"),
+                ("BEDROCK_BASE_URL", "{base}/model/x/converse"),
+                ("BEDROCK_MODEL", "b"),
+            ],
+            "/model/b/converse-stream",
+            "b",
+            bearer,
+        ),
+        (
             &[("XAI_API_KEY", "k"), ("XAI_API_URL", "{base}/v1/chat/completions")],
             chat,
             "grok-4.3",
@@ -79,11 +99,11 @@ fn the_configured_provider_is_used_without_being_named() {
             &[
                 ("OPENROUTER_API_KEY", "k"),
                 ("OPENROUTER_API_URL", "{base}"),
-                ("OPENROUTER_APP_TITLE", "t"),
+                ("OPENROUTER_APP_TITLE", "Café app"),
             ],
             chat,
             "openai/gpt-5.2",
-            ("x-title", "t"),
+            ("x-title", "Caf%C3%A9 app"),
         ),
         (
             &[("GITHUB_COPILOT_TOKEN", "k"), ("COPILOT_API_BASE_URL", "{base}")],
@@ -138,6 +158,7 @@ fn commands_change_one_session_and_its_pickers() {
         ("/switch OpenAI", "OPENAI:scripted"),
         ("/switch --model llama3:8b", "OPENAI:llama3:8b"),
         ("/switch claudeai --model c --max-tokens 9", "CLAUDEAI:c"),
+        ("/model claude:d", "CLAUDEAI:d"),
         ("/model OPENAI:gpt-4o", "OPENAI:gpt-4o"),
     ];
     for (command, id) in steps {

@@ -27,6 +27,7 @@ fn a_hopeless_call_is_not_retried_and_names_its_fix() {
         (fail(402, "Pay"), -32603, "Pay. Check the account's credit"),
         (fail(404, "The model `scripted` does not exist"), -32603, "`/model` lists"),
         (raw(404, "<html>Not Found</html>"), -32603, "404 Not Found. Check OPENAI_API_URL"),
+        (raw(200, r#"{"error":"Unexpected endpoint or method."}"#), -32603, "Check OPENAI_API_URL"),
         (raw(200, "<html>Welcome</html>"), -32603, "Check OPENAI_API_URL"),
         (raw(307, "").header("location", "http://127.0.0.1:1/"), -32603, "Check OPENAI_API_URL"),
         (fail(400, "API key not valid"), -32000, "OPENAI_API_KEY from the environment"),
@@ -123,6 +124,22 @@ fn a_wrong_setting_is_named_at_once() {
         let turn = world.session().prompt("Hello");
         assert_has(&turn.error().message, words);
         assert_lacks(turn.text(), "Retrying");
+    }
+}
+
+#[test]
+fn an_unknown_provider_is_no_reason_to_log_in() {
+    let turn = World::new().env("LLM_PROVIDER", "nope").session().prompt("Hello");
+    assert_eq!(turn.error().code, -32603);
+    assert_has(&turn.error().message, "LLM_PROVIDER, from the environment");
+}
+
+#[test]
+fn a_mistyped_provider_switch_is_named() {
+    for name in ["OPENAI_USE_RESPONSES", "MOONSHOT_THINKING", "OLLAMA_ENABLED"] {
+        let world = World::new().env(name, "ture");
+        world.model.script([say("Hi.")]);
+        assert_has(world.session().ask("Hello"), format!("{name} cannot be `ture`"));
     }
 }
 

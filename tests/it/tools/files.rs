@@ -8,7 +8,7 @@ const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+
 
 #[test]
 fn a_patch_changes_only_what_it_names() {
-    let cases: [(&[u8], &str, &str, &[u8]); 19] = [
+    let cases: [(&[u8], &str, &str, &[u8]); 23] = [
         (b"\xef\xbb\xbfa\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nc\r\n"),
         (b"a\r\nb\r\nc\nd", "a\nb", "x\ny", b"x\r\ny\r\nc\nd"),
         (b"a\r\nb\n", "a", "x\ny", b"x\r\ny\r\nb\n"),
