@@ -51,10 +51,13 @@ fn no_order_of_events_yields_an_invalid_request() {
     for seed in 0..4 {
         let world = World::with(wire::ALL[seed % wire::ALL.len()]).env("MAX_RETRIES", "0");
         world.write("a.txt", "hello\n".repeat(300));
-        let (mut random, calm) = (Rng::with_seed(seed as u64), Arc::new(Mutex::new(false)));
-        let (replies, is_calm) = (Mutex::new(random.fork()), calm.clone());
+        // Given to every request while set: a cancelled turn's may come late, and would use up a
+        // reply that was scripted once.
+        let fixed = Arc::new(Mutex::new(None::<Reply>));
+        let mut random = Rng::with_seed(seed as u64);
+        let (replies, set_reply) = (Mutex::new(random.fork()), fixed.clone());
         world.model.otherwise(move |request| match replies.lock().u8(..14) {
-            _ if *is_calm.lock() => say("Calm."),
+            _ if let Some(reply) = set_reply.lock().clone() => reply,
             0 => fail(500, "Down."),
             1 => fail(400, OVERFLOW),
             2 => reading().cut(),
@@ -80,17 +83,18 @@ fn no_order_of_events_yields_an_invalid_request() {
                 4 => drop(session.begin("stopped at once").cancel()),
                 5 => {
                     let gate = Gate::new();
-                    world.model.script([say("Half").hold(&gate).call("list_directory", json!({}))]);
+                    *fixed.lock() = Some(say("Half").hold(&gate).call("list_directory", json!({})));
                     let running = session.begin("stopped later");
                     gate.wait_reached();
                     running.cancel();
+                    *fixed.lock() = None;
                 }
                 6 => drop(session.prompt_blocks(with_image("look"))),
                 7 => drop(session.prompt("/undo")),
                 _ => drop(session.prompt(&format!("prompt {step}"))),
             }
         }
-        *calm.lock() = true;
+        *fixed.lock() = Some(say("Calm."));
         assert_has(session.ask("still there?"), "Calm.");
         assert_eq!(world.model.take_faults(), [""; 0], "seed {seed}");
     }
