@@ -1,6 +1,5 @@
 //! Seeded runs. The scripted model fails a test at the first request that a provider would refuse.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -51,13 +50,9 @@ fn no_order_of_events_yields_an_invalid_request() {
     for seed in 0..4 {
         let world = World::with(wire::ALL[seed % wire::ALL.len()]).env("MAX_RETRIES", "0");
         world.write("a.txt", "hello\n".repeat(300));
-        // Given to every request while set: a cancelled turn's may come late, and would use up a
-        // reply that was scripted once.
-        let fixed = Arc::new(Mutex::new(None::<Reply>));
         let mut random = Rng::with_seed(seed as u64);
-        let (replies, set_reply) = (Mutex::new(random.fork()), fixed.clone());
-        world.model.otherwise(move |request| match replies.lock().u8(..14) {
-            _ if let Some(reply) = set_reply.lock().clone() => reply,
+        let replies = Mutex::new(random.fork());
+        let by_chance = from_request(move |request| match replies.lock().u8(..14) {
             0 => fail(500, "Down."),
             1 => fail(400, OVERFLOW),
             2 => reading().cut(),
@@ -70,6 +65,9 @@ fn no_order_of_events_yields_an_invalid_request() {
             6..9 => reading(),
             _ => think("So.").text("Answer."),
         });
+        // Not `script`: a cancelled turn's request may come late, and would use up its reply.
+        let always = |reply: Reply| world.model.otherwise(move |_| reply.clone());
+        always(by_chance.clone());
         let mut session = world.session();
         for step in 0..60 {
             match random.u8(..14) {
@@ -83,18 +81,18 @@ fn no_order_of_events_yields_an_invalid_request() {
                 4 => drop(session.begin("stopped at once").cancel()),
                 5 => {
                     let gate = Gate::new();
-                    *fixed.lock() = Some(say("Half").hold(&gate).call("list_directory", json!({})));
+                    always(say("Half").hold(&gate).call("list_directory", json!({})));
                     let running = session.begin("stopped later");
                     gate.wait_reached();
                     running.cancel();
-                    *fixed.lock() = None;
+                    always(by_chance.clone());
                 }
                 6 => drop(session.prompt_blocks(with_image("look"))),
                 7 => drop(session.prompt("/undo")),
                 _ => drop(session.prompt(&format!("prompt {step}"))),
             }
         }
-        *fixed.lock() = Some(say("Calm."));
+        always(say("Calm."));
         assert_has(session.ask("still there?"), "Calm.");
         assert_eq!(world.model.take_faults(), [""; 0], "seed {seed}");
     }
