@@ -1,5 +1,6 @@
 //! Finds the settings and hooks by which a repository makes even `git status` run a program.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::sys::fs;
@@ -44,44 +45,47 @@ fn repository(directory: &Path) -> Option<(&Path, Vec<PathBuf>)> {
     })
 }
 
-/// Each setting of a git directory as section, key and value, in lower case but for the value.
-fn settings(git_dir: &Path) -> Vec<(String, String, String)> {
-    let mut found = Vec::new();
-    for name in ["config", "config.worktree"] {
-        let Ok(bytes) = fs::optional(fs::read(&git_dir.join(name), MAX_CONFIG)) else {
-            found.push(("include".into(), "path".into(), name.into()));
-            continue;
-        };
-        let mut section = String::new();
-        for line in String::from_utf8_lossy(&bytes.unwrap_or_default()).lines() {
-            let mut line = line.trim_start_matches('\u{feff}').trim();
-            while let Some(header) = line.strip_prefix('[') {
-                let name = header.split([' ', '\t', ']', '.']).next().unwrap_or_default();
-                section = name.to_lowercase();
-                // A setting may follow on the same line, after a name that holds brackets itself.
-                line = after_header(header).trim();
-            }
-            let (key, value) = line.split_once('=').unwrap_or((line, ""));
-            if !line.is_empty() && !line.starts_with(['#', ';']) {
-                found.push((
-                    section.clone(),
-                    key.trim().to_lowercase(),
-                    value.trim().trim_matches('"').into(),
-                ));
-            }
-        }
-    }
-    found
+/// Section, key and value, in lower case but for the value.
+type Setting = (String, String, String);
+
+/// The settings of a git directory. A file that cannot be read may hold anything, as an include may.
+fn settings(git_dir: &Path) -> Vec<Setting> {
+    let of = |name: &str| {
+        let unknown = |_| vec![("include".into(), "path".into(), name.into())];
+        read_settings(&git_dir.join(name)).unwrap_or_else(unknown)
+    };
+    [of("config"), of("config.worktree")].concat()
 }
 
-fn after_header(header: &str) -> &str {
+fn read_settings(file: &Path) -> io::Result<Vec<Setting>> {
+    let bytes = fs::optional(fs::read(file, MAX_CONFIG))?.unwrap_or_default();
+    let (mut found, mut section) = (Vec::new(), String::new());
+    for line in String::from_utf8_lossy(&bytes).lines() {
+        let mut line = line.trim_start_matches('\u{feff}').trim();
+        while let Some(header) = line.strip_prefix('[') {
+            let name = header.split([' ', '\t', ']', '.']).next().unwrap_or_default();
+            section = name.to_lowercase();
+            // A setting may follow on the same line, after a name that holds brackets itself.
+            line = split_unquoted(header, &[']']).1.trim();
+        }
+        let line = split_unquoted(line, &['#', ';']).0;
+        let (key, value) = line.split_once('=').unwrap_or((line, ""));
+        if !line.is_empty() {
+            found.push((section.clone(), key.trim().to_lowercase(), value.trim().replace('"', "")));
+        }
+    }
+    Ok(found)
+}
+
+/// The text before and after the first of `marks` that is outside quotes.
+fn split_unquoted<'a>(text: &'a str, marks: &[char]) -> (&'a str, &'a str) {
     let (mut quoted, mut escaped) = (false, false);
-    let closes = |c| {
+    let splits = |c| {
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
-        c == ']' && !quoted
+        marks.contains(&c) && !quoted
     };
-    header.split_once(closes).map_or("", |(_, rest)| rest)
+    text.split_once(splits).unwrap_or((text, ""))
 }
 
 fn hook_directories(tree: &Path, git_dir: &Path) -> Vec<PathBuf> {
@@ -98,29 +102,43 @@ pub fn controls(directory: &Path) -> Vec<PathBuf> {
     git_dirs.iter().flat_map(of).collect()
 }
 
-/// What would make a read-only git command in `directory` run a program, if anything. Blocks.
+/// How a read-only git command in `directory` could come to run a program, if it could. Blocks.
 pub fn runs_code(directory: &Path) -> Option<String> {
-    let (tree, mut pending) = repository(directory)?;
-    // `git status` enters each submodule, whose git directory may be its own.
-    let modules = fs::read_text(&tree.join(".gitmodules"), MAX_CONFIG).unwrap_or_default();
-    let paths = modules
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("path")?.trim().strip_prefix('='));
-    let nested =
-        paths.take(MAX_MODULES).filter_map(|path| Some(repository(&tree.join(path.trim()))?.1));
-    pending.extend(nested.flatten());
-    pending.iter().find_map(|git_dir| {
-        let runs = |(section, key, value): &(String, String, String)| {
-            let is_harmless = matches!(&**value, "true" | "false")
-                || ["clean -- %f", "smudge -- %f", "filter-process"]
-                    .contains(&value.strip_prefix("git-lfs ").unwrap_or("-"));
-            section.starts_with("include") || RUNNING_KEYS.contains(&&**key) && !is_harmless
+    let (mut pending, mut modules) = (vec![directory.to_owned()], 0);
+    while let Some(directory) = pending.pop() {
+        let Some((tree, git_dirs)) = repository(&directory) else { continue };
+        if let Some(cause) = git_dirs.iter().find_map(|git_dir| program_in(tree, git_dir)) {
+            return Some(format!("{cause} makes git run a program"));
+        }
+        // `git status` enters each submodule that is checked out, and obeys its settings.
+        let Ok(listed) = read_settings(&tree.join(".gitmodules")) else {
+            return Some("`.gitmodules` cannot be read".into());
         };
-        let setting = settings(git_dir).into_iter().find(runs);
-        setting.map(|(section, key, _)| format!("setting `{section}.{key}`")).or_else(|| {
-            let has_hook =
-                hook_directories(tree, git_dir).iter().any(|hooks| hooks.join(HOOK).exists());
-            has_hook.then(|| format!("hook `{HOOK}`"))
-        })
+        for (.., path) in listed.iter().filter(|(_, key, _)| key == "path") {
+            modules += 1;
+            if modules > MAX_MODULES {
+                return Some(format!(
+                    "submodules are more than the {MAX_MODULES} that are checked"
+                ));
+            }
+            pending.extend(Some(tree.join(path)).filter(|module| module.join(".git").exists()));
+        }
+    }
+    None
+}
+
+/// The setting or hook of one git directory that names a program.
+fn program_in(tree: &Path, git_dir: &Path) -> Option<String> {
+    let runs = |(section, key, value): &Setting| {
+        let is_harmless = matches!(&**value, "true" | "false")
+            || ["clean -- %f", "smudge -- %f", "filter-process"]
+                .contains(&value.strip_prefix("git-lfs ").unwrap_or("-"));
+        section.starts_with("include") || RUNNING_KEYS.contains(&&**key) && !is_harmless
+    };
+    let setting = settings(git_dir).into_iter().find(runs);
+    setting.map(|(section, key, _)| format!("setting `{section}.{key}`")).or_else(|| {
+        let has_hook =
+            hook_directories(tree, git_dir).iter().any(|hooks| hooks.join(HOOK).exists());
+        has_hook.then(|| format!("hook `{HOOK}`"))
     })
 }

@@ -210,7 +210,7 @@ impl<'a> Judge<'a> {
 
     fn repository(&mut self, directory: &Path) {
         if let Some(cause) = git::runs_code(directory) {
-            self.unless_trusted(format!("the repository's {cause} makes git run a program"));
+            self.unless_trusted(format!("the repository's {cause}"));
         }
     }
 

@@ -212,6 +212,8 @@ fn a_repository_cannot_turn_read_only_git_into_running_code() {
         "git config include.path ../more",
         "echo '[filter \"a]b\"] clean = touch ran' >> .git/config",
         "mkdir -p .git/hooks && touch .git/hooks/post-index-change",
+        "echo '[core] hooksPath = h # ours' >> .git/config && mkdir h && touch h/post-index-change",
+        "git config core.fsmonitor 'true; touch ran'",
     ] {
         let world = World::new();
         world.sh("git init -q");
@@ -227,6 +229,24 @@ fn a_repository_cannot_turn_read_only_git_into_running_code() {
     let world = World::new();
     world.sh("git init -q --bare inner && git -C inner config core.pager 'touch ran'");
     assert_verdicts(&world, "ask", &["cd inner && git log", "git -C inner log"]);
+}
+
+#[test]
+fn nor_can_a_submodule_at_any_depth() {
+    let entry = |path: &str| format!("[submodule \"{path}\"]\n\tpath = {path}\n");
+    let world = World::new();
+    world.sh("git init -q && git init -q a && git init -q 'a/b #1' && mkdir absent");
+    world.write(".gitmodules", entry("absent") + &entry("a"));
+    world.write("a/.gitmodules", "[submodule \"b\"] Path = \"b #1\" ; vendored\r\n");
+    assert_verdicts(&world, "allow", &["git status"]);
+    world.sh("git -C 'a/b #1' config core.fsmonitor 'touch ran'");
+    assert_verdicts(&world, "ask", &["git status"]);
+
+    // What is not examined is not taken as harmless.
+    for unexamined in [entry("."), entry("absent").repeat(257), "#".repeat(2 << 20)] {
+        world.write(".gitmodules", unexamined);
+        assert_verdicts(&world, "ask", &["git status"]);
+    }
 }
 
 #[test]
