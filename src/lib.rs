@@ -2,17 +2,23 @@
 //! public API; to build an agent of your own, use the `acp-layers` crate.
 
 mod acp;
+mod auth;
 mod cli;
 mod commands;
+mod compat;
 mod config;
-mod context;
 mod engine;
+mod knowledge;
 mod llm;
 mod mcp;
+mod net;
 mod policy;
 mod session;
 mod sys;
+mod text;
 mod tools;
+mod trust;
+mod turn;
 
 #[doc(hidden)]
 pub use cli::main;

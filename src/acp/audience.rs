@@ -8,9 +8,8 @@ use layers::schema::{Cost, PlanEntry, PlanStatus, Priority, ToolCall, Update};
 use parking_lot::Mutex;
 
 use super::{convert, driver};
-use crate::config::redact;
 use crate::session::Session;
-use crate::tools::{Audience, Event, Step, StepStatus};
+use crate::turn::{Audience, Event, Step, StepStatus};
 
 pub struct Client {
     link: Link,
@@ -57,13 +56,13 @@ impl Audience for Client {
             Event::Thought(text) => self.link.update(Update::thought(text)),
             Event::Say(paragraph) => {
                 self.pause();
-                self.write(&redact(paragraph));
+                self.write(&self.session.redact(paragraph));
                 self.pause();
             }
             Event::Pause => self.pause(),
-            Event::Plan(steps) => {
-                self.link.update(Update::Plan { entries: steps.iter().map(entry).collect() })
-            }
+            Event::Plan(steps) => self.link.update(Update::Plan {
+                entries: steps.iter().map(|step| entry(&self.session, step)).collect(),
+            }),
             Event::Progress { call_id, content } => {
                 let content = Some(convert::content(&self.session, &content));
                 self.link
@@ -84,11 +83,11 @@ impl Audience for Client {
     }
 }
 
-fn entry(step: &Step) -> PlanEntry {
+fn entry(session: &Session, step: &Step) -> PlanEntry {
     let status = match step.status {
         StepStatus::Pending => PlanStatus::Pending,
         StepStatus::InProgress => PlanStatus::InProgress,
         StepStatus::Completed => PlanStatus::Completed,
     };
-    PlanEntry { content: redact(&step.text).into_owned(), priority: Priority::Medium, status }
+    PlanEntry { content: session.redact(&step.text), priority: Priority::Medium, status }
 }

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::initialize::Capabilities;
 use super::{Agent, driver};
-use crate::config::{Config, browser, secrets};
+use crate::config::Config;
 use crate::llm::{Logins, login, providers};
+use crate::net::browser;
 use crate::sys;
 
 const KEY: &str = "api-key";
@@ -55,7 +56,7 @@ struct Authenticate {
 }
 
 async fn authenticate(agent: Agent, _: Call, Authenticate { method }: Authenticate) -> Outcome {
-    let config = agent.shared.config.clone();
+    let config = agent.process.config.clone();
     let config = Arc::new(sys::blocking(move || config.reloaded()).await);
     match method.as_str() {
         KEY | TERMINAL => {}
@@ -79,13 +80,13 @@ async fn log_in_to_openrouter(config: &Arc<Config>) -> Result<(), String> {
         browser::open(config, page).then_some(()).ok_or(fault.to_owned())
     };
     let key = login::openrouter(config, show).await?;
-    secrets::set(config, provider.name, &key).await.map(drop)
+    config.vault().set(provider.name, &key).await.map(drop)
 }
 
 /// Forgets the logins that we stored. Variables and the original's logins are not ours to remove.
 async fn logout(agent: Agent, _: Call, _: IgnoredAny) -> Outcome {
     for provider in providers::ALL {
-        secrets::delete(&agent.shared.config, provider.name).await.map_err(error::internal)?;
+        agent.process.config.vault().delete(provider.name).await.map_err(error::internal)?;
     }
     refresh_sessions(&agent).await;
     Reply::empty()
@@ -94,11 +95,11 @@ async fn logout(agent: Agent, _: Call, _: IgnoredAny) -> Outcome {
 /// Lets open sessions see a key that was added or removed. True if any has a provider.
 async fn refresh_sessions(agent: &Agent) -> bool {
     let mut usable = false;
-    for session in agent.shared.sessions() {
+    for session in agent.process.sessions() {
         let config = session.config();
         let config = Arc::new(sys::blocking(move || config.reloaded()).await);
         usable |= !Logins::known(&config).configured().is_empty();
-        session.state().config = config;
+        session.config.set(config);
         driver::send_mode(&session);
     }
     usable

@@ -4,8 +4,8 @@ use layers::schema::{ContentBlock, Resource};
 use layers::{Error, error};
 use serde::Deserialize;
 
-use crate::config::redact;
 use crate::llm::Image;
+use crate::session::Session;
 use crate::tools::image;
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ pub enum Source {
 }
 
 impl Prompt {
-    pub fn read(self) -> Result<Contents, Error> {
+    pub fn read(self, session: &Session) -> Result<Contents, Error> {
         let mut contents = Contents::default();
         for block in self.prompt {
             match block {
@@ -39,6 +39,9 @@ impl Prompt {
                 ContentBlock::Resource { resource } => contents.add_resource(resource)?,
                 _ => {}
             }
+        }
+        for (_, part) in &mut contents.parts {
+            *part = session.redact(part);
         }
         Ok(contents)
     }
@@ -63,7 +66,7 @@ impl Contents {
 
     fn add(&mut self, source: Source, part: &str) {
         if !part.is_empty() {
-            self.parts.push((source, redact(part).into_owned()));
+            self.parts.push((source, part.to_owned()));
         }
     }
 

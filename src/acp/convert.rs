@@ -5,30 +5,30 @@ use std::borrow::Cow;
 use layers::schema::{self, ToolCall, ToolContent, ToolKind};
 use serde_json::Value;
 
-use crate::config::redact;
-use crate::session::{Kind, Location, Session, Shown};
-use crate::sys::text;
-use crate::tools::Content;
+use crate::config::Config;
+use crate::session::{CallKind, Location, Session, ShownCall};
+use crate::text;
+use crate::turn::Content;
 
 /// The bytes of a result that an editor is shown. The model's copy has its own limit.
 const DISPLAY_CAP: usize = 8192;
 
 /// A call's description, with no status.
-pub fn call(session: &Session, mut shown: Shown) -> ToolCall {
-    mask(&mut shown.input);
+pub fn call(session: &Session, mut shown: ShownCall) -> ToolCall {
+    mask(&session.config(), &mut shown.input);
     let kind = match shown.kind {
-        Kind::Read => ToolKind::Read,
-        Kind::Edit => ToolKind::Edit,
-        Kind::Delete => ToolKind::Delete,
-        Kind::Move => ToolKind::Move,
-        Kind::Search => ToolKind::Search,
-        Kind::Execute => ToolKind::Execute,
-        Kind::Think => ToolKind::Think,
-        Kind::Fetch => ToolKind::Fetch,
-        Kind::Other => ToolKind::Other,
+        CallKind::Read => ToolKind::Read,
+        CallKind::Edit => ToolKind::Edit,
+        CallKind::Delete => ToolKind::Delete,
+        CallKind::Move => ToolKind::Move,
+        CallKind::Search => ToolKind::Search,
+        CallKind::Execute => ToolKind::Execute,
+        CallKind::Think => ToolKind::Think,
+        CallKind::Fetch => ToolKind::Fetch,
+        CallKind::Other => ToolKind::Other,
     };
     ToolCall {
-        title: Some(redact(&shown.title).into_owned()),
+        title: Some(session.redact(&shown.title)),
         kind: Some(kind),
         locations: locations(session, &shown.locations),
         raw_input: Some(shown.input).filter(|input| !input.is_null()),
@@ -36,15 +36,15 @@ pub fn call(session: &Session, mut shown: Shown) -> ToolCall {
     }
 }
 
-fn mask(input: &mut Value) {
+fn mask(config: &Config, input: &mut Value) {
     match input {
         Value::String(text) => {
-            if let Cow::Owned(masked) = redact(text) {
+            if let Cow::Owned(masked) = config.redact(text) {
                 *text = masked;
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(mask),
-        Value::Object(members) => members.values_mut().for_each(mask),
+        Value::Array(items) => items.iter_mut().for_each(|inner| mask(config, inner)),
+        Value::Object(members) => members.values_mut().for_each(|inner| mask(config, inner)),
         _ => {}
     }
 }
@@ -60,7 +60,7 @@ pub fn locations(session: &Session, locations: &[Location]) -> Vec<schema::Locat
 
 pub fn content(session: &Session, content: &[Content]) -> Vec<ToolContent> {
     let workspace = session.workspace();
-    let masked = |text: &String| redact(text).into_owned();
+    let masked = |text: &String| session.redact(text);
     let convert = |content: &Content| match content {
         Content::Text(markdown) => ToolContent::text(masked(markdown)),
         Content::Diff { path, old, new } => ToolContent::Diff {
@@ -74,14 +74,14 @@ pub fn content(session: &Session, content: &[Content]) -> Vec<ToolContent> {
 }
 
 /// What a finished call shows of its result's text.
-pub fn result(kind: Kind, failed: bool, result: &str) -> Option<Vec<ToolContent>> {
+pub fn result(kind: CallKind, failed: bool, result: &str) -> Option<Vec<ToolContent>> {
     let result = result.trim();
-    if result.is_empty() || (kind == Kind::Read && !failed) {
+    if result.is_empty() || (kind == CallKind::Read && !failed) {
         return None;
     }
     let head = text::head(result, DISPLAY_CAP);
     // An editor draws markdown, which would run lines of output together.
-    let verbatim = matches!(kind, Kind::Execute | Kind::Search) && head.contains('\n');
+    let verbatim = matches!(kind, CallKind::Execute | CallKind::Search) && head.contains('\n');
     let mut shown = if verbatim { text::fenced("", head) } else { head.to_owned() };
     if head.len() < result.len() {
         shown += &format!("\n\n(Display cut: {} more bytes.)", result.len() - head.len());

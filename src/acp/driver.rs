@@ -13,6 +13,7 @@ use super::initialize::Zed;
 use super::options::{self, Pickers};
 use crate::commands::{self, templates};
 use crate::session::{Mode, Session};
+use crate::sys::Part;
 
 /// The pauses after which a new session's command list is sent again. Zed drops a list that comes
 /// before it has drawn the thread, which can take seconds, and then refuses every command.
@@ -26,6 +27,10 @@ struct Driver {
     told: Mutex<Told>,
     /// Held while a list is made and sent, so that an older one never follows a newer.
     commands: tokio::sync::Mutex<u64>,
+}
+
+impl Part for Driver {
+    type Scope = Session;
 }
 
 #[derive(Default)]
@@ -101,12 +106,12 @@ async fn send_commands(session: &Arc<Session>, even_if_unchanged: bool) {
 }
 
 pub fn mode_update(mode: Mode) -> Update {
-    Update::CurrentModeUpdate { current_mode_id: mode.id().to_owned() }
+    Update::CurrentModeUpdate { current_mode_id: mode.spec().id.to_owned() }
 }
 
 /// Tells the client the mode, even an unchanged one, and whatever else has changed.
 pub fn send_mode(session: &Session) {
-    let (driver, mode) = (session.parts.get::<Driver>(), session.state().mode);
+    let (driver, mode) = (session.parts.get::<Driver>(), session.mode.get());
     driver.told.lock().mode = mode;
     if let Some(link) = driver.link.get() {
         [mode_update(mode)]
@@ -118,7 +123,7 @@ pub fn send_mode(session: &Session) {
 
 /// The updates that bring the client's mode, options and title up to date. The caller sends them.
 pub fn changes(session: &Session) -> Vec<Update> {
-    let (pickers, title) = (Pickers::of(session), session.state().history.title());
+    let (pickers, title) = (Pickers::of(session), session.conversation.history().title());
     let now = Told { mode: pickers.mode, options: hash(&pickers), title };
     let (driver, mut updates) = (session.parts.get::<Driver>(), Vec::new());
     let mut told = driver.told.lock();

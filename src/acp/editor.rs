@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::initialize::Capabilities;
-use crate::tools::{Editor, Launch, Screen, Terminal, Unavailable};
+use crate::turn::{Editor, Launch, Screen, Terminal, Unavailable};
 
 /// How long the editor may take where no user is involved. It may be busy, and Zed formats a file
 /// before it answers a write and starts a login shell for a terminal.

@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use super::convert;
 use super::invocation::{Grant, Prepared, Refusal};
 use crate::policy::{self, Decision};
-use crate::sys::text;
-use crate::tools::{Call, Content, Turn};
+use crate::sys::{Part, Slot};
+use crate::text;
+use crate::turn::{Content, PreparedCall, Turn};
 
 pub struct Rules;
 
@@ -16,9 +17,13 @@ pub struct Rules;
 #[derive(Default)]
 struct Unasked {
     /// The titles of the calls whose dialogs got no answer.
-    skipped: Vec<String>,
+    skipped: Mutex<Vec<String>>,
     /// Whether the user has been told that the client has no dialogs.
-    told_of_fallback: bool,
+    told_of_fallback: Slot<bool>,
+}
+
+impl Part for Unasked {
+    type Scope = Turn;
 }
 
 impl Policy<Prepared> for Rules {
@@ -62,11 +67,11 @@ impl Policy<Prepared> for Rules {
             saved = policy::remember(&turn.session, pattern, decision).await;
             turn.show_notices();
         }
-        let unasked = turn.parts.get::<Mutex<Unasked>>();
+        let unasked = turn.parts.get::<Unasked>();
         Err(forbidden(match answer {
             Answer::Allowed { .. } => return Ok(Grant { sandboxed: false }),
             Answer::Unsupported if !question.immune => {
-                if !std::mem::replace(&mut unasked.lock().told_of_fallback, true) {
+                if !unasked.told_of_fallback.replace(true) {
                     turn.say(
                         "⚠️ This client cannot show permission dialogs, so ordinary actions run \
                          without asking. Dangerous ones are refused, and `deny` rules still apply.",
@@ -87,7 +92,7 @@ impl Policy<Prepared> for Rules {
                 "Not run: the user dismissed the permission dialog without choosing. Do not retry it.".into()
             }
             Answer::Unanswered => {
-                unasked.lock().skipped.push(text::one_line(&call.title, 120));
+                unasked.skipped.lock().push(text::one_line(&call.title, 120));
                 "Not run: the permission request went unanswered; the user may be away. Go on \
                  with what needs no permission, and say what is left to do."
                     .into()
@@ -105,7 +110,11 @@ fn forbidden(reason: String) -> Refusal {
 }
 
 /// An error says why the call could not run even if it were allowed.
-async fn dialog(turn: &Turn, call: &Call, question: &policy::Question) -> Result<Question, String> {
+async fn dialog(
+    turn: &Turn,
+    call: &PreparedCall,
+    question: &policy::Question,
+) -> Result<Question, String> {
     let mut preview = call.work.preview(turn).await?;
     // A title may be cut short, and the user must see all that would run.
     if let Some(shell) = &call.action.shell
@@ -124,7 +133,7 @@ async fn dialog(turn: &Turn, call: &Call, question: &policy::Question) -> Result
 
 /// Whether the running template has `allowed-tools` that leave this call out. A tool may be listed
 /// by its function's name, by either word of its subject, or as other agents call it.
-fn is_unlisted(turn: &Turn, call: &Call) -> bool {
+fn is_unlisted(turn: &Turn, call: &PreparedCall) -> bool {
     let names_it = |listed: &String| {
         let listed = listed.split('(').next().unwrap_or_default().trim().to_lowercase();
         let listed = match listed.trim_start_matches('@') {
@@ -144,8 +153,8 @@ fn is_unlisted(turn: &Turn, call: &Call) -> bool {
 
 /// At the end of a turn: tells the user what was skipped for want of an answer.
 pub fn conclude(turn: &Turn) {
-    let Some(unasked) = turn.parts.existing::<Mutex<Unasked>>() else { return };
-    let skipped = std::mem::take(&mut unasked.lock().skipped);
+    let Some(unasked) = turn.parts.existing::<Unasked>() else { return };
+    let skipped = std::mem::take(&mut *unasked.skipped.lock());
     if !skipped.is_empty() {
         turn.say(&format!(
             "⚠️ Skipped, because a permission request went unanswered:\n\n{}\n\n\

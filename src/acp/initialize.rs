@@ -58,11 +58,11 @@ pub fn initialize(
     if client["name"] == "zed" {
         call.peer.set(Zed);
     }
-    let (sent, shared) = (reply.sent(), agent.shared.clone());
+    let (sent, process) = (reply.sent(), agent.process.clone());
     tokio::spawn(async move {
         sent.await;
-        mcp::start(&shared);
-        store::tidy_later(shared).await;
+        mcp::start(&process);
+        store::tidy_later(process).await;
     });
     Ok(reply)
 }

@@ -8,13 +8,13 @@ use serde_json::json;
 use tower::ServiceExt;
 
 use super::convert;
-use crate::config::redact;
-use crate::sys::text;
-use crate::tools::{Call, Content, Finished, Output, Permit, ToolStack, Turn, Work, checkpoint};
+use crate::text;
+use crate::tools::checkpoint;
+use crate::turn::{Content, Finished, Output, Permit, PreparedCall, ToolStack, Turn, Work};
 
 pub struct Prepared {
     pub turn: Turn,
-    pub call: Call,
+    pub call: PreparedCall,
 }
 
 /// The terms on which a call runs.
@@ -58,7 +58,7 @@ impl Tool for Prepared {
                 // The editor goes on showing a released terminal, but may refuse to be told of it.
                 Some(content) if matches!(content[..], [Content::Terminal(_)]) => None,
                 Some(content) => Some(convert::content(&session, content)),
-                None => convert::result(kind, output.failed, &redact(&output.text)),
+                None => convert::result(kind, output.failed, &session.redact(&output.text)),
             };
             let raw_output = matches!(result, Err(ToolError::Cancelled))
                 .then(|| json!({ "error": "cancelled" }));
@@ -103,10 +103,11 @@ pub async fn dispatch(permitted: Permitted<Prepared, Grant>) -> ToolResult<Prepa
 /// For the engine every outcome is a result, with its secrets masked.
 pub fn infallible<S>(stack: S) -> ToolStack
 where
-    S: ToolService<Prepared, (Turn, Call)> + Clone + Send + Sync + 'static,
+    S: ToolService<Prepared, (Turn, PreparedCall)> + Clone + Send + Sync + 'static,
 {
-    ToolStack::new(tower::service_fn(move |(turn, call): (Turn, Call)| {
+    ToolStack::new(tower::service_fn(move |(turn, call): (Turn, PreparedCall)| {
         let work = call.work.clone();
+        let session = turn.session.clone();
         let result = stack.clone().oneshot((turn, call));
         async move {
             let result = result.await;
@@ -116,7 +117,7 @@ where
                 Err(error) => interrupted(&error, &*work),
             };
             Ok(Finished {
-                output: Output { text: redact(&output.text).into_owned(), ..output },
+                output: Output { text: session.redact(&output.text), ..output },
                 refused,
             })
         }

@@ -23,14 +23,13 @@ use std::time::Duration;
 use layers::{Error, Metrics, RunLockLayer, Turns, error};
 
 use crate::commands::RequestCounts;
-use crate::mcp;
-use crate::session::{Session, Shared};
-use crate::sys::text;
+use crate::session::{Process, Session};
+use crate::{mcp, text};
 
 /// What every connection of the process shares.
 #[derive(Clone)]
 pub struct Agent {
-    shared: Arc<Shared>,
+    process: Arc<Process>,
     turns: Turns,
     run_lock: RunLockLayer,
     metrics: Metrics,
@@ -39,16 +38,16 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(process: Arc<Process>) -> Self {
         let metrics = Metrics::default();
         let counted = metrics.clone();
-        shared
+        process
             .parts
             .get::<RequestCounts>()
             .0
             .get_or_init(|| Box::new(move || request_table(&counted)));
         Self {
-            shared,
+            process,
             metrics,
             turns: Turns::default(),
             run_lock: RunLockLayer::default(),
@@ -65,9 +64,9 @@ impl Agent {
         const PATIENCE: Duration = Duration::from_millis(1500);
         let wind_up = async {
             self.turns.cancel_all().await;
-            self.shared.sessions().iter().for_each(|session| self.shared.close(&session.id));
-            self.shared.tasks.close();
-            tokio::join!(mcp::stop(&self.shared), self.shared.tasks.wait());
+            self.process.sessions().iter().for_each(|session| self.process.close(&session.id));
+            self.process.tasks.close();
+            tokio::join!(mcp::stop(&self.process), self.process.tasks.wait());
         };
         if tokio::time::timeout(PATIENCE, wind_up).await.is_err() {
             tracing::warn!("exiting with work unfinished");
@@ -79,7 +78,7 @@ impl Agent {
         let id = call.session_id().ok_or_else(|| {
             error::invalid_params(format_args!("{} needs a sessionId, as a string", call.method))
         })?;
-        self.shared.session(id).ok_or_else(|| {
+        self.process.session(id).ok_or_else(|| {
             error::invalid_params(format_args!(
                 "unknown session {id}; open one with session/new or session/load"
             ))

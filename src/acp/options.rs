@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Agent, driver};
-use crate::llm::{Choice, Effort, Logins, Models, Selection};
+use crate::llm::{Choice, Effort, Logins, Selection};
 use crate::session::{Mode, Session, store};
 
 const AUTO: &str = "auto";
@@ -16,8 +16,8 @@ pub fn routes(router: Router<Agent>) -> Router<Agent> {
 
 pub fn modes(session: &Session) -> Value {
     let modes = Mode::ALL
-        .map(|mode| json!({ "id": mode.id(), "name": mode.name(), "description": mode.about() }));
-    json!({ "currentModeId": session.state().mode.id(), "availableModes": modes })
+        .map(|mode| json!({ "id": mode.spec().id, "name": mode.spec().name, "description": mode.spec().about }));
+    json!({ "currentModeId": session.mode.get().spec().id, "availableModes": modes })
 }
 
 /// What the session's pickers show. Reading it touches neither the network nor the keychain.
@@ -30,12 +30,15 @@ pub struct Pickers {
 
 impl Pickers {
     pub fn of(session: &Session) -> Self {
-        let (models, state) = (models(session), session.state());
-        Self { mode: state.mode, effort: state.choice.effort, models }
+        Self {
+            mode: session.mode.get(),
+            effort: session.choice.get().effort,
+            models: models(session),
+        }
     }
 
     pub fn config_options(&self) -> Value {
-        let modes = Mode::ALL.map(|mode| entry(mode.id(), mode.name()));
+        let modes = Mode::ALL.map(|mode| entry(mode.spec().id, mode.spec().name));
         let names = ["No thinking", "Low effort", "Medium effort", "High effort", "Max effort"];
         let efforts =
             Effort::ALL.into_iter().zip(names).map(|(effort, name)| entry(effort.id(), name));
@@ -48,7 +51,7 @@ impl Pickers {
             });
             select(["model", "Model", "model", &current.id()], entries)
         });
-        let mode = select(["mode", "Mode", "mode", self.mode.id()], modes);
+        let mode = select(["mode", "Mode", "mode", self.mode.spec().id], modes);
         let effort = self.effort.map_or(AUTO, Effort::id);
         let thinking = select(["thinking", "Thinking", "thought_level", effort], efforts);
         [Some(mode), model, Some(thinking)].into_iter().flatten().collect()
@@ -72,8 +75,8 @@ fn entry(value: &str, name: &str) -> Value {
 
 /// The session's model, and those of every configured provider. `None` if there is no provider.
 fn models(session: &Session) -> Option<(Selection, Vec<Selection>)> {
-    let (config, choice) = (session.config(), session.state().choice.clone());
-    let (logins, known) = (Logins::known(&config), session.shared.parts.get::<Models>());
+    let (config, choice) = (session.config(), session.choice.get());
+    let (logins, known) = (Logins::known(&config), &session.process.models);
     let current = Selection::new(&config, &logins, &choice).ok()?;
     let mut offered = Vec::new();
     for provider in logins.configured() {
@@ -102,10 +105,13 @@ fn set_option(agent: &Agent, call: Call, SetOption { id, value }: SetOption) -> 
     let session = agent.session(&call)?;
     let unknown = || error::invalid_params(format_args!("{value} is not a choice for {id}"));
     match id.as_str() {
-        "mode" => session.state().mode = Mode::parse(&value).ok_or_else(unknown)?,
-        "thinking" if value == AUTO => session.state().choice.effort = None,
+        "mode" => session.mode.set(Mode::parse(&value).ok_or_else(unknown)?),
+        "thinking" if value == AUTO => {
+            session.choice.set(Choice { effort: None, ..session.choice.get() })
+        }
         "thinking" => {
-            session.state().choice.effort = Some(Effort::parse(&value).ok_or_else(unknown)?)
+            let effort = Some(Effort::parse(&value).ok_or_else(unknown)?);
+            session.choice.set(Choice { effort, ..session.choice.get() });
         }
         "model" => {
             // An editor may remember a model from a list that this process has not fetched.
@@ -113,7 +119,9 @@ fn set_option(agent: &Agent, call: Call, SetOption { id, value }: SetOption) -> 
             let named =
                 named.filter(|named| Logins::known(&config).origin(named.provider).is_some());
             let by_name = || models(&session)?.1.into_iter().find(|model| model.model == value);
-            named.or_else(by_name).ok_or_else(unknown)?.pin(&mut session.state().choice);
+            let mut choice = session.choice.get();
+            named.or_else(by_name).ok_or_else(unknown)?.pin(&mut choice);
+            session.choice.set(choice);
         }
         _ => {
             let fault = format_args!("unknown config option {id}; use mode, model or thinking");
@@ -137,7 +145,7 @@ fn set_mode(agent: &Agent, call: Call, SetMode { id }: SetMode) -> Outcome {
         error::invalid_params(format_args!("unknown mode {id}; use coder, chat or agent"))
     })?;
     let session = agent.session(&call)?;
-    let changed = std::mem::replace(&mut session.state().mode, mode) != mode;
+    let changed = session.mode.replace(mode) != mode;
     let updates = if changed {
         store::save_soon(&session);
         driver::changes(&session)

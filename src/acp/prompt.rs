@@ -15,8 +15,8 @@ use super::{Agent, content, driver, editor, gate, replay, stack};
 use crate::commands::{self, Route, templates};
 use crate::engine::{self, Ending};
 use crate::llm::{self, Image, Message};
-use crate::session::{Listening, Mode, Steering, store};
-use crate::tools::{Event, RunLock, Turn};
+use crate::session::{History, Listening, Mode, Steering, store};
+use crate::turn::{Event, RunLock, Turn};
 
 pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = Outcome> {
     let resolved = call.extensions.remove::<Resolved>();
@@ -31,6 +31,7 @@ pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = O
             run_lock: Arc::new(Permit(call.extensions.remove())),
             tools: stack::tool_stack(call.get()?),
             cancel: call.token.clone(),
+            conversation: session.conversation.clone(),
             overrides: Arc::default(),
             parts: Arc::default(),
             session,
@@ -55,13 +56,13 @@ pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = O
 /// right behind the prompt finds it begun.
 fn begin(resolved: &Resolved, peer: &Peer) -> Option<Listening> {
     let Resolved { session, route, images, .. } = resolved;
-    let (owner, mut shown) = (session.clone(), session.state().history.clone());
+    let (owner, mut shown) = (session.clone(), History::clone(&session.conversation.history()));
     if let Some(task) = resolved.task() {
         shown.push_prompt(Message { images: images.clone(), ..Message::user(task) }, None);
     }
     driver::link(session, peer).keep_journal(move || replay::updates(&owner, &shown).collect());
     if let Route::Switch(mode, _) = route {
-        session.state().mode = *mode;
+        session.mode.set(*mode);
         driver::send_mode(session);
     }
     resolved.task().map(|_| Steering::listen(session))
@@ -73,7 +74,7 @@ async fn follow(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Error> {
     match route {
         Route::Text(task) => return work(turn, mode, task, images).await,
         Route::Switch(_, task) => {
-            turn.say(&format!("{} mode: {}.", mode.name(), mode.about().to_lowercase()));
+            turn.say(&format!("{} mode: {}.", mode.spec().name, mode.spec().about.to_lowercase()));
             store::save_soon(&turn.session);
             return work(turn, mode, task, images).await;
         }
@@ -128,12 +129,12 @@ fn stop_reason(ending: Result<Ending, llm::Error>) -> Result<StopReason, Error> 
 
 pub fn steer(agent: &Agent, call: Call, prompt: content::Prompt) -> Outcome {
     let session = agent.session(&call)?;
-    let contents = prompt.read()?;
+    let contents = prompt.read(&session)?;
     let (text, images) = (contents.text(), contents.images);
     if text.is_empty() && images.is_empty() {
         return Err(error::invalid_params("the steering prompt is empty"));
     }
-    if !session.parts.get::<Steering>().inject(Message { images, ..Message::user(&text) }) {
+    if !session.steering.inject(Message { images, ..Message::user(&text) }) {
         return Reply::json(json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }));
     }
     if !text.is_empty() {

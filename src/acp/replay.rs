@@ -5,9 +5,8 @@ use std::mem::discriminant;
 use layers::schema::{ContentBlock, ToolCall, ToolStatus, Update};
 
 use super::convert;
-use crate::config::redact;
-use crate::session::{History, Kind, Replayed, Session, Shown};
-use crate::tools::Content;
+use crate::session::{CallKind, History, Replayed, Session, ShownCall};
+use crate::turn::Content;
 
 pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<Item = Update> {
     let mut previous = None;
@@ -30,7 +29,7 @@ pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<
                 status: Some(if shown.failed { ToolStatus::Failed } else { ToolStatus::Completed }),
                 content: match edit(&shown, output) {
                     Some(content) => Some(convert::content(session, &content)),
-                    None => convert::result(shown.kind, shown.failed, &redact(output)),
+                    None => convert::result(shown.kind, shown.failed, &session.redact(output)),
                 },
                 ..convert::call(session, shown)
             })],
@@ -40,9 +39,10 @@ pub fn updates<'a>(session: &'a Session, history: &'a History) -> impl Iterator<
 
 /// An edit as its own arguments tell it. What a whole-file write replaced is not stored, so its
 /// result says whether the file was new.
-fn edit(shown: &Shown, result: &str) -> Option<Vec<Content>> {
+fn edit(shown: &ShownCall, result: &str) -> Option<Vec<Content>> {
     let text = |key| shown.input[key].as_str().map(str::to_owned);
-    let place = shown.locations.first().filter(|_| shown.kind == Kind::Edit && !shown.failed)?;
+    let place =
+        shown.locations.first().filter(|_| shown.kind == CallKind::Edit && !shown.failed)?;
     let diff = |old, new| Content::Diff { path: place.path.clone(), old, new };
     Some(match text("content") {
         Some(written) => vec![diff(None, written), Content::Text(result.to_owned())],

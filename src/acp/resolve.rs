@@ -9,7 +9,7 @@ use layers::{Call, CallService, Error, Outcome, Reply, Run};
 use super::content::{Prompt, Source};
 use super::{Agent, driver};
 use crate::commands::{self, Route};
-use crate::config::settings;
+use crate::config::settings::{self, LockScope};
 use crate::llm::Image;
 use crate::session::{Mode, Session};
 
@@ -58,7 +58,7 @@ impl<S: CallService> tower::Service<Call> for Resolve<S> {
 fn resolve(agent: &Agent, call: &mut Call) -> Result<(), Error> {
     let prompt: Prompt = call.parse()?;
     let session = agent.session(call)?;
-    let contents = prompt.read()?;
+    let contents = prompt.read(&session)?;
     let (route, attached) = match commands::route(contents.text()) {
         // Some editors attach the open file to every prompt.
         Route::Command(..) => (
@@ -69,10 +69,10 @@ fn resolve(agent: &Agent, call: &mut Call) -> Result<(), Error> {
     };
     let mode = match route {
         Route::Switch(mode, _) => mode,
-        _ => session.state().mode,
+        _ => session.mode.get(),
     };
     let resolved = Resolved { session, route, images: contents.images, attached, mode };
-    let is_run = resolved.task().is_some() && mode != Mode::Chat;
+    let is_run = resolved.task().is_some() && mode.acts();
     if is_run && let Some(run) = lock_for(&resolved.session) {
         call.extensions.insert(run);
     }
@@ -83,9 +83,11 @@ fn resolve(agent: &Agent, call: &mut Call) -> Result<(), Error> {
 
 fn lock_for(session: &Session) -> Option<Run> {
     // The process's setting, not the session's: a lock only works if every run agrees on it.
-    match session.shared.config.text(&settings::RUN_LOCK).to_lowercase().as_str() {
-        "off" => None,
-        "workspace" => Some(Run::keyed(session.workspace().roots.first()?.to_string_lossy())),
-        _ => Some(Run::global()),
+    match session.process.config.get(&settings::RUN_LOCK) {
+        LockScope::Off => None,
+        LockScope::Workspace => {
+            Some(Run::keyed(session.workspace().roots.first()?.to_string_lossy()))
+        }
+        LockScope::Global => Some(Run::global()),
     }
 }

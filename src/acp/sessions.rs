@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Agent, driver, replay};
 use crate::config::settings;
 use crate::session::store::{self, Listing};
-use crate::session::{Session, Shared};
+use crate::session::{Process, Session};
 use crate::{mcp, sys};
 
 const PAGE: usize = 50;
@@ -82,7 +82,7 @@ impl Agent {
         if self.roots.is_empty() {
             return Ok(id);
         }
-        sys::blocking(move || match store::saved_cwd(&agent.shared, &id) {
+        sys::blocking(move || match store::saved_cwd(&agent.process, &id) {
             Some(cwd) if !agent.serves(&cwd) => {
                 Err(error::invalid_params("that session is outside the server's --root"))
             }
@@ -95,7 +95,7 @@ impl Agent {
     async fn open(
         &self,
         place: Place,
-        open: impl FnOnce(&Arc<Shared>, PathBuf, Vec<PathBuf>) -> Opened + Send + 'static,
+        open: impl FnOnce(&Arc<Process>, PathBuf, Vec<PathBuf>) -> Opened + Send + 'static,
     ) -> Result<Arc<Session>, Error> {
         let (agent, additional) = (self.clone(), place.additional_directories.unwrap_or_default());
         if additional.len() > MAX_ADDITIONAL {
@@ -107,7 +107,7 @@ impl Agent {
             let cwd = place.cwd.map_or_else(std::env::current_dir, Ok).map_err(error::internal)?;
             let additional: Result<_, _> =
                 additional.into_iter().map(|dir| agent.directory(dir)).collect();
-            open(&agent.shared, agent.directory(cwd)?, additional?).map_err(error::invalid_params)
+            open(&agent.process, agent.directory(cwd)?, additional?).map_err(error::invalid_params)
         })
         .await?;
         mcp::attach(&session, place.mcp_servers.unwrap_or_default());
@@ -116,13 +116,13 @@ impl Agent {
 
     async fn reopen(&self, call: &Call, place: Place) -> Result<Arc<Session>, Error> {
         let id = self.served_id(call).await?;
-        self.open(place, move |shared, cwd, more| store::restore(shared, &id, cwd, more)).await
+        self.open(place, move |process, cwd, more| store::restore(process, &id, cwd, more)).await
     }
 }
 
 async fn new(agent: Agent, call: Call, place: Place) -> Outcome {
     let id = uuid::Uuid::new_v4().to_string();
-    let session = agent.open(place, |shared, cwd, more| Ok(shared.open(id, cwd, more))).await?;
+    let session = agent.open(place, |process, cwd, more| Ok(process.open(id, cwd, more))).await?;
     driver::welcome(&session, &call.peer, true)
 }
 
@@ -131,9 +131,9 @@ async fn load(agent: Agent, call: Call, place: Place) -> Outcome {
     let (link, mut later) = (driver::link(&session, &call.peer), Vec::new());
     if !link.join(&call.peer) {
         link.take_over(&call.peer);
-        let history = session.state().history.clone();
+        let history = session.conversation.history();
         let updates = replay::updates(&session, &history);
-        if session.config().text(&settings::LOAD_REPLAY).eq_ignore_ascii_case("after") {
+        if session.config().get(&settings::LOAD_REPLAY) == settings::ReplayOrder::After {
             later.extend(updates);
         } else {
             for update in updates {
@@ -143,7 +143,7 @@ async fn load(agent: Agent, call: Call, place: Place) -> Outcome {
         }
     }
     let reply = driver::welcome(&session, &call.peer, false)?;
-    later.push(driver::mode_update(session.state().mode));
+    later.push(driver::mode_update(session.mode.get()));
     later.extend(driver::changes(&session));
     Ok(later.into_iter().fold(reply, |reply, update| reply.then(link.session_id().clone(), update)))
 }
@@ -156,7 +156,7 @@ async fn resume(agent: Agent, call: Call, place: Place) -> Outcome {
 
 async fn fork(agent: Agent, call: Call, place: Place) -> Outcome {
     let id = agent.served_id(&call).await?;
-    let copy = agent.open(place, move |shared, cwd, more| store::fork(shared, &id, cwd, more));
+    let copy = agent.open(place, move |process, cwd, more| store::fork(process, &id, cwd, more));
     driver::welcome(&copy.await?, &call.peer, true)
 }
 
@@ -164,14 +164,14 @@ async fn close(agent: Agent, call: Call, Named { id }: Named) -> Outcome {
     let session = agent.session(&call)?;
     agent.turns.cancel(&id).await;
     store::save(&session).await;
-    agent.shared.close(&id);
+    agent.process.close(&id);
     Reply::empty()
 }
 
 async fn delete(agent: Agent, call: Call, _: Named) -> Outcome {
     let id = agent.served_id(&call).await?;
     agent.turns.cancel(&id).await;
-    sys::blocking(move || store::delete(&agent.shared, &id)).await.map_err(
+    sys::blocking(move || store::delete(&agent.process, &id)).await.map_err(
         |cause| match cause {
             store::Error::Io(..) => error::internal(cause),
             _ => error::invalid_params(cause),
@@ -190,13 +190,13 @@ async fn list(agent: Agent, _: Call, Query { cwd, cursor }: Query) -> Outcome {
         let is_there = |dir: &PathBuf| {
             Some(dir) == cwd.as_ref() || (real.is_some() && dir.canonicalize().ok() == real)
         };
-        let mut threads = store::list(&agent.shared, after).filter(|saved| {
+        let mut threads = store::list(&agent.process, after).filter(|saved| {
             let wanted = cwd.is_none() || saved.cwd.as_ref().is_some_and(is_there);
-            let served = agent.serves(saved.cwd.as_deref().unwrap_or(agent.shared.config.home()));
+            let served = agent.serves(saved.cwd.as_deref().unwrap_or(agent.process.config.home()));
             saved.session_id().is_some() && !saved.empty && wanted && served
         });
         let page: Vec<_> = threads.by_ref().take(PAGE).collect();
-        let sessions: Vec<_> = page.iter().map(|saved| info(&agent.shared, saved)).collect();
+        let sessions: Vec<_> = page.iter().map(|saved| info(&agent.process, saved)).collect();
         let mut result = json!({ "sessions": sessions });
         if let Some(last) = page.last().filter(|_| threads.next().is_some()) {
             result["nextCursor"] = json!(format!("{} {}", timestamp(last.updated), last.name));
@@ -218,9 +218,9 @@ fn timestamp(time: SystemTime) -> String {
     jiff::Timestamp::try_from(time).unwrap_or(jiff::Timestamp::MAX).to_string()
 }
 
-fn info(shared: &Shared, saved: &Listing) -> Value {
+fn info(process: &Process, saved: &Listing) -> Value {
     // The protocol wants a directory even for the original's sessions, which record none.
-    let cwd = saved.cwd.as_deref().unwrap_or(shared.config.home());
+    let cwd = saved.cwd.as_deref().unwrap_or(process.config.home());
     let mut info = json!({
         "sessionId": saved.session_id(),
         "cwd": cwd.to_string_lossy(),

@@ -12,7 +12,8 @@ use tower::ServiceBuilder;
 use super::invocation::{self, Prepared};
 use super::resolve::{Resolve, Resolved};
 use super::{Agent, auth, gate, initialize, options, prompt, sessions};
-use crate::tools::ToolStack;
+use crate::config::settings;
+use crate::turn::ToolStack;
 
 impl Agent {
     /// The stack of one connection, whatever its transport.
@@ -65,5 +66,7 @@ pub fn tool_stack(permissions: Permissions) -> ToolStack {
 
 fn dialog_timeout(call: &layers::Call) -> Duration {
     let resolved = call.extensions.get::<Resolved>();
-    resolved.map_or(Duration::ZERO, |resolved| resolved.session.config().dialog_timeout())
+    resolved.map_or(Duration::ZERO, |resolved| {
+        resolved.session.config().get(&settings::PERMISSION_TIMEOUT)
+    })
 }

@@ -6,7 +6,7 @@ use layers::transport::serve_stdio;
 
 use super::{Outcome, interrupted, remote};
 use crate::acp::Agent;
-use crate::session::Shared;
+use crate::session::Process;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,7 +17,7 @@ pub struct Arguments {
     pub extra: Vec<String>,
 }
 
-pub async fn run(Arguments { remote, extra }: Arguments, shared: &Arc<Shared>) -> Outcome {
+pub async fn run(Arguments { remote, extra }: Arguments, process: &Arc<Process>) -> Outcome {
     if let Some(word) = extra.first() {
         // A server must not start without a limit that was only mistyped.
         if remote.is_used() {
@@ -25,9 +25,9 @@ pub async fn run(Arguments { remote, extra }: Arguments, shared: &Arc<Shared>) -
         }
         eprintln!("chatcli: ignoring `{word}`; see `chatcli acp --help`");
     }
-    let (agent, shutdown) = (Agent::new(shared.clone()).confined(&remote.root), interrupted()?);
+    let (agent, shutdown) = (Agent::new(process.clone()).confined(&remote.root), interrupted()?);
     let outcome = if remote.is_used() {
-        remote::run(remote, &agent, &shared.config, shutdown).await
+        remote::run(remote, &agent, &process.config, shutdown).await
     } else {
         let agent = agent.clone();
         serve_stdio(move |peer| agent.stack(peer), shutdown).await.map_err(Into::into)

@@ -4,9 +4,10 @@ use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::Arc;
 
 use super::{Outcome, say, session_here};
-use crate::config::{Config, browser, secrets};
+use crate::config::Config;
 use crate::llm::{Choice, Logins, Origin, Provider, Selection, login, providers};
-use crate::session::Shared;
+use crate::net::browser;
+use crate::session::Process;
 use crate::sys;
 
 const MAX_KEY: usize = 16 << 10;
@@ -30,8 +31,8 @@ enum Action {
     Status,
 }
 
-pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
-    let config = &session_here(shared)?.config();
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+    let config = &session_here(process)?.config();
     match arguments.action.unwrap_or(Action::Status) {
         Action::Login { provider: Some(name) } => log_in(config, providers::find(&name)?).await,
         Action::Login { provider: None } => log_in(config, ask_for_provider().await?).await,
@@ -91,7 +92,7 @@ async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> Outcome {
         }
         (None, _) => return Err("no key was given, so nothing was stored".into()),
     };
-    say!("Stored the key for {name} in {}.", secrets::set(config, name, &key).await?);
+    say!("Stored the key for {name} in {}.", config.vault().set(name, &key).await?);
     let logins = Logins::load(config).await;
     if let Some(other @ (Origin::Variable(..) | Origin::Original)) =
         logins.origin_without_login(provider)
@@ -127,7 +128,7 @@ async fn ask_for_key(provider: &'static Provider) -> Result<Option<String>, Stri
 }
 
 async fn log_out(config: &Arc<Config>, provider: &Provider) -> Outcome {
-    match secrets::delete(config, provider.name).await? {
+    match config.vault().delete(provider.name).await? {
         true => say!("Removed the key for {}.", provider.name),
         false => say!("No key was stored for {}.", provider.name),
     }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::sync::Arc;
 
 use super::{Outcome, session_here};
-use crate::context::bundles;
-use crate::session::Shared;
+use crate::knowledge::contexts;
+use crate::session::Process;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,14 +23,14 @@ enum Action {
     Rm { name: String },
 }
 
-pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
-    let (session, mut out) = (session_here(shared)?, std::io::stdout());
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+    let (session, mut out) = (session_here(process)?, std::io::stdout());
     if let Some(Action::Rm { name }) = arguments.action {
-        let saved = bundles::find(&session, &name)?;
-        bundles::delete(&saved)?;
+        let saved = contexts::find(&session, &name)?;
+        contexts::delete(&saved)?;
         return Ok(writeln!(out, "Deleted context {}.", saved.name)?);
     }
-    let all = bundles::list(&session);
+    let all = contexts::list(&session);
     for saved in &all {
         let (name, mode, files) = (&saved.name, &saved.mode, saved.file_count);
         writeln!(out, "{name}\t{mode}\t{files} file(s)\t{}", saved.description)?;

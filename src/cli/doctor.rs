@@ -5,13 +5,15 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Outcome, auth, say, session_here};
+use crate::auth::Redactor;
 use crate::commands::templates;
-use crate::config::{self, Config, http, secrets, settings};
-use crate::llm::{self, Choice, Deaf, Models, Request};
+use crate::config::{Config, settings};
+use crate::llm::{self, Choice, Models, Request, SilentListener};
+use crate::net::http;
 use crate::policy::Rules;
-use crate::session::{Session, Shared};
+use crate::session::{Process, Session};
 use crate::tools::plugins;
-use crate::{context, mcp, sys};
+use crate::{knowledge, mcp, sys};
 
 /// The original's files for features that this program lacks.
 const UNUSED: &[(&str, &str)] = &[
@@ -27,14 +29,14 @@ pub struct Arguments {
     offline: bool,
 }
 
-#[derive(Default)]
 struct Report {
+    redactor: Redactor,
     faults: usize,
 }
 
 impl Report {
     fn line(&self, mark: &str, line: &str) {
-        say!("  {mark:<5} {}", config::redact(line));
+        say!("  {mark:<5} {}", self.redactor.redact(line));
     }
 
     fn note(&self, line: &str) {
@@ -50,8 +52,9 @@ impl Report {
     }
 }
 
-pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
-    let (session, mut report) = (session_here(shared)?, Report::default());
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+    let session = session_here(process)?;
+    let mut report = Report { redactor: session.config().redactor.clone(), faults: 0 };
     let (config, program) = (session.config(), std::env::current_exe()?);
     say!("chatcli {} at {}", env!("CARGO_PKG_VERSION"), program.display());
 
@@ -59,7 +62,7 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
     show_settings(&config, &report);
     say!("\nCredentials");
     auth::status(&config).iter().for_each(|line| report.note(line));
-    match secrets::check_keychain(&config).await {
+    match config.vault().check_keychain().await {
         Ok(()) => report.line("ok", "the OS keychain answers"),
         Err(why) => report.line("warn", &format!("{why}; logins go to a file of mode 0600")),
     }
@@ -108,7 +111,7 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
     report.note(&format!("at {}, with {}", model.address(), model.origin));
     model.warnings.iter().for_each(|warning| report.line("warn", warning));
     if !offline {
-        let reply = model.call(&Request::single("", "Say OK."), &Deaf).await;
+        let reply = model.call(&Request::single("", "Say OK."), &SilentListener).await;
         report.check(reply.map(|_| "the model answers".into()).map_err(|error| error.to_string()));
     }
 }
@@ -118,8 +121,7 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
     for file in &config.files {
         report.note(&format!("read {}", file.display()));
     }
-    if config.var(settings::CA_BUNDLE.name).is_some() {
-        let path = config.path(&settings::CA_BUNDLE);
+    if let Some(path) = config.get(&settings::CA_BUNDLE) {
         let read = http::read_bundle(&path);
         report
             .check(read.map(|all| format!("{} holds {} certificates", path.display(), all.len())));
@@ -128,9 +130,9 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
     let of_modules = sys::blocking(move || {
         // This tells the session what is wrong with the policy files, or ignored in them.
         Rules::load(&copy);
-        [copy.take_notices(), mcp::problems(&copy.config()), context::problems(&copy)].concat()
+        [copy.take_notices(), mcp::problems(&copy.config()), knowledge::problems(&copy)].concat()
     });
-    let plugins = plugins::found(&session.shared, true).await;
+    let plugins = plugins::found(&session.process, true).await;
     let plugins = plugins.iter().filter_map(|found| {
         Some(format!("{} is not run: {}", found.path.display(), found.plugin.as_ref().err()?))
     });

@@ -9,17 +9,27 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::config::{self, Config, settings};
+use crate::auth::Redactor;
+use crate::config::Config;
+use crate::config::settings::{self, LogLevel};
 use crate::sys;
 
 const BACKUPS: u32 = 3;
 
 pub fn start(config: &Config) {
-    let level = config.text(&settings::LOG_LEVEL).parse().unwrap_or(LevelFilter::INFO);
+    let level = match config.get(&settings::LOG_LEVEL) {
+        LogLevel::Trace => LevelFilter::TRACE,
+        LogLevel::Debug => LevelFilter::DEBUG,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Warn => LevelFilter::WARN,
+        LogLevel::Error => LevelFilter::ERROR,
+        LogLevel::Off => LevelFilter::OFF,
+    };
     let log = Log {
-        path: config.path(&settings::LOG_FILE),
-        limit: config.parsed(&settings::LOG_MAX_SIZE, config::size),
+        path: config.get(&settings::LOG_FILE),
+        limit: config.get(&settings::LOG_MAX_SIZE),
         file: None,
+        redactor: config.redactor.for_log(),
     };
     // Our own events only: a dependency's may quote a header or a body.
     let ours = Targets::new().with_targets([("chatcli", level), ("layers", level)]);
@@ -36,6 +46,7 @@ struct Log {
     path: PathBuf,
     limit: u64,
     file: Option<File>,
+    redactor: Redactor,
 }
 
 impl Log {
@@ -60,7 +71,7 @@ impl Write for Log {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let has_room = |file: &File| file.metadata().is_ok_and(|file| file.len() < self.limit);
         let mut file = self.file.take().filter(has_room).map_or_else(|| self.open(), Ok)?;
-        file.write_all(config::redact(&String::from_utf8_lossy(line)).as_bytes())?;
+        file.write_all(self.redactor.redact(&String::from_utf8_lossy(line)).as_bytes())?;
         self.file = Some(file);
         Ok(line.len())
     }

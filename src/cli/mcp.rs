@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Outcome, say};
 use crate::config::settings;
 use crate::mcp;
-use crate::session::Shared;
+use crate::session::Process;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,13 +26,13 @@ enum Command {
     Logout { name: String },
 }
 
-pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
-    let config = &shared.config;
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+    let config = &process.config;
     let words = match arguments.command {
-        Command::List => list(shared).await?,
+        Command::List => list(process).await?,
         Command::Logout { name } => mcp::logout(config, &name).await?,
         Command::Login { name } => {
-            let file = config.path(&settings::MCP_CONFIG);
+            let file = config.get(&settings::MCP_CONFIG);
             let entry = mcp::entries(config)?.into_iter().find(|entry| entry.name == name);
             let entry = entry
                 .ok_or_else(|| format!("there is no MCP server `{name}` in {}", file.display()))?;
@@ -43,20 +43,20 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
     Ok(())
 }
 
-async fn list(shared: &Arc<Shared>) -> Result<String, String> {
-    let session = super::session_here(shared).map_err(|error| error.to_string())?;
+async fn list(process: &Arc<Process>) -> Result<String, String> {
+    let session = super::session_here(process).map_err(|error| error.to_string())?;
     let mut lines = Vec::new();
     for server in mcp::servers(&session).await {
         server.settled().await;
         let [name, transport, state, tools, _] = server.row();
         lines.push(format!("{name:<20} {transport:<5} {tools:>4} tools  {state}"));
     }
-    mcp::stop(shared).await;
-    match mcp::file_problem(shared) {
+    mcp::stop(process).await;
+    match mcp::file_problem(process) {
         Some(problem) => Err(problem),
         None if lines.is_empty() => Ok(format!(
             "No MCP servers in {}.",
-            shared.config.path(&settings::MCP_CONFIG).display()
+            process.config.get(&settings::MCP_CONFIG).display()
         )),
         None => Ok(lines.join("\n")),
     }

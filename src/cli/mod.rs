@@ -19,7 +19,7 @@ use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
-use crate::session::{Session, Shared};
+use crate::session::{Process, Session};
 
 /// An error is printed on stderr, and the exit status is 1.
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
@@ -99,16 +99,16 @@ fn on_runtime(arguments: Arguments) -> Outcome {
 }
 
 async fn run(Arguments { prompt, command }: Arguments) -> Outcome {
-    let shared = &Shared::new(Config::load());
-    log::start(&shared.config);
+    let process = &Process::new(Config::load());
+    log::start(&process.config);
     match command {
-        None => prompt::run(prompt.unwrap_or_default(), shared).await,
-        Some(Command::Acp(arguments)) => acp::run(*arguments, shared).await,
-        Some(Command::Auth(arguments)) => auth::run(arguments, shared).await,
-        Some(Command::Doctor(arguments)) => doctor::run(arguments, shared).await,
-        Some(Command::Mcp(arguments)) => mcp::run(arguments, shared).await,
-        Some(Command::Policy(arguments)) => policy::run(arguments, shared).await,
-        Some(Command::Context(arguments)) => context::run(arguments, shared).await,
+        None => prompt::run(prompt.unwrap_or_default(), process).await,
+        Some(Command::Acp(arguments)) => acp::run(*arguments, process).await,
+        Some(Command::Auth(arguments)) => auth::run(arguments, process).await,
+        Some(Command::Doctor(arguments)) => doctor::run(arguments, process).await,
+        Some(Command::Mcp(arguments)) => mcp::run(arguments, process).await,
+        Some(Command::Policy(arguments)) => policy::run(arguments, process).await,
+        Some(Command::Context(arguments)) => context::run(arguments, process).await,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "chatcli", &mut script);
@@ -139,6 +139,6 @@ fn interrupted() -> std::io::Result<CancellationToken> {
 }
 
 /// An unsaved session in the current directory, for subcommands that look at a project.
-fn session_here(shared: &Arc<Shared>) -> std::io::Result<Arc<Session>> {
-    Ok(shared.open(uuid::Uuid::new_v4().to_string(), std::env::current_dir()?, Vec::new()))
+fn session_here(process: &Arc<Process>) -> std::io::Result<Arc<Session>> {
+    Ok(process.open(uuid::Uuid::new_v4().to_string(), std::env::current_dir()?, Vec::new()))
 }

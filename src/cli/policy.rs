@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Outcome, session_here};
-use crate::config::trust;
-use crate::policy;
-use crate::session::Shared;
+use crate::session::Process;
 use crate::sys::sandbox;
+use crate::{policy, trust};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -42,11 +41,11 @@ enum Command {
     },
 }
 
-pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
     let answer = match arguments.command {
-        Command::Check { json, command } => check(json, &command, shared).await?,
-        Command::Trust => set_trust(shared, true)?,
-        Command::Untrust => set_trust(shared, false)?,
+        Command::Check { json, command } => check(json, &command, process).await?,
+        Command::Trust => set_trust(process, true)?,
+        Command::Untrust => set_trust(process, false)?,
         Command::Confine { write, program, arguments } => {
             let mut command = std::process::Command::new(program);
             command.args(arguments);
@@ -56,9 +55,9 @@ pub async fn run(arguments: Arguments, shared: &Arc<Shared>) -> Outcome {
     Ok(writeln!(std::io::stdout(), "{answer}")?)
 }
 
-fn set_trust(shared: &Shared, trusted: bool) -> std::io::Result<String> {
+fn set_trust(process: &Process, trusted: bool) -> std::io::Result<String> {
     let project = std::env::current_dir()?;
-    trust::set(&shared.config.dir(), &project, trusted)?;
+    trust::set(&process.config.dir(), &project, trusted)?;
     let project = project.display();
     Ok(match trusted {
         true => format!("Trusted {project} until its coder_policy.json or .env changes."),
@@ -66,7 +65,7 @@ fn set_trust(shared: &Shared, trusted: bool) -> std::io::Result<String> {
     })
 }
 
-async fn check(json: bool, words: &[String], shared: &Arc<Shared>) -> std::io::Result<String> {
+async fn check(json: bool, words: &[String], process: &Arc<Process>) -> std::io::Result<String> {
     let line = match words {
         [line] if line == "-" => std::io::read_to_string(std::io::stdin())?,
         [line] => line.clone(),
@@ -79,7 +78,7 @@ async fn check(json: bool, words: &[String], shared: &Arc<Shared>) -> std::io::R
             words.iter().map(requote).collect::<Vec<_>>().join(" ")
         }
     };
-    let session = session_here(shared)?;
+    let session = session_here(process)?;
     let explanation = policy::explain(&session, &line).await;
     for notice in session.take_notices() {
         eprintln!("chatcli: {notice}");

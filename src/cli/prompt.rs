@@ -8,18 +8,18 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines};
 
 use super::{Outcome, interrupted};
 use crate::acp::Agent;
-use crate::session::Shared;
+use crate::session::Process;
 use crate::sys;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 const PIPE: usize = 64 << 10;
 
-pub async fn run(prompt: String, shared: &Arc<Shared>) -> Outcome {
+pub async fn run(prompt: String, process: &Arc<Process>) -> Outcome {
     if prompt.trim().is_empty() {
         return Err("the prompt is empty; try `chatcli -p \"explain this project\"`".into());
     }
-    let (agent, stop) = (Agent::new(shared.clone()), interrupted()?);
+    let (agent, stop) = (Agent::new(process.clone()), interrupted()?);
     let ((to_agent, agent_in), (agent_out, from_agent)) =
         (tokio::io::duplex(PIPE), tokio::io::duplex(PIPE));
     let serving = layers::serve(agent_in, agent_out, |peer| agent.stack(peer), stop.clone());
@@ -94,7 +94,7 @@ impl Terminal {
             }
             "tool_call" => self.note(&format!("• {}", text(&update["title"])))?,
             "tool_call_update" if update["status"] == "failed" => {
-                self.note(&format!("  failed: {}", sys::text::one_line(&details(update), 200)))?
+                self.note(&format!("  failed: {}", crate::text::one_line(&details(update), 200)))?
             }
             "plan" => {
                 for entry in update["entries"].as_array().into_iter().flatten() {

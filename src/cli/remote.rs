@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Outcome;
 use crate::acp::Agent;
-use crate::config::{Config, YEAR, remember_secret, settings};
-use crate::sys::{fs, text};
+use crate::config::{Config, settings};
+use crate::sys::fs;
 
 const MAX_FILE: u64 = 1 << 20;
 
@@ -78,7 +78,7 @@ impl Arguments {
             Ok("") => "it is empty".to_owned(),
             Ok(token) if token.contains(char::is_control) => "it is not one line".to_owned(),
             Ok(token) => {
-                remember_secret(token);
+                config.redactor.remember_login(token);
                 if listens {
                     eprintln!("clients need the token in {}", path.display());
                 }
@@ -135,12 +135,8 @@ pub async fn run(
             format!("{endpoint} would carry the token and your code without TLS; {fix}").into()
         );
     }
-    let timing = Timing {
-        ping: config.parsed(&settings::ACP_PING, |value| {
-            text::duration(value).filter(|ping| !ping.is_zero()).map(|ping| ping.min(YEAR))
-        }),
-        linger: config.duration(&settings::ACP_LINGER),
-    };
+    let timing =
+        Timing { ping: config.get(&settings::ACP_PING), linger: config.get(&settings::ACP_LINGER) };
     if let Some(endpoint) = arguments.connect.clone() {
         let tls = (endpoint.scheme() == Scheme::Wss).then(|| arguments.client_tls()).transpose()?;
         let mut bridge = Bridge::new(endpoint, arguments.token(config)?);
@@ -150,7 +146,7 @@ pub async fn run(
     let tls = arguments.server_tls()?;
     let mut server = Server::new(arguments.token(config)?);
     (server.origins, server.timing) = (arguments.allow_origin, timing);
-    server.max_connections = config.number(&settings::ACP_MAX_CONNECTIONS);
+    server.max_connections = config.get(&settings::ACP_MAX_CONNECTIONS);
     #[cfg(unix)]
     allow_descriptors(server.max_connections);
     let mut listeners = Vec::new();

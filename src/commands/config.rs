@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::{Answer, Args, Command, Failure, form, policy, templates};
 use crate::config::{self, Config, settings};
-use crate::llm;
-use crate::sys::{self, text};
-use crate::tools::Turn;
+use crate::turn::Turn;
+use crate::{llm, sys, text};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "config",
@@ -47,14 +46,14 @@ fn sections() -> Vec<&'static str> {
 
 async fn overview(turn: &Turn, _: &Args) -> Answer {
     let (config, workspace, mode) =
-        (turn.session.config(), turn.session.workspace(), turn.session.state().mode);
+        (turn.session.config(), turn.session.workspace(), turn.session.mode.get());
     let model = turn
         .model()
         .await
         .map_or_else(|error| error.to_string(), |model| format!("`{}`", model.id));
     let mut overview = format!(
         "**Configuration**\n\n- Model: {model}\n- Mode: {}\n- Directory: `{}`\n- Files: `{}`\n",
-        mode.id(),
+        mode.spec().id,
         workspace.cwd.display(),
         config.dir().display()
     );
@@ -142,7 +141,7 @@ fn row(config: &Config, name: &str, default: &str, about: &str) -> [String; 3] {
 async fn reload(turn: &Turn, args: &Args) -> Answer {
     let old = turn.session.config();
     let new = Arc::new(sys::blocking(move || old.reloaded()).await);
-    turn.session.state().config = new;
+    turn.session.config.set(new);
     Ok(format!("Reloaded the `.env` files for this session.\n\n{}", overview(turn, args).await?))
 }
 
@@ -150,11 +149,11 @@ async fn theme(turn: &Turn, args: &Args) -> Answer {
     let (name, config) = (args["name"].to_lowercase(), turn.session.config());
     let choices = THEMES.replace(' ', ", ");
     if name.is_empty() {
-        return Ok(format!("The theme is `{}`. Themes: {choices}.", config.text(&settings::THEME)));
+        return Ok(format!("The theme is `{}`. Themes: {choices}.", config.get(&settings::THEME)));
     }
     if !THEMES.split(' ').any(|theme| theme == name) {
         return Err(format!("there is no theme `{name}`. Themes: {choices}.").into());
     }
-    turn.session.state().config = Arc::new(config.with(settings::THEME.name, &name));
+    turn.session.config.set(Arc::new(config.with(settings::THEME.name, &name)));
     Ok(format!("The theme is now `{name}` for this session. Your editor keeps its own colours."))
 }

@@ -4,10 +4,9 @@ use clap::Parser;
 
 use super::disk::{self, disk_form};
 use super::{Answer, Args, Command, Failure};
-use crate::context::bundles::{self, Bundle, Delivery, Labels, Scanner};
-use crate::policy;
+use crate::knowledge::contexts::{self, Bundle, Delivery, Labels, Scanner};
 use crate::session::Session;
-use crate::sys::text;
+use crate::{policy, text};
 
 /// Of files, in one answer.
 const MAX_LISTED: usize = 200;
@@ -105,13 +104,13 @@ fn create(session: &Session, args: &Args) -> Answer {
     bundle.label(labels)?;
     let sources: Vec<_> = paths.iter().map(|path| disk::path(session, path)).collect();
     let left_out = scan(session, &mut bundle, &sources)?;
-    bundles::create(session, &mut bundle, force)?;
+    contexts::create(session, &mut bundle, force)?;
     Ok(format!("Created {}. `/context attach {name}` puts it to use.{left_out}", summary(&bundle)))
 }
 
 fn update(session: &Session, args: &Args) -> Answer {
     let Making { name, paths, labels, .. } = parse(&args["name-and-paths"])?;
-    let saved = bundles::find(session, &name)?;
+    let saved = contexts::find(session, &name)?;
     let mut bundle = saved.load()?;
     let relabels = labels.description.is_some() || labels.tags.is_some();
     let sources = match paths.is_empty() {
@@ -160,21 +159,21 @@ fn attach(session: &Session, args: &Args) -> Answer {
         None if chunks.is_empty() => Delivery::BySize,
         None => Delivery::Chunks(chunks),
     };
-    let saved = bundles::find(session, &name.join(" "))?;
-    let attachment = bundles::attach(session, &saved, priority, delivery)?;
+    let saved = contexts::find(session, &name.join(" "))?;
+    let attachment = contexts::attach(session, &saved, priority, delivery)?;
     Ok(format!("Attached `{}`. Every turn gets {}.", saved.name, attachment.describe()))
 }
 
 fn detach(session: &Session, args: &Args) -> Answer {
     let name = disk::words(&args["name"]).join(" ");
-    if !bundles::detach(session, &name) {
+    if !contexts::detach(session, &name) {
         return Err(format!("`{name}` is not attached; `/context attached` shows what is").into());
     }
     Ok(format!("Detached `{name}`."))
 }
 
 fn attached(session: &Session, _: &Args) -> Answer {
-    let attached = bundles::attached(session);
+    let attached = contexts::attached(session);
     if attached.is_empty() {
         return Ok("No context is attached to this thread.".into());
     }
@@ -184,7 +183,7 @@ fn attached(session: &Session, _: &Args) -> Answer {
 }
 
 fn list(session: &Session, _: &Args) -> Answer {
-    let saved = bundles::list(session);
+    let saved = contexts::list(session);
     if saved.is_empty() {
         return Ok("There are no saved contexts. `/context create NAME PATH…` makes one.".into());
     }
@@ -197,7 +196,7 @@ fn list(session: &Session, _: &Args) -> Answer {
 
 fn show(session: &Session, args: &Args) -> Answer {
     let Showing { name, chunk } = parse(&args["name"])?;
-    let bundle = bundles::find(session, &name.join(" "))?.load()?;
+    let bundle = contexts::find(session, &name.join(" "))?.load()?;
     let files = match chunk {
         Some(number) => &bundle.chunk(number)?.files,
         None => &bundle.files,
@@ -220,28 +219,28 @@ fn show(session: &Session, args: &Args) -> Answer {
 fn merge(session: &Session, args: &Args) -> Answer {
     let words = disk::words(&args["new-name-and-names"]);
     let [name, _, _, ..] = words.as_slice() else { return Err(Failure::Usage) };
-    let parts = words[1..].iter().map(|name| bundles::find(session, name)?.load());
+    let parts = words[1..].iter().map(|name| contexts::find(session, name)?.load());
     let mut bundle = Bundle::merged(name, parts)?;
-    bundles::create(session, &mut bundle, false)?;
+    contexts::create(session, &mut bundle, false)?;
     Ok(format!("Merged into {}.", summary(&bundle)))
 }
 
 fn export(session: &Session, args: &Args) -> Answer {
     let words = disk::words(&args["name-and-path"]);
     let [name, path] = words.as_slice() else { return Err(Failure::Usage) };
-    let (saved, path) = (bundles::find(session, name)?, disk::path(session, path));
-    bundles::export(&saved, &path)?;
+    let (saved, path) = (contexts::find(session, name)?, disk::path(session, path));
+    contexts::export(&saved, &path)?;
     Ok(format!("Exported `{}` to `{}`.", saved.name, path.display()))
 }
 
 fn import(session: &Session, args: &Args) -> Answer {
     let mut bundle = Bundle::import(&disk::path(session, &disk::words(&args["path"]).join(" ")))?;
-    bundles::create(session, &mut bundle, false)?;
+    contexts::create(session, &mut bundle, false)?;
     Ok(format!("Imported {}.", summary(&bundle)))
 }
 
 fn metrics(session: &Session, _: &Args) -> Answer {
-    let (saved, attached) = (bundles::list(session), bundles::attached(session).len());
+    let (saved, attached) = (contexts::list(session), contexts::attached(session).len());
     let files = saved.iter().map(|it| it.file_count).fold(0, usize::saturating_add);
     let bytes = saved.iter().map(|it| it.total_size).fold(0, u64::saturating_add);
     let count = saved.len();

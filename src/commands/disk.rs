@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use super::{Answer, Args};
 use crate::session::Session;
 use crate::sys;
-use crate::tools::Turn;
+use crate::turn::Turn;
 
 /// Like `form!`, for a `fn(&Session, &Args) -> Answer` that blocks.
 macro_rules! disk_form {

@@ -1,8 +1,8 @@
 //! `/help` and `/version`.
 
 use super::{Answer, Args, Command, Failure, all, form, listed};
-use crate::sys::text;
-use crate::tools::Turn;
+use crate::text;
+use crate::turn::Turn;
 
 pub const COMMANDS: &[Command] = &[
     Command {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Answer, Args, Command, Failure, form};
 use crate::config::settings;
 use crate::mcp::{self, Phase, Server};
-use crate::sys::text;
-use crate::tools::Turn;
+use crate::text;
+use crate::turn::Turn;
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "mcp",
@@ -43,19 +43,19 @@ async fn named(turn: &Turn, args: &Args) -> Result<Arc<Server>, Failure> {
 
 /// Gives servers that are starting a moment to show how it went.
 async fn settle(turn: &Turn, servers: &[Arc<Server>]) {
-    let patience = turn.session.config().duration(&settings::MCP_START_WAIT);
+    let patience = turn.session.config().get(&settings::MCP_START_WAIT);
     let all = futures::future::join_all(servers.iter().map(|server| server.settled()));
     let _ = tokio::time::timeout(patience, all).await;
 }
 
 async fn report(turn: &Turn, servers: &[Arc<Server>]) -> Answer {
     settle(turn, servers).await;
-    let shared = &turn.session.shared;
+    let process = &turn.session.process;
     let problem =
-        mcp::file_problem(shared).map(|cause| format!("The file was not loaded. {cause}"));
+        mcp::file_problem(process).map(|cause| format!("The file was not loaded. {cause}"));
     let table = match servers {
         [] => {
-            let file = shared.config.path(&settings::MCP_CONFIG);
+            let file = process.config.get(&settings::MCP_CONFIG);
             format!(
                 "No MCP servers. Add them to `{}` or in your editor's settings.",
                 file.display()
@@ -107,7 +107,7 @@ async fn switch(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn reload(turn: &Turn, args: &Args) -> Answer {
-    mcp::reload(&turn.session.shared).await;
+    mcp::reload(&turn.session.process).await;
     status(turn, args).await
 }
 
@@ -122,14 +122,14 @@ async fn logs(turn: &Turn, args: &Args) -> Answer {
 async fn login(turn: &Turn, args: &Args) -> Answer {
     let server = named(turn, args).await?;
     turn.say(
-        &mcp::login(&turn.session.shared.config, &server.entry, |words| turn.say(words)).await?,
+        &mcp::login(&turn.session.process.config, &server.entry, |words| turn.say(words)).await?,
     );
     reconnect(turn, server).await
 }
 
 async fn logout(turn: &Turn, args: &Args) -> Answer {
     let server = named(turn, args).await?;
-    turn.say(&mcp::logout(&turn.session.shared.config, &server.entry.name).await?);
+    turn.say(&mcp::logout(&turn.session.process.config, &server.entry.name).await?);
     reconnect(turn, server).await
 }
 

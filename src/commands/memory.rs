@@ -2,13 +2,13 @@
 
 use super::disk::disk_form;
 use super::{Answer, Args, Command, Failure, form};
-use crate::config::{redact, settings};
-use crate::context::memory::profile::{self, Profile};
-use crate::context::memory::{self, CATEGORIES, Fact, Provenance, journal};
+use crate::config::settings;
 use crate::engine::extraction;
+use crate::knowledge::memory::profile::{self, Profile};
+use crate::knowledge::memory::{self, CATEGORIES, Fact, Provenance, journal};
 use crate::session::Session;
-use crate::sys::{self, text};
-use crate::tools::Turn;
+use crate::turn::Turn;
+use crate::{sys, text};
 
 const NO_FACTS: &str = "No facts yet. `/memory remember <text>` adds one.";
 
@@ -54,7 +54,7 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn store(session: &Session, fact: Fact) -> Answer {
-    if !session.config().flag(&settings::MEMORY) {
+    if !session.config().get(&settings::MEMORY) {
         return Err(format!("memory is switched off by `{}`", settings::MEMORY.name).into());
     }
     Ok(memory::remember(session, fact)?)
@@ -208,11 +208,11 @@ fn load(session: &Session, args: &Args) -> Answer {
     let facts = memory::markdown(&config, &memory::known(session)?.facts);
     let opening = format!("[MEMORY CONTEXT of {date}]");
     let loaded = format!("{opening}\n\n{}\n\n{facts}", text::ends(&note, 32 << 10));
-    let (loaded, history) = (redact(&loaded).into_owned(), &mut session.state().history);
-    if history.messages().any(|message| message.text.starts_with(&opening)) {
+    let (loaded, conversation) = (session.redact(&loaded), &session.conversation);
+    if conversation.history().messages().any(|message| message.text.starts_with(&opening)) {
         return Ok(format!("The notes of {date} are already in this conversation."));
     }
-    history.push_note(loaded, Vec::new());
+    conversation.push_note(loaded, Vec::new());
     Ok(format!("Added the notes of {date} and the long-term memory to this conversation."))
 }
 

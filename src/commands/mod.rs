@@ -26,7 +26,7 @@ pub use registry::{Answer, Args, Command, Failure, Form};
 use route::is_reserved;
 pub use route::{Route, route, slash_word};
 
-use crate::session::Session;
+use crate::session::{Mode, Session};
 
 /// A command as an editor lists it.
 #[derive(Clone, PartialEq)]
@@ -59,10 +59,12 @@ fn all() -> impl Iterator<Item = &'static Command> {
 
 /// All that a user can type after `/`: modes, built-ins, templates and skills.
 pub async fn listed(session: &Arc<Session>) -> Vec<Listed> {
-    let modes = route::MODE_WORDS.iter().map(|(word, mode, hint)| Listed {
-        name: (*word).to_owned(),
-        about: format!("{} mode: {}", mode.name(), mode.about().to_lowercase()),
-        hint: hint.map(str::to_owned),
+    let modes = Mode::ALL.into_iter().map(Mode::spec).flat_map(|mode| {
+        mode.commands.iter().map(|name| Listed {
+            name: (*name).to_owned(),
+            about: format!("{} mode: {}", mode.name, mode.about.to_lowercase()),
+            hint: mode.hint.map(str::to_owned),
+        })
     });
     let built_in = all().map(|command| Listed {
         name: command.name.to_owned(),

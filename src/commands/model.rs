@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::llm::{Choice, Effort, Logins, Models, Role, Selection, providers};
+use crate::llm::{Choice, Effort, Logins, Role, Selection, providers};
+use crate::session::Process;
 use crate::session::store;
-use crate::sys::{self, text};
-use crate::tools::{Event, Turn};
+use crate::sys::Part;
+use crate::turn::{Event, Turn};
+use crate::{sys, text};
 
 const MAX_NAME: usize = 2048;
 
@@ -76,11 +78,11 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn choice(turn: &Turn) -> Choice {
-    turn.session.state().choice.clone()
+    turn.session.choice.get()
 }
 
 fn choose(turn: &Turn, choice: Choice) {
-    turn.session.state().choice = choice;
+    turn.session.choice.set(choice);
     store::save_soon(&turn.session);
     turn.audience.send(Event::SessionChanged);
 }
@@ -246,7 +248,7 @@ fn dollars(amount: f64) -> String {
 }
 
 async fn cost(turn: &Turn, _: &Args) -> Answer {
-    let (heading, spend) = (heading(current(turn).await), turn.session.state().spend.clone());
+    let (heading, spend) = (heading(current(turn).await), turn.session.spend());
     let Some(since) = spend.since else {
         return Ok(format!("{heading}. This session has made no requests, and used 0 tokens."));
     };
@@ -290,7 +292,7 @@ async fn cost(turn: &Turn, _: &Args) -> Answer {
 }
 
 async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
-    let limits = turn.session.shared.parts.get::<Models>().rate_limits();
+    let limits = turn.session.process.models.rate_limits();
     if limits.is_empty() {
         return Ok(
             "No rate limits have been reported yet. Providers send them with a reply.".into()
@@ -314,9 +316,13 @@ async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
 #[derive(Default)]
 pub struct RequestCounts(pub std::sync::OnceLock<Box<dyn Fn() -> String + Send + Sync>>);
 
+impl Part for RequestCounts {
+    type Scope = Process;
+}
+
 async fn metrics(turn: &Turn, _: &Args) -> Answer {
     let (heading, model) = (heading(current(turn).await), turn.model().await.ok());
-    let (history, session) = (turn.session.state().history.clone(), &turn.session);
+    let (history, session) = (turn.conversation.history(), &turn.session);
     let tokens = history.tokens();
     let context = match model {
         Some(model) => format!("{tokens} of {} ({}%)", model.window, tokens * 100 / model.window),
@@ -328,11 +334,11 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
         ("History", format!("{} messages", history.len())),
         ("User turns", turns.to_string()),
         ("Estimated tokens", context),
-        ("Open sessions", session.shared.sessions().len().to_string()),
+        ("Open sessions", session.process.sessions().len().to_string()),
         ("Process memory", sys::blocking(resident_memory).await.unwrap_or("unknown".into())),
     ];
     let table = text::table(["Metric", "Value"], rows.map(|(name, value)| [name.into(), value]));
-    let requests = session.shared.parts.get::<RequestCounts>().0.get().map(|table| table());
+    let requests = session.process.parts.get::<RequestCounts>().0.get().map(|table| table());
     Ok(format!("{heading}.\n\n{table}\n\n{}", requests.unwrap_or_default()))
 }
 

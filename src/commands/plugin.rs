@@ -1,9 +1,10 @@
 //! `/plugin`.
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::sys::{self, text};
 use crate::tools::plugins::{self, Found};
-use crate::tools::{self, Tool, Turn, names};
+use crate::tools::{self, Tool, names};
+use crate::turn::Turn;
+use crate::{sys, text};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "plugin",
@@ -20,8 +21,8 @@ pub const COMMANDS: &[Command] = &[Command {
 }];
 
 async fn list(turn: &Turn, args: &Args) -> Answer {
-    let shared = &turn.session.shared;
-    let found = plugins::found(shared, args.word == "reload").await;
+    let process = &turn.session.process;
+    let found = plugins::found(process, args.word == "reload").await;
     let rows = found.iter().map(|Found { path, plugin }| match plugin {
         Ok(plugin) => [&plugin.name, &plugin.version, &plugin.description].map(String::clone),
         Err(cause) => [
@@ -33,7 +34,7 @@ async fn list(turn: &Turn, args: &Args) -> Answer {
     let table = match found.is_empty() {
         true => format!(
             "No plugins. To add one, copy it and its `.sig` file into `{}`.",
-            plugins::dir(&shared.config).display()
+            plugins::dir(&process.config).display()
         ),
         false => text::table(["Plugin", "Version", "Description"], rows),
     };
@@ -69,7 +70,7 @@ fn schema(tool: &Tool) -> String {
 }
 
 async fn show(turn: &Turn, args: &Args) -> Answer {
-    let found = plugins::found(&turn.session.shared, false).await;
+    let found = plugins::found(&turn.session.process, false).await;
     let plugin = match (find(&found, &args["name"]), built_in(&args["name"])) {
         (Err(_), Some(tool)) => {
             return Ok(format!(
@@ -88,7 +89,7 @@ async fn show(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn inspect(turn: &Turn, args: &Args) -> Answer {
-    let found = plugins::found(&turn.session.shared, false).await;
+    let found = plugins::found(&turn.session.process, false).await;
     let Found { path, plugin } = find(&found, &args["name"])?;
     let metadata = tokio::fs::metadata(path).await?;
     let mut answer = format!("- File: `{}`, {} bytes\n", path.display(), metadata.len());
@@ -117,15 +118,15 @@ async fn install(turn: &Turn, _: &Args) -> Answer {
     Ok(format!(
         "Denied: installing a plugin needs a confirmation that cannot be given here, so nothing was installed. \
          Copy it and its `.sig` file into `{}`.",
-        plugins::dir(&turn.session.shared.config).display()
+        plugins::dir(&turn.session.process.config).display()
     ))
 }
 
 async fn uninstall(turn: &Turn, args: &Args) -> Answer {
-    let shared = &turn.session.shared;
-    let path = find(&plugins::found(shared, false).await, &args["name"])?.path.clone();
+    let process = &turn.session.process;
+    let path = find(&plugins::found(process, false).await, &args["name"])?.path.clone();
     let answer = format!("Deleted `{}`.", path.display());
     sys::blocking(move || plugins::uninstall(&path)).await?;
-    plugins::found(shared, true).await;
+    plugins::found(process, true).await;
     Ok(answer)
 }

@@ -1,10 +1,10 @@
 //! `/policy`, and the editing of rules behind `/config security`.
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::config::trust;
 use crate::policy::{self, Decision, EXEC, Explanation, Mode, Rules, file};
-use crate::sys::{blocking, sandbox, text};
-use crate::tools::{Event, Turn};
+use crate::sys::{blocking, sandbox};
+use crate::turn::{Event, Turn};
+use crate::{text, trust};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "policy",
@@ -177,7 +177,7 @@ async fn set_trust(turn: &Turn, args: &Args) -> Answer {
         let (config, workspace) = (session.config(), session.workspace());
         trust::set(&config.dir(), &workspace.cwd, trusted)?;
         let reloaded = config.reloaded().into();
-        session.state().config = reloaded;
+        session.config.set(reloaded);
         std::io::Result::Ok(())
     })
     .await?;

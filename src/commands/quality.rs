@@ -3,7 +3,7 @@
 use super::{Answer, Args, Command, form};
 use crate::engine::moa;
 use crate::engine::quality::{Pass, Switch};
-use crate::tools::Turn;
+use crate::turn::Turn;
 
 macro_rules! switch_forms {
     ($run:expr) => {
@@ -49,7 +49,7 @@ async fn switch(turn: &Turn, args: &Args, pass: Pass) -> Answer {
         Switch::Off => "off".to_owned(),
         Switch::Once => "on once, for the next answer".to_owned(),
         Switch::Auto => {
-            let configured = if session.config().flag(pass.setting()) { "on" } else { "off" };
+            let configured = if session.config().get(pass.setting()) { "on" } else { "off" };
             format!("auto: {configured}, by `{}`", pass.setting().name)
         }
     };

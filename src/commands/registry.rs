@@ -4,8 +4,8 @@ use std::ops::Index;
 
 use futures::future::BoxFuture;
 
-use crate::sys::text;
-use crate::tools::Turn;
+use crate::text;
+use crate::turn::Turn;
 
 /// In bytes. A cause often quotes what was typed.
 const MAX_CAUSE: usize = 4000;

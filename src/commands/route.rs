@@ -16,14 +16,6 @@ pub enum Route {
     Text(String),
 }
 
-/// Each mode's words, with their input hints.
-pub const MODE_WORDS: [(&str, Mode, Option<&str>); 4] = [
-    ("coder", Mode::Coder, Some("[task]")),
-    ("chat", Mode::Chat, None),
-    ("agent", Mode::Agent, Some("[task]")),
-    ("run", Mode::Agent, Some("[task]")),
-];
-
 /// The commands of the original's terminal, by what does their job here.
 const TERMINAL_ONLY: [(&str, &str); 8] = [
     ("auth", "Run `chatcli auth login` in a terminal."),
@@ -45,8 +37,8 @@ const ALSO_RESERVED: &str =
 
 pub fn route(text: String) -> Route {
     let Some((name, rest)) = slash_word(&text) else { return Route::Text(text) };
-    if let Some((_, mode, _)) = MODE_WORDS.iter().find(|(word, ..)| *word == name) {
-        Route::Switch(*mode, rest.to_owned())
+    if let Some(mode) = Mode::of_command(name) {
+        Route::Switch(mode, rest.to_owned())
     } else if let Some(command) = all().find(|command| command.name == name) {
         Route::Command(command, rest.to_owned())
     } else if let Some((_, instead)) = TERMINAL_ONLY.iter().find(|(names, _)| has_word(names, name))

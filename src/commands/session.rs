@@ -7,8 +7,8 @@ use crate::engine::compaction;
 use crate::llm::{Message, Role};
 use crate::session::store::{self, Error};
 use crate::session::{Found, named};
-use crate::sys::{self, text};
-use crate::tools::Turn;
+use crate::turn::Turn;
+use crate::{sys, text};
 
 const MOST_FOUND: usize = 20;
 
@@ -47,7 +47,7 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn size(turn: &Turn) -> String {
-    counted(turn.session.state().history.len(), "message", "messages")
+    counted(turn.conversation.history().len(), "message", "messages")
 }
 
 fn counted(count: usize, one: &str, many: &str) -> String {
@@ -100,8 +100,8 @@ async fn status(turn: &Turn, _: &Args) -> Answer {
 }
 
 async fn list(turn: &Turn, _: &Args) -> Answer {
-    let shared = turn.session.shared.clone();
-    let mut saved: Vec<_> = sys::blocking(move || store::list(&shared, None).collect()).await;
+    let process = turn.session.process.clone();
+    let mut saved: Vec<_> = sys::blocking(move || store::list(&process, None).collect()).await;
     if saved.is_empty() {
         return Ok("There are no saved sessions.".into());
     }
@@ -147,7 +147,7 @@ async fn fork(turn: &Turn, args: &Args) -> Answer {
 async fn compact(turn: &Turn, args: &Args) -> Answer {
     store::adopt(&turn.session).await;
     let measure = || {
-        let tokens = turn.session.state().history.tokens();
+        let tokens = turn.conversation.history().tokens();
         format!("{} (about {tokens} tokens)", size(turn))
     };
     let before = measure();
@@ -159,7 +159,7 @@ async fn compact(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn export(turn: &Turn, args: &Args) -> Answer {
-    let (config, history) = (turn.session.config(), turn.session.state().history.clone());
+    let (config, history) = (turn.session.config(), turn.conversation.history());
     if history.is_empty() {
         return Err("there is nothing to export yet; send a prompt first".into());
     }

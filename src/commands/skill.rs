@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::disk::{self, disk_form};
 use super::{Answer, Args, Command, Failure, Listed, form, is_reserved};
-use crate::context::skills::{self, Skill, install};
+use crate::knowledge::skills::{self, Skill, install};
 use crate::session::Session;
-use crate::sys::{self, text};
-use crate::tools::Turn;
+use crate::turn::Turn;
+use crate::{sys, text};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "skill",

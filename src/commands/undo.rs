@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::sys::text;
+use crate::text;
 use crate::tools::checkpoint::{self, Journey};
-use crate::tools::{Event, Turn};
+use crate::turn::{Event, Turn};
 
 pub const COMMANDS: &[Command] = &[
     Command {
@@ -51,7 +51,7 @@ fn count(args: &Args, default: usize) -> Result<usize, Failure> {
 }
 
 async fn undo(turn: &Turn, args: &Args) -> Answer {
-    let (count, available) = (count(args, 1)?, turn.session.state().history.turns().count());
+    let (count, available) = (count(args, 1)?, turn.conversation.history().turns().count());
     if (1..count).contains(&available) {
         let turns =
             if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Answer, Args, Command, form};
 use crate::config::settings::WEB_SEARCH;
-use crate::sys::text;
-use crate::tools::Turn;
+use crate::text;
 use crate::tools::web::search::Backend;
+use crate::turn::Turn;
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "websearch",
@@ -27,16 +27,11 @@ pub const COMMANDS: &[Command] = &[Command {
 async fn status(turn: &Turn, _: &Args) -> Answer {
     let config = turn.session.config();
     let order: Vec<_> = Backend::order(&config).into_iter().map(Backend::name).collect();
-    let (choice, order) = (config.text(&WEB_SEARCH), order.join(", then "));
-    Ok(match Backend::parse(choice) {
-        Some(backend) => match backend.lacks(&config) {
-            Some(setting) => format!("Web search uses **{order}**, which needs `{setting}`."),
-            None => format!("Web search uses **{order}**."),
-        },
-        None if choice.eq_ignore_ascii_case("auto") => {
-            format!("Web search is on **auto**: {order}.")
-        }
-        None => format!("There is no engine `{choice}`, so web search is on **auto**: {order}."),
+    let order = order.join(", then ");
+    Ok(match Backend::chosen(&config).map(|backend| backend.lacks(&config)) {
+        Some(Some(setting)) => format!("Web search uses **{order}**, which needs `{setting}`."),
+        Some(None) => format!("Web search uses **{order}**."),
+        None => format!("Web search is on **auto**: {order}."),
     })
 }
 
@@ -69,6 +64,6 @@ async fn choose(turn: &Turn, args: &Args) -> Answer {
             .into());
         }
     };
-    turn.session.state().config = Arc::new(config.with(WEB_SEARCH.name, choice));
+    turn.session.config.set(Arc::new(config.with(WEB_SEARCH.name, choice)));
     status(turn, args).await
 }

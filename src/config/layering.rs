@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::kind::Kind;
-use super::{Config, Source, dotenv, redact, settings, trust};
-use crate::sys::{fs, text};
+use super::kind::Switch;
+use super::{Config, Source, dotenv, secrets, settings};
+use crate::auth::Redactor;
+use crate::sys::fs;
+use crate::{text, trust};
 
 const MAX_FILE: u64 = 1 << 20;
 
@@ -32,35 +34,36 @@ const PROVIDER_PREFIXES: &[&str] = &[
 impl Config {
     /// The process's environment over the user's `.env` files.
     pub fn load() -> Self {
-        Self::build(None)
+        Self::build(None, Redactor::default())
     }
 
     /// A snapshot with a project's `.env`, as far as the project is trusted. Blocks.
     pub fn for_project(self: &Arc<Self>, project: &Path) -> Arc<Self> {
-        Arc::new(Self::build(Some(real(project))))
+        Arc::new(Self::build(Some(real(project)), self.redactor.for_another_configuration()))
     }
 
     /// The files read again, with the values set for the session kept. Blocks.
     pub fn reloaded(&self) -> Self {
-        let mut fresh = Self::build(self.project.clone());
+        let mut fresh = Self::build(self.project.clone(), self.redactor.clone());
         let own = self.values.iter().filter(|(_, (_, source))| *source == Source::Session);
         fresh.values.extend(own.map(|(name, value)| (name.clone(), value.clone())));
         fresh
     }
 
-    fn build(project: Option<PathBuf>) -> Self {
+    fn build(project: Option<PathBuf>, redactor: Redactor) -> Self {
         let values: BTreeMap<_, _> = std::env::vars_os()
             .filter_map(|(name, value)| {
                 Some((name.into_string().ok()?, (value.into_string().ok()?, Source::Environment)))
             })
             .collect();
-        redact::remember_variables(values.iter().map(|(name, (value, _))| (name, value)));
+        secrets::remember(&redactor, values.iter().map(|(name, (value, _))| (name, value)));
         let mut config = Self {
             values,
             home: std::env::home_dir().unwrap_or_default(),
             project,
             lent: Vec::new(),
             stored: Arc::default(),
+            redactor,
             files: Vec::new(),
             problems: Vec::new(),
         };
@@ -73,11 +76,13 @@ impl Config {
     }
 
     fn check_settings(&mut self) {
-        let own = settings::ALL.iter().map(|row| (row.name, row.default, row.kind));
-        let switches = PROVIDER_SWITCHES.iter().map(|name| (*name, "", Kind::Switch));
-        for (name, default, kind) in own.chain(switches) {
+        let own = settings::ALL.iter().map(|row| (row.name, row.default, row.check));
+        let switches = PROVIDER_SWITCHES
+            .iter()
+            .map(|name| (*name, "", settings::check::<Switch> as settings::Check));
+        for (name, default, check) in own.chain(switches) {
             if let Some(value) = self.var(name)
-                && let Err(advice) = kind.check(value)
+                && let Err(advice) = check(value)
             {
                 let value = text::one_line(value, 40);
                 let stays =
@@ -87,15 +92,14 @@ impl Config {
                 ));
             }
         }
-        if self.flag(&settings::TLS_INSECURE) {
+        if self.get(&settings::TLS_INSECURE) {
             let name = settings::TLS_INSECURE.name;
             self.problems.push(format!("{name} is on: servers' certificates are not checked."));
         }
     }
 
     fn add_files(&mut self) {
-        if self.var(settings::DOTENV.name).is_some() {
-            let named = self.path(&settings::DOTENV);
+        if let Some(named) = self.get(&settings::DOTENV) {
             if !named.exists() {
                 let (name, path) = (settings::DOTENV.name, named.display());
                 self.problems.push(format!("{name} names {path}, which does not exist."));
@@ -130,7 +134,7 @@ impl Config {
         let variables = self.read(path);
         let trusted = variables.is_empty() || trusted();
         let (mut keys, mut ignored) = (Vec::new(), Vec::new());
-        redact::remember_variables(variables.iter());
+        secrets::remember(&self.redactor, variables.iter());
         let small = |name: &&String| !is_ours(name) && is_ours(&name.to_uppercase());
         if let Some(name) = variables.keys().find(small).filter(|_| trusted) {
             let (name, path) = (text::one_line(name, 80), path.display());
@@ -141,7 +145,7 @@ impl Config {
             let value = (value, Source::File(path.to_owned()));
             if trusted || only_chooses_a_model(&name) {
                 self.values.entry(name).or_insert(value);
-            } else if is_a_providers(&name) && redact::is_credential(&name) {
+            } else if is_a_providers(&name) && secrets::is_credential(&name) {
                 keys.push((name, value));
             } else if is_ours(&name) {
                 ignored.push(name);

@@ -1,30 +1,25 @@
 //! A snapshot of the environment and `.env` files. The process's own environment never changes.
 
-pub mod browser;
 mod dotenv;
-pub mod http;
-mod kind;
+pub mod kind;
 mod layering;
-pub mod profiles;
-mod redact;
-pub mod secrets;
+mod secrets;
 pub mod settings;
-pub mod trust;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use kind::{amount, days, size, switch};
+pub use kind::{YEAR, switch};
 use parking_lot::Mutex;
-pub use redact::{MASK, is_secret, redact, remember_secret};
+pub use secrets::is_secret;
 pub use settings::Setting;
 
-use crate::sys::text;
-
-pub const YEAR: Duration = Duration::from_hours(365 * 24);
+use self::kind::Kind;
+use crate::auth::vault::Stored;
+use crate::auth::{Redactor, Vault};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -53,7 +48,9 @@ pub struct Config {
     /// Keys that an untrusted project lent.
     lent: Vec<String>,
     /// The logins, as last read.
-    stored: Arc<Mutex<Arc<secrets::Stored>>>,
+    stored: Arc<Mutex<Arc<Stored>>>,
+    /// Masks the secrets among these variables, and the user's logins.
+    pub redactor: Redactor,
     /// The `.env` files that were read, strongest first.
     pub files: Vec<PathBuf>,
     /// What is broken or was ignored, in words for the user. The first turn shows them.
@@ -80,7 +77,7 @@ impl Config {
 
     /// A path as the user wrote it, with a leading `~` expanded.
     pub fn expand_home(&self, path: &str) -> PathBuf {
-        Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| self.home.join(rest))
+        kind::expand_home(path, &self.home)
     }
 
     /// Any variable, trimmed, unless it is blank.
@@ -106,42 +103,39 @@ impl Config {
             _ if name.to_uppercase().ends_with("_PROXY") => value.rsplit('@').next()?.to_owned(),
             _ => value.to_owned(),
         };
-        Some(redact(&plain).into_owned())
+        Some(self.redact(&plain).into_owned())
     }
 
-    /// The value if it is of the setting's kind, else the default.
-    pub fn text(&self, setting: &Setting) -> &str {
-        self.var(setting.name)
-            .filter(|value| setting.kind.check(value).is_ok())
-            .unwrap_or(setting.default)
+    /// The setting's value, or its default if it is unset or cannot be read.
+    pub fn get<K: Kind>(&self, setting: &Setting<K>) -> K::Value {
+        let texts = [self.var(setting.name).unwrap_or_default(), setting.default];
+        let mut given = texts.into_iter().filter(|text| !text.is_empty());
+        given.find_map(|text| K::parse(text, &self.home)).unwrap_or_default()
     }
 
-    pub fn path(&self, setting: &Setting) -> PathBuf {
-        self.expand_home(self.text(setting))
+    /// The text with this configuration's secrets masked.
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.redactor.redact(text)
     }
 
-    /// The value as `parse` reads it; what it cannot read gives the default.
-    pub fn parsed<T: Default>(&self, setting: &Setting, parse: impl Fn(&str) -> Option<T>) -> T {
-        parse(self.text(setting)).or_else(|| parse(setting.default)).unwrap_or_default()
+    /// The store of the user's logins.
+    pub fn vault(&self) -> Vault {
+        Vault {
+            dir: self.get(&settings::AUTH_DIR),
+            keychain_timeout: self.get(&settings::KEYCHAIN_TIMEOUT),
+            redactor: self.redactor.clone(),
+        }
     }
 
-    pub fn flag(&self, setting: &Setting) -> bool {
-        self.parsed(setting, switch)
+    /// The logins as they were last read.
+    pub fn logins(&self) -> Arc<Stored> {
+        self.stored.lock().clone()
     }
 
-    pub fn number(&self, setting: &Setting) -> usize {
-        self.parsed(setting, |digits| digits.parse().ok())
-    }
-
-    /// At most a year, so that it can be added to any moment.
-    pub fn duration(&self, setting: &Setting) -> Duration {
-        self.parsed(setting, text::duration).min(YEAR)
-    }
-
-    /// How long the user has to answer a dialog or a form. Even with `0` or `off` there is an end.
-    pub fn dialog_timeout(&self) -> Duration {
-        let limit = text::duration(self.text(&settings::PERMISSION_TIMEOUT));
-        limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_hours(24)).min(YEAR)
+    /// Reads the logins again, since another process may have changed them. This blocks.
+    pub fn read_logins(&self) {
+        let stored = Arc::new(self.vault().stored());
+        *self.stored.lock() = stored;
     }
 
     /// Whether an untrusted project gave this key, which then counts only if the user has none.
@@ -151,13 +145,12 @@ impl Config {
 
     /// The whole environment of a child process: ours, less our credentials.
     pub fn child_environment(&self) -> impl Iterator<Item = (&str, &str)> {
-        let passed = |name: &str| {
-            self.text(&settings::PASS_ENV).split([',', ' ']).any(|passed| passed == name)
-        };
+        let exceptions = self.get(&settings::PASS_ENV);
+        let passed = move |name: &str| exceptions.split([',', ' ']).any(|passed| passed == name);
         self.values
             .iter()
             .filter(|(_, (_, source))| *source == Source::Environment)
             .map(|(name, (value, _))| (name.as_str(), value.as_str()))
-            .filter(move |(name, _)| !redact::is_credential(name) || passed(name))
+            .filter(move |(name, _)| !secrets::is_credential(name) || passed(name))
     }
 }

@@ -8,9 +8,10 @@ use regex::Regex;
 use super::calls::skip_reason;
 use super::run::Acted;
 use crate::config::settings;
-use crate::session::{Shown, store};
-use crate::sys::text;
-use crate::tools::{Turn, shell};
+use crate::session::{ShownCall, store};
+use crate::text;
+use crate::tools::shell;
+use crate::turn::Turn;
 
 /// A marked fence at the end of a sentence, where markdown would not see one.
 static TRAILING_FENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -82,14 +83,14 @@ fn fence(line: &str) -> Option<(&str, &str)> {
 /// Has the model write its last block again, since a part of a script must never run.
 pub fn ask_again(turn: &Turn) -> Acted {
     let note = "[Your last block did not run: end it with a fence on a line of its own.]";
-    turn.session.state().history.push_note(note.to_owned(), Vec::new());
+    turn.conversation.push_note(note.to_owned(), Vec::new());
     Acted { record: note.to_owned(), ..Acted::default() }
 }
 
 /// Runs the scripts in order, and reports them to the model in one note.
 pub async fn run(turn: &Turn, scripts: Vec<String>) -> Acted {
     let session = &turn.session;
-    let timeout = session.config().duration(&settings::COMMAND_TIMEOUT);
+    let timeout = session.config().get(&settings::COMMAND_TIMEOUT);
     let (mut reports, mut shown, mut record, mut refused) =
         (Vec::new(), Vec::new(), String::new(), false);
     for script in scripts {
@@ -102,7 +103,7 @@ pub async fn run(turn: &Turn, scripts: Vec<String>) -> Acted {
             let finished = turn.run(call).await;
             let failed = finished.output.failed;
             refused = finished.refused;
-            shown.extend(described.map(|described| Shown { failed, ..described }));
+            shown.extend(described.map(|described| ShownCall { failed, ..described }));
             record.extend([script.as_str(), &finished.output.text]);
             let status = if failed { "" } else { "\n[exit code 0]" };
             store::fit_result(session, finished.output.text).await + status
@@ -113,6 +114,6 @@ pub async fn run(turn: &Turn, scripts: Vec<String>) -> Acted {
             text::fenced("", &result)
         ));
     }
-    session.state().history.push_note(reports.join("\n\n"), shown);
+    turn.conversation.push_note(reports.join("\n\n"), shown);
     Acted { record, ..Acted::default() }
 }

@@ -6,9 +6,10 @@ use futures::StreamExt;
 use super::run::Acted;
 use crate::llm::{Message, Role, ToolCall};
 use crate::policy::Action;
-use crate::session::{Kind, Shown, store};
-use crate::sys::text;
-use crate::tools::{self, Call, Content, Finished, Output, Permit, Tool, Turn, Work};
+use crate::session::{CallKind, ShownCall, store};
+use crate::text;
+use crate::tools::{self, Tool};
+use crate::turn::{Content, Finished, Output, Permit, PreparedCall, Turn, Work};
 
 const MOST_AT_ONCE: usize = 8;
 
@@ -45,7 +46,7 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    async fn run(&mut self, together: Vec<(ToolCall, Call)>) {
+    async fn run(&mut self, together: Vec<(ToolCall, PreparedCall)>) {
         let turn = self.turn;
         if let Some(reason) = skip_reason(turn, self.refused) {
             for (request, _) in together {
@@ -63,12 +64,12 @@ impl Batch<'_> {
             .await;
         for (request, shown, Finished { output, refused }) in finished {
             self.refused |= refused;
-            let shown = shown.map(|shown| Shown { failed: output.failed, ..shown });
+            let shown = shown.map(|shown| ShownCall { failed: output.failed, ..shown });
             self.record(request, output, shown).await;
         }
     }
 
-    async fn record(&mut self, request: ToolCall, output: Output, shown: Option<Shown>) {
+    async fn record(&mut self, request: ToolCall, output: Output, shown: Option<ShownCall>) {
         let session = &self.turn.session;
         self.acted.waited |= request.name == tools::PARK && !output.failed;
         self.acted.record.extend([
@@ -85,11 +86,11 @@ impl Batch<'_> {
             is_error: output.failed,
             ..Message::default()
         };
-        session.state().history.push_result(result, shown);
+        self.turn.conversation.push_result(result, shown);
     }
 }
 
-fn prepare(turn: &Turn, tools: &[Tool], request: &ToolCall) -> Call {
+fn prepare(turn: &Turn, tools: &[Tool], request: &ToolCall) -> PreparedCall {
     let name = text::one_line(&request.name, 80);
     let prepared = match (tools.iter().find(|tool| tool.spec.name == request.name), &request.fault)
     {
@@ -105,13 +106,13 @@ fn prepare(turn: &Turn, tools: &[Tool], request: &ToolCall) -> Call {
         }
     };
     prepared.unwrap_or_else(|cause| {
-        let call = Call::new(
+        let call = PreparedCall::new(
             format!("Invalid call: {name}"),
-            Kind::Other,
+            CallKind::Other,
             Action::default().automatic(),
             Invalid(cause),
         );
-        Call { input: request.arguments.clone(), checkpointed: false, ..call }
+        PreparedCall { input: request.arguments.clone(), checkpointed: false, ..call }
     })
 }
 

@@ -6,9 +6,11 @@ use parking_lot::Mutex;
 
 use super::{Voice, consult};
 use crate::llm::{self, Message, Model, Request, Role, Usage};
+use crate::session::Session;
 use crate::session::{Older, estimate_tokens, store};
-use crate::sys::text;
-use crate::tools::Turn;
+use crate::sys::Part;
+use crate::text;
+use crate::turn::Turn;
 
 const SYSTEM: &str = "You summarise a conversation between a user and a coding agent, so that the \
     agent can go on from your summary alone. Keep the user's goals and constraints, decisions, \
@@ -23,6 +25,10 @@ const SUMMARY_ATTEMPTS: usize = 4;
 #[derive(Default)]
 struct Refused(Mutex<Option<(String, u64)>>);
 
+impl Part for Refused {
+    type Scope = Session;
+}
+
 /// Before each model call: compacts the session's history, telling the user, if `request` and
 /// the reserved output come near the window or the provider has just reported an overflow.
 /// True if the history changed, so that the request must be built again.
@@ -36,12 +42,12 @@ pub async fn make_room(
     let room = room(turn, model).min(if overflowed { fixed + talk } else { u64::MAX });
     // What the system prompt and the tools leave, by our own count. Compaction cannot shrink those.
     let free = room.saturating_sub(fixed).max(room / 4);
-    let counted = talk.saturating_add(turn.session.state().history.undercount);
+    let counted = talk.saturating_add(turn.conversation.history().undercount);
     let free = if overflowed { free } else { free.saturating_mul(talk) / counted.max(1) };
     if !overflowed && talk <= free / 5 * 4 {
         return Ok(false);
     }
-    let older = turn.session.state().history.older(KEPT_MESSAGES, free / 3);
+    let older = turn.conversation.history().older(KEPT_MESSAGES, free / 3);
     let Some(older) = older else { return Ok(false) };
     // Summarising little more than the last summary, at every step, would gain nothing.
     let gain: u64 = older.messages.iter().map(|message| estimate_tokens(message)).sum();
@@ -78,7 +84,7 @@ pub async fn make_room(
 pub fn observe(turn: &Turn, request: &Request, usage: Usage) {
     let (fixed, talk) = estimate(request);
     let counted = usage.total().saturating_sub(usage.output);
-    turn.session.state().history.undercount = counted.saturating_sub(fixed + talk);
+    turn.conversation.set_undercount(counted.saturating_sub(fixed + talk));
 }
 
 /// The tokens of the system prompt with the tools, and of the messages.
@@ -92,7 +98,7 @@ fn estimate(request: &Request) -> (u64, u64) {
 
 /// `/compact`. False if there is too little to compact.
 pub async fn compact(turn: &Turn, instruction: &str) -> Result<bool, llm::Error> {
-    let history = turn.session.state().history.clone();
+    let history = turn.conversation.history();
     if history.len() < KEPT_WITH_INSTRUCTION {
         return Ok(false);
     }
@@ -158,7 +164,7 @@ fn replace(turn: &Turn, older: &Older, summary: &str, room: u64) {
         let words = text::ends(&request.text, bytes(room / 8).clamp(400, 16_000));
         note += &format!("\n\nThe user's latest request, in their words:\n{words}");
     }
-    turn.session.state().history.summarise(older, note);
+    turn.conversation.summarise(older, note);
     store::save_progress(&turn.session);
 }
 

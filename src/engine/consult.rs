@@ -4,8 +4,8 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use crate::llm::{self, Delta, Listener, Model, Reply, Request};
-use crate::sys::text;
-use crate::tools::{Event, Turn};
+use crate::text;
+use crate::turn::{Event, Turn};
 
 /// How a reply reaches the user.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,13 +40,7 @@ impl<'a> Relay<'a> {
 
     pub async fn call(&self, model: &Model, request: &Request) -> Result<Reply, llm::Error> {
         let reply = model.call(request, self).await?;
-        let session = self.turn.session.root();
-        let warning = {
-            let state = &mut *session.state();
-            state.spend.record(model, reply.usage);
-            state.spend.budget_warning(&state.config)
-        };
-        warning.into_iter().for_each(|warning| session.notify(warning));
+        self.turn.session.record_usage(model, reply.usage);
         Ok(reply)
     }
 

@@ -10,11 +10,13 @@ use serde::Deserialize;
 use super::Voice;
 use super::quality::whole_text;
 use crate::config::settings;
-use crate::context::memory::{self, CATEGORIES, Fact, Provenance};
-use crate::llm::{Deaf, Models, Request, Role};
+use crate::knowledge::memory::{self, CATEGORIES, Fact, Provenance};
+use crate::llm::{Request, Role, SilentListener};
+use crate::session::Conversation;
 use crate::session::Session;
-use crate::sys::{self, text};
-use crate::tools::Turn;
+use crate::sys::Part;
+use crate::turn::Turn;
+use crate::{sys, text};
 
 const NEW_MESSAGES: usize = 4;
 const INTERVAL: Duration = Duration::from_secs(120);
@@ -36,10 +38,14 @@ struct Proposal {
 #[derive(Default)]
 struct Progress(Mutex<(usize, Option<Instant>)>);
 
+impl Part for Progress {
+    type Scope = Conversation;
+}
+
 /// Starts an extraction in the background, if the user has opted in and one is due.
 pub fn after_turn(turn: &Turn) {
     let (session, config) = (turn.session.clone(), turn.session.config());
-    if !config.flag(&settings::MEMORY_EXTRACT) || !config.flag(&settings::MEMORY) {
+    if !config.get(&settings::MEMORY_EXTRACT) || !config.get(&settings::MEMORY) {
         return;
     }
     let Some(conversation) = unseen(&session) else { return };
@@ -56,17 +62,18 @@ pub fn after_turn(turn: &Turn) {
 /// What was said since the last extraction. The output of tools and commands is left out: a file
 /// or page could otherwise plant a fact.
 fn unseen(session: &Session) -> Option<String> {
-    let (progress, state) = (session.parts.get::<Progress>(), session.state());
+    let progress = session.conversation.parts.get::<Progress>();
+    let history = session.conversation.history();
     let (seen, began) = &mut *progress.0.lock();
-    let count = state.history.messages().count();
+    let count = history.messages().count();
     if count < *seen {
         *seen = 0;
     }
     if count - *seen < NEW_MESSAGES || began.is_some_and(|began| began.elapsed() < INTERVAL) {
         return None;
     }
-    let prompts: HashSet<_> = state.history.turns().map(|(_, prompt)| prompt).collect();
-    let said = (state.history.messages().skip(*seen))
+    let prompts: HashSet<_> = history.turns().map(|(_, prompt)| prompt).collect();
+    let said = (history.messages().skip(*seen))
         .filter(|message| message.role == Role::Assistant || prompts.contains(&*message.text));
     let lines: Vec<_> =
         said.map(|it| format!("{:?}: {}", it.role, text::ends(&it.text, 2000))).collect();
@@ -75,12 +82,12 @@ fn unseen(session: &Session) -> Option<String> {
 }
 
 async fn extract(session: &Arc<Session>, conversation: String) -> Result<(), String> {
-    let (config, choice) = (session.config(), session.state().choice.clone());
-    let model = session.shared.parts.get::<Models>().resolve(&config, &choice).await;
+    let (config, choice) = (session.config(), session.choice.get());
+    let model = session.process.models.resolve(&config, &choice).await;
     let model = model.map_err(|error| error.to_string())?;
-    let reply = model.call(&request(EXTRACT, conversation), &Deaf).await;
+    let reply = model.call(&request(EXTRACT, conversation), &SilentListener).await;
     let reply = reply.map_err(|error| error.to_string())?;
-    session.state().spend.record(&model, reply.usage);
+    session.record_usage(&model, reply.usage);
     let proposals = proposals(&reply.message.text)?;
     let learned: Vec<_> =
         proposals.iter().filter_map(|it| it.fact(session)).take(MAX_EXTRACTED).collect();

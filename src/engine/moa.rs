@@ -9,11 +9,10 @@ use tokio::time::{Instant, timeout_at};
 use super::quality::whole_text;
 use super::{Voice, instructions};
 use crate::config::settings;
-use crate::llm::{Choice, Message, Model, Models, Request};
+use crate::llm::{Choice, Message, Model, Request};
 use crate::session::{Mode, store};
-use crate::sys::text;
-use crate::tools::{Event, Turn};
-use crate::{context, policy};
+use crate::turn::{Event, Turn};
+use crate::{knowledge, policy, text};
 
 const DEFAULT_MEMBERS: usize = 4;
 const MAX_MEMBERS: usize = 16;
@@ -24,7 +23,7 @@ const WHOLE_TIME: Duration = Duration::from_secs(300);
 /// Adds the prompt and the merged answer to the history. Returns who answered, and that answer.
 pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let (session, start) = (&turn.session, Instant::now());
-    let merger = match session.config().text(&settings::MOA_AGGREGATOR) {
+    let merger = match session.config().get(&settings::MOA_AGGREGATOR).as_str() {
         "" => turn.model().await,
         named => turn.model_for(&choice(named)).await,
     };
@@ -54,7 +53,7 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let merged =
         merged.map_err(|cause| format!("{} could not merge the answers: {cause}", merger.id))?;
 
-    let history = &mut session.state().history;
+    let history = &turn.conversation;
     history.push_prompt(Message::user(prompt), Some(format!("/moa {prompt}")));
     history.push_reply(Message::assistant(&merged));
     Ok(format!("{roll}\nMerged by {}:\n\n{merged}", merger.id))
@@ -62,7 +61,8 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
 
 async fn members(turn: &Turn) -> Result<Vec<String>, String> {
     let config = turn.session.config();
-    let listed = config.text(&settings::MOA_MODELS).split([',', ';', '\n']).map(str::trim);
+    let listed = config.get(&settings::MOA_MODELS);
+    let listed = listed.split([',', ';', '\n']).map(str::trim);
     let listed: Vec<String> = listed.filter(|name| !name.is_empty()).map(Into::into).collect();
     if listed.len() > MAX_MEMBERS {
         return Err(format!("`{}` names over {MAX_MEMBERS} models", settings::MOA_MODELS.name));
@@ -70,7 +70,7 @@ async fn members(turn: &Turn) -> Result<Vec<String>, String> {
     if !listed.is_empty() {
         return Ok(listed);
     }
-    let mut providers = turn.session.shared.parts.get::<Models>().configured(&config).await;
+    let mut providers = turn.session.process.models.configured(&config).await;
     providers.sort_unstable();
     Ok(providers.into_iter().take(DEFAULT_MEMBERS).map(Into::into).collect())
 }
@@ -103,10 +103,10 @@ impl Panel<'_> {
         let session = &self.turn.session;
         // For each model anew, since their windows differ.
         let context =
-            context::assemble(session, Mode::Chat, model, self.prompt, policy::readable).await;
+            knowledge::assemble(session, Mode::Chat, model, self.prompt, policy::readable).await;
         let system = instructions::system(Mode::Chat, &session.workspace(), &context.stable);
         let question = format!("{}\n\n{}{more}", context.relevant, self.prompt);
-        let mut messages = session.state().history.for_model(model, false);
+        let mut messages = session.conversation.history().for_model(model, false);
         messages.push(Arc::new(Message::user(question.trim_start())));
         let request = Request { system: system.into(), messages, ..Request::default() };
         let reply =

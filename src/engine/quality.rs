@@ -5,11 +5,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Voice, consult};
-use crate::config::{Setting, settings};
+use crate::config::{Setting, kind, settings};
 use crate::llm::{Message, Model, Request, Stop};
 use crate::session::Session;
-use crate::sys::rank;
-use crate::tools::{Event, Turn};
+use crate::sys::Part;
+use crate::text::rank;
+use crate::turn::{Event, Turn};
 
 /// The reply of a review that finds nothing to change.
 const FINE: &str = "NO ISSUES";
@@ -33,9 +34,13 @@ pub enum Switch {
 #[derive(Default)]
 struct Switches(Mutex<[Switch; 2]>);
 
+impl Part for Switches {
+    type Scope = Session;
+}
+
 impl Pass {
     /// What decides under `Switch::Auto`.
-    pub fn setting(self) -> &'static Setting {
+    pub fn setting(self) -> &'static Setting<kind::Switch> {
         [&settings::REFINE, &settings::VERIFY][self as usize]
     }
 
@@ -51,7 +56,7 @@ impl Pass {
     fn is_due(self, session: &Session, answer: &str) -> bool {
         let config = session.config();
         let worth_it = || match self {
-            Self::Refine => answer.len() >= config.number(&settings::REFINE_MIN_BYTES),
+            Self::Refine => answer.len() >= config.get(&settings::REFINE_MIN_BYTES),
             Self::Verify => true,
         };
         match self.switch(session) {
@@ -61,7 +66,7 @@ impl Pass {
             }
             Switch::Off => false,
             Switch::On => worth_it(),
-            Switch::Auto => config.flag(self.setting()) && worth_it(),
+            Switch::Auto => config.get(self.setting()) && worth_it(),
         }
     }
 }
@@ -142,7 +147,7 @@ impl Review<'_> {
         );
         let rewrite = format!("Rewrite that answer to meet the critique. {REWRITE}");
         let mut draft = draft.to_owned();
-        for _ in 0..self.turn.session.config().number(&settings::REFINE_PASSES).clamp(1, 5) {
+        for _ in 0..self.turn.session.config().get(&settings::REFINE_PASSES).clamp(1, 5) {
             let critique = self.ask("Critique", &[&draft, &criticise], Voice::Thought).await?;
             if is_fine(&critique) {
                 break;
@@ -158,7 +163,7 @@ impl Review<'_> {
 
     async fn verify(&self, draft: &str) -> Result<String, String> {
         let config = self.turn.session.config();
-        let count = config.number(&settings::VERIFY_QUESTIONS).clamp(1, 10);
+        let count = config.get(&settings::VERIFY_QUESTIONS).clamp(1, 10);
         let pose = format!(
             "Write {count} short questions, one a line, that would test the factual claims of your last answer. Each must make sense by itself and must not give its answer away."
         );
@@ -174,7 +179,7 @@ impl Review<'_> {
         if is_fine(&verdict) {
             return Ok(draft.to_owned());
         }
-        if !config.flag(&settings::VERIFY_REWRITE) {
+        if !config.get(&settings::VERIFY_REWRITE) {
             self.turn.say(&format!("⚠️ Verification found a discrepancy:\n\n{verdict}"));
             return Ok(draft.to_owned());
         }

@@ -12,8 +12,8 @@ pub struct Repetition {
 impl Repetition {
     pub fn new(config: &Config) -> Self {
         let limit = config
-            .flag(&settings::EARLY_EXIT)
-            .then(|| config.number(&settings::EARLY_EXIT_TURNS).clamp(2, 10));
+            .get(&settings::EARLY_EXIT)
+            .then(|| config.get(&settings::EARLY_EXIT_TURNS).clamp(2, 10));
         Self { limit, last: String::new(), times: 0 }
     }
 

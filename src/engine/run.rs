@@ -8,8 +8,9 @@ use super::{blocks, calls, compaction, quality};
 use crate::config::settings;
 use crate::llm::{self, Message, Model, Reply, Request, Role, Stop};
 use crate::mcp;
-use crate::session::{Mode, Steering, Suspect, store};
-use crate::tools::{Event, Tool, Turn};
+use crate::session::{Actions, History, Mode, Steering, Suspect, store};
+use crate::tools::Tool;
+use crate::turn::{Event, Turn};
 
 pub(super) const MOST_STEPS: usize = 200;
 const OUTPUT_LIMIT: &str =
@@ -51,9 +52,9 @@ pub(super) struct Acted {
 impl Run {
     pub async fn finish(&mut self) -> Result<Ending, llm::Error> {
         let ending = self.steps().await;
-        if matches!(ending, Ok(Ending::Cancelled)) && self.mode != Mode::Chat {
+        if matches!(ending, Ok(Ending::Cancelled)) && self.mode.acts() {
             let note = "[The user stopped this turn. A command or edit may be partly done.]";
-            self.turn.session.state().history.push_note(note.to_owned(), Vec::new());
+            self.turn.conversation.push_note(note.to_owned(), Vec::new());
         }
         ending
     }
@@ -61,13 +62,14 @@ impl Run {
     async fn steps(&mut self) -> Result<Ending, llm::Error> {
         let turn = &self.turn.clone();
         let session = &turn.session;
-        let steering =
-            if self.delegated { Arc::default() } else { session.parts.get::<Steering>() };
+        // The user's corrections are meant for the conversation that they see, not for a subagent.
+        let no_steering = Steering::default();
+        let steering = if self.delegated { &no_steering } else { &session.steering };
         let mut repetition = Repetition::new(&session.config());
         let anchor = self.last_prompt();
         for step in 0..self.steps {
             turn.audience.send(Event::Pause);
-            self.hear(&steering);
+            self.hear(steering);
             store::save_progress(session);
             let relay =
                 Relay::new(turn, if self.delegated { Voice::Thought } else { Voice::Answer });
@@ -84,11 +86,14 @@ impl Run {
             let (text, requested) = (message.text.clone(), message.calls.clone());
             let silent = requested.is_empty() && text.trim().is_empty();
             if !silent {
-                session.state().history.push_reply(message);
+                turn.conversation.push_reply(message);
                 store::save_progress(session);
             }
-            let proposed =
-                if self.mode == Mode::Agent { blocks::proposed(&text) } else { Default::default() };
+            let proposed = if self.mode.spec().actions == Actions::Blocks {
+                blocks::proposed(&text)
+            } else {
+                Default::default()
+            };
             let acted = if !requested.is_empty() {
                 calls::run(turn, &tools, requested).await
             } else if !proposed.scripts.is_empty() {
@@ -131,14 +136,13 @@ impl Run {
 
     /// Puts in the history what came since the last step.
     fn hear(&self, steering: &Steering) {
-        let session = &self.turn.session;
-        let notes = std::mem::take(&mut session.state().inbox);
-        for note in notes {
+        let turn = &self.turn;
+        for note in turn.conversation.take_inbox() {
             self.turn.say(&format!("ℹ️ {}", note.lines().next().unwrap_or_default()));
-            session.state().history.push_note(note, Vec::new());
+            turn.conversation.push_note(note, Vec::new());
         }
         for message in steering.take() {
-            session.state().history.push_steering(message);
+            turn.conversation.push_steering(message);
         }
     }
 
@@ -150,7 +154,7 @@ impl Run {
     ) -> Result<(Reply, Request, Vec<Tool>), llm::Error> {
         let (turn, session) = (&self.turn, &self.turn.session);
         let mut tools = self.tools.clone();
-        if self.mode == Mode::Coder && !self.delegated {
+        if self.mode.offers_tools() && !self.delegated {
             mcp::join(session, &mut tools).await;
         }
         turn.show_notices();
@@ -158,7 +162,7 @@ impl Run {
         if compaction::make_room(turn, &self.model, &request, false).await? {
             request = self.request(&tools, anchor, None);
         }
-        let mut recoveries = 0..session.config().number(&settings::RECOVERY_ATTEMPTS);
+        let mut recoveries = 0..session.config().get(&settings::RECOVERY_ATTEMPTS);
         let (mut suspects, mut without) = (Suspect::ALL.into_iter(), None);
         let mut reply = loop {
             match relay.call(&self.model, &request).await {
@@ -172,8 +176,8 @@ impl Run {
                     }
                 }
                 Err(llm::Error::Rejected { cause, fix }) => {
-                    let history = session.state().history.clone();
-                    without = suspects.find(|suspect| history.clone().withhold(*suspect));
+                    let history = turn.conversation.history();
+                    without = suspects.find(|suspect| History::clone(&history).withhold(*suspect));
                     let Some(Suspect { name, .. }) = without else {
                         return Err(llm::Error::Rejected { cause, fix });
                     };
@@ -185,14 +189,14 @@ impl Run {
         };
         // Only now, so that a rejection for any other reason costs nothing.
         if let Some(suspect) = without {
-            session.state().history.withhold(suspect);
+            turn.conversation.withhold(suspect);
         }
         compaction::observe(turn, &request, reply.usage);
-        if self.mode == Mode::Chat {
+        if !self.mode.acts() {
             reply.message.calls.clear();
         }
         if !self.delegated {
-            let dollars = session.state().spend.dollars();
+            let dollars = session.spend().dollars();
             turn.audience.send(Event::Usage {
                 used: reply.usage.total(),
                 window: self.model.window,
@@ -203,8 +207,8 @@ impl Run {
     }
 
     fn request(&self, tools: &[Tool], anchor: &str, without: Option<Suspect>) -> Request {
-        let native_calls = self.mode == Mode::Coder;
-        let mut history = self.turn.session.state().history.clone();
+        let native_calls = self.mode.offers_tools();
+        let mut history = History::clone(&self.turn.conversation.history());
         if let Some(suspect) = without {
             history.withhold(suspect);
         }
@@ -236,13 +240,13 @@ impl Run {
             return String::new();
         }
         let messages =
-            self.turn.session.state().history.for_model(&self.model, self.mode == Mode::Coder);
+            self.turn.conversation.history().for_model(&self.model, self.mode.offers_tools());
         messages.last().map(|message| message.text.clone()).unwrap_or_default()
     }
 
     fn keep_cut_reply(&self, heard: String) {
-        if self.mode != Mode::Chat && !heard.trim().is_empty() {
-            self.turn.session.state().history.push_reply(Message::assistant(heard));
+        if self.mode.acts() && !heard.trim().is_empty() {
+            self.turn.conversation.push_reply(Message::assistant(heard));
         }
     }
 
@@ -264,7 +268,7 @@ impl Run {
         }
         let improving = quality::improve(&self.turn, &self.model, request, answer);
         if let Some(Some(better)) = self.turn.cancel.run_until_cancelled(improving).await {
-            self.turn.session.state().history.rewrite_last_reply(better);
+            self.turn.conversation.rewrite_last_reply(better);
         }
     }
 }

@@ -6,12 +6,12 @@ use serde::Deserialize;
 
 use super::instructions;
 use super::run::{Ending, Run};
-use crate::context;
 use crate::llm::{Message, Role};
 use crate::policy::{self, Action};
-use crate::session::{Kind, Mode, Session};
-use crate::sys::text;
-use crate::tools::{self, Call, Output, Permit, Tool, Turn, lenient, parameters};
+use crate::session::{CallKind, Mode, Session};
+use crate::tools::{self, Tool, lenient, parameters};
+use crate::turn::{Output, Permit, PreparedCall, Turn};
+use crate::{knowledge, text};
 
 const READING: [&str; 8] = [
     "read_file",
@@ -51,7 +51,7 @@ pub fn tool() -> Tool {
     TOOL.clone()
 }
 
-fn prepare(task: Task, _: &Arc<Session>) -> Result<Call, String> {
+fn prepare(task: Task, _: &Arc<Session>) -> Result<PreparedCall, String> {
     if task.prompt.trim().is_empty() {
         return Err("`prompt` is empty: describe the task.".to_owned());
     }
@@ -59,13 +59,16 @@ fn prepare(task: Task, _: &Arc<Session>) -> Result<Call, String> {
         "Delegating: {}",
         text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60)
     );
-    Ok(Call::new(title, Kind::Think, Action::new("@coder delegate"), move |permit: Permit| {
-        delegate(permit.turn, task.clone())
-    }))
+    Ok(PreparedCall::new(
+        title,
+        CallKind::Think,
+        Action::new("@coder delegate"),
+        move |permit: Permit| delegate(permit.turn, task.clone()),
+    ))
 }
 
 async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
-    let turn = Turn { session: parent.session.child(), ..parent.clone() };
+    let turn = Turn { conversation: Arc::default(), ..parent };
     let session = turn.session.clone();
     let granted = |tool: &Tool| {
         let name = tool.spec.name.as_str();
@@ -78,7 +81,7 @@ async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
     let tools = tools::offered(&session, None).await.into_iter().filter(granted).collect();
     let model = turn.model().await.map_err(|error| error.to_string())?;
     let context =
-        context::assemble(&session, Mode::Coder, &model, &task.prompt, policy::readable).await;
+        knowledge::assemble(&session, Mode::Coder, &model, &task.prompt, policy::readable).await;
     let stable = format!("{}\n\n{}", instructions::DELEGATED, context.stable);
     let mut run = Run {
         model,
@@ -90,9 +93,9 @@ async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
         tools,
         turn,
     };
-    session.state().history.push_prompt(Message::user(task.prompt), None);
+    run.turn.conversation.push_prompt(Message::user(task.prompt), None);
     let ending = run.finish().await.map_err(|error| format!("The subagent failed: {error}"))?;
-    let messages = session.state().history.for_model(&run.model, true);
+    let messages = run.turn.conversation.history().for_model(&run.model, true);
     let said = messages
         .iter()
         .rfind(|message| message.role == Role::Assistant && !message.text.trim().is_empty());

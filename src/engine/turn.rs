@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::run::{Ending, MOST_STEPS, Run};
 use super::{extraction, instructions, subagent};
 use crate::config::settings;
-use crate::context::{self, Assembled};
+use crate::knowledge::{self, Assembled};
 use crate::llm::{self, Message, Model};
-use crate::policy;
-use crate::session::{Mode, Session, store};
-use crate::sys;
-use crate::tools::{self, Turn, checkpoint};
+use crate::session::{Actions, Mode, Session, store};
+use crate::sys::Part;
+use crate::tools::{self, checkpoint};
+use crate::turn::Turn;
+use crate::{policy, sys};
 
 /// Answers the user's message. `typed` is what the user wrote, if a template changed it.
 pub async fn answer(
@@ -33,14 +34,14 @@ pub async fn answer(
     }
 
     checkpoint::begin(turn);
-    session.state().history.push_prompt(message, typed);
+    session.conversation.push_prompt(message, typed);
     let ending = run.finish().await.inspect_err(|_| note_failure(session));
-    match (&ending, mode) {
+    match (&ending, mode.spec().actions) {
         (Ok(Ending::Refusal), _) => checkpoint::drop_refused_turn(session).await,
         // Kept, a prompt that the provider cannot take would fail every later one too.
         (Err(llm::Error::Overflow(_) | llm::Error::Rejected { .. }), _)
-        | (Err(_) | Ok(Ending::Cancelled), Mode::Chat) => {
-            session.state().history.drop_unanswered_prompt();
+        | (Err(_) | Ok(Ending::Cancelled), Actions::None) => {
+            session.conversation.drop_unanswered_prompt();
         }
         (Ok(Ending::Answered), _) => extraction::after_turn(turn),
         _ => {}
@@ -63,7 +64,7 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
     let (turn, model, context) = brief(turn.clone(), mode, prompt).await?;
 
     let mut tools = Vec::new();
-    if mode != Mode::Chat {
+    if mode.acts() {
         check_rules(session).await;
         tools = tools::offered(session, Some(subagent::tool())).await;
     }
@@ -71,7 +72,7 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
         model,
         system: instructions::system(mode, &session.workspace(), &context.stable).into(),
         relevant: context.relevant,
-        steps: session.config().number(&settings::MAX_TURNS).min(MOST_STEPS),
+        steps: session.config().get(&settings::MAX_TURNS).min(MOST_STEPS),
         delegated: false,
         mode,
         tools,
@@ -84,6 +85,10 @@ async fn prepare(turn: &Turn, mode: Mode, prompt: &str) -> Result<(Run, String),
 #[derive(Default)]
 struct Failed(AtomicBool);
 
+impl Part for Failed {
+    type Scope = Session;
+}
+
 fn note_failure(session: &Session) {
     session.parts.get::<Failed>().0.store(true, Ordering::Relaxed);
 }
@@ -94,13 +99,13 @@ async fn reload_after_failure(session: &Session) {
     if failed.is_some_and(|failed| failed.0.swap(false, Ordering::Relaxed)) {
         let old = session.config();
         let new = sys::blocking(move || old.reloaded()).await;
-        session.state().config = Arc::new(new);
+        session.config.set(Arc::new(new));
     }
 }
 
 /// Reading the rules notifies of their faults, which a first turn explains even if it calls no tool.
 async fn check_rules(session: &Arc<Session>) {
-    if session.state().history.is_empty() {
+    if session.conversation.history().is_empty() {
         let session = session.clone();
         sys::blocking(move || drop(policy::Rules::load(&session))).await;
     }
@@ -114,7 +119,7 @@ async fn brief(
 ) -> Result<(Turn, Model, Assembled), llm::Error> {
     let mut model = turn.model().await?;
     let mut context =
-        context::assemble(&turn.session, mode, &model, prompt, policy::readable).await;
+        knowledge::assemble(&turn.session, mode, &model, prompt, policy::readable).await;
     if context.choice.model.is_some() || context.choice.effort.is_some() {
         let choice = &mut Arc::make_mut(&mut turn.overrides).choice;
         choice.model = choice.model.take().or(context.choice.model.take());
@@ -122,7 +127,7 @@ async fn brief(
         let usual = std::mem::replace(&mut model, turn.model().await?);
         if model.window != usual.window {
             context =
-                context::assemble(&turn.session, mode, &model, prompt, policy::readable).await;
+                knowledge::assemble(&turn.session, mode, &model, prompt, policy::readable).await;
         }
     }
     Ok((turn, model, context))

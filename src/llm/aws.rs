@@ -7,7 +7,7 @@ use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4;
 
-use crate::config::{Config, remember_secret};
+use crate::config::Config;
 use crate::sys::fs;
 
 const MAX_FILE: u64 = 1 << 20;
@@ -30,7 +30,7 @@ pub fn credentials(config: &Config) -> Result<Credentials, String> {
         let mut profile = profile(config);
         found = names.map(|name| profile.remove(&name.to_lowercase()));
     }
-    found.iter().flatten().for_each(|secret| remember_secret(secret));
+    found.iter().flatten().for_each(|secret| config.redactor.remember_login(secret));
     match found {
         [Some(id), Some(secret), token] => Ok(Credentials::new(id, secret, token, None, "chatcli")),
         _ => Err(format!(

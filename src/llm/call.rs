@@ -16,8 +16,9 @@ use super::fault::{Fault, Kind};
 use super::retry::Backoff;
 use super::wire::{self, Draft, Wire};
 use super::{Error, Listener, Model, Reply, Request, aws};
-use crate::config::{YEAR, http, settings};
-use crate::sys::text;
+use crate::config::{YEAR, settings};
+use crate::net::http;
+use crate::text;
 
 const MAX_ERROR_BODY: usize = 64 << 10;
 const USAGE_PATIENCE: Duration = Duration::from_secs(3);
@@ -90,7 +91,7 @@ impl Model {
         draft: &mut Draft<'_>,
         listener: &dyn Listener,
     ) -> Result<(), Fault> {
-        let idle = Some(self.config.duration(&settings::STREAM_IDLE)).filter(|d| !d.is_zero());
+        let idle = Some(self.config.get(&settings::STREAM_IDLE)).filter(|d| !d.is_zero());
         let idle = idle.unwrap_or(YEAR);
         let silent =
             || Fault::new(Kind::Passing, format!("sent nothing for {}", text::spoken(idle)));

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::providers::{self, Provider};
 use super::wire::Wire;
 use super::{Error, aws};
-use crate::config::profiles::{self, Profile};
-use crate::config::secrets::{self, Entry, Stored};
-use crate::config::{Config, Source, remember_secret, settings};
+use crate::auth::profiles::{self, Profile};
+use crate::auth::vault::{Entry, Stored};
+use crate::config::{Config, Source, settings};
 use crate::sys;
 
 /// Which providers have credentials, as far as can be told without opening the keychain.
@@ -75,7 +75,7 @@ impl<'a> Logins<'a> {
 
     pub fn origin_without_login(&self, provider: &Provider) -> Option<Origin> {
         let (config, variable) = (self.config, provider.key_variable);
-        let named = config.text(&settings::PROVIDER).eq_ignore_ascii_case(provider.name);
+        let named = config.get(&settings::PROVIDER).eq_ignore_ascii_case(provider.name);
         let keyless = provider.works_keyless(config);
         let signs = provider.wire == Wire::Converse && (keyless || named);
         if self.original(provider).is_some() {
@@ -142,7 +142,7 @@ impl<'a> Logins<'a> {
         if let (Some(entry), Some(origin)) =
             (self.stored.own.get(provider.name), self.origin(provider))
         {
-            let cause = match secrets::open(self.config, provider.name, entry).await {
+            let cause = match self.config.vault().open(provider.name, entry).await {
                 Ok(Some(key)) => return Ok((Credential::Key(key), origin)),
                 Ok(None) => "it is no longer in the OS keychain".into(),
                 Err(cause) => cause,
@@ -158,7 +158,7 @@ impl<'a> Logins<'a> {
         }
         let key = |key: &str| {
             // Its source may hold more secrets than are masked.
-            remember_secret(key);
+            self.config.redactor.remember_variable(key);
             Credential::Key(key.to_owned())
         };
         let origin = other.ok_or_else(|| self.missing(Some(provider)))?;

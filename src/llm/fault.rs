@@ -6,10 +6,12 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
 use super::{Error, Model, Origin, rate_limits};
-use crate::config::{http, redact};
-use crate::sys::text;
+use crate::net::http;
+use crate::text;
 
 const MAX_REASON: usize = 400;
+/// Far more is kept than is shown, so that a secret is masked before it can be cut in two.
+const MAX_UNMASKED_REASON: usize = 16 << 10;
 const DAMAGED: &str = "sent a damaged event";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -142,9 +144,9 @@ impl Fault {
         let said = places.iter().find_map(|place| json.pointer(place)?.as_str());
         let said = said.unwrap_or(if raw.trim_start().starts_with('<') { "" } else { &raw });
         let upstream = json["error"]["metadata"]["raw"].as_str().unwrap_or_default();
-        let reason = text::one_line(&redact(&format!("{said} {upstream}")), MAX_REASON);
+        let reason = text::one_line(&format!("{said} {upstream}"), MAX_UNMASKED_REASON);
         let code = json["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
-        let lower = reason.to_lowercase();
+        let lower = text::head(&reason, MAX_REASON).to_lowercase();
         let kind = kind(status.or(code), &raw.to_lowercase(), &lower);
         let what = match status.and_then(|status| reqwest::StatusCode::from_u16(status).ok()) {
             Some(status) if reason.is_empty() => format!("answered {status}"),
@@ -162,7 +164,7 @@ impl Fault {
     /// Whether the provider's words are about an image, or about the bytes of a request that is
     /// `mostly_images`.
     pub fn blames_an_image(&self, mostly_images: bool) -> bool {
-        let what = self.what.to_lowercase();
+        let what = text::head(&self.what, MAX_REASON).to_lowercase();
         match self.kind {
             Kind::Key | Kind::Quota => false,
             Kind::Overflow => mostly_images && self.status == Some(413),
@@ -173,7 +175,8 @@ impl Fault {
     }
 
     pub fn cause(&self, model: &Model) -> String {
-        format!("{} {}", model.provider.name, self.what.trim_end_matches('.'))
+        let what = text::one_line(&model.config.redact(&self.what), MAX_REASON);
+        format!("{} {}", model.provider.name, what.trim_end_matches('.'))
     }
 
     /// One line with the cause and the fix.
@@ -228,7 +231,8 @@ impl Fault {
             }
             _ => "Try another `/model` or `/newsession`".into(),
         };
-        let [cause, fix] = [self.cause(model), fix].map(|words| redact(&words).into_owned());
+        let cause = self.cause(model);
+        let fix = model.config.redact(&fix).into_owned();
         let line = format!("{cause}. {fix}.");
         match self.kind {
             Kind::Key => Error::Credentials(line),

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::catalog;
 use super::fault::{Fault, Kind};
 use super::wire::Wire;
-use super::{Error, Model, Models, Provider};
-use crate::config::{Config, http};
+use super::{Error, Model, Models, Provider, catalog};
+use crate::config::Config;
+use crate::net::http;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 16 << 20;

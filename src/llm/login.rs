@@ -11,9 +11,10 @@ use uuid::Uuid;
 
 use super::endpoint::Endpoint;
 use super::providers;
-use crate::config::browser::Callback;
-use crate::config::{Config, http, settings};
-use crate::sys::text;
+use crate::config::{Config, settings};
+use crate::net::browser::Callback;
+use crate::net::http;
+use crate::text;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 64 << 10;
@@ -49,7 +50,7 @@ pub async fn github(config: &Config, show: impl FnOnce(&str, &str)) -> Result<St
         "the device login needs a GitHub OAuth app of your own: set CHATCLI_COPILOT_CLIENT_ID to \
          its client id. Or give a token, here or in GITHUB_COPILOT_TOKEN",
     )?;
-    let (client, server) = (http::client(config)?, config.text(&settings::GITHUB_URL));
+    let (client, server) = (http::client(config)?, config.get(&settings::GITHUB_URL));
     let post = |path: &str| client.post(format!("{}/login/{path}", server.trim_end_matches('/')));
     let device =
         ask(post("device/code").form(&[("client_id", id), ("scope", "read:user")])).await?;

@@ -98,9 +98,9 @@ pub trait Listener: Send + Sync {
 }
 
 /// For a reply that nobody watches.
-pub struct Deaf;
+pub struct SilentListener;
 
-impl Listener for Deaf {
+impl Listener for SilentListener {
     fn hear(&self, _: Delta<'_>) {}
 
     fn room(&self) -> BoxFuture<'_, ()> {

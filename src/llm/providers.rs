@@ -2,7 +2,7 @@
 
 use super::wire::Wire;
 use crate::config::{Config, switch};
-use crate::sys::text;
+use crate::text;
 
 pub struct Provider {
     pub name: &'static str,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use reqwest::header::HeaderMap;
 
 use super::Models;
-use crate::sys::text;
+use crate::text;
 
 #[derive(Clone)]
 pub struct RateLimit {

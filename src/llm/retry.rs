@@ -23,8 +23,8 @@ pub(super) struct Backoff<'a> {
 
 impl<'a> Backoff<'a> {
     pub fn new(model: &'a Model, listener: &'a dyn Listener) -> Self {
-        let left = model.config.number(&settings::MAX_RETRIES).min(MOST_RETRIES);
-        let next = model.config.duration(&settings::INITIAL_BACKOFF).min(LONGEST_BACKOFF);
+        let left = model.config.get(&settings::MAX_RETRIES).min(MOST_RETRIES);
+        let next = model.config.get(&settings::INITIAL_BACKOFF).min(LONGEST_BACKOFF);
         Self { model, listener, left, next }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Model, Usage};
-use crate::config::{Config, amount, settings};
+use crate::config::{Config, settings};
 
 /// What a session has used, by `Model::id`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -57,8 +57,8 @@ impl Spend {
 
     /// A notice once the cost nears the user's budget, and another once it is past it.
     pub fn budget_warning(&self, config: &Config) -> Option<String> {
-        let budget = amount(config.text(&settings::BUDGET))?;
-        let share = config.parsed(&settings::BUDGET_WARNING, amount);
+        let budget = config.get(&settings::BUDGET)?;
+        let share = config.get(&settings::BUDGET_WARNING);
         let share = if share > 1.0 { share / 100.0 } else { share };
         let stand = match self.known_dollars() {
             spent if budget <= 0.0 || spent < budget * share => return None,

@@ -19,7 +19,7 @@ use super::log::Log;
 use super::sse::Sse;
 use super::stdio::Child;
 use crate::config::Config;
-use crate::sys::text;
+use crate::text;
 
 /// How long a server gets to end by itself once its input has.
 const GRACE: Duration = Duration::from_millis(250);

@@ -31,7 +31,7 @@ struct Listed {
 impl File {
     /// A missing file names no servers. A blank one, as in the middle of a save, is `None`. Blocks.
     pub fn read(config: &Config) -> Result<Option<Self>, String> {
-        let path = config.path(&settings::MCP_CONFIG);
+        let path = config.get(&settings::MCP_CONFIG);
         let listed = match fs::optional(fs::read_text(&path, MAX_BYTES)) {
             Ok(None) => Ok(Vec::new()),
             Ok(Some(text)) if text.trim().is_empty() => return Ok(None),

@@ -21,8 +21,9 @@ use super::entry::Remote;
 use super::link::{Failure, Inbox};
 use super::oauth::Login;
 use super::{message, streams};
-use crate::config::{Config, http};
-use crate::sys::text;
+use crate::config::Config;
+use crate::net::http;
+use crate::text;
 
 const SESSION_ID: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";

@@ -22,7 +22,7 @@ use tokio_util::task::TaskTracker;
 use super::entry::Entry;
 use super::log::Log;
 use super::message::{MAX_BYTES, NO_CODE};
-use crate::sys::text;
+use crate::text;
 
 const MAX_TOOLS: usize = 2000;
 const MAX_PAGES: usize = 200;

@@ -5,16 +5,16 @@ use std::collections::{BTreeSet, VecDeque};
 
 use parking_lot::Mutex;
 
-use crate::config::redact;
-use crate::sys::text;
+use crate::auth::Redactor;
+use crate::text;
 
 const MAX_LINES: usize = 200;
 const MAX_LINE_BYTES: usize = 1000;
 /// A shorter value, such as `1` or `on`, is no secret, and masking it would garble the log.
 const MIN_SECRET_BYTES: usize = 3;
 
-#[derive(Default)]
 pub struct Log {
+    redactor: Redactor,
     lines: Mutex<VecDeque<String>>,
     /// Longest first, so that one inside another leaves nothing of the longer.
     secrets: Mutex<BTreeSet<(Reverse<usize>, String)>>,
@@ -24,6 +24,10 @@ impl Log {
     /// Far more than is kept of a line, so that a secret is masked before it can be cut in two.
     pub const MAX_READ_BYTES: usize = 16 << 10;
 
+    pub fn new(redactor: Redactor) -> Self {
+        Self { redactor, lines: Mutex::default(), secrets: Mutex::default() }
+    }
+
     pub fn hide(&self, secret: &str) {
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
         self.secrets.lock().extend(lines.map(|line| (Reverse(line.len()), line.to_owned())));
@@ -32,9 +36,10 @@ impl Log {
     /// The text as one bounded line without the secrets.
     pub fn masked(&self, text: &str) -> String {
         let (secrets, text) = (self.secrets.lock(), text::head(text, Self::MAX_READ_BYTES));
-        let masked = secrets
-            .iter()
-            .fold(redact(text).into_owned(), |text, (_, secret)| text.replace(secret, "***"));
+        let masked =
+            secrets.iter().fold(self.redactor.redact(text).into_owned(), |text, (_, secret)| {
+                text.replace(secret, "***")
+            });
         text::head(masked.trim_end(), MAX_LINE_BYTES).replace(char::is_control, " ")
     }
 

@@ -6,7 +6,7 @@ use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProtocolVersion, RequestId, ServerJsonRpcMessage};
 use serde_json::{Value, json};
 
-use crate::sys::text;
+use crate::text;
 
 pub const MAX_BYTES: usize = 16 << 20;
 pub const TOO_LONG: &str = "its reply is over the limit of 16 MiB";

@@ -34,7 +34,8 @@ use tokio_util::task::TaskTracker;
 pub use toolbox::{join, tools_of};
 
 use crate::config::{Config, settings};
-use crate::session::{Session, Shared};
+use crate::session::{Process, Session};
+use crate::sys::Part;
 use crate::sys::{self, watch};
 
 /// The servers of the user's file, which all sessions share.
@@ -52,6 +53,10 @@ struct Configured {
     closed: CancellationToken,
 }
 
+impl Part for Configured {
+    type Scope = Process;
+}
+
 /// The servers that end with one session: the editor's, and those that name its folder.
 #[derive(Default)]
 struct Own {
@@ -60,14 +65,18 @@ struct Own {
     pool: Pool,
 }
 
+impl Part for Own {
+    type Scope = Session;
+}
+
 /// After `initialize` is answered: starts the configured servers in the background.
-pub fn start(shared: &Arc<Shared>) {
+pub fn start(process: &Arc<Process>) {
     /// `session/new` comes next, and should not have to share the processor with them.
     const HEAD_START: Duration = Duration::from_millis(50);
-    let shared = shared.clone();
+    let process = process.clone();
     tokio::spawn(async move {
         tokio::time::sleep(HEAD_START).await;
-        configured(&shared).await;
+        configured(&process).await;
     });
 }
 
@@ -97,49 +106,49 @@ pub fn attach(session: &Arc<Session>, servers: Vec<Value>) {
 }
 
 /// At exit: ends every server.
-pub async fn stop(shared: &Arc<Shared>) {
-    let configured = shared.parts.get::<Configured>();
+pub async fn stop(process: &Arc<Process>) {
+    let configured = process.parts.get::<Configured>();
     configured.closed.cancel();
-    shared.sessions().iter().for_each(|session| session.closed.cancel());
+    process.sessions().iter().for_each(|session| session.closed.cancel());
     configured.tasks.close();
     let _ = tokio::time::timeout(Duration::from_millis(500), configured.tasks.wait()).await;
 }
 
 /// The servers that a session sees. One of its own hides a shared one of the same name.
 pub async fn servers(session: &Arc<Session>) -> Vec<Arc<Server>> {
-    let mut servers = configured(&session.shared).await.pool.servers();
+    let mut servers = configured(&session.process).await.pool.servers();
     let own = own(session).pool.servers();
-    servers.retain(|shared| own.iter().all(|own| own.entry.name != shared.entry.name));
+    servers.retain(|process| own.iter().all(|own| own.entry.name != process.entry.name));
     servers.extend(own);
     servers
 }
 
 /// Starts one of the session's `servers` afresh, or stops it.
 pub fn switch(session: &Arc<Session>, name: &str, on: bool) -> Option<Arc<Server>> {
-    let (own, configured) = (own(session), session.shared.parts.get::<Configured>());
+    let (own, configured) = (own(session), session.process.parts.get::<Configured>());
     (own.pool.switch(name, on, &session_host(session)))
-        .or_else(|| configured.pool.switch(name, on, &configured.host(&session.shared)))
+        .or_else(|| configured.pool.switch(name, on, &configured.host(&session.process)))
 }
 
 /// Follows the file as it is now. If it cannot be read, the servers run on as they are.
-pub async fn reload(shared: &Arc<Shared>) {
-    let (configured, config) = (shared.parts.get::<Configured>(), shared.config.clone());
+pub async fn reload(process: &Arc<Process>) {
+    let (configured, config) = (process.parts.get::<Configured>(), process.config.clone());
     let _reading = configured.reading.lock().await;
     let read = sys::blocking(move || File::read(&config)).await;
     *configured.problem.lock() = read.as_ref().err().cloned();
     if let Ok(Some(file)) = read {
-        let mut entries = file.entries(&shared.config, None);
+        let mut entries = file.entries(&process.config, None);
         entries.retain(|entry| !entry.per_session);
-        configured.pool.apply(entries, &configured.host(shared));
+        configured.pool.apply(entries, &configured.host(process));
         *configured.file.lock() = Arc::new(file);
         let active = |session: &Arc<Session>| session.parts.existing::<Own>().is_some();
-        shared.sessions().into_iter().filter(active).for_each(|session| drop(own(&session)));
+        process.sessions().into_iter().filter(active).for_each(|session| drop(own(&session)));
     }
 }
 
 /// Why the file was not understood when it was last read.
-pub fn file_problem(shared: &Shared) -> Option<String> {
-    shared.parts.get::<Configured>().problem.lock().clone()
+pub fn file_problem(process: &Process) -> Option<String> {
+    process.parts.get::<Configured>().problem.lock().clone()
 }
 
 /// The file's entries, for the current directory. Starts nothing. Blocks.
@@ -161,18 +170,18 @@ pub fn problems(config: &Config) -> Vec<String> {
 }
 
 /// On first use, reads the file and starts to follow it.
-async fn configured(shared: &Arc<Shared>) -> Arc<Configured> {
-    let configured = shared.parts.get::<Configured>();
+async fn configured(process: &Arc<Process>) -> Arc<Configured> {
+    let configured = process.parts.get::<Configured>();
     let follow = async || {
-        let (weak, runtime) = (Arc::downgrade(shared), tokio::runtime::Handle::current());
+        let (weak, runtime) = (Arc::downgrade(process), tokio::runtime::Handle::current());
         let changed = move || {
-            if let Some(shared) = weak.upgrade() {
-                runtime.spawn(async move { reload(&shared).await });
+            if let Some(process) = weak.upgrade() {
+                runtime.spawn(async move { reload(&process).await });
             }
         };
-        let path = shared.config.path(&settings::MCP_CONFIG);
+        let path = process.config.get(&settings::MCP_CONFIG);
         let watch = sys::blocking(|| watch::watch(vec![path], changed)).await;
-        reload(shared).await;
+        reload(process).await;
         watch
     };
     configured.watch.get_or_init(follow).await;
@@ -184,9 +193,9 @@ fn own(session: &Arc<Session>) -> Arc<Own> {
     let own = session.parts.get::<Own>();
     let mut sources = own.sources.lock();
     let (editors, followed) = &mut *sources;
-    let file = session.shared.parts.get::<Configured>().file.lock().clone();
+    let file = session.process.parts.get::<Configured>().file.lock().clone();
     if !followed.as_ref().is_some_and(|followed| Arc::ptr_eq(followed, &file)) {
-        let mut entries = file.entries(&session.shared.config, Some(&session.workspace().cwd));
+        let mut entries = file.entries(&session.process.config, Some(&session.workspace().cwd));
         entries
             .retain(|entry| entry.per_session && editors.iter().all(|own| own.name != entry.name));
         entries.extend(editors.iter().cloned());
@@ -198,14 +207,14 @@ fn own(session: &Arc<Session>) -> Arc<Own> {
 }
 
 fn session_host(session: &Session) -> Host {
-    let host = session.shared.parts.get::<Configured>().host(&session.shared);
+    let host = session.process.parts.get::<Configured>().host(&session.process);
     Host { closed: session.closed.clone(), ..host }
 }
 
 impl Configured {
-    fn host(&self, shared: &Shared) -> Host {
+    fn host(&self, process: &Process) -> Host {
         Host {
-            config: shared.config.clone(),
+            config: process.config.clone(),
             tasks: self.tasks.clone(),
             closed: self.closed.clone(),
         }

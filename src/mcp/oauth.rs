@@ -11,9 +11,13 @@ use url::Url;
 
 use super::entry::{Endpoint, Entry};
 use super::link::explain;
-use crate::config::browser::{self, Callback};
-use crate::config::{Config, http, profiles, remember_secret, secrets, settings};
-use crate::sys::{self, fs, text};
+use crate::auth::profiles;
+use crate::auth::vault;
+use crate::config::{Config, settings};
+use crate::net::browser::{self, Callback};
+use crate::net::http;
+use crate::sys::{self, fs};
+use crate::text;
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
@@ -60,7 +64,7 @@ fn secret_name(server: &str) -> String {
 impl Login {
     /// Ours, else the original's, if it was made for this address.
     pub async fn load(config: &Config, entry: &Entry, url: &Url) -> Result<Option<Self>, String> {
-        let login = match secrets::get(config, &secret_name(&entry.name)).await? {
+        let login = match config.vault().get(&secret_name(&entry.name)).await? {
             Some(json) => serde_json::from_str(&json).ok(),
             // The original knows only the file's servers.
             None if entry.from_editor => None,
@@ -69,7 +73,7 @@ impl Login {
         let fits = |login: &Self| {
             Url::parse(&login.resource).is_ok_and(|own| own.origin() == url.origin())
         };
-        Ok(login.filter(fits).inspect(Self::hide))
+        Ok(login.filter(fits).inspect(|login| login.hide(config)))
     }
 
     async fn of_original(
@@ -79,9 +83,11 @@ impl Login {
     ) -> Result<Option<Self>, String> {
         let server = &entry.name;
         let (stamp, details) = (stamp(config, server), side_file(config, server, "json"));
-        let (dir, id, url) = (config.path(&settings::AUTH_DIR), secret_name(server), url.clone());
+        let redactor = config.redactor.clone();
+        let (dir, id, url) = (config.get(&settings::AUTH_DIR), secret_name(server), url.clone());
         sys::blocking(move || {
-            let profiles = if stamp.exists() { Vec::new() } else { profiles::read(&dir)? };
+            let profiles =
+                if stamp.exists() { Vec::new() } else { profiles::read(&dir, &redactor)? };
             let Some(profile) = profiles.into_iter().find(|profile| profile.id == id) else {
                 return Ok(None);
             };
@@ -103,8 +109,11 @@ impl Login {
         .await
     }
 
-    fn hide(&self) {
-        self.refresh.iter().chain([&self.access]).for_each(|secret| remember_secret(secret));
+    fn hide(&self, config: &Config) {
+        self.refresh
+            .iter()
+            .chain([&self.access])
+            .for_each(|secret| config.redactor.remember_login(secret));
     }
 
     pub fn is_due(&self) -> bool {
@@ -167,10 +176,10 @@ impl Login {
             status => return Err(failed(format!("HTTP {status}"))),
         }
         let tokens = serde_json::from_slice(&http::body(response, MAX_REPLY_BYTES).await);
-        Ok(self.with_tokens(&tokens.unwrap_or_default()))
+        Ok(self.with_tokens(config, &tokens.unwrap_or_default()))
     }
 
-    fn with_tokens(self, tokens: &Value) -> Option<Self> {
+    fn with_tokens(self, config: &Config, tokens: &Value) -> Option<Self> {
         let life = tokens["expires_in"].as_i64().filter(|seconds| *seconds > 0);
         let login = Self {
             access: tokens["access_token"].as_str()?.to_owned(),
@@ -179,11 +188,12 @@ impl Login {
                 .map(|life| Timestamp::now().as_second().saturating_add(life - 30.min(life / 2))),
             ..self
         };
-        Some(login).inspect(Self::hide)
+        login.hide(config);
+        Some(login)
     }
 
-    async fn save(&self, config: &Config, server: &str) -> Result<secrets::Place, String> {
-        secrets::set(config, &secret_name(server), &json!(self).to_string()).await
+    async fn save(&self, config: &Config, server: &str) -> Result<vault::Place, String> {
+        config.vault().set(&secret_name(server), &json!(self).to_string()).await
     }
 }
 
@@ -197,7 +207,7 @@ pub async fn login(config: &Config, entry: &Entry, tell: impl Fn(&str)) -> Resul
             return Err(format!("`{name}` is a program, and takes its credentials from its `env`"));
         }
     };
-    let port = u16::try_from(config.number(&settings::MCP_OAUTH_PORT)).unwrap_or_default();
+    let port = u16::try_from(config.get(&settings::MCP_OAUTH_PORT)).unwrap_or_default();
     let callback = match Callback::bind(port, "/callback").await {
         Ok(callback) => callback,
         Err(_) => Callback::bind(0, "/callback").await.map_err(|error| error.to_string())?,
@@ -244,18 +254,20 @@ pub async fn login(config: &Config, entry: &Entry, tell: impl Fn(&str)) -> Resul
         client_secret: client.client_secret,
         ..Login::default()
     };
-    let login = login.with_tokens(&json!(tokens)).ok_or("the server issued no token")?;
+    let login = login.with_tokens(config, &json!(tokens)).ok_or("the server issued no token")?;
     let place = login.save(config, name).await?;
     touch_stamp(config, name).await?;
     Ok(format!("Logged in to `{name}`. The token is in {place}."))
 }
 
 pub async fn logout(config: &Config, server: &str) -> Result<String, String> {
-    let (dir, id) = (config.path(&settings::AUTH_DIR), secret_name(server));
-    let (stamp, deleted) = (stamp(config, server), secrets::delete(config, &id).await?);
+    let (dir, id) = (config.get(&settings::AUTH_DIR), secret_name(server));
+    let (stamp, deleted) = (stamp(config, server), config.vault().delete(&id).await?);
+    let redactor = config.redactor.clone();
     let original = move || {
         !stamp.exists()
-            && profiles::read(&dir).is_ok_and(|all| all.iter().any(|profile| profile.id == id))
+            && profiles::read(&dir, &redactor)
+                .is_ok_and(|all| all.iter().any(|profile| profile.id == id))
     };
     if !deleted && !sys::blocking(original).await {
         return Ok(format!("There is no login to `{server}`."));

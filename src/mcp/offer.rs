@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::session::Kind;
-use crate::sys::text;
+use crate::session::CallKind;
+use crate::text;
 
 const MAX_DESCRIPTION_BYTES: usize = 4096;
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
@@ -14,7 +14,7 @@ pub struct Offer {
     pub name: String,
     pub description: String,
     pub schema: Value,
-    pub kind: Kind,
+    pub kind: CallKind,
     /// What it adds to a request.
     pub bytes: usize,
 }
@@ -36,10 +36,10 @@ impl Offer {
         let description = text::head(description.trim(), MAX_DESCRIPTION_BYTES).to_owned();
         let hint = |hint: &str| tool["annotations"][hint].as_bool();
         let kind = match (hint("readOnlyHint"), hint("openWorldHint"), hint("destructiveHint")) {
-            (Some(true), Some(true), _) => Kind::Fetch,
-            (Some(true), ..) => Kind::Read,
-            (Some(false), ..) | (.., Some(true)) => Kind::Edit,
-            _ => Kind::Other,
+            (Some(true), Some(true), _) => CallKind::Fetch,
+            (Some(true), ..) => CallKind::Read,
+            (Some(false), ..) | (.., Some(true)) => CallKind::Edit,
+            _ => CallKind::Other,
         };
         let bytes = name.len() + description.len() + schema_bytes;
         Ok(Self { name, description, schema, kind, bytes })

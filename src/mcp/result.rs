@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::message;
-use crate::sys::text;
-use crate::tools::{Output, image};
+use crate::text;
+use crate::tools::image;
+use crate::turn::Output;
 
 const MAX_IMAGES: usize = 8;
 

@@ -75,7 +75,10 @@ impl Server {
 
     /// Takes the place and the log of `previous`. Connects in the background if `wanted`.
     pub fn new(entry: Entry, previous: Option<&Self>, wanted: bool, host: &Host) -> Arc<Self> {
-        let log = previous.map_or_else(Arc::default, |previous| previous.log.clone());
+        let log = match previous {
+            Some(previous) => previous.log.clone(),
+            None => Arc::new(Log::new(host.config.redactor.clone())),
+        };
         entry.secrets.iter().for_each(|secret| log.hide(secret));
         let phase = match (wanted, entry.enabled) {
             (true, _) => Phase::Starting,

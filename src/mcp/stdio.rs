@@ -21,7 +21,7 @@ use super::log::Log;
 use super::{message, streams};
 use crate::config::Config;
 use crate::sys::process::Group;
-use crate::sys::text;
+use crate::text;
 use crate::tools::child;
 
 pub struct Child {

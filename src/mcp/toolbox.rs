@@ -14,9 +14,12 @@ use super::server::{Phase, Server};
 use crate::config::settings;
 use crate::llm::ToolSpec;
 use crate::policy::Action;
-use crate::session::{Kind, Session};
-use crate::sys::{self, rank, text};
-use crate::tools::{self, Call, Content, Event, Output, Permit, Tool, names};
+use crate::session::{CallKind, Session};
+use crate::sys;
+use crate::sys::Part;
+use crate::text::{self, rank};
+use crate::tools::{self, Tool, names};
+use crate::turn::{Content, Event, Output, Permit, PreparedCall};
 
 /// Past either, schemas are sent only for the tools that the model has looked up.
 const MAX_LISTED: usize = 40;
@@ -37,6 +40,10 @@ struct Toolbox {
     found: Mutex<Vec<String>>,
 }
 
+impl Part for Toolbox {
+    type Scope = Session;
+}
+
 #[derive(Default)]
 struct Built {
     /// Each with its server's name.
@@ -47,17 +54,15 @@ struct Built {
 /// Before each model call of a run: adds the servers' tools, and removes those they override.
 pub async fn join(session: &Arc<Session>, tools: &mut Vec<Tool>) {
     let (servers, toolbox) = (super::servers(session).await, session.parts.get::<Toolbox>());
-    if let Some(problem) = super::file_problem(&session.shared) {
+    if let Some(problem) = super::file_problem(&session.process) {
         session.notify(format!("The file of MCP servers was not loaded. {problem}"));
     }
     let first = (!toolbox.has_waited.swap(true, Ordering::Relaxed)).then(Instant::now);
     for server in &servers {
         let mut state = server.state();
         if state.phase == Phase::Starting && state.offers.is_empty() {
-            let patience = session
-                .config()
-                .duration(&settings::MCP_START_WAIT)
-                .min(server.entry.start_timeout * 2);
+            let patience =
+                session.config().get(&settings::MCP_START_WAIT).min(server.entry.start_timeout * 2);
             let _ = timeout_at(first.unwrap_or(server.born) + patience, server.settled()).await;
             state = server.state();
             if state.phase == Phase::Starting && state.notice.is_none() {
@@ -171,7 +176,7 @@ fn tool(name: String, server: &Server, offer: &Offer) -> Tool {
             let (server, own_name) = (server.clone(), own_name.clone());
             let work =
                 move |permit| run(permit, server.clone(), own_name.clone(), arguments.clone());
-            Ok(Call::new(title, kind, action.clone(), work).timeout(limit))
+            Ok(PreparedCall::new(title, kind, action.clone(), work).timeout(limit))
         },
     )
 }
@@ -236,7 +241,12 @@ fn look_up(tools: &[(String, Tool)]) -> Tool {
         let title = format!("Finding tools: {}", text::one_line(&query, 80));
         let specs = specs.clone();
         let work = move |permit| make_callable(permit, specs.clone(), query.clone());
-        Ok(Call::new(title, Kind::Search, Action::new("@tools describe").automatic(), work))
+        Ok(PreparedCall::new(
+            title,
+            CallKind::Search,
+            Action::new("@tools describe").automatic(),
+            work,
+        ))
     })
 }
 

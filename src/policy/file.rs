@@ -6,8 +6,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::Decision;
-use crate::config::{Config, trust::POLICY_FILE};
+use crate::config::Config;
 use crate::sys::fs;
+use crate::trust::POLICY_FILE;
 
 const MAX_FILE: u64 = 4 << 20;
 const MAX_PATTERN: usize = 500;

@@ -20,7 +20,7 @@ pub use rules::{Decision, EXEC, Rules};
 pub use sandbox::Confinement;
 
 use crate::session::Session;
-use crate::sys::blocking;
+use crate::sys::{Part, blocking};
 
 /// What becomes of an action that no rule allows.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -44,8 +44,15 @@ pub struct Choices {
     stopped: Option<String>,
 }
 
+#[derive(Default)]
+struct SessionChoices(Arc<Mutex<Choices>>);
+
+impl Part for SessionChoices {
+    type Scope = Session;
+}
+
 pub fn choices(session: &Session) -> Arc<Mutex<Choices>> {
-    session.parts.get()
+    session.parts.get::<SessionChoices>().0.clone()
 }
 
 /// `demoted` turns an allow into an ask, for a tool outside a template's `allowed-tools`.

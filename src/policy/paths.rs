@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet};
 
-use super::{file, git, places, shell::NamedPath};
-use crate::config::{Config, settings, trust};
+use super::shell::NamedPath;
+use super::{file, git, places};
+use crate::config::{Config, settings};
 use crate::session::{Session, Workspace, store};
+use crate::trust;
 
 /// Directory entries examined for one command's wildcards, and again for secrets.
 pub const MAX_ENTRIES: usize = 20_000;
@@ -35,8 +37,8 @@ impl Paths {
     /// Blocks.
     pub fn new(session: &Session) -> Self {
         let (config, workspace) = (session.config(), session.workspace());
-        let extra = std::env::split_paths(config.text(&settings::EXTRA_READ_PATHS));
-        let extra = extra
+        let extra = config.get(&settings::EXTRA_READ_PATHS);
+        let extra = std::env::split_paths(&extra)
             .map(|path| config.expand_home(&path.to_string_lossy()))
             .filter(|path| path.is_absolute());
         let own = [store::output_dir(&config), config.dir().join("skills")];
@@ -45,7 +47,7 @@ impl Paths {
             home: workspace.resolve(config.home()),
             environment: workspace.resolve(".env"),
             logins: ["credentials.json", "auth-profiles.json", ".auth-key"]
-                .map(|name| workspace.resolve(config.path(&settings::AUTH_DIR).join(name))),
+                .map(|name| workspace.resolve(config.get(&settings::AUTH_DIR).join(name))),
             config,
             workspace,
         }
@@ -131,8 +133,7 @@ impl Paths {
 
     /// Where this session's policy, MCP, `.env` and git hook files really are. Blocks.
     pub fn guarded(&self) -> Vec<PathBuf> {
-        let mut paths =
-            vec![file::user_path(&self.config), self.config.path(&settings::MCP_CONFIG)];
+        let mut paths = vec![file::user_path(&self.config), self.config.get(&settings::MCP_CONFIG)];
         paths.extend(
             self.config.var(settings::DOTENV.name).map(|path| self.config.expand_home(path)),
         );

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, File};
 use super::shell::Step;
-use crate::config::{Config, trust};
+use crate::config::Config;
 use crate::session::{Session, Workspace};
+use crate::trust;
 
 /// The subject of every shell command.
 pub const EXEC: &str = "@coder exec";

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use super::paths::Paths;
 use crate::session::Session;
-use crate::sys::{blocking, fs, text};
+use crate::sys::{blocking, fs};
+use crate::text;
 
 /// What programs print when the kernel refuses them a file or a connection.
 const REFUSALS: [&str; 8] = [

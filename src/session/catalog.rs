@@ -8,10 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-use super::Shared;
+use super::Process;
 use super::file::{self, AUTOSAVE_PREFIX, Place, Stamp};
 use super::output::output_dir;
-use crate::config::{Config, days, settings};
+use crate::config::{Config, settings};
+use crate::sys::Part;
 
 const HOUR: Duration = Duration::from_secs(3600);
 const OUTPUT_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -39,6 +40,10 @@ impl Listing {
 #[derive(Default)]
 struct Known(Mutex<HashMap<String, (Stamp, Option<Listing>)>>);
 
+impl Part for Known {
+    type Scope = Process;
+}
+
 fn entries(dir: &Path) -> impl Iterator<Item = (String, DirEntry)> + use<> {
     let entries = dir.read_dir().into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry)))
@@ -59,15 +64,15 @@ pub(super) fn places(config: &Config) -> Vec<(Place, Stamp)> {
 /// The readable sessions, newest first, from just `after` one of that time and name. A file is
 /// opened only when the iterator reaches it, and only if it has changed since the last time. Blocks.
 pub fn list(
-    shared: &Shared,
+    process: &Process,
     after: Option<(SystemTime, String)>,
 ) -> impl Iterator<Item = Listing> + use<> {
-    tidy(shared);
-    let mut places = places(&shared.config);
+    tidy(process);
+    let mut places = places(&process.config);
     if let Some((time, name)) = after {
         places.retain(|(place, stamp)| (stamp.modified, &place.name) < (time, &name));
     }
-    let known = shared.parts.get::<Known>();
+    let known = process.parts.get::<Known>();
     places.into_iter().filter_map(move |(place, stamp)| {
         if let Some((_, listing)) = known.0.lock().get(&place.name).filter(|old| old.0 == stamp) {
             return listing.clone();
@@ -88,7 +93,7 @@ pub fn list(
 
 /// Deletes the oldest autosaves beyond the number to keep.
 pub(super) fn keep_newest(config: &Config) {
-    let keep = config.number(&settings::AUTOSAVE_KEEP);
+    let keep = config.get(&settings::AUTOSAVE_KEEP);
     let is_autosave = |name: &str| name.starts_with(AUTOSAVE_PREFIX);
     if entries(&file::dir(config)).filter(|(name, _)| is_autosave(name)).count() > keep {
         let autosaves = places(config).into_iter().filter(|(place, _)| is_autosave(&place.name));
@@ -98,20 +103,23 @@ pub(super) fn keep_newest(config: &Config) {
 
 /// Deletes expired autosaves, old tool output, and what a crash left half written, once in a
 /// process. Blocks.
-pub(super) fn tidy(shared: &Shared) {
+pub(super) fn tidy(process: &Process) {
     #[derive(Default)]
     struct Tidied(OnceLock<()>);
-    shared.parts.get::<Tidied>().0.get_or_init(|| expire(&shared.config));
+    impl Part for Tidied {
+        type Scope = Process;
+    }
+    process.parts.get::<Tidied>().0.get_or_init(|| expire(&process.config));
 }
 
 /// Tidies once an editor's first requests have had the disk to themselves.
-pub async fn tidy_later(shared: Arc<Shared>) {
+pub async fn tidy_later(process: Arc<Process>) {
     tokio::time::sleep(Duration::from_millis(500)).await;
-    crate::sys::blocking(move || tidy(&shared)).await;
+    crate::sys::blocking(move || tidy(&process)).await;
 }
 
 fn expire(config: &Config) {
-    let days = config.parsed(&settings::SESSION_TTL, days);
+    let days = config.get(&settings::SESSION_TTL);
     remove_expired(&output_dir(config), |_| Some(OUTPUT_LIFE));
     remove_expired(&file::dir(config), |name| match name {
         _ if name.starts_with(".tmp") => Some(HOUR),

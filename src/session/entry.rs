@@ -11,10 +11,10 @@ use crate::llm::{Message, Role};
 
 /// How a tool call was shown, so that a replay shows it again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ShownCall {
     pub id: String,
     pub title: String,
-    pub kind: Kind,
+    pub kind: CallKind,
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
     pub input: serde_json::Value,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -24,7 +24,7 @@ pub struct Shown {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum CallKind {
     Read,
     Edit,
     Delete,
@@ -78,7 +78,7 @@ pub(super) struct Entry {
     pub message: Arc<Message>,
     /// What a replay shows of a prompt, when that is not its text.
     pub typed: Option<String>,
-    pub shown: Vec<Shown>,
+    pub shown: Vec<ShownCall>,
     /// A provider refused its images, so they are not sent again.
     pub images_refused: bool,
     /// A provider took a request only without it, so a note is sent in its place.

@@ -144,7 +144,7 @@ impl Place {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
         let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
         if !starts_well || name.len() > 250 || !name.chars().all(allowed) {
-            return Err(Error::Name(crate::sys::text::one_line(name, 80)));
+            return Err(Error::Name(crate::text::one_line(name, 80)));
         }
         Ok(Self { name: name.to_owned(), path: dir(config).join(format!("{name}.json")) })
     }
@@ -255,7 +255,7 @@ fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
 }
 
 fn damaged<Cause: std::fmt::Display>(path: &Path) -> impl Fn(Cause) -> Error {
-    |cause| Error::Damaged(path.to_owned(), crate::sys::text::one_line(&cause.to_string(), 200))
+    |cause| Error::Damaged(path.to_owned(), crate::text::one_line(&cause.to_string(), 200))
 }
 
 fn parse(path: &Path, text: &str, stamp: Stamp) -> Result<Saved, Error> {

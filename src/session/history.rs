@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, Origin, Shown, estimate_tokens, tick};
+use super::entry::{Entry, Origin, ShownCall, estimate_tokens, tick};
 use super::repair;
 use crate::llm::{Message, Model, Role};
-use crate::sys::text;
+use crate::text;
 
 /// Cheap to clone.
 #[derive(Clone, Default)]
@@ -46,7 +46,7 @@ impl History {
 
     /// Words of the engine's for the model, never replayed as the user's. `shown` are the calls
     /// that it reports on, as agent mode's shell blocks.
-    pub fn push_note(&mut self, text: String, shown: Vec<Shown>) {
+    pub fn push_note(&mut self, text: String, shown: Vec<ShownCall>) {
         self.push(Entry { shown, ..Entry::new(Origin::Note, Message::user(text)) });
     }
 
@@ -55,9 +55,9 @@ impl History {
     }
 
     /// A message of role `Tool`. `shown` is `None` for a call that the user never saw.
-    pub fn push_result(&mut self, message: Message, shown: Option<Shown>) {
+    pub fn push_result(&mut self, message: Message, shown: Option<ShownCall>) {
         // The reply that made the call already holds its input.
-        let shown = shown.map(|shown| Shown { input: serde_json::Value::Null, ..shown });
+        let shown = shown.map(|shown| ShownCall { input: serde_json::Value::Null, ..shown });
         self.push(Entry { shown: Vec::from_iter(shown), ..Entry::new(Origin::Result, message) });
     }
 

@@ -61,5 +61,5 @@ fn element(text: &str) -> Option<(Piece<'_>, &str)> {
 }
 
 fn quote_of(tag: &str) -> char {
-    if crate::sys::text::head(tag, 200).contains("args='") { '\'' } else { '"' }
+    if crate::text::head(tag, 200).contains("args='") { '\'' } else { '"' }
 }

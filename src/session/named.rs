@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::entry::tick;
 use super::file::{AUTOSAVE_PREFIX, Error, Place, is_autosave};
 use super::store::{Files, Link, facts, lock_names, put_aside, with_files};
 use super::{History, Session};
@@ -40,7 +39,7 @@ fn check_lasting(session: &Session, place: &Place) -> Result<(), Error> {
 pub async fn save(session: &Arc<Session>, name: &str) -> Result<Option<String>, Error> {
     let mut link = Link::unwritten(Place::named(&session.config(), name)?);
     change(session, |files, session| {
-        if session.state().history.is_empty() {
+        if session.conversation.history().is_empty() {
             return Err(Error::Empty);
         }
         check_lasting(session, &link.place)?;
@@ -49,7 +48,7 @@ pub async fn save(session: &Arc<Session>, name: &str) -> Result<Option<String>, 
         if link.place.stamp()?.is_some() {
             let old = link.place.read()?;
             link.kept = old.kept;
-            if !session.state().history.continues(&old.history) {
+            if !session.conversation.history().continues(&old.history) {
                 aside = put_aside(session, &old.history);
             }
         }
@@ -70,7 +69,7 @@ pub async fn fork(session: &Arc<Session>, name: &str) -> Result<(), Error> {
         if link.place.stamp()?.is_some() {
             return Err(Error::Taken(link.place.name));
         }
-        if session.state().history.is_empty() {
+        if session.conversation.history().is_empty() {
             return Err(Error::Empty);
         }
         link.kept = files.bound.as_ref().map(|bound| bound.kept.clone()).unwrap_or_default();
@@ -117,7 +116,7 @@ pub async fn clear(session: &Arc<Session>) -> Result<Option<String>, Error> {
     change(session, |files, session| {
         let aside = keep_unbound(files, session);
         files.bind(session, None);
-        session.state().history = History { changed: tick(), ..History::default() };
+        session.conversation.restart(History::default());
         Ok(aside)
     })
     .await
@@ -127,8 +126,8 @@ pub async fn clear(session: &Arc<Session>) -> Result<Option<String>, Error> {
 pub async fn delete(session: &Arc<Session>, name: &str) -> Result<(), Error> {
     let place = Place::named(&session.config(), name)?;
     crate::sys::blocking(move || place.remove()).await?;
-    for other in session.shared.sessions() {
-        if other.state().binding.as_deref() == Some(name) {
+    for other in session.process.sessions() {
+        if other.binding.get().as_deref() == Some(name) {
             detach(&other).await?;
         }
     }
@@ -137,7 +136,7 @@ pub async fn delete(session: &Arc<Session>, name: &str) -> Result<(), Error> {
 
 /// The autosave is about to follow another conversation, and may be the only copy of this one.
 fn keep_unbound(files: &Files, session: &Session) -> Option<String> {
-    let history = session.state().history.clone();
+    let history = session.conversation.history();
     let has_file =
         files.bound.as_ref().is_some_and(|link| link.stamp.is_some() && !link.is_behind(session));
     if has_file { None } else { put_aside(session, &history) }

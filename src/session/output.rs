@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::config::{Config, settings};
-use crate::sys::{self, text};
+use crate::{sys, text};
 
 /// Where big tool output is kept. It may not exist yet.
 pub fn output_dir(config: &Config) -> PathBuf {
@@ -20,7 +20,7 @@ pub fn output_path(session: &Session) -> PathBuf {
 /// Moves a tool result that is too big for the model to a file, leaving its ends and a way on.
 pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
     const PREVIEW: usize = 6_000;
-    let limit = session.config().number(&settings::RESULT_LIMIT);
+    let limit = session.config().get(&settings::RESULT_LIMIT);
     if limit == 0 || text.len() <= limit {
         return text;
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::entry::{Entry, Origin, Shown};
+use super::entry::{Entry, Origin, ShownCall};
 use super::markup;
 use crate::llm::{Image, Message, Reasoning, Role, ToolCall};
 
@@ -68,7 +68,7 @@ struct Ours<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     typed: Option<Cow<'a, str>>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    shown: Cow<'a, [Shown]>,
+    shown: Cow<'a, [ShownCall]>,
     #[serde(default, deserialize_with = "deep", skip_serializing_if = "Option::is_none")]
     reasoning: Option<Cow<'a, Reasoning>>,
     #[serde(default, skip_serializing_if = "is_zero")]

@@ -8,8 +8,8 @@ use super::entry::Origin;
 use super::file::Saved;
 use super::{catalog, record};
 use crate::config::Config;
-use crate::sys::rank::{self, Index};
-use crate::sys::text;
+use crate::text::rank::{self, Index};
+use crate::text::{self};
 
 const SNIPPETS: usize = 3;
 const SNIPPET_CHARS: usize = 120;

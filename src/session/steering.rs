@@ -16,7 +16,7 @@ pub struct Listening(Arc<Session>);
 
 impl Steering {
     pub fn listen(session: &Arc<Session>) -> Listening {
-        session.parts.get::<Self>().0.send_replace(Some(Vec::new()));
+        session.steering.0.send_replace(Some(Vec::new()));
         Listening(session.clone())
     }
 
@@ -56,8 +56,8 @@ impl Steering {
 impl Drop for Listening {
     /// What a stopped turn accepted but never heard is kept for the next.
     fn drop(&mut self) {
-        for message in self.0.parts.get::<Steering>().0.send_replace(None).into_iter().flatten() {
-            self.0.state().history.push_steering(message);
+        for message in self.0.steering.0.send_replace(None).into_iter().flatten() {
+            self.0.conversation.push_steering(message);
             store::save_soon(&self.0);
         }
     }

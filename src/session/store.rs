@@ -12,8 +12,8 @@ use super::entry::tick;
 pub use super::file::Error;
 use super::file::{self, Binding, Facts, Kept, Place, Saved, Stamp};
 pub use super::output::{fit_result, output_dir, output_path};
-use super::{History, Session, Shared, catalog};
-use crate::config::{Config, settings, switch};
+use super::{History, Process, Session, catalog};
+use crate::config::{Config, settings};
 use crate::sys;
 
 /// How much of a running turn a crash can lose.
@@ -58,12 +58,12 @@ impl Link {
 
     /// Makes the file's history the session's.
     pub fn loaded(place: Place, saved: Saved, session: &Session) -> Self {
-        session.state().history = History { changed: tick(), ..saved.history };
+        session.conversation.restart(saved.history);
         Self { place, stamp: Some(saved.stamp), written: tick(), waits: 0, kept: saved.kept }
     }
 
     pub fn is_behind(&self, session: &Session) -> bool {
-        session.state().history.changed > self.written
+        session.conversation.history().changed > self.written
     }
 
     /// Takes in what others wrote. False if the file was deleted.
@@ -73,12 +73,12 @@ impl Link {
             None => return Ok(false),
             Some(_) => {
                 let saved = self.place.read()?;
-                let before = session.state().history.clone();
-                if !session.state().history.merge(saved.history, self.written) {
+                let before = session.conversation.history();
+                if !session.conversation.merge(saved.history, self.written) {
                     self.written = tick();
                 }
                 (self.stamp, self.kept) = (Some(saved.stamp), saved.kept);
-                if !session.state().history.continues(&before)
+                if !session.conversation.history().continues(&before)
                     && let Some(aside) = put_aside(session, &before)
                 {
                     session.notify(format!(
@@ -93,10 +93,7 @@ impl Link {
     }
 
     pub fn push(&mut self, session: &Session, facts: &Facts) -> Result<(), Error> {
-        let (history, now) = {
-            let state = session.state();
-            (state.history.clone(), tick())
-        };
+        let (history, now) = session.conversation.history_with_tick();
         self.stamp = Some(self.place.write(&history, facts, &self.kept)?);
         self.written = now;
         Ok(())
@@ -105,16 +102,16 @@ impl Link {
 
 impl Files {
     pub fn bind(&mut self, session: &Session, link: Option<Link>) {
-        session.state().binding = link.as_ref().map(|link| link.place.name.clone());
+        session.binding.set(link.as_ref().map(|link| link.place.name.clone()));
         self.bound = link;
     }
 
     /// Writes whatever has changed. A failure is a notice for the user, never the turn's end.
     pub fn flush(&mut self, session: &Session) {
-        if self.deleted || session.parent.is_some() {
+        if self.deleted {
             return;
         }
-        let changed = session.state().history.changed;
+        let changed = session.conversation.history().changed;
         if self.bound.as_ref().is_some_and(|link| changed > link.written.max(link.waits)) {
             warn(session, self.write_bound(session));
         }
@@ -141,7 +138,7 @@ impl Files {
 
     fn write_autosave(&mut self, session: &Session) -> Result<(), Error> {
         let config = session.config();
-        let blank = self.bound.is_none() && session.state().history.is_empty();
+        let blank = self.bound.is_none() && session.conversation.history().is_empty();
         if self.deleted || !autosaves(&config) || (blank && self.autosave.is_none()) {
             return Ok(());
         }
@@ -162,7 +159,7 @@ impl Files {
         link.push(session, &facts)?;
         self.facts = json;
         if is_new {
-            catalog::tidy(&session.shared);
+            catalog::tidy(&session.process);
             catalog::keep_newest(&config);
         }
         Ok(())
@@ -182,17 +179,17 @@ pub(super) fn put_aside(session: &Session, history: &History) -> Option<String> 
 }
 
 fn autosaves(config: &Config) -> bool {
-    switch(config.text(&settings::ACP_AUTOSAVE)).unwrap_or_else(|| config.flag(&settings::AUTOSAVE))
+    config.get(&settings::ACP_AUTOSAVE).unwrap_or_else(|| config.get(&settings::AUTOSAVE))
 }
 
 pub(super) fn facts(session: &Session) -> Facts {
-    let state = session.state();
+    let workspace = session.workspace();
     Facts {
-        cwd: Some(state.workspace.cwd.clone()),
-        additional_directories: state.workspace.additional.clone(),
-        mode: state.mode,
-        choice: state.choice.clone(),
-        spend: state.spend.clone(),
+        cwd: Some(workspace.cwd.clone()),
+        additional_directories: workspace.additional.clone(),
+        mode: session.mode.get(),
+        choice: session.choice.get(),
+        spend: session.spend(),
         binding: None,
     }
 }
@@ -222,7 +219,7 @@ pub(super) async fn with_files<T: Send + 'static>(
     session: &Arc<Session>,
     work: impl FnOnce(&mut Files, &Session) -> T + Send + 'static,
 ) -> T {
-    let (session, token) = (session.clone(), session.shared.tasks.token());
+    let (session, token) = (session.clone(), session.process.tasks.token());
     sys::blocking(move || {
         let _token = token;
         work(&mut session.disk.files.lock(), &session)
@@ -232,11 +229,11 @@ pub(super) async fn with_files<T: Send + 'static>(
 
 /// Before a turn: adopts what another process wrote to the bound file.
 pub async fn adopt(session: &Arc<Session>) {
-    if session.state().binding.is_some() {
+    if session.binding.get().is_some() {
         with_files(session, |files, session| warn(session, files.read_bound(session))).await;
     }
-    if let most @ 1.. = session.config().number(&settings::MAX_HISTORY) {
-        session.state().history.keep_last(most);
+    if let most @ 1.. = session.config().get(&settings::MAX_HISTORY) {
+        session.conversation.keep_last(most);
     }
 }
 
@@ -244,7 +241,7 @@ pub async fn adopt(session: &Arc<Session>) {
 pub fn save_soon(session: &Arc<Session>) {
     if !session.is_blank() && !session.disk.queued.swap(true, Ordering::AcqRel) {
         let session = session.clone();
-        session.shared.tasks.clone().spawn(async move {
+        session.process.tasks.clone().spawn(async move {
             let_output_leave().await;
             with_files(&session, |files, session| {
                 session.disk.queued.store(false, Ordering::Release);
@@ -265,7 +262,7 @@ async fn let_output_leave() {
 /// During a turn: the autosave follows shortly, so that quick steps share one write and a quick
 /// turn needs only its last. A bound file waits for the whole turn.
 pub fn save_progress(session: &Arc<Session>) {
-    if session.parent.is_none() && !session.disk.progress_queued.swap(true, Ordering::AcqRel) {
+    if !session.disk.progress_queued.swap(true, Ordering::AcqRel) {
         let session = session.clone();
         tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
             tokio::time::sleep(PROGRESS_DELAY).await;
@@ -287,30 +284,29 @@ pub async fn save(session: &Arc<Session>) {
 /// The live session of this id, or else the one in its autosave or in the file of that name.
 /// Blocks.
 pub fn restore(
-    shared: &Arc<Shared>,
+    process: &Arc<Process>,
     id: &str,
     cwd: PathBuf,
     additional: Vec<PathBuf>,
 ) -> Result<Arc<Session>, Error> {
-    if let Some(live) = shared.session(id) {
+    if let Some(live) = process.session(id) {
         live.move_to(cwd, additional);
         return Ok(live);
     }
-    let place = Place::of_session(&shared.config, id)?;
+    let place = Place::of_session(&process.config, id)?;
     let is_autosave = place.name != id;
     let saved = place.read()?;
     let Facts { mode, choice, spend, binding, .. } = saved.facts.clone();
-    let session = shared.create(id.to_owned(), cwd, additional);
-    {
-        let mut state = session.state();
-        (state.mode, state.choice, state.spend) = (mode, choice, spend);
-    }
+    let session = process.create(id.to_owned(), cwd, additional);
+    session.mode.set(mode);
+    session.choice.set(choice);
+    *session.spend.lock() = spend;
     let mut files = session.disk.files.lock();
     let facts = serde_json::to_string(&saved.facts).unwrap_or_default();
     let link = Link::loaded(place, saved, &session);
     if is_autosave {
         let bound = binding.and_then(|Binding { name, stamp, behind }| {
-            let unwritten = Link::unwritten(Place::named(&shared.config, &name).ok()?);
+            let unwritten = Link::unwritten(Place::named(&process.config, &name).ok()?);
             // Its other keys are needed for the next write, even if it has not changed.
             let kept = unwritten.place.read().map(|saved| saved.kept).unwrap_or_default();
             Some(Link { stamp, written: if behind { 0 } else { tick() }, kept, ..unwritten })
@@ -322,48 +318,47 @@ pub fn restore(
         files.bind(&session, Some(link));
     }
     drop(files);
-    Ok(shared.admit(session))
+    Ok(process.admit(session))
 }
 
 /// The directory in the file that `restore` would read. Blocks.
-pub fn saved_cwd(shared: &Shared, id: &str) -> Option<PathBuf> {
-    let place = Place::of_session(&shared.config, id).ok()?;
+pub fn saved_cwd(process: &Process, id: &str) -> Option<PathBuf> {
+    let place = Place::of_session(&process.config, id).ok()?;
     place.head(place.stamp().ok()??).ok()?.acp.facts.cwd
 }
 
 /// A saved copy of a live or saved session under a new id, bound to nothing. Blocks.
 pub fn fork(
-    shared: &Arc<Shared>,
+    process: &Arc<Process>,
     id: &str,
     cwd: PathBuf,
     additional: Vec<PathBuf>,
 ) -> Result<Arc<Session>, Error> {
-    let (history, facts) = match shared.session(id) {
+    let (history, facts) = match process.session(id) {
         Some(live) => {
-            let history = live.state().history.clone();
+            let history = History::clone(&live.conversation.history());
             (history, facts(&live))
         }
         None => {
-            Place::of_session(&shared.config, id)?.read().map(|old| (old.history, old.facts))?
+            Place::of_session(&process.config, id)?.read().map(|old| (old.history, old.facts))?
         }
     };
-    let copy = shared.open(uuid::Uuid::new_v4().to_string(), cwd, additional);
-    {
-        let mut state = copy.state();
-        (state.history, state.mode, state.choice) = (history, facts.mode, facts.choice);
-    }
+    let copy = process.open(uuid::Uuid::new_v4().to_string(), cwd, additional);
+    copy.conversation.restart(history);
+    copy.mode.set(facts.mode);
+    copy.choice.set(facts.choice);
     copy.disk.files.lock().flush(&copy);
     Ok(copy)
 }
 
 /// Closes a session and removes its autosave and its big outputs. A named file stays. Blocks.
-pub fn delete(shared: &Shared, id: &str) -> Result<(), Error> {
-    let place = Place::autosave(&shared.config, id)?;
-    if let Some(live) = shared.session(id) {
+pub fn delete(process: &Process, id: &str) -> Result<(), Error> {
+    let place = Place::autosave(&process.config, id)?;
+    if let Some(live) = process.session(id) {
         live.disk.files.lock().deleted = true;
-        shared.close(id);
+        process.close(id);
     }
-    catalog::remove_outputs(&shared.config, id);
+    catalog::remove_outputs(&process.config, id);
     match place.remove() {
         Err(Error::Missing(_)) => Ok(()),
         other => other,

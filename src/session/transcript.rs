@@ -5,16 +5,16 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::History;
-use super::entry::{Entry, Kind, Origin, Shown};
+use super::entry::{CallKind, Entry, Origin, ShownCall};
 use super::markup::{self, Piece};
 use crate::llm::Image;
-use crate::sys::text;
+use crate::text;
 
 pub enum Replayed<'a> {
     User { text: &'a str, images: &'a [Image] },
     Thought(&'a str),
     Agent(&'a str),
-    Call { shown: Shown, output: &'a str },
+    Call { shown: ShownCall, output: &'a str },
 }
 
 impl History {
@@ -67,7 +67,7 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
         let result = found.map(|index| results.remove(index));
         let input = call.arguments.clone();
         let shown = match result.map(|it| (it.shown.first(), it.foreign || it.withheld)) {
-            Some((Some(shown), _)) => Shown { input, ..shown.clone() },
+            Some((Some(shown), _)) => ShownCall { input, ..shown.clone() },
             Some((None, false)) => continue,
             _ => {
                 let failed = result.is_none_or(|result| result.message.is_error);
@@ -81,26 +81,26 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
 }
 
 /// For a call that the original made, or that a crash cut short: nothing says how it was shown.
-fn describe(id: String, name: &str, input: Value, failed: bool) -> Shown {
+fn describe(id: String, name: &str, input: Value, failed: bool) -> ShownCall {
     let (tool, arguments) = match (name, input["cmd"].as_str()) {
         ("@coder", Some(subcommand)) => (subcommand, &input["args"]),
         _ => (name, &input),
     };
     let (verb, kind) = match tool {
-        "read_file" | "read" => ("Read", Kind::Read),
-        "list_directory" | "tree" => ("List", Kind::Read),
-        "search_files" | "search" => ("Search", Kind::Search),
-        "write_file" | "write" => ("Write", Kind::Edit),
-        "patch_file" | "patch" | "multipatch" => ("Edit", Kind::Edit),
-        "delete_file" => ("Delete", Kind::Delete),
-        "move_file" => ("Move", Kind::Move),
-        "run_command" | "exec" | "run_tests" | "test" => ("Run", Kind::Execute),
-        "web_fetch" | "@webfetch" => ("Fetch", Kind::Fetch),
-        "web_search" | "@websearch" => ("Search", Kind::Search),
-        other => (other, Kind::Other),
+        "read_file" | "read" => ("Read", CallKind::Read),
+        "list_directory" | "tree" => ("List", CallKind::Read),
+        "search_files" | "search" => ("Search", CallKind::Search),
+        "write_file" | "write" => ("Write", CallKind::Edit),
+        "patch_file" | "patch" | "multipatch" => ("Edit", CallKind::Edit),
+        "delete_file" => ("Delete", CallKind::Delete),
+        "move_file" => ("Move", CallKind::Move),
+        "run_command" | "exec" | "run_tests" | "test" => ("Run", CallKind::Execute),
+        "web_fetch" | "@webfetch" => ("Fetch", CallKind::Fetch),
+        "web_search" | "@websearch" => ("Search", CallKind::Search),
+        other => (other, CallKind::Other),
     };
     let keys = ["file", "cmd", "term", "url", "query", "dir"];
     let subject = keys.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
     let title = text::one_line(&format!("{verb} {subject}"), 120);
-    Shown { id, title, kind, input, locations: Vec::new(), failed }
+    ShownCall { id, title, kind, input, locations: Vec::new(), failed }
 }

@@ -1,15 +1,14 @@
 //! The operating system and other plumbing. Knows nothing of the product.
 
-pub mod front_matter;
 pub mod fs;
 mod parts;
 pub mod process;
-pub mod rank;
 pub mod sandbox;
-pub mod text;
+mod slot;
 pub mod watch;
 
-pub use parts::Parts;
+pub use parts::{Part, Parts};
+pub use slot::Slot;
 
 /// Runs disk or keychain work off the threads that serve the protocol.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

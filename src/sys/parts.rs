@@ -1,37 +1,59 @@
-//! State that a module keeps on a process, session or turn without the owner knowing its type.
+//! State that a module keeps privately on a process, session, conversation or turn.
 
 use std::any::Any;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// One value per type, made on first use, so that an unused feature costs nothing.
-#[derive(Default)]
-pub struct Parts(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+/// A module's private state. It is made on first use, so that an unused feature costs nothing.
+pub trait Part: Any + Default + Send + Sync {
+    /// The owner that it lives and dies with: `Process`, `Session`, `Conversation` or `Turn`.
+    type Scope;
+}
 
-impl Parts {
-    /// The value of this type. Its `Default` must be quick and must not reach back here.
-    pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut parts = self.0.lock();
-        find(&parts).unwrap_or_else(|| {
-            let part = Arc::new(T::default());
-            parts.push(part.clone());
-            part
-        })
+/// One value of each [`Part`] of a scope. Asking it for a part of another scope does not compile.
+pub struct Parts<Scope> {
+    values: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    scope: PhantomData<fn() -> Scope>,
+}
+
+impl<Scope> Default for Parts<Scope> {
+    fn default() -> Self {
+        Self { values: Mutex::default(), scope: PhantomData }
+    }
+}
+
+impl<Scope> Parts<Scope> {
+    /// The value of this type, which is made now if nothing has used it yet.
+    pub fn get<T: Part<Scope = Scope>>(&self) -> Arc<T> {
+        if let Some(part) = self.existing() {
+            return part;
+        }
+        // It is made outside the lock, so that its `Default` cannot deadlock. Another thread may
+        // have added its own by then, and the first one counts.
+        let fresh = Arc::new(T::default());
+        let mut values = self.values.lock();
+        if let Some(part) = find(&values) {
+            return part;
+        }
+        values.push(fresh.clone());
+        fresh
     }
 
     /// The value of this type, if anything has used it.
-    pub fn existing<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        find(&self.0.lock())
+    pub fn existing<T: Part<Scope = Scope>>(&self) -> Option<Arc<T>> {
+        find(&self.values.lock())
     }
 
     /// Drops every value, and with it whatever it keeps running.
     pub fn clear(&self) {
-        let parts = std::mem::take(&mut *self.0.lock());
-        drop(parts);
+        // The values are dropped after the lock is released, since a `Drop` may ask for a part.
+        let values = std::mem::take(&mut *self.values.lock());
+        drop(values);
     }
 }
 
-fn find<T: Any + Send + Sync>(parts: &[Arc<dyn Any + Send + Sync>]) -> Option<Arc<T>> {
-    parts.iter().find(|part| part.is::<T>())?.clone().downcast().ok()
+fn find<T: Part>(values: &[Arc<dyn Any + Send + Sync>]) -> Option<Arc<T>> {
+    values.iter().find(|value| value.is::<T>())?.clone().downcast().ok()
 }

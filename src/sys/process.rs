@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::time::Instant;
 
-use super::text;
+use crate::text;
 
 /// A child and everything it starts. When this is dropped, or we die in any way, they all get
 /// SIGTERM, and SIGKILL half a second later.

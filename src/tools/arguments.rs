@@ -6,15 +6,16 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Call, Tool};
+use super::Tool;
 use crate::session::Session;
+use crate::turn::PreparedCall;
 
 /// A tool whose arguments are first brought to the types that its schema names.
 pub fn lenient<Arguments: DeserializeOwned + 'static>(
     name: &str,
     description: &str,
     schema: Value,
-    prepare: fn(Arguments, &Arc<Session>) -> Result<Call, String>,
+    prepare: fn(Arguments, &Arc<Session>) -> Result<PreparedCall, String>,
 ) -> Tool {
     let fields = schema["properties"].clone();
     Tool::new(name, description, schema, move |mut arguments: Value, session| {

@@ -6,11 +6,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
+use super::Tool;
 use super::arguments::lenient;
-use super::{Call, Output, Permit, Tool, Unavailable};
+use crate::config::settings;
 use crate::policy::Action;
-use crate::session::{Kind, Session};
-use crate::sys::text;
+use crate::session::{CallKind, Session};
+use crate::text;
+use crate::turn::{Output, Permit, PreparedCall, Unavailable};
 
 const MAX_QUESTIONS: usize = 6;
 const MAX_OPTIONS: usize = 8;
@@ -51,7 +53,7 @@ pub fn ask_user() -> Tool {
     lenient("ask_user", "Ask the user for a decision that only they can make.", schema, prepare)
 }
 
-fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<Call, String> {
+fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<PreparedCall, String> {
     let questions: Arc<[Question]> = match arguments {
         Arguments::Several { questions } => questions.into(),
         Arguments::Plain { questions } => questions
@@ -70,14 +72,14 @@ fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<Call, String> {
     }
     let title = format!("Asking: {}", text::one_line(&questions[0].question, 80));
     let work = move |permit| ask(permit, questions.clone());
-    let call = Call::new(title, Kind::Other, Action::new("@ask").automatic(), work);
-    Ok(Call { checkpointed: false, ..call })
+    let call = PreparedCall::new(title, CallKind::Other, Action::new("@ask").automatic(), work);
+    Ok(PreparedCall { checkpointed: false, ..call })
 }
 
 async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {
     let message: Vec<&str> = questions.iter().map(|asked| asked.question.as_str()).collect();
     let (editor, message) = (&permit.turn.editor, message.join("\n"));
-    let limit = permit.turn.session.config().dialog_timeout();
+    let limit = permit.turn.session.config().get(&settings::PERMISSION_TIMEOUT);
     let asked = timeout(limit, editor.ask(&permit.call_id, &message, form(&questions))).await;
     match asked.unwrap_or(Err(Unavailable::Silent)) {
         Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),

@@ -9,10 +9,11 @@ use serde::Deserialize;
 use tokio::process::Command;
 
 use super::arguments::{self, lenient, positive};
-use super::{Call, Output, Permit, Tool, child, parameters};
+use super::{Tool, child, parameters};
 use crate::policy::{self, Action};
-use crate::session::{Kind, Session};
+use crate::session::{CallKind, Session};
 use crate::sys::{self, process};
+use crate::turn::{Output, Permit, PreparedCall};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_OUTPUT: usize = 1 << 20;
@@ -58,7 +59,7 @@ pub fn git() -> Tool {
     lenient("git", "Look at the git repository. To change it, use run_command.", schema, prepare)
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
+fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
     let Arguments { cmd, dir, path, staged, stat, name_only, context, limit } = arguments;
     let flag = |set, flag| if set { flag } else { "" };
     let words = match cmd.as_str() {
@@ -89,7 +90,7 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
     }
     let look = Arc::new(Look { cmd, words, staged, dir, path });
     let work = move |permit: Permit| look.clone().run(permit.turn.session);
-    Ok(Call::new(title, Kind::Read, action, work).timeout(TIMEOUT))
+    Ok(PreparedCall::new(title, CallKind::Read, action, work).timeout(TIMEOUT))
 }
 
 struct Look {
@@ -136,7 +137,11 @@ impl Look {
 
         let (code, mut text) = process::run(command, MAX_OUTPUT).await.map_err(cannot_run)?;
         if code != 0 {
-            return Err(format!("git {} failed: {}", self.cmd, sys::text::head(text.trim(), 500)));
+            return Err(format!(
+                "git {} failed: {}",
+                self.cmd,
+                crate::text::head(text.trim(), 500)
+            ));
         }
         if !hidden.is_empty() {
             text += &format!("[Left out, as reading them needs permission: {}]", hidden.join(", "));

@@ -7,14 +7,16 @@ use std::sync::{Arc, LazyLock};
 use serde::Deserialize;
 
 use super::arguments::{lenient, positive, required};
-use super::{Call, Output, Permit, Tool, parameters};
+use super::{Tool, parameters};
 use crate::config::settings;
-use crate::context::bundles::{self, Indexed};
-use crate::context::memory::{self, Fact, Provenance, journal};
-use crate::context::skills::{self, Skill};
+use crate::knowledge::contexts::{self, Indexed};
+use crate::knowledge::memory::{self, Fact, Provenance, journal};
+use crate::knowledge::skills::{self, Skill};
 use crate::policy::{self, Action};
-use crate::session::{Kind, Session};
-use crate::sys::{self, fs, text};
+use crate::session::{CallKind, Session};
+use crate::sys::{self, fs};
+use crate::text;
+use crate::turn::{Output, Permit, PreparedCall};
 
 type Answer = Result<String, Box<dyn Error>>;
 
@@ -25,9 +27,9 @@ const MAX_LISTED: usize = 300;
 pub fn tools(session: &Session) -> impl Iterator<Item = Tool> + use<> {
     static TOOLS: LazyLock<[Tool; 3]> = LazyLock::new(|| [memory(), skill(), knowledge()]);
     let offered = [
-        session.config().flag(&settings::MEMORY),
+        session.config().get(&settings::MEMORY),
         skills::offered(session).iter().any(|skill| !skill.manual_only || skill.dir().is_some()),
-        !bundles::attached(session).is_empty(),
+        !contexts::attached(session).is_empty(),
     ];
     TOOLS.iter().zip(offered).filter(|(_, offered)| *offered).map(|(tool, _)| tool.clone())
 }
@@ -35,11 +37,11 @@ pub fn tools(session: &Session) -> impl Iterator<Item = Tool> + use<> {
 /// A call whose work blocks.
 fn call(
     title: &str,
-    kind: Kind,
+    kind: CallKind,
     action: Action,
     work: impl Fn(&Session) -> Answer + Clone + Send + Sync + 'static,
-) -> Call {
-    Call::new(text::one_line(title, 200), kind, action, move |permit: Permit| {
+) -> PreparedCall {
+    PreparedCall::new(text::one_line(title, 200), kind, action, move |permit: Permit| {
         let work = work.clone();
         sys::blocking(move || {
             work(&permit.turn.session).map(Output::from).map_err(|it| it.to_string())
@@ -76,21 +78,25 @@ fn memory() -> Tool {
                 let fact = Fact::learned(session, &content, &category, Provenance::Extraction)?;
                 let title = format!("Remember: {}", fact.content);
                 let action = action("remember").argument("content", &fact.content);
-                call(&title, Kind::Think, action, move |it| Ok(memory::remember(it, fact.clone())?))
+                call(&title, CallKind::Think, action, move |it| {
+                    Ok(memory::remember(it, fact.clone())?)
+                })
             }
             Arguments::Forget { r#match } => {
                 let text = required("match", &r#match)?.to_owned();
                 let title = format!("Forget every fact that contains: {text}");
                 let action = action("forget").argument("match", &text);
-                call(&title, Kind::Think, action, move |it| Ok(memory::forget(it, &text)?))
+                call(&title, CallKind::Think, action, move |it| Ok(memory::forget(it, &text)?))
             }
             Arguments::Recall { query } => {
                 let action = action("recall").argument("query", &query);
-                call(&format!("Recall: {query}"), Kind::Think, action, move |it| recall(it, &query))
+                call(&format!("Recall: {query}"), CallKind::Think, action, move |it| {
+                    recall(it, &query)
+                })
             }
             Arguments::Timeline { query } => {
                 let query = query.unwrap_or_default();
-                call("Recall past episodes", Kind::Think, action("timeline"), move |session| {
+                call("Recall past episodes", CallKind::Think, action("timeline"), move |session| {
                     Ok(journal::timeline(&session.config(), &query)?)
                 })
             }
@@ -136,7 +142,7 @@ fn skill() -> Tool {
             Arguments::Show { name, file } => {
                 let file = file.unwrap_or_default();
                 let action = Action::new("@skill show").argument("name", &name).automatic();
-                call(&format!("Load skill {name} {file}"), Kind::Read, action, move |session| {
+                call(&format!("Load skill {name} {file}"), CallKind::Read, action, move |session| {
                     match skills::find(skills::offered(session), &name)? {
                         skill if skill.manual_only && file.is_empty() => {
                             Err("Only the user can call up this skill.".into())
@@ -148,7 +154,7 @@ fn skill() -> Tool {
             }
             Arguments::List { query } => {
                 let action = Action::new("@skill list").automatic();
-                call("List skills", Kind::Search, action, move |session| {
+                call("List skills", CallKind::Search, action, move |session| {
                     let mut all = skills::offered(session);
                     all.retain(|skill| !skill.manual_only);
                     if let Some(query) = query.as_deref().filter(|query| !query.is_empty()) {
@@ -195,7 +201,7 @@ fn knowledge() -> Tool {
     let about = "Search and read the contexts that the user attached.";
     lenient("knowledge", about, schema, |arguments: Arguments, session| {
         let Arguments { cmd, query, source, kb, top_k } = arguments;
-        let sources = bundles::sources(session, kb.as_deref().filter(|name| !name.is_empty()));
+        let sources = contexts::sources(session, kb.as_deref().filter(|name| !name.is_empty()));
         if sources.is_empty() {
             return Err("No such context is attached. Leave out `kb`, or use cmd `list`.".into());
         }
@@ -206,11 +212,11 @@ fn knowledge() -> Tool {
             Cmd::List => ("list", String::new()),
         };
         let title = format!("Attached contexts: {word} {text}");
-        let kind = if matches!(cmd, Cmd::Search) { Kind::Search } else { Kind::Read };
+        let kind = if matches!(cmd, Cmd::Search) { CallKind::Search } else { CallKind::Read };
         let action = Action::new(format!("@knowledge {word}")).automatic();
         Ok(call(&title, kind, action, move |_| match cmd {
             Cmd::Search => {
-                let found = bundles::search(
+                let found = contexts::search(
                     &sources,
                     &text,
                     positive(top_k).unwrap_or(8).min(MAX_PASSAGES),

@@ -2,10 +2,8 @@
 
 mod arguments;
 mod ask;
-mod call;
 pub mod checkpoint;
 pub mod child;
-mod editor;
 mod files;
 mod git;
 pub mod image;
@@ -14,27 +12,24 @@ pub mod names;
 pub mod plugins;
 pub mod shell;
 mod todo;
-mod turn;
 mod waits;
 pub mod web;
 
 use std::sync::Arc;
 
 pub use arguments::lenient;
-pub use call::{Call, Content, Finished, Output, Permit, Work};
-pub use editor::{Editor, Launch, Screen, Terminal, Unavailable};
 #[cfg(fuzzing)]
 pub use files::fuzz;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-pub use turn::{Audience, Event, Overrides, RunLock, Step, StepStatus, ToolStack, Turn};
 pub use waits::park::PARK;
 
 use crate::config::settings;
 use crate::llm::ToolSpec;
 use crate::session::Session;
+use crate::turn::PreparedCall;
 
-type Prepare = dyn Fn(&Value, &Arc<Session>) -> Result<Call, String> + Send + Sync;
+type Prepare = dyn Fn(&Value, &Arc<Session>) -> Result<PreparedCall, String> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Tool {
@@ -50,7 +45,10 @@ impl Tool {
         name: &str,
         description: &str,
         parameters: Value,
-        prepare: impl Fn(Arguments, &Arc<Session>) -> Result<Call, String> + Send + Sync + 'static,
+        prepare: impl Fn(Arguments, &Arc<Session>) -> Result<PreparedCall, String>
+        + Send
+        + Sync
+        + 'static,
     ) -> Self {
         let parameters = serde_json::value::to_raw_value(&parameters).unwrap_or_default();
         let spec =
@@ -63,9 +61,13 @@ impl Tool {
         Self { spec: Arc::new(spec), listed: true, prepare: Arc::new(prepare) }
     }
 
-    pub fn prepare(&self, arguments: &Value, session: &Arc<Session>) -> Result<Call, String> {
+    pub fn prepare(
+        &self,
+        arguments: &Value,
+        session: &Arc<Session>,
+    ) -> Result<PreparedCall, String> {
         let call = (self.prepare)(arguments, session)?;
-        Ok(Call { name: self.spec.name.clone(), input: arguments.clone(), ..call })
+        Ok(PreparedCall { name: self.spec.name.clone(), input: arguments.clone(), ..call })
     }
 }
 
@@ -115,7 +117,7 @@ pub fn standard() -> &'static [Tool] {
 /// The tools that depend on what the user has set up, in a fixed order.
 async fn configured(session: &Arc<Session>) -> Vec<Tool> {
     let mut tools = Vec::new();
-    tools.extend(session.config().flag(&settings::SCHEDULER).then(waits::scheduler::tool));
+    tools.extend(session.config().get(&settings::SCHEDULER).then(waits::scheduler::tool));
     tools.extend(knowledge::tools(session));
     tools.extend(plugins::tools(session).await);
     tools

@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use crate::sys::text;
+use crate::text;
 
 /// The shortest limit among providers.
 const MAX_BYTES: usize = 64;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Call, Event, Permit, Step, StepStatus, Tool, lenient, parameters};
+use super::{Tool, lenient, parameters};
 use crate::policy::Action;
-use crate::session::{Kind, Session};
+use crate::session::{CallKind, Session};
+use crate::turn::{Event, Permit, PreparedCall, Step, StepStatus};
 
 #[derive(Deserialize)]
 struct Plan {
@@ -36,7 +37,7 @@ pub fn tool() -> Tool {
     )
 }
 
-fn prepare(plan: Plan, _: &Arc<Session>) -> Result<Call, String> {
+fn prepare(plan: Plan, _: &Arc<Session>) -> Result<PreparedCall, String> {
     let items = plan.todos.into_iter().filter(|item| !item.description.trim().is_empty());
     let steps: Arc<[Step]> = items.map(step).collect::<Result<_, _>>()?;
     if steps.is_empty() {
@@ -47,8 +48,13 @@ fn prepare(plan: Plan, _: &Arc<Session>) -> Result<Call, String> {
         let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
         std::future::ready(Ok(format!("Plan updated: {done} of {} done.", steps.len()).into()))
     };
-    let call = Call::new("Updating task plan", Kind::Other, Action::new("@todo").automatic(), show);
-    Ok(Call { silent: true, checkpointed: false, ..call })
+    let call = PreparedCall::new(
+        "Updating task plan",
+        CallKind::Other,
+        Action::new("@todo").automatic(),
+        show,
+    );
+    Ok(PreparedCall { silent: true, checkpointed: false, ..call })
 }
 
 fn step(Item { description: mut text, status }: Item) -> Result<Step, String> {

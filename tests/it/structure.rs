@@ -12,11 +12,15 @@ const ORDER: &[&[&str]] = &[
     &["engine"],
     &["mcp"],
     &["tools"],
-    &["context", "policy"],
+    &["turn"],
+    &["knowledge", "policy"],
     &["session"],
     &["llm"],
+    &["net"],
     &["config"],
+    &["auth", "trust", "compat"],
     &["sys"],
+    &["text"],
 ];
 
 /// Crates that only some modules may name.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::template::Template;
 use crate::commands::is_reserved;
-use crate::context::Stamp;
+use crate::knowledge::Stamp;
 use crate::sys::fs;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;

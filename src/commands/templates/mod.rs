@@ -21,10 +21,13 @@ use self::catalog::Catalog;
 use self::script::Piece;
 pub use self::watch::watch;
 use super::Listed;
-use crate::config::{redact, settings};
+use crate::config::settings;
+use crate::session::Process;
 use crate::session::Session;
-use crate::sys::{self, text};
-use crate::tools::{Overrides, Turn, shell};
+use crate::sys::Part;
+use crate::tools::shell;
+use crate::turn::{Overrides, Turn};
+use crate::{sys, text};
 
 const SHELL_TIME: Duration = Duration::from_secs(60);
 const SHELL_OUTPUT: usize = 32 << 10;
@@ -33,7 +36,7 @@ const MAX_PROMPT: usize = 8 << 20;
 
 fn directories(session: &Session) -> Vec<catalog::Directory> {
     let config = session.config();
-    match config.flag(&settings::TEMPLATES) {
+    match config.get(&settings::TEMPLATES) {
         true => catalog::directories(config.home(), &session.workspace().project),
         false => Vec::new(),
     }
@@ -43,9 +46,17 @@ fn directories(session: &Session) -> Vec<catalog::Directory> {
 #[derive(Default)]
 struct Catalogs(Mutex<HashMap<PathBuf, Weak<Catalog>>>);
 
+impl Part for Catalogs {
+    type Scope = Process;
+}
+
 /// Keeps that scan for as long as the session is open.
 #[derive(Default)]
 struct InUse(Mutex<Arc<Catalog>>);
+
+impl Part for InUse {
+    type Scope = Session;
+}
 
 /// The templates as they are on disk now. They are read again only after a change. Blocks.
 fn catalog(session: &Session) -> Arc<Catalog> {
@@ -53,7 +64,7 @@ fn catalog(session: &Session) -> Arc<Catalog> {
     let Some(key) = directories.first().map(|first| first.path.clone()) else {
         return Arc::default();
     };
-    let catalogs = session.shared.parts.get::<Catalogs>();
+    let catalogs = session.process.parts.get::<Catalogs>();
     let last = catalogs.0.lock().get(&key).and_then(Weak::upgrade);
     let catalog = last.filter(|last| last.is_current()).unwrap_or_else(|| {
         let catalog = Arc::new(Catalog::scan(&directories));
@@ -149,7 +160,7 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
     if finished.refused {
         return REFUSED.into();
     }
-    let printed = redact(finished.output.text.trim()).into_owned();
+    let printed = turn.session.redact(finished.output.text.trim());
     // The last line of a failure gives its cause.
     let output = match printed.rsplit_once('\n').unwrap_or(("", &printed)) {
         (output, cause) if finished.output.failed => {

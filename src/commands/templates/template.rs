@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use crate::context;
-use crate::sys::{front_matter, text};
-use crate::tools::Overrides;
+use crate::knowledge;
+use crate::text::{self, front_matter};
+use crate::turn::Overrides;
 
 /// Of a description or hint, which every session is sent.
 const MAX_LABEL_CHARS: usize = 500;
@@ -28,7 +28,7 @@ impl Template {
             about: label("description").unwrap_or_default(),
             hint: label("argument-hint"),
             body: body.to_owned(),
-            overrides: Overrides { choice: context::choice_in(&keys), allowed_tools },
+            overrides: Overrides { choice: knowledge::choice_in(&keys), allowed_tools },
         })
     }
 

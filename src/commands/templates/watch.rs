@@ -8,9 +8,11 @@ use parking_lot::Mutex;
 
 use super::directories;
 use crate::commands::disk::in_background;
-use crate::context::skills;
+use crate::knowledge::skills;
+use crate::session::Process;
 use crate::session::Session;
 use crate::sys;
+use crate::sys::Part;
 use crate::sys::watch::Watch;
 
 type Changed = dyn Fn() + Send + Sync;
@@ -25,8 +27,16 @@ struct Watcher {
 #[derive(Default)]
 struct Watchers(Mutex<HashMap<Vec<PathBuf>, Weak<Watcher>>>);
 
+impl Part for Watchers {
+    type Scope = Process;
+}
+
 #[derive(Default)]
 struct Subscription(Mutex<Option<(Arc<Watcher>, Arc<Changed>)>>);
+
+impl Part for Subscription {
+    type Scope = Session;
+}
 
 /// Calls `changed` once the watch is in place, and after each change until the session closes.
 pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
@@ -39,7 +49,7 @@ pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static)
 fn subscribe(session: &Session, changed: Arc<Changed>) {
     let mut paths = skills::directories(session);
     paths.extend(directories(session).into_iter().map(|dir| dir.path));
-    let watchers = session.shared.parts.get::<Watchers>();
+    let watchers = session.process.parts.get::<Watchers>();
     let mut watchers = watchers.0.lock();
     let watcher = watchers.get(&paths).and_then(Weak::upgrade).unwrap_or_else(|| {
         let listeners = Arc::<Listeners>::default();

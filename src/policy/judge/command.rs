@@ -7,7 +7,7 @@ use crate::config::settings;
 use crate::policy::paths::MAX_ENTRIES;
 use crate::policy::shell::{self, Analysis, Class, Step, Usage};
 use crate::policy::{Action, Decision, EXEC, Shell};
-use crate::sys::text;
+use crate::text;
 
 impl Judge<'_> {
     pub(super) fn command(&mut self, action: &Action, shell: &Shell) {
@@ -41,7 +41,8 @@ impl Judge<'_> {
             let mut texts = analysis.steps.iter().map(|step| &step.text).chain([&shell.line]);
             texts.any(|text| regex.is_match(text))
         };
-        let patterns = config.text(&settings::DENYLIST).split(';').map(str::trim);
+        let patterns = config.get(&settings::DENYLIST);
+        let patterns = patterns.split(';').map(str::trim);
         patterns.filter(|pattern| !pattern.is_empty()).find(matches).map(str::to_owned)
     }
 

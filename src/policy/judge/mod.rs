@@ -11,9 +11,8 @@ use super::paths::Paths;
 use super::rules::{Rule, unquoted};
 use super::shell::{Class, Usage};
 use super::{Action, Decision, EXEC, Mode, Rules, git};
-use crate::config::trust;
 use crate::session::Session;
-use crate::sys::text;
+use crate::{text, trust};
 
 /// The start of an argument that rules are matched against. No pattern needs to be longer.
 const MAX_ARGUMENT: usize = 4096;

@@ -8,9 +8,8 @@ use similar::TextDiff;
 
 use super::store::{Change, Reader, Record, Store, Version};
 use super::{Error, Order, travel};
-use crate::config::redact;
 use crate::session::Session;
-use crate::sys::{self, text};
+use crate::{sys, text};
 
 const MAX_FILE_DIFF: usize = 30_000;
 /// Past this, files are only named.
@@ -49,7 +48,7 @@ pub async fn diff(session: &Arc<Session>, count: usize) -> Result<String, Error>
                 all += "[not shown]\n";
                 continue;
             }
-            all += &text::ends(&redact(&hunks(change, &mut blobs)?), MAX_FILE_DIFF);
+            all += &text::ends(&session.redact(&hunks(change, &mut blobs)?), MAX_FILE_DIFF);
         }
         if changes.len() > MAX_NAMED {
             all += &format!("[and {} more files]\n", changes.len() - MAX_NAMED);

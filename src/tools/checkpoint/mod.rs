@@ -19,10 +19,11 @@ pub use travel::{Journey, changed_files, drop_refused_turn, redo, undo};
 use self::snapshot::Snapshot;
 use self::store::{Record, Store};
 use self::walk::Scope;
-use super::{Call, Turn};
 use crate::policy::shell::{Class, classify};
 use crate::session::Session;
 use crate::sys;
+use crate::sys::Part;
+use crate::turn::{PreparedCall, Turn};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,6 +41,10 @@ struct Watch {
     /// Whose turn it is; a subagent's calls come with a session of their own.
     owner: Mutex<Option<Arc<Session>>>,
     running: Mutex<Option<Running>>,
+}
+
+impl Part for Watch {
+    type Scope = Turn;
 }
 
 /// A call whose changes are yet to be recorded.
@@ -63,13 +68,17 @@ struct Order {
     too_large: AtomicBool,
 }
 
+impl Part for Order {
+    type Scope = Session;
+}
+
 /// Before a turn's prompt enters the history.
 pub fn begin(turn: &Turn) {
     *turn.parts.get::<Watch>().owner.lock() = Some(turn.session.clone());
 }
 
 /// Runs a permitted call, and records what it changes.
-pub async fn around<T>(turn: &Turn, call: &Call, run: impl Future<Output = T>) -> T {
+pub async fn around<T>(turn: &Turn, call: &PreparedCall, run: impl Future<Output = T>) -> T {
     let Some(scope) = scope(call).await else { return run.await };
     before_change(turn, scope).await;
     let result = run.await;
@@ -99,7 +108,8 @@ pub(super) fn note_unsaved(turn: &Turn, moment: Moment, path: &Path, bytes: Vec<
 /// What a file held before the latest recorded change to it.
 pub(super) async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>> {
     let owner = turn.parts.get::<Watch>().owner.lock().clone().unwrap_or(turn.session.clone());
-    let turns: Vec<_> = owner.state().history.turns().rev().take(20).map(|(id, _)| id).collect();
+    let turns: Vec<_> =
+        owner.conversation.history().turns().rev().take(20).map(|(id, _)| id).collect();
     let (store, path) = (Store::of(&owner), path.to_owned());
     sys::blocking(move || {
         let mut changes = turns.iter().flat_map(|id| store.records(*id).changes.into_iter().rev());
@@ -110,7 +120,7 @@ pub(super) async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>>
 }
 
 /// What a call may change.
-async fn scope(Call { action, checkpointed, .. }: &Call) -> Option<Scope> {
+async fn scope(PreparedCall { action, checkpointed, .. }: &PreparedCall) -> Option<Scope> {
     match &action.shell {
         _ if !checkpointed => None,
         Some(shell) => {
@@ -153,8 +163,8 @@ async fn after_change(turn: &Turn) {
     };
     let busy = owner.parts.get::<Order>().busy.clone().lock_owned().await;
     let running = watch.running.lock().take();
-    let Some((running, id)) = running.zip(owner.state().history.last_turn()) else { return };
-    let recorded = owner.shared.tasks.clone().spawn_blocking(move || {
+    let Some((running, id)) = running.zip(owner.conversation.history().last_turn()) else { return };
+    let recorded = owner.process.tasks.clone().spawn_blocking(move || {
         let (store, _busy) = (Store::of(&owner), busy);
         let record = running.changes(&store, &owner).unwrap_or_else(Record::blind);
         if let Err(error) = store.record(id, &record) {

@@ -10,10 +10,10 @@ use super::snapshot::Snapshot;
 use super::store::{Change, Reader, Store, Version};
 use super::walk::Scope;
 use crate::sys;
-use crate::tools::Turn;
 use crate::tools::files::Target;
 use crate::tools::files::document::Document;
-use crate::tools::files::memory::Memory;
+use crate::tools::files::seen::{self, SeenFiles};
+use crate::turn::Turn;
 
 pub struct Plan {
     /// From what is there now to what is wanted; parents come before their children.
@@ -82,8 +82,8 @@ impl Plan {
             return Ok(());
         }
         let (store, workspace) = (Store::of(&turn.session), turn.session.workspace());
-        let (steps, unsaved, memory) =
-            (self.steps, self.unsaved, turn.session.parts.get::<Memory>());
+        let (steps, unsaved) = (self.steps, self.unsaved);
+        let restoring = turn.clone();
         let buffers = sys::blocking(move || {
             let mut blobs = store.reader().map_err(|error| error.to_string())?;
             let named = |path: &Path, error| format!("{}: {error}", path.display());
@@ -93,12 +93,12 @@ impl Plan {
             let mut buffers = Vec::new();
             for Change { path, after, .. } in &steps {
                 let Some(version) = *after else {
-                    memory.forget(path);
+                    seen::forget(&restoring, path);
                     continue;
                 };
                 let bytes =
                     create(path, version, &mut blobs).map_err(|error| named(path, error))?;
-                memory.restored(path, &bytes);
+                restoring.conversation.parts.get::<SeenFiles>().restored(path, &bytes);
                 if unsaved.contains(path) {
                     buffers.push((path.clone(), bytes));
                 }

@@ -324,7 +324,7 @@ fn complete(git: Child) -> Result<String, Error> {
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
         false => {
-            Err(Error::Git(sys::text::one_line(&String::from_utf8_lossy(&output.stderr), 200)))
+            Err(Error::Git(crate::text::one_line(&String::from_utf8_lossy(&output.stderr), 200)))
         }
     }
 }

@@ -12,7 +12,7 @@ use super::store::{Change, Record, Store};
 use crate::llm::Message;
 use crate::session::{self, Cut, Session, TurnId};
 use crate::sys;
-use crate::tools::Turn;
+use crate::turn::Turn;
 
 /// How an undo or a redo went.
 #[derive(Default)]
@@ -52,8 +52,8 @@ pub async fn undo(turn: &Turn, count: usize, keep: bool) -> Result<Journey, Stri
         record.changes = record.changes.into_iter().rev().map(backwards).collect();
         let journey = travel(&turn, &turns, record, keep).await?;
         if !journey.refused {
-            let cut = session.state().history.cut_from(*first);
-            let follows = session.state().history.last_turn();
+            let cut = session.conversation.cut_from(*first);
+            let follows = session.conversation.history().last_turn();
             stack.push(Undone { follows, turns, kept: journey.conflicts.clone(), cut });
             save(session, stack).await;
         }
@@ -72,7 +72,7 @@ pub async fn redo(turn: &Turn, keep: bool) -> Result<Journey, String> {
         record.changes.retain(|change| !undone.kept.contains(&change.path));
         let journey = travel(&turn, &undone.turns, record, keep).await?;
         if !journey.refused {
-            session.state().history.put_back(undone.cut);
+            session.conversation.put_back(undone.cut);
             save(session, stack).await;
         }
         Ok(journey)
@@ -85,11 +85,11 @@ pub async fn redo(turn: &Turn, keep: bool) -> Result<Journey, String> {
 pub async fn drop_refused_turn(session: &Session) {
     let turns = last_turns(session, 1);
     let record = records(session, &turns).await;
-    session.state().history.drop_last_turn();
+    session.conversation.drop_last_turn();
     let Some((_, typed)) = turns.into_iter().next().filter(|_| !record.is_empty()) else { return };
     let note = "[A request that was declined is left out here. It had already changed files.]";
-    session.state().history.push_prompt(Message::user(note.to_owned()), Some(typed));
-    let (store, id) = (Store::of(session), session.state().history.last_turn());
+    session.conversation.push_prompt(Message::user(note.to_owned()), Some(typed));
+    let (store, id) = (Store::of(session), session.conversation.history().last_turn());
     let moved = sys::blocking(move || id.map_or(Ok(()), |id| store.record(id, &record))).await;
     session.notify(match moved {
         Ok(()) => "The files that it had changed stay changed; `/undo` restores them.".to_owned(),
@@ -116,7 +116,7 @@ async fn to_its_end<Work: Future<Output = Result<Journey, String>> + Send + 'sta
     let busy = turn.session.parts.get::<Order>().busy.clone().lock_owned().await;
     session::store::adopt(&turn.session).await;
     let work = work(turn.clone());
-    let task = turn.session.shared.tasks.spawn(async move { (work.await, busy).0 });
+    let task = turn.session.process.tasks.spawn(async move { (work.await, busy).0 });
     task.await.map_err(|error| error.to_string())?
 }
 
@@ -149,9 +149,10 @@ async fn travel(
 
 /// Oldest first.
 pub(super) fn last_turns(session: &Session, count: usize) -> Vec<(TurnId, String)> {
-    let state = session.state();
-    let turns = state.history.turns().rev().take(count);
-    let mut turns: Vec<_> = turns.map(|(id, typed)| (id, sys::text::one_line(typed, 60))).collect();
+    let history = session.conversation.history();
+    let turns = history.turns().rev().take(count);
+    let mut turns: Vec<_> =
+        turns.map(|(id, typed)| (id, crate::text::one_line(typed, 60))).collect();
     turns.reverse();
     turns
 }
@@ -167,7 +168,7 @@ fn redo_file(session: &Session) -> PathBuf {
 }
 
 async fn redo_stack(session: &Session) -> Vec<Undone> {
-    let (file, last) = (redo_file(session), session.state().history.last_turn());
+    let (file, last) = (redo_file(session), session.conversation.history().last_turn());
     let read = move || serde_json::from_slice(&std::fs::read(file).ok()?).ok();
     let stack: Vec<Undone> = sys::blocking(read).await.unwrap_or_default();
     if stack.last().is_some_and(|undone| undone.follows == last) { stack } else { Vec::new() }

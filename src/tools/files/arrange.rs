@@ -8,13 +8,14 @@ use serde::Deserialize;
 
 use super::document::Document;
 use super::edit::diff;
-use super::memory::Memory;
+use super::seen;
 use super::{Target, still_resolved};
 use crate::policy::Action;
-use crate::session::{Kind, Session};
+use crate::session::{CallKind, Session};
 use crate::sys;
 use crate::tools::arguments::lenient;
-use crate::tools::{Call, Content, Output, Permit, Tool, Turn, Work, parameters};
+use crate::tools::{Tool, parameters};
+use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
 #[derive(Deserialize)]
 struct Removal {
@@ -36,7 +37,7 @@ pub fn delete_file() -> Tool {
         let target = Target::resolve_parent(session, &removal.file)?;
         let (title, path) = (format!("Deleting: {}", target.name), target.path.clone());
         let action = Action::new("@coder delete").writes("file", path.clone());
-        Ok(Call::new(title, Kind::Delete, action, Delete(target)).at(&path, None))
+        Ok(PreparedCall::new(title, CallKind::Delete, action, Delete(target)).at(&path, None))
     })
 }
 
@@ -54,7 +55,7 @@ pub fn move_file() -> Tool {
         let (source, dest) = (from.path.clone(), to.path.clone());
         let action = Action::new("@coder move").writes("file", source.clone());
         let action = action.writes("dest", dest.clone());
-        Ok(Call::new(title, Kind::Move, action, Move { from, to })
+        Ok(PreparedCall::new(title, CallKind::Move, action, Move { from, to })
             .at(&source, None)
             .at(&dest, None))
     })
@@ -85,7 +86,7 @@ struct Delete(Target);
 impl Work for Delete {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
         let text = leaving(turn, &self.0).await?;
-        Ok(text.map_or_else(Vec::new, |text| diff(&self.0.path, Some(&text), "")))
+        Ok(text.map_or_else(Vec::new, |text| diff(&turn.session, &self.0.path, Some(&text), "")))
     }
 
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
@@ -99,7 +100,7 @@ impl Work for Delete {
                 }
                 _ => target.cannot("delete", error),
             })?;
-            turn.session.parts.get::<Memory>().forget(&target.path);
+            seen::forget(&turn, &target.path);
             let shown = Some(shown).filter(|diff| !diff.is_empty());
             Ok(Output { shown, ..format!("Deleted {}.", target.name).into() })
         })
@@ -149,9 +150,8 @@ impl Work for Move {
             (to.path.parent().map_or(Ok(()), fs::create_dir_all))
                 .and_then(|()| fs::rename(&from.path, &to.path))
                 .map_err(|error| from.cannot("move", error))?;
-            let memory = turn.session.parts.get::<Memory>();
-            memory.forget(&from.path);
-            memory.forget(&to.path);
+            seen::forget(&turn, &from.path);
+            seen::forget(&turn, &to.path);
             Ok(format!("Moved {} to {}.", from.name, to.name).into())
         })
         .await

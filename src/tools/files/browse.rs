@@ -13,12 +13,13 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Target, page_size, still_resolved};
-use crate::config::redact;
+use crate::config::Config;
 use crate::policy::{self, Action};
-use crate::session::{Kind, Session};
-use crate::sys::{self, text};
+use crate::session::{CallKind, Session};
 use crate::tools::arguments::{lenient, positive};
-use crate::tools::{Call, Content, Output, Permit, Tool, parameters};
+use crate::tools::{Tool, parameters};
+use crate::turn::{Content, Output, Permit, PreparedCall};
+use crate::{sys, text};
 
 const MAX_ENTRIES: usize = 500;
 const MAX_LINE: usize = 300;
@@ -52,7 +53,7 @@ pub fn list_directory() -> Tool {
             let target = target.clone();
             sys::blocking(move || list(&permit.turn.session, &target, depth).map(Output::from))
         };
-        Ok(Call::new(title, Kind::Read, action, work).at(&path, None))
+        Ok(PreparedCall::new(title, CallKind::Read, action, work).at(&path, None))
     })
 }
 
@@ -83,7 +84,7 @@ fn list(session: &Session, target: &Target, max_depth: usize) -> Result<String, 
             (shown, note) = (names, format!("[Only the first {MAX_ENTRIES} entries are shown.]"));
             break;
         } else {
-            note = format!("[Shown to depth {}. List a subdirectory for more.]", depth - 1);
+            note = format!("[ShownCall to depth {}. List a subdirectory for more.]", depth - 1);
             break;
         }
     }
@@ -135,7 +136,7 @@ pub fn search_files() -> Tool {
                 sys::blocking(move || search(&permit.turn.session, &target, &query, &stop)).await
             }
         };
-        Ok(Call::new(title, Kind::Search, action, work).at(&path, None))
+        Ok(PreparedCall::new(title, CallKind::Search, action, work).at(&path, None))
     })
 }
 
@@ -182,6 +183,7 @@ fn search(
         .globs(&target.path, &workspace.short(&target.path))
         .map_err(|error| format!("Invalid glob: {error}."))?;
     let (matcher, readable) = (query.matcher()?, policy::readable(session));
+    let config = session.config();
     let context = positive(query.context).unwrap_or(0).min(20);
     let mut searcher = SearcherBuilder::new();
     searcher.before_context(context).after_context(context);
@@ -192,6 +194,7 @@ fn search(
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         let (found, used, globs, readable) = (&found, &used, &globs, &readable);
         let workspace = &*workspace;
+        let config = &*config;
         Box::new(move |entry| {
             if stop.is_cancelled() || used.load(Ordering::Relaxed) > size {
                 return WalkState::Quit;
@@ -206,7 +209,7 @@ fn search(
             }
             if kind.is_file() {
                 let name = || workspace.short(path);
-                let mut hits = Hits { name: &name, size, text: String::new() };
+                let mut hits = Hits { name: &name, size, config, text: String::new() };
                 // A file that cannot be read has no matches.
                 let _ = searcher.search_path(&matcher, path, &mut hits);
                 if !hits.text.is_empty() && readable(path) {
@@ -239,6 +242,7 @@ fn search(
 struct Hits<'a> {
     name: &'a dyn Fn() -> String,
     size: usize,
+    config: &'a Config,
     text: String,
 }
 
@@ -246,7 +250,7 @@ impl Hits<'_> {
     fn add(&mut self, mark: char, number: Option<u64>, bytes: &[u8]) -> io::Result<bool> {
         let line = String::from_utf8_lossy(&bytes[..bytes.len().min(16 * MAX_LINE)]);
         // Masked before it is cut, as half a secret would not be recognised later.
-        let line = redact(line.trim_end());
+        let line = self.config.redact(line.trim_end());
         let cut = if line.len() > MAX_LINE { "…" } else { "" };
         let (name, number, line) =
             ((self.name)(), number.unwrap_or(0), text::head(&line, MAX_LINE));

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use super::bases::BufferBases;
 use super::encoding::Encoding;
-use super::memory::Memory;
 use super::merge::merge;
 use super::{Target, still_resolved};
 use crate::session::Session;
 use crate::sys;
 use crate::tools::checkpoint::{self, Moment};
-use crate::tools::{Turn, Unavailable};
+use crate::turn::{Turn, Unavailable};
 
 /// A bigger file is read in pages and cannot be edited.
 pub const MAX_BYTES: u64 = 32 << 20;
@@ -71,19 +71,19 @@ impl Document {
 
     /// Takes over what the buffer has changed since it was last the same as the disk.
     async fn reconcile(&mut self, turn: &Turn, buffer: &str) {
-        let (memory, path) = (turn.session.parts.get::<Memory>(), &self.target.path);
+        let (bases, path) = (turn.session.parts.get::<BufferBases>(), &self.target.path);
         let disk = self.disk.as_deref().unwrap_or_default();
         // Editors even out line ends, and some drop the last one.
         if disk.lines().eq(buffer.lines()) {
-            return memory.set_base(path, disk);
+            return bases.set_base(path, disk);
         }
-        let base = match memory.base(path) {
+        let base = match bases.base(path) {
             Some(base) => base,
             None => {
                 let earlier = checkpoint::earlier_version(turn, path).await;
                 let earlier = earlier.and_then(|bytes| Encoding::decode(&bytes));
                 let base = earlier.as_ref().map_or(disk, |(text, _)| text);
-                memory.set_base(path, base);
+                bases.set_base(path, base);
                 base.into()
             }
         };
@@ -119,7 +119,7 @@ impl Document {
     /// if the editor took the text but has not saved it.
     pub async fn save(self, turn: &Turn, text: &str) -> Result<bool, String> {
         let (bytes, target) = (self.encode(text)?, self.target.clone());
-        let (memory, path) = (turn.session.parts.get::<Memory>(), &self.target.path);
+        let (bases, path) = (turn.session.parts.get::<BufferBases>(), &self.target.path);
         sys::blocking(move || make_way(&target.path).map_err(|e| target.cannot("write", e)))
             .await?;
         if let Some(bytes) = self.unsaved_bytes() {
@@ -136,19 +136,19 @@ impl Document {
             if saved && self.disk.is_some() && encoding != Some(self.encoding) {
                 // The editor has dropped the byte order mark or changed the line ends.
                 let text = self.encoding.adopt(&disk);
-                memory.set_base(path, &text);
+                bases.set_base(path, &text);
                 return self.write_disk(self.encode(&text)?).await;
             } else if saved {
-                memory.set_base(path, &disk);
+                bases.set_base(path, &disk);
                 return Ok(true);
             } else if let Some(buffer) = self.changed_buffer(turn, &for_editor).await {
-                memory.set_base(path, &disk);
+                bases.set_base(path, &disk);
                 checkpoint::note_unsaved(turn, Moment::After, path, self.encode(&buffer)?);
                 return Ok(false);
             }
         }
         if let Some(buffer) = &self.buffer {
-            memory.set_base(path, buffer);
+            bases.set_base(path, buffer);
         }
         self.write_disk(bytes).await
     }

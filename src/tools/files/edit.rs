@@ -8,14 +8,15 @@ use serde::Deserialize;
 
 use super::Target;
 use super::document::{self, Document};
-use super::memory::Memory;
 use super::replace::{line_at, replace};
-use crate::config::{MASK, redact};
+use super::seen::SeenFiles;
+use crate::auth::MASK;
 use crate::policy::{self, Action};
-use crate::session::{Kind, Location, Session};
-use crate::sys::{self, text};
+use crate::session::{CallKind, Location, Session};
 use crate::tools::arguments::lenient;
-use crate::tools::{Call, Content, Output, Permit, Tool, Turn, Work, parameters};
+use crate::tools::{Tool, parameters};
+use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
+use crate::{sys, text};
 
 /// A bigger file's diff shows only the lines around the change.
 const MAX_DIFF: usize = 128 << 10;
@@ -89,7 +90,7 @@ struct Planned {
 }
 
 impl Edit {
-    fn call(session: &Session, file: &str, change: Change) -> Result<Call, String> {
+    fn call(session: &Session, file: &str, change: Change) -> Result<PreparedCall, String> {
         if file.trim().is_empty() || file.ends_with('/') {
             return Err("Invalid arguments: `file` must name a file.".into());
         }
@@ -104,22 +105,23 @@ impl Edit {
             action = action.argument("append", "");
         }
         let edit = Self { target, change: Arc::new(change) };
-        Ok(Call::new(title, Kind::Edit, action, edit).at(&path, None))
+        Ok(PreparedCall::new(title, CallKind::Edit, action, edit).at(&path, None))
     }
 
     /// Made again after a dialog, since the file may have changed meanwhile.
     async fn plan(&self, turn: &Turn) -> Result<Planned, String> {
         let document = Document::open(turn, &self.target).await?;
-        let (edit, session) = (self.clone(), turn.session.clone());
+        let edit = self.clone();
+        let turn = turn.clone();
         sys::blocking(move || {
-            let (new, summary) = edit.apply(&session, &document)?;
-            edit.check(&document, &new)?;
+            let (new, summary) = edit.apply(&turn, &document)?;
+            edit.check(&turn.session, &document, &new)?;
             Ok(Planned { document, new, summary })
         })
         .await
     }
 
-    fn apply(&self, session: &Session, document: &Document) -> Result<(String, String), String> {
+    fn apply(&self, turn: &Turn, document: &Document) -> Result<(String, String), String> {
         let Target { path, name } = &self.target;
         if document.conflict {
             return Err(format!(
@@ -137,15 +139,15 @@ impl Edit {
                 Ok((old.clone() + &adopt(more), format!("Appended to {name}.")))
             }
             (Change::Write(content), Some(old)) => {
-                let memory = session.parts.get::<Memory>();
-                if !memory.knows(path, old).unwrap_or(!document.unsaved) {
+                let seen = turn.conversation.parts.get::<SeenFiles>();
+                if !seen.knows(path, old).unwrap_or(!document.unsaved) {
                     return Err(format!(
                         "{name} has changed since you last read it. Nothing was written. \
                          Read it again, and keep those changes."
                     ));
                 }
                 // So that a change made while the dialog is open is noticed too.
-                memory.saw(path, old);
+                seen.saw(path, old);
                 Ok((adopt(content), format!("Wrote {name}.")))
             }
             (Change::Patch(patch), Some(old)) => {
@@ -156,7 +158,7 @@ impl Edit {
                     Ok((new, 1)) => Ok((new, format!("Patched {name}."))),
                     Ok((new, count)) => Ok((new, format!("Patched {name} in {count} places."))),
                     Err(_) if patch.search.contains(MASK) => Err(self.masked()),
-                    Err(_) if !policy::readable(session)(path) => {
+                    Err(_) if !policy::readable(&turn.session)(path) => {
                         Err(format!("{name} was not changed: the search text must occur once."))
                     }
                     Err(cause) => Err(format!("{name} was not changed: {cause}")),
@@ -165,12 +167,12 @@ impl Edit {
         }
     }
 
-    fn check(&self, document: &Document, new: &str) -> Result<(), String> {
+    fn check(&self, session: &Session, document: &Document, new: &str) -> Result<(), String> {
         let old = document.text.as_deref().unwrap_or_default();
         if new.len() as u64 > document::MAX_BYTES {
             return Err(format!("{} would be over the limit of 32 MiB.", self.target.name));
         }
-        if new.matches(MASK).count() > old.matches(MASK).count() && redact(old) != old {
+        if new.matches(MASK).count() > old.matches(MASK).count() && session.redact(old) != old {
             return Err(self.masked());
         }
         document.encode(new).map(drop)
@@ -190,7 +192,7 @@ impl Work for Edit {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
         match self.plan(turn).await {
             Ok(Planned { document, new, .. }) => {
-                Ok(diff(&self.target.path, document.text.as_deref(), &new))
+                Ok(diff(&turn.session, &self.target.path, document.text.as_deref(), &new))
             }
             Err(cause) if self.target.is_open_to(&turn.session).await => Err(cause),
             // Even a failure tells the model something of the file, so the user is asked first.
@@ -200,18 +202,18 @@ impl Work for Edit {
 
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
         let Planned { document, new, mut summary } = self.plan(&turn).await?;
-        let (path, memory) = (&self.target.path, turn.session.parts.get::<Memory>());
-        let shown = diff(path, document.text.as_deref(), &new);
+        let (path, seen) = (&self.target.path, turn.conversation.parts.get::<SeenFiles>());
+        let shown = diff(&turn.session, path, document.text.as_deref(), &new);
         let old = document.text.as_deref();
         let line = line_at(&new, shared_length(old.unwrap_or_default().bytes(), new.bytes()));
         // A patch on top of the user's change does not show the model that change.
-        let informed = old.is_none_or(|old| memory.knows(path, old) == Some(true));
+        let informed = old.is_none_or(|old| seen.knows(path, old) == Some(true));
 
         if !document.save(&turn, &new).await? {
             summary += " The change is in the editor, which has not saved it to disk yet.";
         }
         if informed {
-            memory.saw(path, &new);
+            seen.saw(path, &new);
         }
         let locations = vec![Location { path: path.clone(), line: line.try_into().ok() }];
         Ok(Output { shown: Some(shown), locations, ..summary.into() })
@@ -222,7 +224,7 @@ fn shared_length(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> us
     a.zip(b).take_while(|(a, b)| a == b).count()
 }
 
-pub(super) fn diff(path: &Path, old: Option<&str>, new: &str) -> Vec<Content> {
+pub(super) fn diff(session: &Session, path: &Path, old: Option<&str>, new: &str) -> Vec<Content> {
     const CONTEXT: usize = 3;
     let (mut before, mut after, mut content) = (old.unwrap_or_default(), new, Vec::new());
     if before.len().max(after.len()) > MAX_DIFF {
@@ -238,7 +240,7 @@ pub(super) fn diff(path: &Path, old: Option<&str>, new: &str) -> Vec<Content> {
         let note = format!("A large file, shown in part from line {}.", line_at(new, start));
         content.push(Content::Text(note));
     }
-    let bounded = |side| text::ends(&redact(side), MAX_DIFF).into_owned();
+    let bounded = |side| text::ends(&session.redact(side), MAX_DIFF).into_owned();
     let old = old.map(|_| bounded(before));
     content.insert(0, Content::Diff { path: path.to_owned(), old, new: bounded(after) });
     content

@@ -1,16 +1,17 @@
 //! The tools that read, find and change files.
 
 mod arrange;
+mod bases;
 mod browse;
 pub(super) mod document;
 mod edit;
 mod encoding;
 #[cfg(fuzzing)]
 pub mod fuzz;
-pub(super) mod memory;
 mod merge;
 mod read;
 mod replace;
+pub(super) mod seen;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -86,7 +87,7 @@ fn still_resolved(workspace: &Workspace, path: &Path) -> Result<(), String> {
 
 /// The bytes that a result may have, with room for a closing note, and still reach the model whole.
 fn page_size(session: &Session) -> usize {
-    match session.config().number(&settings::RESULT_LIMIT) {
+    match session.config().get(&settings::RESULT_LIMIT) {
         0 => 200_000,
         limit => limit.saturating_sub(500).max(500),
     }

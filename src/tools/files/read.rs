@@ -8,14 +8,15 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::document::{self, Document};
-use super::memory::Memory;
+use super::seen::SeenFiles;
 use super::{Target, encoding, page_size, still_resolved};
-use crate::config::redact;
+use crate::config::Config;
 use crate::policy::Action;
-use crate::session::{Kind, Session};
-use crate::sys::{self, text};
+use crate::session::{CallKind, Session};
 use crate::tools::arguments::{lenient, positive};
-use crate::tools::{Call, Output, Permit, Tool, Turn, image, parameters};
+use crate::tools::{Tool, image, parameters};
+use crate::turn::{Output, Permit, PreparedCall, Turn};
+use crate::{sys, text};
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -34,7 +35,7 @@ pub fn read_file() -> Tool {
     lenient("read_file", "Read a text file, with line numbers, or an image.", schema, prepare)
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
+fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
     let target = Target::resolve(session, &arguments.file)?;
     let start = positive(arguments.start);
     let lines = start.unwrap_or(1)..=positive(arguments.end).unwrap_or(usize::MAX);
@@ -44,7 +45,8 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
     let action = Action::new("@coder read").reads("file", target.path.clone()).automatic();
     let (title, path) = (format!("Reading: {}", target.name), target.path.clone());
     let work = move |permit: Permit| read(permit.turn, target.clone(), lines.clone());
-    Ok(Call::new(title, Kind::Read, action, work).at(&path, start.and_then(|n| n.try_into().ok())))
+    Ok(PreparedCall::new(title, CallKind::Read, action, work)
+        .at(&path, start.and_then(|n| n.try_into().ok())))
 }
 
 enum Format {
@@ -54,7 +56,7 @@ enum Format {
 }
 
 async fn read(turn: Turn, target: Target, lines: RangeInclusive<usize>) -> Result<Output, String> {
-    let page = Page { lines, size: page_size(&turn.session) };
+    let page = Page { lines, size: page_size(&turn.session), config: turn.session.config() };
     let (workspace, file) = (turn.session.workspace(), target.clone());
     let format = sys::blocking(move || {
         still_resolved(&workspace, &file.path).map(|()| sniff(&file).unwrap_or(Format::Other))
@@ -71,7 +73,7 @@ async fn read(turn: Turn, target: Target, lines: RangeInclusive<usize>) -> Resul
         Format::Other => {
             let document = Document::open(&turn, &target).await?;
             let text = document.text.ok_or_else(|| target.missing())?;
-            turn.session.parts.get::<Memory>().saw(&target.path, &text);
+            turn.conversation.parts.get::<SeenFiles>().saw(&target.path, &text);
             let note = match (document.conflict, document.unsaved) {
                 (true, _) => "[This is the file on disk; the editor has other, unsaved changes.]",
                 (_, true) => "[This includes changes that are not saved to disk yet.]",
@@ -111,6 +113,7 @@ async fn read_image(turn: &Turn, target: Target) -> Result<Output, String> {
 struct Page {
     lines: RangeInclusive<usize>,
     size: usize,
+    config: Arc<Config>,
 }
 
 impl Page {
@@ -140,7 +143,7 @@ impl Page {
                 page += &format!("{number}\t{line}\n");
             } else if page.is_empty() {
                 // Half a secret would not be recognised later.
-                let start = redact(line);
+                let start = self.config.redact(line);
                 page = format!("{number}\t{}\n", text::head(&start, self.size));
                 page += &format!("[Line {number} is cut; run_command can show the rest of it. ");
                 page += &format!("Go on with start={}.]\n", number + 1);

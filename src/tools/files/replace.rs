@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use memchr::memmem;
 
-use crate::sys::text;
+use crate::text;
 
 /// The new text, and how many places changed.
 pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<(String, usize), String> {

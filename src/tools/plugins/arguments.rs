@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::sys::text;
+use crate::text;
 
 /// The subcommands for the tool's description, and its flat schema: `cmd` and every flag.
 pub fn describe(schema: &Value) -> (String, Value) {

@@ -15,8 +15,10 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::{Tool, names};
 use crate::config::Config;
-use crate::session::{Session, Shared};
-use crate::sys::{self, fs, process, text, watch};
+use crate::session::{Process, Session};
+use crate::sys::Part;
+use crate::sys::{self, fs, process, watch};
+use crate::text;
 
 const MAX_PLUGINS: usize = 64;
 /// For `--metadata` and `--schema`, which the first turn waits for.
@@ -47,13 +49,17 @@ struct Plugins {
     found: Mutex<Option<Arc<[Found]>>>,
 }
 
+impl Part for Plugins {
+    type Scope = Process;
+}
+
 pub fn dir(config: &Config) -> PathBuf {
     config.dir().join("plugins")
 }
 
 /// What the folder holds. It is scanned again only after a change, or if `afresh`.
-pub async fn found(shared: &Shared, afresh: bool) -> Arc<[Found]> {
-    let (plugins, config) = (shared.parts.get::<Plugins>(), &shared.config);
+pub async fn found(process: &Process, afresh: bool) -> Arc<[Found]> {
+    let (plugins, config) = (process.parts.get::<Plugins>(), &process.config);
     let follow = || {
         let (paths, changed) =
             (vec![dir(config), signature::keys_dir(config)], plugins.changed.clone());
@@ -72,7 +78,7 @@ pub async fn found(shared: &Shared, afresh: bool) -> Arc<[Found]> {
 /// The plugins' tools. The user is told of each file that is left out.
 pub async fn tools(session: &Session) -> Vec<Tool> {
     let mut tools = Vec::new();
-    for Found { path, plugin } in found(&session.shared, false).await.iter() {
+    for Found { path, plugin } in found(&session.process, false).await.iter() {
         match plugin {
             Ok(plugin) => tools.push(plugin.tool.clone()),
             Err(cause) => {

@@ -9,10 +9,11 @@ use serde_json::{Map, Value};
 use super::arguments;
 use crate::config::settings;
 use crate::policy::Action;
-use crate::session::Kind;
+use crate::session::CallKind;
 use crate::sys::process::{Capture, Running};
-use crate::sys::text;
-use crate::tools::{Call, Content, Output, Permit, Tool, Turn, Work, child};
+use crate::text;
+use crate::tools::{Tool, child};
+use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
 const KEPT_BYTES: usize = 200_000;
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -32,9 +33,9 @@ pub fn tool(name: &str, description: &str, schema: Value, own_name: &str, path: 
         let title = text::one_line(&line, 200);
         let work =
             Run { path: path.clone(), argv, line, capture: Mutex::new(Capture::new(KEPT_BYTES)) };
-        let limit = session.config().duration(&settings::PLUGIN_TIMEOUT);
+        let limit = session.config().get(&settings::PLUGIN_TIMEOUT);
         let timeout = Some(limit).filter(|limit| !limit.is_zero());
-        Ok(Call { timeout, ..Call::new(title, Kind::Execute, action, work) })
+        Ok(PreparedCall { timeout, ..PreparedCall::new(title, CallKind::Execute, action, work) })
     })
 }
 
@@ -54,7 +55,7 @@ impl Work for Run {
     async fn run(&self, permit: Permit) -> Result<Output, String> {
         let session = &permit.turn.session;
         // The file may have changed since it was loaded.
-        let verified = super::verify(&session.shared.config, &self.path).await;
+        let verified = super::verify(&session.process.config, &self.path).await;
         verified.map_err(|cause| format!("The plugin was not run: {cause}."))?;
         let mut command = child::command(&session.config(), &self.path).await;
         command.args(&self.argv).current_dir(&session.workspace().cwd);

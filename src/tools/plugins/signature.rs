@@ -28,7 +28,7 @@ pub fn check(config: &Config, plugin: &Path) -> Result<Option<String>, String> {
     let Some(text) =
         fs::optional(fs::read_text(&file_of(plugin), MAX_KEY_FILE)).map_err(unreadable)?
     else {
-        return match config.flag(&settings::UNSIGNED_PLUGINS) {
+        return match config.get(&settings::UNSIGNED_PLUGINS) {
             true => Ok(None),
             false => Err(format!(
                 "it is not signed. Sign it, or set {}=true",

@@ -13,12 +13,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::printed::plain;
 use super::{abridged, fenced, launch};
-use crate::config::redact;
 use crate::policy::{Action, Confinement};
-use crate::session::{Kind, Session};
+use crate::session::{CallKind, Session};
+use crate::sys::Part;
 use crate::sys::process::{Capture, Running};
 use crate::tools::arguments::{self, lenient, positive};
-use crate::tools::{Call, Content, Output, Permit, Tool, Turn, Work, parameters};
+use crate::tools::{Tool, parameters};
+use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
 const MAX_RUNNING: usize = 8;
 const MAX_KEPT: usize = 24;
@@ -51,7 +52,7 @@ pub fn proc() -> Tool {
     lenient("proc", about, schema, prepare)
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
+fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
     let Arguments { cmd, command, dir, id, tail } = arguments;
     let action = Action::new(format!("@proc {cmd}"));
     let (verb, kind) = match cmd.as_str() {
@@ -60,30 +61,31 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
             let dir = arguments::resolve(session, &dir)?;
             let title = format!("Starting: {}", abridged(&command));
             let action = action.runs(&command, dir.clone());
-            let call = Call::new(title, Kind::Execute, action, Start { line: command, dir });
-            return Ok(Call { checkpointed: false, ..call });
+            let call =
+                PreparedCall::new(title, CallKind::Execute, action, Start { line: command, dir });
+            return Ok(PreparedCall { checkpointed: false, ..call });
         }
         "list" => {
             let work = |permit: Permit| async move {
                 let jobs = permit.turn.session.parts.get::<Jobs>();
                 Ok(jobs.list().into())
             };
-            return Ok(Call::new("Listing jobs", Kind::Read, action.automatic(), work));
+            return Ok(PreparedCall::new("Listing jobs", CallKind::Read, action.automatic(), work));
         }
-        "logs" => ("Reading the log of", Kind::Read),
-        "status" => ("Checking", Kind::Read),
-        "stop" => ("Stopping", Kind::Execute),
-        "remove" => ("Removing", Kind::Execute),
+        "logs" => ("Reading the log of", CallKind::Read),
+        "status" => ("Checking", CallKind::Read),
+        "stop" => ("Stopping", CallKind::Execute),
+        "remove" => ("Removing", CallKind::Execute),
         _ => return Err("`cmd` must be start, logs, status, stop, remove or list.".into()),
     };
     let job = session.parts.get::<Jobs>().find(&id)?;
     let title = format!("{verb} job {}: {}", job.id, abridged(&job.line));
-    let action = Action { automatic: kind == Kind::Read, ..action.argument("id", &job.id) };
+    let action = Action { automatic: kind == CallKind::Read, ..action.argument("id", &job.id) };
     let lines = if cmd == "logs" { positive(tail).unwrap_or(100).min(1000) } else { 0 };
     let work = move |permit: Permit| {
         let (job, remove) = (job.clone(), cmd == "remove");
         async move {
-            if kind == Kind::Execute {
+            if kind == CallKind::Execute {
                 job.stop.cancel();
                 job.ended.cancelled().await;
             }
@@ -94,11 +96,15 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
             Ok(job.report(lines).into())
         }
     };
-    Ok(Call { checkpointed: false, ..Call::new(title, kind, action, work) })
+    Ok(PreparedCall { checkpointed: false, ..PreparedCall::new(title, kind, action, work) })
 }
 
 #[derive(Default)]
 struct Jobs(Mutex<Table>);
+
+impl Part for Jobs {
+    type Scope = Session;
+}
 
 #[derive(Default)]
 struct Table {
@@ -177,8 +183,8 @@ impl Job {
             *self.state.lock() = format!("exited with code {code}");
             if let Some(session) = session.upgrade() {
                 let note = launch::conclude(confinement, &self.line, code, self.report(10)).await;
-                let note = redact(&note).into_owned();
-                session.tell_model(&format!("Job {} ", self.id), note);
+                let note = session.redact(&note);
+                session.conversation.tell_model(&format!("Job {} ", self.id), note);
             }
         } else {
             running.group.terminate();
@@ -226,6 +232,6 @@ impl Work for Start {
         let job = session.parts.get::<Jobs>().start(session, &self.line, command, confinement)?;
         let _ = timeout(FIRST_LOOK, job.ended.cancelled()).await;
         let report = job.report(20);
-        Ok(Output { shown: Some(fenced(&report)), ..report.into() })
+        Ok(Output { shown: Some(fenced(session, &report)), ..report.into() })
     }
 }

@@ -7,8 +7,9 @@ use tokio::process::Command;
 
 use crate::policy::Confinement;
 use crate::session::Session;
-use crate::sys::{self, text};
-use crate::tools::{Content, Launch, child};
+use crate::tools::child;
+use crate::turn::{Content, Launch};
+use crate::{sys, text};
 
 /// Linux takes no longer argument.
 const MAX_LINE: usize = 128_000;

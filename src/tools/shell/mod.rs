@@ -17,14 +17,15 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use self::printed::{Printed, Recorder, plain};
 use super::arguments::{self, lenient, positive};
-use super::{
-    Call, Content, Event, Output, Permit, Terminal, Tool, Turn, Unavailable, Work, parameters,
-};
-use crate::config::{redact, settings};
+use super::{Tool, parameters};
+use crate::config::settings;
 use crate::policy::Action;
-use crate::session::{Kind, Session};
+use crate::session::{CallKind, Session};
 use crate::sys::process::{self, Running};
-use crate::sys::text;
+use crate::text;
+use crate::turn::{
+    Content, Event, Output, Permit, PreparedCall, Terminal, Turn, Unavailable, Work,
+};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Bytes of output that the user sees while a command runs, and after it.
@@ -51,7 +52,7 @@ pub fn run_command() -> Tool {
         check(&arguments.cmd)?;
         let timeout = match positive(arguments.timeout) {
             Some(seconds) => Duration::from_secs(seconds as u64),
-            None => session.config().duration(&settings::COMMAND_TIMEOUT),
+            None => session.config().get(&settings::COMMAND_TIMEOUT),
         };
         Ok(call(&arguments.cmd, arguments::resolve(session, &arguments.dir)?, timeout))
     })
@@ -59,12 +60,12 @@ pub fn run_command() -> Tool {
 
 /// The call for one shell line: `run_command`, a block of agent mode, or a line of a template.
 /// `dir` is resolved. Its output's text is what the command printed, then a non-zero exit code.
-pub fn call(line: &str, dir: PathBuf, timeout: Duration) -> Call {
+pub fn call(line: &str, dir: PathBuf, timeout: Duration) -> PreparedCall {
     let action = Action::new("@coder exec").runs(line, dir.clone());
     let title = format!("Executing: {}", abridged(line));
     let work = Execution { line: line.to_owned(), dir, printed: Mutex::default() };
     let timeout = if timeout.is_zero() { MAX_TIMEOUT } else { timeout.min(MAX_TIMEOUT) };
-    Call::new(title, Kind::Execute, action, work).timeout(timeout)
+    PreparedCall::new(title, CallKind::Execute, action, work).timeout(timeout)
 }
 
 /// Runs a permitted line with no call to show it: its exit code and the ends of its output.
@@ -79,7 +80,7 @@ pub async fn run_quietly(
     let (command, confinement) = launch::local(session, &launch, sandboxed).await;
     let (code, output) = process::run(command, 16_000).await.map_err(launch::failed)?;
     let output = launch::conclude(confinement, line, code, plain(&output)).await;
-    Ok((code, redact(&output).into_owned()))
+    Ok((code, session.redact(&output)))
 }
 
 /// A line cut to 60 bytes, for a title.
@@ -89,8 +90,8 @@ fn abridged(line: &str) -> String {
 }
 
 /// Output as the user sees it.
-pub(super) fn fenced(output: &str) -> Vec<Content> {
-    vec![Content::Text(text::fenced("", &text::ends(&redact(output), SHOWN)))]
+pub(super) fn fenced(session: &Session, output: &str) -> Vec<Content> {
+    vec![Content::Text(text::fenced("", &text::ends(&session.redact(output), SHOWN)))]
 }
 
 struct Execution {
@@ -134,7 +135,7 @@ impl Work for Execution {
             text = format!("{text}\n[exit code {code}]").trim_start_matches('\n').to_owned();
         }
         let quiet = text.is_empty().then(Vec::new);
-        let shown = shown.or(quiet).unwrap_or_else(|| fenced(&text));
+        let shown = shown.or(quiet).unwrap_or_else(|| fenced(session, &text));
         Ok(Output { failed: code != 0, shown: Some(shown), ..text.into() })
     }
 
@@ -160,7 +161,7 @@ impl Execution {
                 () = sleep_until(due.unwrap_or(started)), if due.is_some() => {
                     due = None;
                     turn.audience.room().await;
-                    let content = fenced(&self.printed.lock().tail(LIVE));
+                    let content = fenced(&turn.session, &self.printed.lock().tail(LIVE));
                     turn.audience.send(Event::Progress { call_id, content });
                 }
             }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::config::redact;
+use crate::config::Config;
 use crate::session::{Session, store};
 use crate::sys::{self, process::Capture};
 
@@ -83,7 +83,8 @@ impl<'a> Recorder<'a> {
             let path = store::output_path(self.session);
             self.printed.lock().file = Some(path.clone());
             let (pieces, source) = mpsc::channel(8);
-            let done = tokio::task::spawn_blocking(move || write(&path, source));
+            let config = self.session.config();
+            let done = tokio::task::spawn_blocking(move || write(&path, &config, source));
             self.writer = Some(Writer { pieces, done });
         }
         if let Some(writer) = &self.writer {
@@ -101,14 +102,14 @@ impl<'a> Recorder<'a> {
     }
 }
 
-fn write(path: &Path, mut source: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
     path.parent().map_or(Ok(()), sys::fs::create_private_dir)?;
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.create(true).append(true).open(path)?;
     let mut append =
-        |bytes: &[u8]| file.write_all(redact(&String::from_utf8_lossy(bytes)).as_bytes());
+        |bytes: &[u8]| file.write_all(config.redact(&String::from_utf8_lossy(bytes)).as_bytes());
     let (mut waiting, mut written) = (Vec::new(), 0);
     while let Some(piece) = source.blocking_recv() {
         waiting.extend(piece);

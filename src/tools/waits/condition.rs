@@ -11,11 +11,11 @@ use reqwest::Method;
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
-use crate::config::http;
+use crate::net::http;
 use crate::policy::{self, Action, Verdict};
 use crate::session::Session;
-use crate::sys::{self, text};
 use crate::tools::{arguments, shell, web};
+use crate::{sys, text};
 
 /// One look may take this long, and then counts as "not yet".
 const LOOK_LIMIT: Duration = Duration::from_secs(5 * 60);

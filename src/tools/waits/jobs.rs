@@ -4,12 +4,17 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::session::Session;
-use crate::sys::text;
+use crate::sys::Part;
+use crate::text;
 
 const MOST: usize = 256;
 
 #[derive(Default)]
 pub struct Jobs(Mutex<Table>);
+
+impl Part for Jobs {
+    type Scope = Session;
+}
 
 #[derive(Default)]
 struct Table {

@@ -6,12 +6,11 @@ pub mod park;
 pub mod scheduler;
 mod time;
 
-use super::Turn;
-use crate::session::Steering;
+use crate::turn::Turn;
 
 /// Awaits `wait` with the run lock lent out. `None` if the user's steering woke the run first.
 async fn idle<T: Send>(turn: &Turn, wait: impl Future<Output = T> + Send) -> Option<T> {
-    let steering = turn.session.parts.get::<Steering>();
+    let steering = &turn.session.steering;
     let mut outcome = None;
     let waiting = async {
         tokio::select! {

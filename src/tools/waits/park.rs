@@ -11,10 +11,11 @@ use super::condition::{Condition, Poll, Probe};
 use super::{WOKEN, idle, time};
 use crate::config::settings;
 use crate::policy::Action;
-use crate::session::{Kind, Session};
-use crate::sys::text;
+use crate::session::{CallKind, Session};
+use crate::text;
 use crate::tools::arguments::required;
-use crate::tools::{Call, Content, Event, Output, Permit, Tool, Work, parameters};
+use crate::tools::{Tool, parameters};
+use crate::turn::{Content, Event, Output, Permit, PreparedCall, Work};
 
 pub const PARK: &str = "park";
 
@@ -52,7 +53,7 @@ pub fn tool() -> Tool {
     )
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
+fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
     let action = Action::new(format!("@park {}", arguments.cmd));
     let call = match arguments.cmd.as_str() {
         "delay" => {
@@ -81,11 +82,11 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
             return Err(forms.to_owned());
         }
     };
-    Ok(Call { checkpointed: false, ..call })
+    Ok(PreparedCall { checkpointed: false, ..call })
 }
 
-fn sleep(title: String, action: Action, length: Duration) -> Call {
-    Call::new(title, Kind::Other, action, move |permit: Permit| async move {
+fn sleep(title: String, action: Action, length: Duration) -> PreparedCall {
+    PreparedCall::new(title, CallKind::Other, action, move |permit: Permit| async move {
         Ok(Output::from(match idle(&permit.turn, tokio::time::sleep(length)).await {
             Some(()) => format!("elapsed: {} passed.", text::spoken(length)),
             None => WOKEN.to_owned(),
@@ -99,8 +100,8 @@ fn poll(
     probe: Probe,
     Arguments { interval, deadline, success_when, .. }: &Arguments,
     session: &Session,
-) -> Result<Call, String> {
-    let shortest = session.config().duration(&settings::SHORTEST_POLL);
+) -> Result<PreparedCall, String> {
+    let shortest = session.config().get(&settings::SHORTEST_POLL);
     let as_moment = |error| time::until(deadline.as_str().unwrap_or_default()).or(Err(error));
     let poll = Poll {
         action: probe.declare(action),
@@ -108,7 +109,7 @@ fn poll(
         every: time::argument("interval", interval, None)?.max(shortest),
         deadline: time::argument("deadline", deadline, None).or_else(as_moment)?,
     };
-    Ok(Call::new(title, Kind::Other, poll.action.clone(), poll))
+    Ok(PreparedCall::new(title, CallKind::Other, poll.action.clone(), poll))
 }
 
 #[async_trait::async_trait]

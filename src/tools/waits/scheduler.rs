@@ -12,12 +12,13 @@ use tokio::time::{Instant, sleep, timeout};
 use super::condition::{Condition, Poll, still_permitted};
 use super::jobs::Jobs;
 use super::{WOKEN, idle, time};
-use crate::config::{redact, settings};
+use crate::config::settings;
 use crate::policy::Action;
-use crate::session::{Kind, Session};
-use crate::sys::text;
+use crate::session::{CallKind, Session};
+use crate::text;
 use crate::tools::arguments::required;
-use crate::tools::{Call, Output, Permit, Tool, Work, parameters, shell};
+use crate::tools::{Tool, parameters, shell};
+use crate::turn::{Output, Permit, PreparedCall, Work};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -59,7 +60,7 @@ pub fn tool() -> Tool {
     TOOL.clone()
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String> {
+fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
     let action = Action::new(format!("@scheduler {}", arguments.cmd));
     let call = match arguments.cmd.as_str() {
         "wait" => wait(&arguments, action, session)?,
@@ -75,7 +76,7 @@ fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<Call, String>
         }
         _ => return Err("`cmd` is wait, schedule, list, query or cancel.".to_owned()),
     };
-    Ok(Call { checkpointed: false, ..call })
+    Ok(PreparedCall { checkpointed: false, ..call })
 }
 
 impl Arguments {
@@ -85,7 +86,7 @@ impl Arguments {
     }
 }
 
-fn wait(arguments: &Arguments, action: Action, session: &Session) -> Result<Call, String> {
+fn wait(arguments: &Arguments, action: Action, session: &Session) -> Result<PreparedCall, String> {
     let until = required("until", &arguments.until)?;
     let condition = Condition::parse(until, session)?;
     let action = condition.probe().declare(action);
@@ -96,10 +97,14 @@ fn wait(arguments: &Arguments, action: Action, session: &Session) -> Result<Call
         label: arguments.label(until),
         in_background: arguments.in_background == Some(true),
     };
-    Ok(Call::new(format!("Waiting until: {}", wait.label), Kind::Other, action, wait))
+    Ok(PreparedCall::new(format!("Waiting until: {}", wait.label), CallKind::Other, action, wait))
 }
 
-fn schedule(arguments: &Arguments, action: Action, session: &Session) -> Result<Call, String> {
+fn schedule(
+    arguments: &Arguments,
+    action: Action,
+    session: &Session,
+) -> Result<PreparedCall, String> {
     if required("until", &arguments.until).is_ok() {
         return Err("`schedule` takes no `until`: `wait` for it, then run the command.".to_owned());
     }
@@ -113,15 +118,15 @@ fn schedule(arguments: &Arguments, action: Action, session: &Session) -> Result<
     let action = action.argument("cmd", line).runs(line, dir.clone());
     let label = arguments.label(&format!("{when}: {line}"));
     let job = Command { line: line.to_owned(), dir, action: action.clone(), delay, repeats, label };
-    Ok(Call::new(format!("Scheduling: {}", job.label), Kind::Other, action, job))
+    Ok(PreparedCall::new(format!("Scheduling: {}", job.label), CallKind::Other, action, job))
 }
 
 fn on_jobs(
     title: String,
     action: Action,
     act: impl Fn(&Jobs) -> Result<String, String> + Send + Sync + 'static,
-) -> Call {
-    Call::new(title, Kind::Other, action, move |permit: Permit| {
+) -> PreparedCall {
+    PreparedCall::new(title, CallKind::Other, action, move |permit: Permit| {
         std::future::ready(act(&permit.turn.session.parts.get()).map(Output::from))
     })
 }
@@ -135,7 +140,9 @@ fn shell_line(action: &str) -> Result<&str, String> {
 /// Keeps a job's result, and has the next step of a turn hear the latest one.
 fn report(session: &Session, id: &str, label: &str, result: String) {
     let topic = format!("Scheduled {id} (");
-    session.tell_model(&topic, format!("{topic}{label}): {}", redact(&result)));
+    session
+        .conversation
+        .tell_model(&topic, format!("{topic}{label}): {}", session.redact(&result)));
     session.parts.get::<Jobs>().record(id, result);
 }
 
@@ -162,7 +169,7 @@ impl Work for Wait {
             return Ok(answer.into());
         }
         let start = Instant::now();
-        let beat = session.config().duration(&settings::HEARTBEAT).max(SHORTEST_BEAT);
+        let beat = session.config().get(&settings::HEARTBEAT).max(SHORTEST_BEAT);
         let heartbeat = async {
             loop {
                 sleep(beat).await;

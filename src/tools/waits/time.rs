@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SpanRelativeTo, Timestamp, ZonedDateTime, civil};
 use serde_json::Value;
 
-use crate::sys::text;
+use crate::text;
 
 pub const LONGEST: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 

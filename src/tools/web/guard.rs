@@ -33,7 +33,7 @@ pub struct Guard {
 
 impl Guard {
     pub fn of(config: &Config) -> Self {
-        Self { block_private: config.flag(&settings::WEB_BLOCK_PRIVATE) }
+        Self { block_private: config.get(&settings::WEB_BLOCK_PRIVATE) }
     }
 
     pub fn check_url(self, url: &Url) -> Result<(), &'static str> {
@@ -52,8 +52,8 @@ impl Guard {
         let (forbidden, private) = match address {
             IpAddr::V4(v4) => {
                 let [first, second, ..] = v4.octets();
-                let shared = first == 100 && (64..128).contains(&second);
-                let private = v4.is_private() || v4.is_loopback() || first == 0 || shared;
+                let process = first == 100 && (64..128).contains(&second);
+                let private = v4.is_private() || v4.is_loopback() || first == 0 || process;
                 (v4.is_link_local() || METADATA_V4.contains(&v4), private)
             }
             IpAddr::V6(v6) => {

@@ -11,11 +11,12 @@ use serde::Deserialize;
 use url::Url;
 
 use super::arguments::{lenient, positive};
-use super::{Call, Permit, Tool, parameters};
+use super::{Tool, parameters};
 use crate::config::Config;
 use crate::policy::Action;
-use crate::session::Kind;
-use crate::sys::text;
+use crate::session::CallKind;
+use crate::text;
+use crate::turn::{Permit, PreparedCall};
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 
@@ -50,7 +51,7 @@ pub fn fetch() -> Tool {
             let work = move |permit: Permit| {
                 page::read(permit.turn.session.config(), url.clone(), positive(offset).unwrap_or(0))
             };
-            Ok(Call::new(title, Kind::Fetch, action, work).timeout(TIME_LIMIT))
+            Ok(PreparedCall::new(title, CallKind::Fetch, action, work).timeout(TIME_LIMIT))
         },
     )
 }
@@ -70,6 +71,6 @@ pub fn search() -> Tool {
         let mut action = Action::new("@websearch").argument("query", &query).automatic();
         action.aliases.push("@websearch search".into());
         let work = move |permit: Permit| search::run(permit.turn.session.config(), query.clone());
-        Ok(Call::new(title, Kind::Search, action, work).timeout(TIME_LIMIT))
+        Ok(PreparedCall::new(title, CallKind::Search, action, work).timeout(TIME_LIMIT))
     })
 }

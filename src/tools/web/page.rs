@@ -10,9 +10,11 @@ use url::Url;
 
 use super::guard::Guard;
 use super::html;
-use crate::config::{Config, http};
-use crate::sys::{self, text};
-use crate::tools::{Output, image};
+use crate::config::Config;
+use crate::net::http;
+use crate::tools::image;
+use crate::turn::Output;
+use crate::{sys, text};
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_BODY_BYTES: usize = 5 << 20;

@@ -7,9 +7,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::html;
-use crate::config::{Config, Setting, http, settings};
-use crate::sys::{self, text};
-use crate::tools::Output;
+use crate::config::settings::SearchChoice;
+use crate::config::{Config, settings};
+use crate::net::http;
+use crate::turn::Output;
+use crate::{sys, text};
 
 const MAX_RESULTS: usize = 10;
 const MAX_REPLY_BYTES: usize = 2 << 20;
@@ -42,17 +44,27 @@ impl Backend {
 
     /// The setting that it needs and does not have.
     pub fn lacks(self, config: &Config) -> Option<&'static str> {
-        let needed: &Setting = match self {
+        let needed = match self {
             Self::Searxng => &settings::SEARXNG_URL,
             Self::Brave => &settings::BRAVE_KEY,
             Self::DuckDuckGo => return None,
         };
-        config.text(needed).is_empty().then_some(needed.name)
+        config.get(needed).is_empty().then_some(needed.name)
+    }
+
+    /// The engine that the user has chosen, unless they leave it to us.
+    pub fn chosen(config: &Config) -> Option<Self> {
+        match config.get(&settings::WEB_SEARCH) {
+            SearchChoice::Auto => None,
+            SearchChoice::Searxng => Some(Self::Searxng),
+            SearchChoice::Brave => Some(Self::Brave),
+            SearchChoice::DuckDuckGo => Some(Self::DuckDuckGo),
+        }
     }
 
     /// The user's choice alone, so that no query goes to another; else all that are set up.
     pub fn order(config: &Config) -> Vec<Self> {
-        match Self::parse(config.text(&settings::WEB_SEARCH)) {
+        match Self::chosen(config) {
             Some(chosen) => vec![chosen],
             None => {
                 Self::ALL.into_iter().filter(|backend| backend.lacks(config).is_none()).collect()
@@ -67,17 +79,15 @@ impl Backend {
         let client = http::client(config)?;
         let request = match self {
             Self::Searxng => {
-                let base = config
-                    .text(&settings::SEARXNG_URL)
-                    .trim_end_matches('/')
-                    .trim_end_matches("/search");
+                let base = config.get(&settings::SEARXNG_URL);
+                let base = base.trim_end_matches('/').trim_end_matches("/search");
                 client.get(format!("{base}/search")).query(&[("q", query), ("format", "json")])
             }
-            Self::Brave => (client.get(config.text(&settings::BRAVE_URL)).query(&[("q", query)]))
+            Self::Brave => (client.get(config.get(&settings::BRAVE_URL)).query(&[("q", query)]))
                 .header("accept", "application/json")
-                .header("x-subscription-token", config.text(&settings::BRAVE_KEY)),
+                .header("x-subscription-token", config.get(&settings::BRAVE_KEY)),
             Self::DuckDuckGo => {
-                client.post(config.text(&settings::DUCKDUCKGO_URL)).form(&[("q", query)])
+                client.post(config.get(&settings::DUCKDUCKGO_URL)).form(&[("q", query)])
             }
         };
         let response =

@@ -1,0 +1,8 @@
+//! The user's credentials: where they are kept, and how they are kept out of sight.
+
+pub mod profiles;
+mod redactor;
+pub mod vault;
+
+pub use redactor::{MASK, Redactor};
+pub use vault::Vault;

@@ -1,0 +1,162 @@
+//! Puts skills into `~/.chatcli/skills`, and takes them out.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::skill::{self, Skill};
+use crate::config::Config;
+use crate::knowledge::files::{self, Place};
+use crate::knowledge::name_key;
+use crate::session::Session;
+use crate::sys::{self, process};
+use crate::text;
+
+const MAX_FILES: usize = 2000;
+const MAX_BYTES: u64 = 50 << 20;
+/// How many files of a source are looked through for skills.
+const MAX_SEARCHED: usize = 100_000;
+const CLONE_TIME: Duration = Duration::from_secs(120);
+
+fn installed(config: &Config) -> Place {
+    Place::of_user(config.dir().join("skills"))
+}
+
+/// Whether git should fetch this source. No such text is an option or names a remote helper.
+pub fn is_git_url(source: &str) -> bool {
+    let schemes = ["https://", "http://", "ssh://", "git://", "file://", "git@"];
+    schemes.iter().any(|scheme| source.starts_with(scheme))
+}
+
+/// A shallow clone, which lasts as long as the `TempDir`, and the directory in it that the address
+/// names: a forge's `…/tree/BRANCH/DIR` page is understood.
+pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathBuf)> {
+    let page = address.split_once("/tree/").filter(|_| !address.ends_with(".git"));
+    let (url, tree) = page.unwrap_or((address, ""));
+    let (branch, inside) = tree.split_once('/').unwrap_or((tree, ""));
+    if inside.starts_with('/') || inside.split('/').any(|step| step == "..") {
+        return Err(io::Error::other(format!("`{inside}` is outside the repository")));
+    }
+    let url = url.trim_end_matches("/-");
+    let temporary = sys::blocking(TempDir::new).await?;
+    // A skill without a name of its own takes its directory's.
+    let name = Path::new(url).file_stem().unwrap_or("skill".as_ref());
+    let checkout = temporary.path().join(name);
+
+    let mut git = Command::new("git");
+    git.env_clear().envs(config.child_environment()).current_dir(temporary.path());
+    git.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file").env("GIT_TERMINAL_PROMPT", "0");
+    git.args(["-c", "core.symlinks=false", "clone", "--quiet", "--depth=1"]);
+    git.args((!branch.is_empty()).then(|| format!("--branch={branch}")));
+    git.args(["--", url]).arg(&checkout);
+    let (code, output) = tokio::time::timeout(CLONE_TIME, process::run(git, 2000))
+        .await
+        .map_err(|_| io::Error::other(format!("git took over {}", text::spoken(CLONE_TIME))))?
+        .map_err(|error| io::Error::other(format!("git could not be run: {error}")))?;
+    if code != 0 {
+        return Err(io::Error::other(format!(
+            "git clone failed: {}",
+            config.redact(output.trim())
+        )));
+    }
+    Ok((temporary, checkout.join(inside)))
+}
+
+/// Installs the skill that `source` is, or those below it, or of those only the one named.
+/// Returns what became of each. Blocks.
+pub fn from_path(session: &Session, source: &Path, only: &str) -> Vec<String> {
+    let place = installed(&session.config());
+    let mut taken: Vec<_> =
+        super::found_in(session, &place).iter().map(|skill| skill.key.clone()).collect();
+    let mut outcomes = Vec::new();
+    for path in skill_files(source) {
+        outcomes.push(match Skill::read(&path) {
+            Ok(skill) if !only.is_empty() && skill.key != name_key(only) => continue,
+            Err(_) if !only.is_empty() => continue,
+            Ok(Skill { key, name, .. }) if taken.contains(&key) => {
+                format!(
+                    "`{name}` is already installed; `/skill uninstall {name}` first to replace it"
+                )
+            }
+            Ok(skill) => match copy(&skill, &place.dir) {
+                Ok(()) => {
+                    taken.push(skill.key);
+                    format!("Installed `{}`", skill.name)
+                }
+                Err(error) => format!("`{}` was not installed: {error}", skill.name),
+            },
+            Err(error) => {
+                let path = path.strip_prefix(source.parent().unwrap_or(source)).unwrap_or(&path);
+                format!("`{}` was not installed: {error}", path.display())
+            }
+        });
+    }
+    outcomes
+}
+
+fn skill_files(source: &Path) -> Vec<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(source);
+    walk.standard_filters(false).max_depth(Some(6)).sort_by_file_name(Ord::cmp);
+    walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | "node_modules")));
+    let found: Vec<_> = (walk.build().flatten().take(MAX_SEARCHED))
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
+        .filter(|entry| match entry.depth() {
+            0 => files::has_extension(entry.path(), "md"),
+            _ => skill::is_main(entry.path()),
+        })
+        .map(ignore::DirEntry::into_path)
+        .collect();
+    let own = found.iter().find(|path| path.parent() == Some(source)).cloned();
+    own.map_or(found, |own| vec![own])
+}
+
+/// The skill appears whole or not at all.
+fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
+    let target = into.join(&skill.name);
+    if target.symlink_metadata().is_ok() {
+        return Err(io::Error::other(format!("`{}` is in the way", target.display())));
+    }
+    sys::fs::create_private_dir(into)?;
+    let staging = TempDir::with_prefix_in(".install", into)?;
+    let files = match skill.dir() {
+        Some(dir) => {
+            skill::bundled(dir).take(MAX_FILES + 1).map(|file| (dir.join(&file), file)).collect()
+        }
+        None => vec![(skill.real.clone(), skill::MAIN.into())],
+    };
+    let bytes: u64 =
+        files.iter().flat_map(|(from, _)| from.metadata()).map(|file| file.len()).sum();
+    if files.len() > MAX_FILES || bytes > MAX_BYTES {
+        let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
+        return Err(io::Error::other(format!("it has over {limit}")));
+    }
+    for (from, file) in files {
+        let to = staging.path().join(file);
+        sys::fs::create_private_dir(to.parent().unwrap_or(staging.path()))?;
+        fs::copy(from, to)?;
+    }
+    fs::rename(staging.path(), target)
+}
+
+/// Deletes a skill of `~/.chatcli/skills`. Those elsewhere belong to a project or another agent.
+pub fn uninstall(session: &Session, name: &str) -> io::Result<Arc<Skill>> {
+    let (place, key) = (installed(&session.config()), name_key(name));
+    let Some(skill) = super::found_in(session, &place).into_iter().find(|skill| skill.key == key)
+    else {
+        let elsewhere = super::find(super::all(session), name).map_err(io::Error::other)?;
+        let path = elsewhere.path.display();
+        return Err(io::Error::other(format!(
+            "`{path}` was not installed by chatcli; delete it yourself"
+        )));
+    };
+    match skill.path.parent().filter(|dir| *dir != place.dir) {
+        Some(dir) => fs::remove_dir_all(dir)?,
+        None => fs::remove_file(&skill.path)?,
+    }
+    super::set_pinned(session, &skill, false);
+    Ok(skill)
+}

@@ -1,0 +1,4 @@
+//! The ways out to the network: HTTP clients as the user has set them up, and the browser for logins.
+
+pub mod browser;
+pub mod http;

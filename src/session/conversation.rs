@@ -1,0 +1,120 @@
+//! A history, with the state that is only true of it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::entry::{ShownCall, tick};
+use super::history::{Cut, History, Older, TurnId};
+use super::suspect::Suspect;
+use crate::llm::Message;
+use crate::sys::Parts;
+
+/// What one model context has been told. A session has one, and each subagent gets its own.
+///
+/// The history's lock never leaves this type: readers get a snapshot, and each change is a method.
+/// [`History`] describes what those methods do.
+#[derive(Default)]
+pub struct Conversation {
+    history: Mutex<Arc<History>>,
+    /// Notes of events, such as a job's end. The engine takes them before its next step.
+    inbox: Mutex<Vec<String>>,
+    /// Other modules' state about this history, such as which files the model has read.
+    pub parts: Parts<Conversation>,
+}
+
+impl Conversation {
+    /// The history as it is now. Taking it copies nothing; a change copies it if it is still held.
+    pub fn history(&self) -> Arc<History> {
+        self.history.lock().clone()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut History) -> T) -> T {
+        change(Arc::make_mut(&mut self.history.lock()))
+    }
+
+    /// Starts over with another history, and forgets all that was known about the old one.
+    pub(super) fn restart(&self, history: History) {
+        *self.history.lock() = Arc::new(History { changed: tick(), ..history });
+        self.parts.clear();
+    }
+
+    /// Leaves word of an event for the model's next step; the user is shown its first line. It
+    /// replaces an unheard note that starts with `topic`.
+    pub fn tell_model(&self, topic: &str, note: String) {
+        let mut inbox = self.inbox.lock();
+        inbox.retain(|unheard| !unheard.starts_with(topic));
+        inbox.push(note);
+    }
+
+    /// The notes that the model has not heard yet.
+    pub fn take_inbox(&self) -> Vec<String> {
+        std::mem::take(&mut self.inbox.lock())
+    }
+
+    pub fn push_prompt(&self, message: Message, typed: Option<String>) {
+        self.change(|history| history.push_prompt(message, typed));
+    }
+
+    pub fn push_steering(&self, message: Message) {
+        self.change(|history| history.push_steering(message));
+    }
+
+    pub fn push_note(&self, text: String, shown: Vec<ShownCall>) {
+        self.change(|history| history.push_note(text, shown));
+    }
+
+    pub fn push_reply(&self, message: Message) {
+        self.change(|history| history.push_reply(message));
+    }
+
+    pub fn push_result(&self, message: Message, shown: Option<ShownCall>) {
+        self.change(|history| history.push_result(message, shown));
+    }
+
+    pub fn rewrite_last_reply(&self, text: String) {
+        self.change(|history| history.rewrite_last_reply(text));
+    }
+
+    pub fn drop_unanswered_prompt(&self) {
+        self.change(History::drop_unanswered_prompt);
+    }
+
+    pub fn drop_last_turn(&self) {
+        self.change(History::drop_last_turn);
+    }
+
+    pub fn cut_from(&self, turn: TurnId) -> Cut {
+        self.change(|history| history.cut_from(turn))
+    }
+
+    pub fn put_back(&self, cut: Cut) {
+        self.change(|history| history.put_back(cut));
+    }
+
+    pub fn summarise(&self, older: &Older, summary: String) {
+        self.change(|history| history.summarise(older, summary));
+    }
+
+    pub fn withhold(&self, suspect: Suspect) -> bool {
+        self.change(|history| history.withhold(suspect))
+    }
+
+    pub fn set_undercount(&self, tokens: u64) {
+        self.change(|history| history.undercount = tokens);
+    }
+
+    pub(super) fn keep_last(&self, messages: usize) {
+        self.change(|history| history.keep_last(messages));
+    }
+
+    pub(super) fn merge(&self, theirs: History, written: u64) -> bool {
+        self.change(|history| history.merge(theirs, written))
+    }
+
+    /// The history, and a tick that is later than its changes and earlier than any that it lacks.
+    pub(super) fn history_with_tick(&self) -> (Arc<History>, u64) {
+        let history = self.history.lock();
+        (history.clone(), tick())
+    }
+}

@@ -1,0 +1,185 @@
+//! The `---` block that opens a template, skill or rule. Values are text, or lists of text.
+
+use std::collections::HashMap;
+use std::io;
+
+use yaml_rust2::parser::{Event, Parser};
+
+use crate::text;
+
+/// Its triggers and paths are tried at every turn.
+const MAX_BYTES: usize = 32 << 10;
+
+enum Value {
+    Text(String),
+    List(Vec<String>),
+}
+
+/// Keys are in lower case. One inside a mapping is `outer.inner`.
+#[derive(Default)]
+pub struct FrontMatter {
+    values: HashMap<String, Value>,
+    /// Keys whose value opens as a YAML list, mapping or quotation and is none. They read verbatim.
+    malformed: Vec<String>,
+}
+
+/// The front matter, empty if there is none, and the trimmed body. `text` has LF line ends.
+pub fn split(text: &str) -> io::Result<(FrontMatter, &str)> {
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let text = text.trim();
+    let mut lines = text.split_inclusive('\n');
+    let Some(opening) = lines.next().filter(|line| is_fence(line)) else {
+        return Ok((FrontMatter::default(), text));
+    };
+    let mut end = opening.len();
+    for line in lines {
+        if is_fence(line) && end > MAX_BYTES {
+            let most = MAX_BYTES >> 10;
+            return Err(io::Error::other(format!("its front matter is over {most} KiB")));
+        } else if is_fence(line) {
+            let body = text[end + line.len()..].trim();
+            return Ok((FrontMatter::parse(&text[opening.len()..end]), body));
+        }
+        end += line.len();
+    }
+    Err(io::Error::other("its front matter is never closed; add a `---` line after it"))
+}
+
+impl FrontMatter {
+    /// Reads YAML. What people write is often not quite that, so failing that, key by key.
+    pub fn parse(block: &str) -> Self {
+        // Text copied from a web page has no-break spaces.
+        let block = &block.replace('\u{a0}', " ");
+        if let Some(values) = yaml(block) {
+            return Self { values, malformed: Vec::new() };
+        }
+        let mut matter = Self::default();
+        for entry in entries(block) {
+            let Some((key, rest)) = entry.split_once(':') else { continue };
+            let key = key.trim().to_lowercase();
+            let first_line = rest.lines().next().unwrap_or_default().trim();
+            if let Some(values) = yaml(entry) {
+                matter.values.extend(values);
+            } else if let Some(items) = dashed(rest).filter(|_| first_line.is_empty()) {
+                matter.values.insert(key, Value::List(items));
+            } else {
+                if first_line.is_empty() || first_line.starts_with(['"', '\'', '[', '{', '|', '>'])
+                {
+                    matter.malformed.push(key.clone());
+                }
+                matter.values.insert(key, Value::Text(rest.trim().to_owned()));
+            }
+        }
+        matter
+    }
+
+    /// Fails if a key that is of no use verbatim is malformed.
+    pub fn check(&self, must_be_yaml: fn(&str) -> bool) -> io::Result<()> {
+        let Some(key) = self.malformed.iter().find(|key| must_be_yaml(key)) else { return Ok(()) };
+        Err(io::Error::other(format!(
+            "`{}` in its front matter is not valid YAML; check its quotes and brackets",
+            text::one_line(key, 40)
+        )))
+    }
+
+    /// The value unless it is blank. A list reads back as it was written: `[a, b]`.
+    pub fn text(&self, key: &str) -> Option<String> {
+        match self.values.get(key)? {
+            Value::Text(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+            Value::List(items) => Some(format!("[{}]", items.join(", "))),
+        }
+    }
+
+    /// A YAML list, or text split at the commas that are outside brackets, as in `*.{c,h}, *.rs`.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let mut depth = 0_usize;
+        let separates = |character| {
+            match character {
+                '{' | '(' => depth += 1,
+                '}' | ')' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            character == ',' && depth == 0
+        };
+        let items: Vec<&str> = match self.values.get(key) {
+            Some(Value::List(items)) => items.iter().map(String::as_str).collect(),
+            Some(Value::Text(text)) => text.split(separates).collect(),
+            None => Vec::new(),
+        };
+        items.into_iter().map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect()
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        Some(matches!(self.text(key)?.to_lowercase().as_str(), "true" | "yes" | "on" | "1"))
+    }
+}
+
+/// The items of a list that YAML refuses, for tabs or for a bare `- *.rs`.
+fn dashed(lines: &str) -> Option<Vec<String>> {
+    let item = |line: &str| {
+        let item = line.strip_prefix('-')?;
+        let uncommented = item.split(" #").next()?;
+        Some(uncommented.trim().trim_matches(['"', '\'']).to_owned())
+    };
+    let lines = lines.lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(item).collect()
+}
+
+/// Each unindented line, with the indented lines and list items under it.
+fn entries(block: &str) -> Vec<&str> {
+    let (mut entries, mut start, mut end) = (Vec::new(), 0, 0);
+    for line in block.split_inclusive('\n') {
+        if !line.starts_with([' ', '\t', '-', '\n']) {
+            entries.push(&block[start..end]);
+            start = end;
+        }
+        end += line.len();
+    }
+    entries.push(&block[start..]);
+    entries
+}
+
+/// Reads events, not a tree, so that aliases are never expanded and depth costs no stack.
+fn yaml(block: &str) -> Option<HashMap<String, Value>> {
+    enum Open {
+        /// Holds the key whose value comes next.
+        Mapping(Option<String>),
+        List(Vec<String>),
+    }
+    let (mut parser, mut open) = (Parser::new_from_str(block), Vec::new());
+    let mut values = HashMap::new();
+    loop {
+        let value = match parser.next_token().ok()?.0 {
+            Event::StreamEnd => return Some(values),
+            Event::MappingStart(..) => {
+                open.push(Open::Mapping(None));
+                continue;
+            }
+            Event::SequenceStart(..) => {
+                open.push(Open::List(Vec::new()));
+                continue;
+            }
+            Event::MappingEnd | Event::SequenceEnd => match open.pop()? {
+                Open::List(items) => Value::List(items),
+                Open::Mapping(_) if open.is_empty() => continue,
+                Open::Mapping(_) => Value::Text(String::new()),
+            },
+            Event::Scalar(text, ..) if text != "~" && text != "null" => Value::Text(text),
+            Event::Scalar(..) | Event::Alias(_) => Value::Text(String::new()),
+            _ => continue,
+        };
+        match (open.as_mut_slice(), value) {
+            ([], _) => return None,
+            ([.., Open::List(items)], Value::Text(item)) => items.push(item),
+            ([.., Open::Mapping(key @ None)], Value::Text(name)) => {
+                *key = Some(name.to_lowercase());
+            }
+            ([Open::Mapping(key)], value) => drop(values.insert(key.take()?, value)),
+            ([Open::Mapping(Some(outer)), Open::Mapping(key)], value) if outer.len() <= 64 => {
+                values.insert(format!("{outer}.{}", key.take()?), value);
+            }
+            ([.., Open::Mapping(key)], _) => *key = None,
+            ([.., Open::List(_)], Value::List(_)) => {}
+        }
+    }
+}
