@@ -3,6 +3,7 @@
 
 mod acp;
 mod auth;
+mod checkpoint;
 mod cli;
 mod commands;
 mod compat;

@@ -8,8 +8,8 @@ use serde_json::json;
 use tower::ServiceExt;
 
 use super::convert;
+use crate::checkpoint;
 use crate::text;
-use crate::tools::checkpoint;
 use crate::turn::{Content, Finished, Output, Permit, PreparedCall, ToolStack, Turn, Work};
 
 pub struct Prepared {

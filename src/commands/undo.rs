@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::{Answer, Args, Command, Failure, form};
+use crate::checkpoint::{self, Journey};
 use crate::text;
-use crate::tools::checkpoint::{self, Journey};
+use crate::tools::files::ToolDocuments;
 use crate::turn::{Event, Turn};
 
 pub const COMMANDS: &[Command] = &[
@@ -57,14 +58,14 @@ async fn undo(turn: &Turn, args: &Args) -> Answer {
             if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };
         return Err(format!("there {turns}. `/rewind` lists what can be taken back.").into());
     }
-    let journey = checkpoint::undo(turn, count, args.word == "keep").await?;
+    let journey = checkpoint::undo(turn, &ToolDocuments, count, args.word == "keep").await?;
     let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
     let close = format!("`/redo` brings it back. {NOT_COVERED}");
     Ok(report(turn, &journey, Words { verb: "undo", done: "Undid", typed: &typed, close: &close }))
 }
 
 async fn redo(turn: &Turn, args: &Args) -> Answer {
-    let journey = checkpoint::redo(turn, args.word == "keep").await?;
+    let journey = checkpoint::redo(turn, &ToolDocuments, args.word == "keep").await?;
     Ok(report(turn, &journey, Words { verb: "redo", done: "Redid", typed: "redo", close: "" }))
 }
 

@@ -1,4 +1,4 @@
-//! What surrounds a run: its context, its place in the history, its checkpoint and its save.
+//! What surrounds a run: its context, its place in the history and its save.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,9 +10,8 @@ use crate::knowledge::{self, Assembled};
 use crate::llm::{self, Message, Model};
 use crate::session::{Actions, Mode, Session, store};
 use crate::sys::Part;
-use crate::tools::{self, checkpoint};
 use crate::turn::Turn;
-use crate::{policy, sys};
+use crate::{checkpoint, policy, sys, tools};
 
 /// Answers the user's message. `typed` is what the user wrote, if a template changed it.
 pub async fn answer(
@@ -33,7 +32,6 @@ pub async fn answer(
         message.text.extend(["\n\n", &skill]);
     }
 
-    checkpoint::begin(turn);
     session.conversation.push_prompt(message, typed);
     let ending = run.finish().await.inspect_err(|_| note_failure(session));
     match (&ending, mode.spec().actions) {
@@ -46,12 +44,10 @@ pub async fn answer(
         (Ok(Ending::Answered), _) => extraction::after_turn(turn),
         _ => {}
     }
-    // Begun first, since a stopped turn is dropped if its checkpoint takes long.
     if turn.cancel.is_cancelled() {
         store::save_soon(session);
-        checkpoint::finish(turn).await;
     } else {
-        tokio::join!(store::save(session), checkpoint::finish(turn));
+        store::save(session).await;
     }
     ending
 }

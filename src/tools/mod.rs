@@ -2,9 +2,8 @@
 
 mod arguments;
 mod ask;
-pub mod checkpoint;
 pub mod child;
-mod files;
+pub mod files;
 mod git;
 pub mod image;
 mod knowledge;

@@ -12,6 +12,7 @@ const ORDER: &[&[&str]] = &[
     &["engine"],
     &["mcp"],
     &["tools"],
+    &["checkpoint"],
     &["turn"],
     &["knowledge", "policy"],
     &["session"],

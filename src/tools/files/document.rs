@@ -6,9 +6,9 @@ use super::bases::BufferBases;
 use super::encoding::Encoding;
 use super::merge::merge;
 use super::{Target, still_resolved};
+use crate::checkpoint::{self, Moment};
 use crate::session::Session;
 use crate::sys;
-use crate::tools::checkpoint::{self, Moment};
 use crate::turn::{Turn, Unavailable};
 
 /// A bigger file is read in pages and cannot be edited.

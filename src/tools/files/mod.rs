@@ -11,6 +11,7 @@ pub mod fuzz;
 mod merge;
 mod read;
 mod replace;
+mod restoring;
 pub(super) mod seen;
 
 use std::io;
@@ -21,6 +22,7 @@ pub use arrange::{delete_file, move_file};
 pub use browse::{list_directory, search_files};
 pub use edit::{patch_file, write_file};
 pub use read::read_file;
+pub use restoring::ToolDocuments;
 
 use super::arguments;
 use crate::config::settings;

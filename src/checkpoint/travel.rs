@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Order;
 use super::restore::Plan;
 use super::store::{Change, Record, Store};
+use super::{Documents, Order};
 use crate::llm::Message;
 use crate::session::{self, Cut, Session, TurnId};
 use crate::sys;
@@ -42,7 +42,12 @@ struct Undone {
 }
 
 /// Takes back the last `count` turns. With `keep`, conflicts do not hold up the other files.
-pub async fn undo(turn: &Turn, count: usize, keep: bool) -> Result<Journey, String> {
+pub async fn undo(
+    turn: &Turn,
+    documents: &'static dyn Documents,
+    count: usize,
+    keep: bool,
+) -> Result<Journey, String> {
     to_its_end(turn, async move |turn| {
         let session = &turn.session;
         let (turns, mut stack) = (last_turns(session, count), redo_stack(session).await);
@@ -50,7 +55,7 @@ pub async fn undo(turn: &Turn, count: usize, keep: bool) -> Result<Journey, Stri
         let mut record = records(session, &turns).await;
         let backwards = |c: Change| Change { path: c.path, before: c.after, after: c.before };
         record.changes = record.changes.into_iter().rev().map(backwards).collect();
-        let journey = travel(&turn, &turns, record, keep).await?;
+        let journey = travel(&turn, documents, &turns, record, keep).await?;
         if !journey.refused {
             let cut = session.conversation.cut_from(*first);
             let follows = session.conversation.history().last_turn();
@@ -63,14 +68,18 @@ pub async fn undo(turn: &Turn, count: usize, keep: bool) -> Result<Journey, Stri
 }
 
 /// Brings back what the last undo took.
-pub async fn redo(turn: &Turn, keep: bool) -> Result<Journey, String> {
+pub async fn redo(
+    turn: &Turn,
+    documents: &'static dyn Documents,
+    keep: bool,
+) -> Result<Journey, String> {
     to_its_end(turn, async move |turn| {
         let session = &turn.session;
         let mut stack = redo_stack(session).await;
         let Some(undone) = stack.pop() else { return Ok(Journey::default()) };
         let mut record = records(session, &undone.turns).await;
         record.changes.retain(|change| !undone.kept.contains(&change.path));
-        let journey = travel(&turn, &undone.turns, record, keep).await?;
+        let journey = travel(&turn, documents, &undone.turns, record, keep).await?;
         if !journey.refused {
             session.conversation.put_back(undone.cut);
             save(session, stack).await;
@@ -122,11 +131,13 @@ async fn to_its_end<Work: Future<Output = Result<Journey, String>> + Send + 'sta
 
 async fn travel(
     turn: &Turn,
+    documents: &'static dyn Documents,
     turns: &[(TurnId, String)],
     record: Record,
     keep: bool,
 ) -> Result<Journey, String> {
-    let plan = Plan::new(turn, record.changes).await.map_err(|error| error.to_string())?;
+    let plan =
+        Plan::new(turn, documents, record.changes).await.map_err(|error| error.to_string())?;
     let files = |present: bool| {
         let steps = plan.steps.iter().filter(|s| s.is_of_a_file() && s.after.is_some() == present);
         steps.map(|step| step.path.clone()).collect()
@@ -142,7 +153,9 @@ async fn travel(
     };
     if !journey.refused {
         let advice = "Mend that and repeat the command, which goes on from here";
-        plan.apply(turn).await.map_err(|cause| format!("cannot restore {cause}. {advice}."))?;
+        plan.apply(turn, documents)
+            .await
+            .map_err(|cause| format!("cannot restore {cause}. {advice}."))?;
     }
     Ok(journey)
 }

@@ -5,14 +5,11 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::Error;
 use super::snapshot::Snapshot;
 use super::store::{Change, Reader, Store, Version};
 use super::walk::Scope;
+use super::{Buffer, Documents, Error};
 use crate::sys;
-use crate::tools::files::Target;
-use crate::tools::files::document::Document;
-use crate::tools::files::seen::{self, SeenFiles};
 use crate::turn::Turn;
 
 pub struct Plan {
@@ -25,7 +22,11 @@ pub struct Plan {
 
 impl Plan {
     /// What it takes to make these changes, in this order.
-    pub async fn new(turn: &Turn, changes: Vec<Change>) -> Result<Self, Error> {
+    pub async fn new(
+        turn: &Turn,
+        documents: &dyn Documents,
+        changes: Vec<Change>,
+    ) -> Result<Self, Error> {
         let mut by_path: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
         for change in changes {
             by_path.entry(change.path.clone()).or_default().push(change);
@@ -34,7 +35,7 @@ impl Plan {
             return Ok(Self { steps: Vec::new(), conflicts: BTreeSet::new(), unsaved: Vec::new() });
         }
         let paths: Vec<_> = by_path.keys().cloned().collect();
-        let buffers = unsaved_buffers(turn, &paths).await;
+        let buffers = unsaved_buffers(turn, documents, &paths).await;
         let (store, workspace) = (Store::of(&turn.session), turn.session.workspace());
         sys::blocking(move || {
             let mut now = Snapshot::take(&store, &workspace, &Scope::Paths(paths))?;
@@ -77,11 +78,11 @@ impl Plan {
     }
 
     /// Safe to repeat after a failure: what is done is then skipped.
-    pub async fn apply(self, turn: &Turn) -> Result<(), String> {
+    pub async fn apply(self, turn: &Turn, documents: &'static dyn Documents) -> Result<(), String> {
         if self.steps.is_empty() {
             return Ok(());
         }
-        let (store, workspace) = (Store::of(&turn.session), turn.session.workspace());
+        let store = Store::of(&turn.session);
         let (steps, unsaved) = (self.steps, self.unsaved);
         let restoring = turn.clone();
         let buffers = sys::blocking(move || {
@@ -93,12 +94,12 @@ impl Plan {
             let mut buffers = Vec::new();
             for Change { path, after, .. } in &steps {
                 let Some(version) = *after else {
-                    seen::forget(&restoring, path);
+                    documents.removed(&restoring, path);
                     continue;
                 };
                 let bytes =
                     create(path, version, &mut blobs).map_err(|error| named(path, error))?;
-                restoring.conversation.parts.get::<SeenFiles>().restored(path, &bytes);
+                documents.restored(&restoring, path, &bytes);
                 if unsaved.contains(path) {
                     buffers.push((path.clone(), bytes));
                 }
@@ -113,22 +114,26 @@ impl Plan {
         });
         // A buffer with unsaved text does not follow the disk by itself.
         for (path, bytes) in buffers.await? {
-            Document::reset_buffer(turn, &Target::new(&workspace, path), &bytes).await;
+            documents.reset_buffer(turn, &path, &bytes).await;
         }
         Ok(())
     }
 }
 
 /// The files whose text the user has changed in the editor, with that text.
-async fn unsaved_buffers(turn: &Turn, paths: &[PathBuf]) -> Vec<(PathBuf, Vec<u8>)> {
+async fn unsaved_buffers(
+    turn: &Turn,
+    documents: &dyn Documents,
+    paths: &[PathBuf],
+) -> Vec<(PathBuf, Vec<u8>)> {
     const MOST: usize = 200;
-    let (workspace, mut unsaved) = (turn.session.workspace(), Vec::new());
+    let mut unsaved = Vec::new();
     for path in paths.iter().take(if turn.editor.has_buffers() { MOST } else { 0 }) {
-        let bytes = match Document::open(turn, &Target::new(&workspace, path.clone())).await {
-            Ok(document) if document.unsaved => document.unsaved_bytes(),
+        let bytes = match documents.buffer(turn, path).await {
+            Buffer::Unsaved(bytes) => Some(bytes),
             // No version that was ever recorded, so nothing is restored over it.
-            Ok(document) if document.conflict => Some(b"\0unsaved".into()),
-            _ => None,
+            Buffer::Conflicting => Some(b"\0unsaved".into()),
+            Buffer::AsOnDisk => None,
         };
         unsaved.extend(bytes.map(|bytes| (path.clone(), bytes)));
     }

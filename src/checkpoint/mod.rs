@@ -2,6 +2,7 @@
 //! change them, so what the user changes between calls is never taken for the turn's doing.
 
 mod diff;
+mod documents;
 mod restore;
 mod snapshot;
 mod store;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use diff::diff;
+pub use documents::{Buffer, Documents};
 use parking_lot::Mutex;
 pub use travel::{Journey, changed_files, drop_refused_turn, redo, undo};
 
@@ -20,7 +22,7 @@ use self::snapshot::Snapshot;
 use self::store::{Record, Store};
 use self::walk::Scope;
 use crate::policy::shell::{Class, classify};
-use crate::session::Session;
+use crate::session::{Session, TurnId};
 use crate::sys;
 use crate::sys::Part;
 use crate::turn::{PreparedCall, Turn};
@@ -35,15 +37,12 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-/// A turn's part.
+/// The text that was only in the editor during the running call. The file tools fill it, and the
+/// end of the call takes it.
 #[derive(Default)]
-struct Watch {
-    /// Whose turn it is; a subagent's calls come with a session of their own.
-    owner: Mutex<Option<Arc<Session>>>,
-    running: Mutex<Option<Running>>,
-}
+struct UnsavedTexts(Mutex<Vec<(Moment, PathBuf, Vec<u8>)>>);
 
-impl Part for Watch {
+impl Part for UnsavedTexts {
     type Scope = Turn;
 }
 
@@ -52,10 +51,12 @@ struct Running {
     scope: Scope,
     /// `None` if no checkpoint could be taken.
     before: Option<Snapshot>,
-    unsaved: Vec<(Moment, PathBuf, Vec<u8>)>,
+    turn: Turn,
+    id: TurnId,
+    _busy: tokio::sync::OwnedMutexGuard<()>,
 }
 
-pub(super) enum Moment {
+pub enum Moment {
     Before,
     After,
 }
@@ -72,42 +73,43 @@ impl Part for Order {
     type Scope = Session;
 }
 
-/// Before a turn's prompt enters the history.
-pub fn begin(turn: &Turn) {
-    *turn.parts.get::<Watch>().owner.lock() = Some(turn.session.clone());
-}
-
-/// Runs a permitted call, and records what it changes.
+/// Runs a permitted call, and records what it changes, also if Stop drops this future.
 pub async fn around<T>(turn: &Turn, call: &PreparedCall, run: impl Future<Output = T>) -> T {
     let Some(scope) = scope(call).await else { return run.await };
-    before_change(turn, scope).await;
+    let mut guard = RecordOnDrop(before_change(turn, scope).await);
     let result = run.await;
-    after_change(turn).await;
+    if let Some(recording) = guard.record() {
+        let _ = recording.await;
+    }
     result
 }
 
-/// At the end of a turn, also after Stop.
-pub async fn finish(turn: &Turn) {
-    after_change(turn).await;
-    let Some(owner) = turn.parts.get::<Watch>().owner.lock().take() else { return };
-    if owner.parts.existing::<Order>().is_some() {
-        let store = Store::of(&owner);
-        tokio::task::spawn_blocking(move || {
-            store.prune().unwrap_or_else(|error| tracing::warn!(%error, "checkpoints not pruned"));
-        });
+struct RecordOnDrop(Option<Running>);
+
+impl RecordOnDrop {
+    fn record(&mut self) -> Option<tokio::task::JoinHandle<()>> {
+        let running = self.0.take()?;
+        let tasks = running.turn.session.process.tasks.clone();
+        Some(tasks.spawn_blocking(move || running.record()))
+    }
+}
+
+impl Drop for RecordOnDrop {
+    fn drop(&mut self) {
+        self.record();
     }
 }
 
 /// Says that, before or after the running call, a file's content is only in the editor.
-pub(super) fn note_unsaved(turn: &Turn, moment: Moment, path: &Path, bytes: Vec<u8>) {
-    if let Some(running) = &mut *turn.parts.get::<Watch>().running.lock() {
-        running.unsaved.push((moment, path.to_owned(), bytes));
+pub fn note_unsaved(turn: &Turn, moment: Moment, path: &Path, bytes: Vec<u8>) {
+    if let Some(texts) = turn.parts.existing::<UnsavedTexts>() {
+        texts.0.lock().push((moment, path.to_owned(), bytes));
     }
 }
 
 /// What a file held before the latest recorded change to it.
-pub(super) async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>> {
-    let owner = turn.parts.get::<Watch>().owner.lock().clone().unwrap_or(turn.session.clone());
+pub async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>> {
+    let owner = turn.session.clone();
     let turns: Vec<_> =
         owner.conversation.history().turns().rev().take(20).map(|(id, _)| id).collect();
     let (store, path) = (Store::of(&owner), path.to_owned());
@@ -122,7 +124,8 @@ pub(super) async fn earlier_version(turn: &Turn, path: &Path) -> Option<Vec<u8>>
 /// What a call may change.
 async fn scope(PreparedCall { action, checkpointed, .. }: &PreparedCall) -> Option<Scope> {
     match &action.shell {
-        _ if !checkpointed => None,
+        // A template's shell lines run before its prompt is in the history.
+        _ if !checkpointed || action.template => None,
         Some(shell) => {
             let line = shell.line.clone();
             let class = sys::blocking(move || classify(&line).class).await;
@@ -133,12 +136,11 @@ async fn scope(PreparedCall { action, checkpointed, .. }: &PreparedCall) -> Opti
     }
 }
 
-async fn before_change(turn: &Turn, scope: Scope) {
-    let watch = turn.parts.get::<Watch>();
-    let Some(owner) = watch.owner.lock().clone() else { return };
-    after_change(turn).await;
+async fn before_change(turn: &Turn, scope: Scope) -> Option<Running> {
+    let owner = turn.session.clone();
+    let id = owner.conversation.history().last_turn()?;
     let order = owner.parts.get::<Order>();
-    let _busy = order.busy.lock().await;
+    let _busy = order.busy.clone().lock_owned().await;
     let (whole, mut before) = (matches!(scope, Scope::Project), None);
     if !(whole && order.too_large.load(Relaxed)) {
         let (store, workspace, scope) = (Store::of(&owner), owner.workspace(), scope.clone());
@@ -152,34 +154,27 @@ async fn before_change(turn: &Turn, scope: Scope) {
             }
         }
     }
-    *watch.running.lock() = Some(Running { scope, before, unsaved: Vec::new() });
-}
-
-/// The work goes on if this future is dropped.
-async fn after_change(turn: &Turn) {
-    let watch = turn.parts.get::<Watch>();
-    let Some(owner) = watch.owner.lock().clone().filter(|_| watch.running.lock().is_some()) else {
-        return;
-    };
-    let busy = owner.parts.get::<Order>().busy.clone().lock_owned().await;
-    let running = watch.running.lock().take();
-    let Some((running, id)) = running.zip(owner.conversation.history().last_turn()) else { return };
-    let recorded = owner.process.tasks.clone().spawn_blocking(move || {
-        let (store, _busy) = (Store::of(&owner), busy);
-        let record = running.changes(&store, &owner).unwrap_or_else(Record::blind);
-        if let Err(error) = store.record(id, &record) {
-            owner.notify(format!("A checkpoint could not be saved, so /undo misses it: {error}."));
-        }
-    });
-    let _ = recorded.await;
+    turn.parts.get::<UnsavedTexts>().0.lock().clear();
+    Some(Running { scope, before, turn: turn.clone(), id, _busy })
 }
 
 impl Running {
-    /// Blocks.
-    fn changes(self, store: &Store, session: &Session) -> Option<Record> {
-        let mut before = self.before?;
+    fn record(mut self) {
+        let session = self.turn.session.clone();
+        let store = Store::of(&session);
+        let record = self.changes(&store, &session).unwrap_or_else(Record::blind);
+        if let Err(error) = store.record(self.id, &record) {
+            session
+                .notify(format!("A checkpoint could not be saved, so /undo misses it: {error}."));
+        }
+        store.prune().unwrap_or_else(|error| tracing::warn!(%error, "checkpoints not pruned"));
+    }
+
+    fn changes(&mut self, store: &Store, session: &Session) -> Option<Record> {
+        let mut before = self.before.take()?;
         let mut after = Snapshot::take(store, &session.workspace(), &self.scope).ok()?;
-        for (moment, path, bytes) in self.unsaved {
+        let unsaved = std::mem::take(&mut *self.turn.parts.get::<UnsavedTexts>().0.lock());
+        for (moment, path, bytes) in unsaved {
             let snapshot = match moment {
                 Moment::Before => &mut before,
                 Moment::After => &mut after,
