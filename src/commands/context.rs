@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::disk::{self, disk_form};
 use super::{Answer, Args, Command, Failure};
-use crate::knowledge::contexts::{self, Bundle, Delivery, Labels, Scanner};
+use crate::knowledge::contexts::{self, Context, Delivery, Labels, Scanner};
 use crate::session::Session;
 use crate::{policy, text};
 
@@ -100,38 +100,38 @@ fn create(session: &Session, args: &Args) -> Answer {
     if paths.is_empty() {
         return Err(Failure::Usage);
     }
-    let mut bundle = Bundle::new(&name)?;
-    bundle.label(labels)?;
+    let mut context = Context::new(&name)?;
+    context.set_labels(labels)?;
     let sources: Vec<_> = paths.iter().map(|path| disk::path(session, path)).collect();
-    let left_out = scan(session, &mut bundle, &sources)?;
-    contexts::create(session, &mut bundle, force)?;
-    Ok(format!("Created {}. `/context attach {name}` puts it to use.{left_out}", summary(&bundle)))
+    let left_out = scan(session, &mut context, &sources)?;
+    contexts::create(session, &mut context, force)?;
+    Ok(format!("Created {}. `/context attach {name}` puts it to use.{left_out}", summary(&context)))
 }
 
 fn update(session: &Session, args: &Args) -> Answer {
     let Making { name, paths, labels, .. } = parse(&args["name-and-paths"])?;
     let saved = contexts::find(session, &name)?;
-    let mut bundle = saved.load()?;
+    let mut context = saved.load()?;
     let relabels = labels.description.is_some() || labels.tags.is_some();
     let sources = match paths.is_empty() {
         true if relabels && labels.mode.is_none() => Vec::new(),
-        true => bundle.sources(),
+        true => context.sources(),
         false => paths.iter().map(|path| disk::path(session, path)).collect(),
     };
     if sources.is_empty() && !relabels && labels.mode.is_none() {
         return Err(format!("say what to scan: `/context update {name} PATH…`").into());
     }
-    bundle.label(labels)?;
+    context.set_labels(labels)?;
     let left_out =
-        if sources.is_empty() { String::new() } else { scan(session, &mut bundle, &sources)? };
-    bundle.write(&saved.path)?;
-    Ok(format!("Updated {}.{left_out}", summary(&bundle)))
+        if sources.is_empty() { String::new() } else { scan(session, &mut context, &sources)? };
+    context.write(&saved.path)?;
+    Ok(format!("Updated {}.{left_out}", summary(&context)))
 }
 
 /// Returns a paragraph on what was left out, if anything was.
-fn scan(session: &Session, bundle: &mut Bundle, sources: &[std::path::PathBuf]) -> Answer {
+fn scan(session: &Session, context: &mut Context, sources: &[std::path::PathBuf]) -> Answer {
     let scanner = Scanner { config: &session.config(), readable: &policy::readable(session) };
-    let left_out = bundle.scan(&scanner, sources)?;
+    let left_out = context.scan(&scanner, sources)?;
     let causes: String = left_out.iter().take(10).map(|cause| format!("\n- {cause}")).collect();
     Ok(match left_out.len() {
         0 => causes,
@@ -139,13 +139,13 @@ fn scan(session: &Session, bundle: &mut Bundle, sources: &[std::path::PathBuf]) 
     })
 }
 
-fn summary(bundle: &Bundle) -> String {
-    let (name, files, bytes) = (&bundle.name, bundle.files.len(), bundle.total_size);
-    let chunks = match bundle.chunks.len() {
+fn summary(context: &Context) -> String {
+    let (name, files, bytes) = (&context.name, context.files.len(), context.total_size);
+    let chunks = match context.chunks.len() {
         0 => String::new(),
         count => format!(", {count} chunk(s)"),
     };
-    let (mode, tokens) = (bundle.mode.word(), bytes / 4);
+    let (mode, tokens) = (context.mode.word(), bytes / 4);
     format!(
         "context `{name}`: {files} file(s), {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}"
     )
@@ -178,7 +178,7 @@ fn attached(session: &Session, _: &Args) -> Answer {
         return Ok("No context is attached to this thread.".into());
     }
     let rows = (attached.iter())
-        .map(|it| [it.indexed.bundle.name.clone(), it.priority.to_string(), it.describe()]);
+        .map(|it| [it.indexed.context.name.clone(), it.priority.to_string(), it.describe()]);
     Ok(text::table(["Context", "Priority", "Every turn gets"], rows))
 }
 
@@ -196,17 +196,17 @@ fn list(session: &Session, _: &Args) -> Answer {
 
 fn show(session: &Session, args: &Args) -> Answer {
     let Showing { name, chunk } = parse(&args["name"])?;
-    let bundle = contexts::find(session, &name.join(" "))?.load()?;
+    let context = contexts::find(session, &name.join(" "))?.load()?;
     let files = match chunk {
-        Some(number) => &bundle.chunk(number)?.files,
-        None => &bundle.files,
+        Some(number) => &context.chunk(number)?.files,
+        None => &context.files,
     };
     let rows = (files.iter().take(MAX_LISTED))
         .map(|file| [file.path.clone(), file.language.clone(), file.size.to_string()]);
     let paragraphs = [
-        format!("Saved on {}, {}.", bundle.updated_at.date(), summary(&bundle)),
-        bundle.description.clone(),
-        bundle.tags.iter().map(|tag| format!("`{tag}` ")).collect(),
+        format!("Saved on {}, {}.", context.updated_at.date(), summary(&context)),
+        context.description.clone(),
+        context.tags.iter().map(|tag| format!("`{tag}` ")).collect(),
         text::table(["File", "Type", "Bytes"], rows),
         match files.len().saturating_sub(MAX_LISTED) {
             0 => String::new(),
@@ -220,9 +220,9 @@ fn merge(session: &Session, args: &Args) -> Answer {
     let words = disk::words(&args["new-name-and-names"]);
     let [name, _, _, ..] = words.as_slice() else { return Err(Failure::Usage) };
     let parts = words[1..].iter().map(|name| contexts::find(session, name)?.load());
-    let mut bundle = Bundle::merged(name, parts)?;
-    contexts::create(session, &mut bundle, false)?;
-    Ok(format!("Merged into {}.", summary(&bundle)))
+    let mut context = Context::merged(name, parts)?;
+    contexts::create(session, &mut context, false)?;
+    Ok(format!("Merged into {}.", summary(&context)))
 }
 
 fn export(session: &Session, args: &Args) -> Answer {
@@ -234,9 +234,9 @@ fn export(session: &Session, args: &Args) -> Answer {
 }
 
 fn import(session: &Session, args: &Args) -> Answer {
-    let mut bundle = Bundle::import(&disk::path(session, &disk::words(&args["path"]).join(" ")))?;
-    contexts::create(session, &mut bundle, false)?;
-    Ok(format!("Imported {}.", summary(&bundle)))
+    let mut context = Context::import(&disk::path(session, &disk::words(&args["path"]).join(" ")))?;
+    contexts::create(session, &mut context, false)?;
+    Ok(format!("Imported {}.", summary(&context)))
 }
 
 fn metrics(session: &Session, _: &Args) -> Answer {

@@ -12,11 +12,12 @@ use crate::sys::fs;
 /// Keys that we do not know, kept for whoever wrote them.
 pub type Unknown = serde_json::Map<String, serde_json::Value>;
 
-/// RFC 3339. Kept as it was written, offset and all.
+/// A time in RFC 3339. It is kept as it was written, so that saving does not change its offset.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Time(String);
 
+/// This is Go's zero time.
 impl Default for Time {
     fn default() -> Self {
         Self("0001-01-01T00:00:00Z".into())
@@ -32,7 +33,7 @@ impl Time {
         self.0.parse().unwrap_or(Timestamp::MIN)
     }
 
-    /// `YYYY-MM-DD`.
+    /// Gives the date as `YYYY-MM-DD`.
     pub fn date(&self) -> &str {
         self.0.split('T').next().unwrap_or_default()
     }
@@ -49,6 +50,7 @@ pub fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
+/// Reads a JSON file. One that is blank or holds `null` gives the default. This blocks.
 pub fn read<T: Default + DeserializeOwned>(path: &Path, limit: u64) -> io::Result<T> {
     let text = fs::read_text(path, limit)?;
     if text.trim().is_empty() {
@@ -61,6 +63,6 @@ pub fn read<T: Default + DeserializeOwned>(path: &Path, limit: u64) -> io::Resul
 }
 
 /// Names the file in an error about it.
-pub fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
+pub fn naming_file(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("`{}`: {error}", path.display()))
 }

@@ -8,25 +8,26 @@ use std::sync::OnceLock;
 use globset::{Glob, GlobBuilder, GlobSet};
 use percent_encoding::percent_decode_str;
 
-use super::name_key;
+use super::names::name_key;
 use crate::session::Workspace;
 use crate::text::{self, rank};
 
 /// Of a longer prompt, only its two ends are looked at.
-const EXAMINED: usize = 32 << 10;
-const QUERY: usize = 2 << 10;
+const MAX_EXAMINED_BYTES: usize = 32 << 10;
+const MAX_QUERY_BYTES: usize = 2 << 10;
 const MAX_MENTIONS: usize = 256;
 
 pub struct Prompt<'a> {
     text: &'a str,
+    /// The text in lower case and without accents, in which triggers are looked for.
     folded: String,
     /// Words that may name a file, relative to the project where they are in it, and their base names.
     mentions: BTreeSet<String>,
 }
 
 impl<'a> Prompt<'a> {
-    pub fn examined(text: &str) -> String {
-        two_ends(text.trim(), EXAMINED)
+    pub fn part_to_examine(text: &str) -> String {
+        two_ends(text.trim(), MAX_EXAMINED_BYTES)
     }
 
     pub fn new(text: &'a str, workspace: &Workspace) -> Self {
@@ -49,7 +50,7 @@ impl<'a> Prompt<'a> {
 
     /// What to search memory and contexts for.
     pub fn query(&self) -> String {
-        two_ends(self.text, QUERY)
+        two_ends(self.text, MAX_QUERY_BYTES)
     }
 
     /// The key of the name in `/name arguments`, and the arguments.
@@ -76,8 +77,8 @@ fn two_ends(text: &str, most: usize) -> String {
     format!("{}\n{}", text::head(text, most / 2), text::tail(text, most / 2))
 }
 
-/// The path in `@src/a.rs`, `a.rs:12` or `file:///src/a.rs#L3`. A bare word must end like
-/// `Makefile`.
+/// Finds the path in `@src/a.rs`, `a.rs:12` or `file:///src/a.rs#L3`. A word with no dot or slash
+/// counts only if it ends like `Makefile`.
 fn file_name(word: &str) -> Option<String> {
     let decoded =
         word.strip_prefix("file://").map(|uri| percent_decode_str(uri).decode_utf8_lossy());
@@ -109,5 +110,27 @@ impl Globs {
     fn matches(&self, path: &str) -> bool {
         let compiled = self.compiled.get_or_init(|| GlobSet::new(&self.parsed).unwrap_or_default());
         compiled.is_match(path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_found_as_editors_and_users_write_them() {
+        for word in ["@src/a.rs", "src/a.rs:12", "@file:src/a.rs", "src/a.rs."] {
+            assert_eq!(file_name(word).as_deref(), Some("src/a.rs"), "{word}");
+        }
+        assert_eq!(file_name("file:///my%20dir/a.rs#L3").as_deref(), Some("/my dir/a.rs"));
+        assert_eq!(file_name("Makefile").as_deref(), Some("Makefile"));
+        assert_eq!(file_name("file"), None);
+    }
+
+    #[test]
+    fn a_star_stays_in_one_folder_and_a_folder_covers_its_tree() {
+        let globs = Globs::new(vec!["./SRC/*.rs".into(), "docs/".into()]).unwrap();
+        assert!(globs.matches("src/a.rs") && globs.matches("docs/deep/a.md"));
+        assert!(!globs.matches("src/deep/a.rs"));
     }
 }

@@ -7,7 +7,7 @@ use yaml_rust2::parser::{Event, Parser};
 
 use crate::text;
 
-/// Its triggers and paths are tried at every turn.
+/// Front matter is kept small, since its triggers and paths are tried at every turn.
 const MAX_BYTES: usize = 32 << 10;
 
 enum Value {
@@ -19,11 +19,12 @@ enum Value {
 #[derive(Default)]
 pub struct FrontMatter {
     values: HashMap<String, Value>,
-    /// Keys whose value opens as a YAML list, mapping or quotation and is none. They read verbatim.
+    /// The keys whose value starts like a YAML list, mapping or quotation but does not parse as one.
+    /// Such a value is kept as it was typed.
     malformed: Vec<String>,
 }
 
-/// The front matter, empty if there is none, and the trimmed body. `text` has LF line ends.
+/// Splits a text with LF line ends into its front matter, which may be empty, and its trimmed body.
 pub fn split(text: &str) -> io::Result<(FrontMatter, &str)> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let text = text.trim();
@@ -46,11 +47,11 @@ pub fn split(text: &str) -> io::Result<(FrontMatter, &str)> {
 }
 
 impl FrontMatter {
-    /// Reads YAML. What people write is often not quite that, so failing that, key by key.
+    /// Reads YAML. People often write something that is not quite YAML, which is read key by key.
     pub fn parse(block: &str) -> Self {
         // Text copied from a web page has no-break spaces.
         let block = &block.replace('\u{a0}', " ");
-        if let Some(values) = yaml(block) {
+        if let Some(values) = parse_yaml(block) {
             return Self { values, malformed: Vec::new() };
         }
         let mut matter = Self::default();
@@ -58,9 +59,9 @@ impl FrontMatter {
             let Some((key, rest)) = entry.split_once(':') else { continue };
             let key = key.trim().to_lowercase();
             let first_line = rest.lines().next().unwrap_or_default().trim();
-            if let Some(values) = yaml(entry) {
+            if let Some(values) = parse_yaml(entry) {
                 matter.values.extend(values);
-            } else if let Some(items) = dashed(rest).filter(|_| first_line.is_empty()) {
+            } else if let Some(items) = dashed_items(rest).filter(|_| first_line.is_empty()) {
                 matter.values.insert(key, Value::List(items));
             } else {
                 if first_line.is_empty() || first_line.starts_with(['"', '\'', '[', '{', '|', '>'])
@@ -73,7 +74,7 @@ impl FrontMatter {
         matter
     }
 
-    /// Fails if a key that is of no use verbatim is malformed.
+    /// Fails if a key is malformed and `must_be_yaml` says that its raw text is of no use.
     pub fn check(&self, must_be_yaml: fn(&str) -> bool) -> io::Result<()> {
         let Some(key) = self.malformed.iter().find(|key| must_be_yaml(key)) else { return Ok(()) };
         Err(io::Error::other(format!(
@@ -115,7 +116,7 @@ impl FrontMatter {
 }
 
 /// The items of a list that YAML refuses, for tabs or for a bare `- *.rs`.
-fn dashed(lines: &str) -> Option<Vec<String>> {
+fn dashed_items(lines: &str) -> Option<Vec<String>> {
     let item = |line: &str| {
         let item = line.strip_prefix('-')?;
         let uncommented = item.split(" #").next()?;
@@ -127,7 +128,9 @@ fn dashed(lines: &str) -> Option<Vec<String>> {
 
 /// Each unindented line, with the indented lines and list items under it.
 fn entries(block: &str) -> Vec<&str> {
-    let (mut entries, mut start, mut end) = (Vec::new(), 0, 0);
+    let mut entries = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     for line in block.split_inclusive('\n') {
         if !line.starts_with([' ', '\t', '-', '\n']) {
             entries.push(&block[start..end]);
@@ -140,13 +143,15 @@ fn entries(block: &str) -> Vec<&str> {
 }
 
 /// Reads events, not a tree, so that aliases are never expanded and depth costs no stack.
-fn yaml(block: &str) -> Option<HashMap<String, Value>> {
+fn parse_yaml(block: &str) -> Option<HashMap<String, Value>> {
+    /// A collection whose end has not been read yet.
     enum Open {
         /// Holds the key whose value comes next.
         Mapping(Option<String>),
         List(Vec<String>),
     }
-    let (mut parser, mut open) = (Parser::new_from_str(block), Vec::new());
+    let mut parser = Parser::new_from_str(block);
+    let mut open = Vec::new();
     let mut values = HashMap::new();
     loop {
         let value = match parser.next_token().ok()?.0 {
@@ -174,12 +179,47 @@ fn yaml(block: &str) -> Option<HashMap<String, Value>> {
             ([.., Open::Mapping(key @ None)], Value::Text(name)) => {
                 *key = Some(name.to_lowercase());
             }
-            ([Open::Mapping(key)], value) => drop(values.insert(key.take()?, value)),
+            ([Open::Mapping(key)], value) => {
+                values.insert(key.take()?, value);
+            }
             ([Open::Mapping(Some(outer)), Open::Mapping(key)], value) if outer.len() <= 64 => {
                 values.insert(format!("{outer}.{}", key.take()?), value);
             }
             ([.., Open::Mapping(key)], _) => *key = None,
             ([.., Open::List(_)], Value::List(_)) => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn yaml_gives_texts_lists_and_nested_keys() {
+        let (matter, body) =
+            split("---\nName: a\ntags: [x, y]\nmeta:\n  owner: me\n---\n\nBody\n").unwrap();
+        assert_eq!(matter.text("name").as_deref(), Some("a"));
+        assert_eq!(matter.list("tags"), ["x", "y"]);
+        assert_eq!(matter.text("meta.owner").as_deref(), Some("me"));
+        assert_eq!(body, "Body");
+    }
+
+    #[test]
+    fn what_is_nearly_yaml_is_read_key_by_key() {
+        let matter = FrontMatter::parse(
+            "about: Use it: now\npaths:\n- *.rs\nglobs: *.{c,h}, *.go\nhint: [a] [b]\n",
+        );
+        assert_eq!(matter.text("about").as_deref(), Some("Use it: now"));
+        assert_eq!(matter.list("paths"), ["*.rs"]);
+        assert_eq!(matter.list("globs"), ["*.{c,h}", "*.go"]);
+        assert!(matter.check(|key| key == "paths").is_ok());
+        assert!(matter.check(|key| key == "hint").is_err());
+    }
+
+    #[test]
+    fn front_matter_that_is_never_closed_is_refused() {
+        assert!(split("---\nname: a\nBody").is_err());
+        assert_eq!(split("No front matter").unwrap().1, "No front matter");
     }
 }

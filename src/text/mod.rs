@@ -21,7 +21,8 @@ pub fn ends(text: &str, max: usize) -> Cow<'_, str> {
     if text.len() <= max {
         return text.into();
     }
-    let (head, tail) = (head(text, max - max / 3), tail(text, max / 3));
+    let head = head(text, max - max / 3);
+    let tail = tail(text, max / 3);
     format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
 }
 
@@ -56,7 +57,7 @@ pub fn table<const N: usize>(
     table
 }
 
-/// `90s`, `1h30m`, `1.5h`, `500ms`, or whole seconds.
+/// Reads `90s`, `1h30m`, `1.5h`, `500ms`, or whole seconds.
 pub fn duration(text: &str) -> Option<Duration> {
     let text = text.trim();
     match text.parse() {
@@ -65,11 +66,36 @@ pub fn duration(text: &str) -> Option<Duration> {
     }
 }
 
-/// A duration as people write it, such as `1m 30s`. Whole seconds, from one second up.
+/// Writes a duration as people do, such as `1m 30s`. From one second up, fractions are dropped.
 pub fn spoken(duration: Duration) -> String {
     let rounded = match i64::try_from(duration.as_secs()).unwrap_or(i64::MAX) {
         0 => jiff::SignedDuration::from_millis(duration.subsec_millis().into()),
         seconds => jiff::SignedDuration::from_secs(seconds),
     };
     format!("{rounded:#}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!((head("aéé", 2), tail("ééa", 2)), ("a", "a"));
+        assert_eq!(ends("0123456789", 6), "0123\n[… 4 bytes left out …]\n89");
+        assert_eq!(one_line(" a \n b  c ", 3), "a b…");
+    }
+
+    #[test]
+    fn content_cannot_break_out_of_a_fence_or_a_cell() {
+        assert_eq!(fenced("", "```\n"), "````\n```\n````");
+        assert_eq!(table(["H"], [["a|b\nc".to_owned()]]), "| H |\n|---|\n| a\\|b c |");
+    }
+
+    #[test]
+    fn durations_are_read_and_written_as_people_write_them() {
+        assert_eq!(duration(" 1h30m "), Some(Duration::from_mins(90)));
+        assert_eq!(duration("90").map(spoken).as_deref(), Some("1m 30s"));
+        assert_eq!(duration("-5s"), None);
+    }
 }

@@ -225,7 +225,7 @@ fn knowledge() -> Tool {
             }
             Cmd::Get => get(&sources, &text),
             Cmd::Toc => or_else(paths(&sources, |path| path.contains(&text)), "No path matches."),
-            Cmd::List => Ok((sources.iter().map(|source| &source.bundle))
+            Cmd::List => Ok((sources.iter().map(|source| &source.context))
                 .map(|it| format!("- {} ({} files): {}\n", it.name, it.files.len(), it.description))
                 .collect()),
         }))
@@ -233,7 +233,7 @@ fn knowledge() -> Tool {
 }
 
 fn paths(sources: &[Arc<Indexed>], wanted: impl Fn(&str) -> bool) -> String {
-    let files = sources.iter().flat_map(|source| &source.bundle.files);
+    let files = sources.iter().flat_map(|source| &source.context.files);
     let mut paths = files.map(|file| file.path.as_str()).filter(|path| wanted(path));
     let listed = paths.by_ref().take(MAX_LISTED).collect::<Vec<_>>().join("\n");
     match paths.count() {
@@ -245,7 +245,7 @@ fn paths(sources: &[Arc<Indexed>], wanted: impl Fn(&str) -> bool) -> String {
 /// The file whose path is `source`, or ends with it.
 fn get(sources: &[Arc<Indexed>], source: &str) -> Answer {
     let ends_so = |path: &str| Path::new(path).ends_with(source.trim_start_matches("./"));
-    let files = sources.iter().flat_map(|source| &source.bundle.files);
+    let files = sources.iter().flat_map(|source| &source.context.files);
     let mut found = files.filter(|file| ends_so(&file.path));
     let first = found.next().ok_or("No attached file has that path; cmd `toc` lists them.")?;
     if first.path != source && found.any(|other| other.path != first.path) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::template::Template;
 use crate::commands::is_reserved;
-use crate::knowledge::Stamp;
+use crate::knowledge::FileStamp;
 use crate::sys::fs;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;
@@ -79,7 +79,7 @@ pub struct Catalog {
     pub templates: BTreeMap<String, Found>,
     pub skipped: Vec<(PathBuf, String)>,
     /// Each directory and file that was looked at, as it stood just before.
-    sources: Vec<(PathBuf, Option<Stamp>)>,
+    sources: Vec<(PathBuf, Option<FileStamp>)>,
     /// A source was so new that its stamp may miss the next write.
     unsettled: bool,
 }
@@ -87,11 +87,11 @@ pub struct Catalog {
 impl Catalog {
     /// Whether a new scan would find the same. Opens nothing. Blocks.
     pub fn is_current(&self) -> bool {
-        !self.unsettled && self.sources.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+        !self.unsettled && self.sources.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
     }
 
     fn depend_on(&mut self, path: &Path) {
-        self.sources.push((path.to_owned(), Stamp::of(path)));
+        self.sources.push((path.to_owned(), FileStamp::of(path)));
         let age = path.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
         self.unsettled |= age.is_some_and(|age| age < CLOCK_TICK);
     }

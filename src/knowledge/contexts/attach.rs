@@ -1,4 +1,4 @@
-//! The bundles attached to a session, and what of them goes with a turn.
+//! The contexts attached to a session, and what of them goes with a turn.
 
 use std::io;
 use std::path::PathBuf;
@@ -6,28 +6,33 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Saved;
-use super::bundle::{self, Bundle, File, Kind};
+use super::content::{self, ContextFile, ContextMode};
+use super::context::{Context, MAX_DESCRIPTION_BYTES};
 use super::passages::{self, Indexed};
+use super::saved::SavedContext;
 use crate::config::settings;
+use crate::knowledge::assembled::{Assembled, Recipient, add_section};
+use crate::knowledge::budget::Budget;
+use crate::knowledge::names::name_key;
 use crate::knowledge::prompt::Prompt;
-use crate::knowledge::{Assembled, Budget, Reader, name_key, section};
 use crate::session::Session;
 use crate::sys::Part;
 use crate::text;
 
-/// From this many bytes, a bundle is served by passage unless the user says otherwise.
-const LARGE: usize = 32 << 10;
-const PASSAGES: usize = 8;
-/// The bytes of file names that stand for a bundle served by passage.
-const CONTENTS: usize = 1500;
+/// From this many bytes, a context is served by passage unless the user says otherwise.
+const LARGE_BYTES: usize = 32 << 10;
+const DEFAULT_PASSAGES: usize = 8;
+/// The bytes of file names that stand for a context served by passage.
+const MAX_FILE_LIST_BYTES: usize = 1500;
 
+/// How much of an attached context goes with each turn.
 #[derive(Clone)]
 pub enum Delivery {
+    /// A small context goes whole, and a large one by passage.
     BySize,
     Whole,
     Chunks(Vec<usize>),
-    /// This many a turn, or the usual number.
+    /// The passages that best match the prompt: this many of them, or the default number.
     Passages(Option<usize>),
 }
 
@@ -35,44 +40,45 @@ pub enum Delivery {
 pub struct Attachment {
     path: PathBuf,
     pub indexed: Arc<Indexed>,
-    /// Lower comes first.
+    /// A context with a lower number comes first in the prompt.
     pub priority: i32,
     delivery: Delivery,
 }
 
 #[derive(Default)]
-struct Attached(Mutex<Vec<Attachment>>);
+struct Attachments(Mutex<Vec<Attachment>>);
 
-impl Part for Attached {
+impl Part for Attachments {
     type Scope = Session;
 }
 
 impl Attachment {
     /// The files that go with every turn, unless it is served by passage.
-    fn files(&self) -> Option<Vec<&File>> {
-        let bundle = &self.indexed.bundle;
-        let mut room = Budget::new(LARGE - 1);
-        let mut is_small = || bundle.files.iter().all(|file| room.take(file.content.len()));
+    fn files(&self) -> Option<Vec<&ContextFile>> {
+        let context = &self.indexed.context;
+        let mut room = Budget::new(LARGE_BYTES - 1);
+        let mut is_small = || context.files.iter().all(|file| room.take(file.content.len()));
         match &self.delivery {
-            Delivery::BySize if bundle.mode == Kind::Knowledge || !is_small() => None,
+            Delivery::BySize if context.mode == ContextMode::Knowledge || !is_small() => None,
             Delivery::Passages(_) => None,
-            Delivery::BySize | Delivery::Whole => Some(bundle.files.iter().collect()),
+            Delivery::BySize | Delivery::Whole => Some(context.files.iter().collect()),
             Delivery::Chunks(numbers) => {
-                let chunks = bundle.chunks.iter().filter(|chunk| numbers.contains(&chunk.index));
+                let chunks = context.chunks.iter().filter(|chunk| numbers.contains(&chunk.index));
                 Some(chunks.flat_map(|chunk| &chunk.files).collect())
             }
         }
     }
 
     fn passages(&self) -> usize {
-        if let Delivery::Passages(Some(most)) = self.delivery { most } else { PASSAGES }
+        if let Delivery::Passages(Some(most)) = self.delivery { most } else { DEFAULT_PASSAGES }
     }
 
-    /// What goes with each turn, for the user.
+    /// Says what goes with each turn, in words for the user.
     pub fn describe(&self) -> String {
         match self.files() {
             Some(files) => {
-                let (count, tokens) = (files.len(), bundle::size(files) / 4);
+                let count = files.len();
+                let tokens = content::content_bytes(files) / 4;
                 format!("{count} file(s), about {tokens} tokens")
             }
             None => format!("its index and the {} best passages", self.passages()),
@@ -80,22 +86,22 @@ impl Attachment {
     }
 }
 
-/// Attaching a bundle again changes how it is attached.
+/// Attaching a context again changes how it is attached.
 pub fn attach(
     session: &Session,
-    saved: &Saved,
+    saved: &SavedContext,
     priority: i32,
     delivery: Delivery,
 ) -> io::Result<Attachment> {
     let indexed = Indexed::load(session, &saved.path)?;
     if let Delivery::Chunks(numbers) = &delivery {
-        numbers.iter().try_for_each(|number| indexed.bundle.chunk(*number).map(drop))?;
+        numbers.iter().try_for_each(|number| indexed.context.chunk(*number).map(drop))?;
     }
     let attachment = Attachment { path: saved.path.clone(), indexed, priority, delivery };
     if attachment.files().is_none() {
-        attachment.indexed.prepare();
+        attachment.indexed.build_index();
     }
-    let attached = session.parts.get::<Attached>();
+    let attached = session.parts.get::<Attachments>();
     let mut attached = attached.0.lock();
     attached.retain(|other| other.path != attachment.path);
     attached.push(attachment.clone());
@@ -103,21 +109,26 @@ pub fn attach(
     Ok(attachment)
 }
 
-/// False if it was not attached.
+/// Detaches the context of this name, and says whether it was attached.
 pub fn detach(session: &Session, name: &str) -> bool {
-    let is_named = |it: &mut Attachment| name_key(&it.indexed.bundle.name) == name_key(name);
-    session.parts.get::<Attached>().0.lock().extract_if(.., is_named).count() > 0
+    let is_named = |other: &mut Attachment| name_key(&other.indexed.context.name) == name_key(name);
+    session.parts.get::<Attachments>().0.lock().extract_if(.., is_named).count() > 0
 }
 
-/// In order, and as they were last read. Does not block.
+/// The attachments in order of priority, as they were last read. This does not block.
 pub fn attached(session: &Session) -> Vec<Attachment> {
-    session.parts.existing::<Attached>().map(|it| it.0.lock().clone()).unwrap_or_default()
+    session
+        .parts
+        .existing::<Attachments>()
+        .map(|attached| attached.0.lock().clone())
+        .unwrap_or_default()
 }
 
-/// The attached bundles, or only the one of this name. Does not block.
+/// The attached contexts, or only the one of this name. This does not block.
 pub fn sources(session: &Session, name: Option<&str>) -> Vec<Arc<Indexed>> {
     let all = attached(session).into_iter().map(|attachment| attachment.indexed);
-    all.filter(|it| name.is_none_or(|name| name_key(name) == name_key(&it.bundle.name))).collect()
+    all.filter(|source| name.is_none_or(|name| name_key(name) == name_key(&source.context.name)))
+        .collect()
 }
 
 /// Follows updates on disk, and detaches what can no longer be read.
@@ -129,65 +140,81 @@ fn refreshed(session: &Session) -> Vec<Attachment> {
             true
         }
         Err(error) => {
-            let name = &attachment.indexed.bundle.name;
+            let name = &attachment.indexed.context.name;
             session.notify(format!("Context `{name}` was detached: {error}."));
             false
         }
     });
-    if let Some(attached) = session.parts.existing::<Attached>() {
+    if let Some(attached) = session.parts.existing::<Attachments>() {
         attached.0.lock().clone_from(&current);
     }
     current
 }
 
-pub fn add(session: &Session, reader: &Reader, prompt: &Prompt, to: &mut Assembled) {
+/// Adds each attached context: whole to the stable text, or else its best passages for the prompt.
+pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
     // They get what instructions and skills have left, less a quarter for memory and for what the
     // prompt calls up.
-    let quarter = reader.room / 4;
-    let share = (3 * quarter).saturating_sub(to.stable.len()).max(quarter);
+    let quarter = recipient.free_bytes / 4;
+    let share = (3 * quarter).saturating_sub(assembled.stable.len()).max(quarter);
     let mut budget = Budget::of(&session.config(), &settings::CONTEXT_BUDGET).within(share);
     for attachment in refreshed(session) {
-        let bundle = &attachment.indexed.bundle;
-        let name = &bundle.name;
+        let context = &attachment.indexed.context;
+        let name = &context.name;
         let mut files = attachment.files();
-        if files.take_if(|files| !budget.take(quoted_size(bundle, files))).is_some() {
+        if let Some(whole) = &files
+            && !budget.take(quoted_size(context, whole))
+        {
+            files = None;
             let limit = budget.limit();
             session.notify(format!(
                 "Context `{name}` does not fit {limit}, so only its best passages are sent."
             ));
         }
         let body = if let Some(files) = files {
-            let quote = |file: &File| {
-                let content = text::fenced("", bundle.mode.excerpt(&file.content));
+            let quote = |file: &ContextFile| {
+                let content = text::fenced("", context.mode.excerpt(&file.content));
                 format!("## {}\n{content}\n\n", file.path)
             };
             files.into_iter().map(quote).collect()
         } else {
             let source = std::slice::from_ref(&attachment.indexed);
-            let mut found = passages::search(source, &prompt.query(), attachment.passages());
-            found.retain(|passage| budget.take(passage.len()));
-            section(&mut to.relevant, &format!("Passages from context {name}"), &found.concat());
-            contents(bundle, reader)
+            let found = passages::search(source, &prompt.query(), attachment.passages());
+            let found = budget.keep_fitting(found);
+            add_section(
+                &mut assembled.relevant,
+                &format!("Passages from context {name}"),
+                &found.concat(),
+            );
+            file_list(context, recipient)
         };
         let title = format!("Context {name}, a snapshot of files that the user attached");
-        let description = text::head(&bundle.description, bundle::MAX_DESCRIPTION);
-        section(&mut to.stable, &title, format!("{description}\n\n{body}").trim_start());
+        let description = text::head(&context.description, MAX_DESCRIPTION_BYTES);
+        add_section(&mut assembled.stable, &title, format!("{description}\n\n{body}").trim_start());
     }
 }
 
-fn quoted_size(bundle: &Bundle, files: &[&File]) -> usize {
+fn quoted_size(context: &Context, files: &[&ContextFile]) -> usize {
     const HEADING_AND_FENCES: usize = 14;
-    let size = |file: &&File| file.path.len() + bundle.mode.excerpt(&file.content).len();
+    let size = |file: &&ContextFile| file.path.len() + context.mode.excerpt(&file.content).len();
     files.iter().map(size).sum::<usize>() + files.len() * HEADING_AND_FENCES
 }
 
-fn contents(bundle: &Bundle, reader: &Reader) -> String {
-    let mut room = Budget::new(CONTENTS.min(reader.room / 16));
-    let paths = bundle.files.iter().map(|file| file.path.as_str());
-    let mut paths: Vec<_> = paths.take_while(|path| room.take(path.len() + 1)).collect();
-    paths.extend((paths.len() < bundle.files.len()).then_some("…"));
-    let more = if reader.has_tools { " Use the knowledge tool for more." } else { "" };
-    let (count, paths) = (bundle.files.len(), paths.join("\n"));
+/// Stands in the stable text for a context that is served by passage.
+fn file_list(context: &Context, recipient: &Recipient) -> String {
+    let mut room = Budget::new(MAX_FILE_LIST_BYTES.min(recipient.free_bytes / 16));
+    let paths = context.files.iter().map(|file| file.path.as_str());
+    let mut listed = Vec::new();
+    for path in paths {
+        if !room.take(path.len() + 1) {
+            listed.push("…");
+            break;
+        }
+        listed.push(path);
+    }
+    let more = if recipient.has_tools { " Use the knowledge tool for more." } else { "" };
+    let count = context.files.len();
+    let paths = listed.join("\n");
     format!(
         "It has {count} files. Only the passages that best match a prompt are shown.{more}\n{paths}"
     )

@@ -1,4 +1,4 @@
-//! Finds the source and text files that a bundle is made of.
+//! Finds the source and text files that a context is made of.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::bundle::{File, Kind};
+use super::content::{ContextFile, ContextMode};
 use crate::compat;
 use crate::config::{Config, settings};
 use crate::sys::fs;
@@ -27,7 +27,7 @@ pub const SKIPPED_DIRS: [&str; 11] = [
     "__pycache__",
 ];
 
-/// Each label with its extensions.
+/// Each language's label, with the extensions of its files.
 #[rustfmt::skip]
 const LANGUAGES: &[(&str, &str)] = &[
     ("C", "c h"), ("C++", "cc cpp cxx hh hpp"), ("C#", "cs csproj"), ("CSS", "css less sass scss"),
@@ -60,14 +60,18 @@ impl Scanner<'_> {
     pub(super) fn scan(
         &self,
         sources: &[PathBuf],
-        kind: Kind,
-    ) -> io::Result<(Vec<File>, Vec<String>)> {
-        let (most_files, most_bytes) = kind.limits();
-        let (mut files, mut left_out, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
+        mode: ContextMode,
+    ) -> io::Result<(Vec<ContextFile>, Vec<String>)> {
+        let (most_files, most_bytes) = mode.limits();
+        let mut files = BTreeMap::new();
+        let mut left_out = Vec::new();
+        let mut bytes = 0;
         for source in sources {
-            source.metadata().map_err(compat::about(source))?;
+            source.metadata().map_err(compat::naming_file(source))?;
             for found in self.walk(source)? {
-                match found.and_then(|path| self.read(&path, kind).map_err(compat::about(&path))) {
+                match found
+                    .and_then(|path| self.read(&path, mode).map_err(compat::naming_file(&path)))
+                {
                     Ok(file) if files.contains_key(&file.path) => {}
                     Ok(file) => {
                         bytes += file.content.len();
@@ -76,11 +80,15 @@ impl Scanner<'_> {
                     Err(error) => left_out.push(error.to_string()),
                 }
                 if files.len() > most_files || bytes > most_bytes {
-                    let (mode, mebibytes) = (kind.word(), most_bytes >> 20);
-                    let other =
-                        if kind == Kind::Knowledge { "" } else { ", or add `--mode knowledge`" };
+                    let word = mode.word();
+                    let mebibytes = most_bytes >> 20;
+                    let other = if mode == ContextMode::Knowledge {
+                        ""
+                    } else {
+                        ", or add `--mode knowledge`"
+                    };
                     return Err(io::Error::other(format!(
-                        "mode `{mode}` takes at most {most_files} files and {mebibytes} MiB; name fewer{other}"
+                        "mode `{word}` takes at most {most_files} files and {mebibytes} MiB; name fewer{other}"
                     )));
                 }
             }
@@ -100,9 +108,10 @@ impl Scanner<'_> {
         walk.filter_entry(move |entry| {
             let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
             let name = entry.file_name().to_string_lossy().to_lowercase();
-            let wanted = match is_dir {
-                true => !SKIPPED_DIRS.contains(&name.as_str()),
-                false => language(&name).is_some() && !is_generated(&name),
+            let wanted = if is_dir {
+                !SKIPPED_DIRS.contains(&name.as_str())
+            } else {
+                language(&name).is_some() && !is_generated(&name)
             };
             wanted && !entry.path_is_symlink() && !ignored.matched(entry.path(), is_dir).is_ignore()
         });
@@ -112,6 +121,8 @@ impl Scanner<'_> {
         }))
     }
 
+    /// The patterns of the first ignore file there is: the one that the setting names, the nearest
+    /// above `dir`, or the user's own.
     fn chatignore(&self, dir: &Path) -> io::Result<Gitignore> {
         const NAME: &str = ".chatignore";
         let nearest = dir.ancestors().find(|above| above.join(NAME).is_file()).unwrap_or(dir);
@@ -121,17 +132,17 @@ impl Scanner<'_> {
         let found = candidates.iter().find(|(path, _)| path.is_file());
         let mut builder = GitignoreBuilder::new(found.map_or(dir, |(_, root)| root));
         if let Some((path, _)) = found {
-            for line in fs::read_text(path, 1 << 20).map_err(compat::about(path))?.lines() {
+            for line in fs::read_text(path, 1 << 20).map_err(compat::naming_file(path))?.lines() {
                 builder
                     .add_line(None, line)
                     .map_err(io::Error::other)
-                    .map_err(compat::about(path))?;
+                    .map_err(compat::naming_file(path))?;
             }
         }
         builder.build().map_err(io::Error::other)
     }
 
-    fn read(&self, path: &Path, kind: Kind) -> io::Result<File> {
+    fn read(&self, path: &Path, mode: ContextMode) -> io::Result<ContextFile> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         if is_secret(&name) || !(self.readable)(path) {
             return Err(io::Error::other(
@@ -142,13 +153,13 @@ impl Scanner<'_> {
         if text.contains('\0') {
             return Err(io::Error::other("not text"));
         }
-        let content = self.config.redact(kind.excerpt(&text)).into_owned();
-        Ok(File {
+        let content = self.config.redact(mode.excerpt(&text)).into_owned();
+        Ok(ContextFile {
             path: path.display().to_string(),
             size: content.len() as u64,
             content,
             language: language(&name).unwrap_or("Text").into(),
-            ..File::default()
+            ..ContextFile::default()
         })
     }
 }
@@ -165,12 +176,23 @@ fn is_generated(name: &str) -> bool {
     endings.iter().any(|ending| name.ends_with(ending))
 }
 
-/// Data files such as `secrets.yaml`. The permission rules let the model read one when it must,
-/// but a scan would send it with every turn.
+/// Whether this is a data file such as `secrets.yaml`. The permission rules let the model read one
+/// when it must, but a scan would send it with every turn.
 fn is_secret(name: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let is_data =
         matches!(language(name), None | Some("Config" | "JSON" | "TOML" | "Text" | "YAML"));
     name.ends_with(".env")
         || is_data && ["secret", "secrets", "credentials"].iter().any(|word| stem.ends_with(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_files_of_secrets_are_left_out_and_code_about_secrets_is_not() {
+        assert!(is_secret("secrets.yaml") && is_secret("aws_credentials") && is_secret("prod.env"));
+        assert!(!is_secret("secrets.rs"));
+    }
 }

@@ -10,25 +10,34 @@ use crate::text;
 
 pub const CATEGORIES: [&str; 8] =
     ["architecture", "pattern", "preference", "gotcha", "project", "personal", "general", "lesson"];
-/// In bytes. It must fit the prompt's share for memory.
-const MAX_CONTENT: usize = 2000;
+/// One fact must fit in the share of the prompt that memory gets.
+const MAX_CONTENT_BYTES: usize = 2000;
 const HALF_LIFE_DAYS: f64 = 30.0;
 
+/// Where a fact came from, which decides how far it is believed.
 #[derive(Clone, Copy)]
 pub enum Provenance {
     User,
     /// A model chose it.
     Extraction,
+    /// It was read from a `MEMORY.md` that had no index.
     Legacy,
 }
 
 impl Provenance {
     fn word(self) -> &'static str {
-        ["user", "extraction", "legacy"][self as usize]
+        match self {
+            Self::User => "user",
+            Self::Extraction => "extraction",
+            Self::Legacy => "legacy",
+        }
     }
 
     fn confidence(self) -> f64 {
-        if matches!(self, Self::User) { 0.9 } else { 0.6 }
+        match self {
+            Self::User => 0.9,
+            Self::Extraction | Self::Legacy => 0.6,
+        }
     }
 }
 
@@ -63,10 +72,10 @@ impl Fact {
         provenance: Provenance,
     ) -> Result<Self, String> {
         let content = session.redact(content.trim());
-        if !(1..=MAX_CONTENT).contains(&content.len()) {
+        if !(1..=MAX_CONTENT_BYTES).contains(&content.len()) {
             let length = content.len();
             return Err(format!(
-                "a fact takes 1 to {MAX_CONTENT} bytes, and this one has {length}"
+                "a fact takes 1 to {MAX_CONTENT_BYTES} bytes, and this one has {length}"
             ));
         }
         let source_project = session.workspace().project.display().to_string();
@@ -89,9 +98,9 @@ impl Fact {
         }
     }
 
-    /// `[category] content`.
+    /// Gives the fact on one line, as `[category] content`.
     pub fn line(&self) -> String {
-        format!("[{}] {}", self.category, text::one_line(&self.content, MAX_CONTENT))
+        format!("[{}] {}", self.category, text::one_line(&self.content, MAX_CONTENT_BYTES))
     }
 
     fn confidence(&self) -> f64 {
@@ -99,6 +108,7 @@ impl Fact {
         stated.unwrap_or(Provenance::Extraction.confidence()).min(1.0)
     }
 
+    /// Scores it as the original does: use and confidence raise the score, and age halves it.
     pub(super) fn rescore(&mut self, now: Timestamp) {
         let decay = 0.5_f64.powf(self.last_accessed.days_before(now) / HALF_LIFE_DAYS);
         self.score = (1.0 + (self.access_count as f64).ln_1p()) * decay * (0.5 + self.confidence());
@@ -122,6 +132,7 @@ impl Fact {
     }
 }
 
+/// The original derives an id from the content, so that both programs know a fact as the same.
 pub(super) fn id(content: &str) -> String {
     // Go lowers each character by itself, to one character.
     let lower: String = content.trim().chars().filter_map(|c| c.to_lowercase().next()).collect();
@@ -140,4 +151,26 @@ fn guess_category(content: &str) -> &'static str {
     let lower = content.to_lowercase();
     let found = SIGNS.into_iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
     found.map_or("general", |(category, _)| category)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_and_outer_spaces_do_not_change_an_id() {
+        assert_eq!(id(" Use TABS "), id("use tabs"));
+        assert_ne!(id("use tabs"), id("use spaces"));
+    }
+
+    #[test]
+    fn a_score_halves_in_thirty_days() {
+        let mut fact = Fact::new("I prefer tabs", "", Provenance::User, Time::now());
+        assert_eq!(fact.category, "preference");
+        let made = fact.created_at.instant();
+        fact.rescore(made);
+        let fresh = fact.score;
+        fact.rescore(made + jiff::SignedDuration::from_hours(30 * 24));
+        assert!((fact.score / fresh - 0.5).abs() < 1e-9);
+    }
 }

@@ -7,8 +7,8 @@ use jiff::civil::Date;
 use jiff::{ToSpan, ZonedDateTime};
 use serde_json::Value;
 
-use super::profile::words;
-use super::{MAX_FILE, dir, store};
+use super::directory::{MAX_FILE_BYTES, dir, read_json};
+use super::profile::as_text;
 use crate::compat;
 use crate::config::{Config, settings};
 use crate::knowledge::files;
@@ -17,7 +17,7 @@ use crate::text::{self, rank};
 
 const MAX_EPISODES: usize = 50;
 
-/// `today`, `yesterday`, `YYYY-MM-DD`, `YYYYMMDD` or `DD/MM/YYYY`.
+/// Reads `today`, `yesterday`, `YYYY-MM-DD`, `YYYYMMDD` or `DD/MM/YYYY`.
 pub fn date(text: &str) -> Option<Date> {
     match text.to_lowercase().as_str() {
         "" | "today" => Some(days_ago(0)),
@@ -30,20 +30,21 @@ pub fn days_ago(days: u16) -> Date {
     ZonedDateTime::now().date().saturating_sub(i32::from(days).days())
 }
 
-/// Blocks.
+/// Reads the note of one day, if there is one. This blocks.
 pub fn note(config: &Config, date: Date) -> io::Result<Option<String>> {
     let path = dir(config).join(date.strftime("%Y%m/%Y%m%d.md").to_string());
-    let note = fs::optional(fs::read_text(&path, MAX_FILE)).map_err(compat::about(&path))?;
+    let note =
+        fs::optional(fs::read_text(&path, MAX_FILE_BYTES)).map_err(compat::naming_file(&path))?;
     Ok(note.map(|note| format!("# Notes of {date}\n\n{}", note.trim())))
 }
 
-/// The files of the memory directory, daily notes included. Blocks.
+/// The files of the memory directory, daily notes included. This blocks.
 pub fn files(config: &Config) -> Vec<PathBuf> {
     let expand = |path: PathBuf| if path.is_dir() { files::entries(&path) } else { vec![path] };
     files::entries(&dir(config)).into_iter().flat_map(expand).collect()
 }
 
-/// Deletes the daily notes that are past their retention, and counts them. Blocks.
+/// Deletes the daily notes that are past their retention, and counts them. This blocks.
 pub fn delete_old_notes(config: &Config) -> io::Result<usize> {
     let days = u16::try_from(config.get(&settings::MEMORY_RETENTION)).unwrap_or(u16::MAX);
     let is_old = |path: &PathBuf| {
@@ -56,21 +57,21 @@ pub fn delete_old_notes(config: &Config) -> io::Result<usize> {
     Ok(old.len())
 }
 
-/// Some fields of each record in one of the lists, as text. Times become dates. Blocks.
+/// Reads some fields of each record in a JSON list, as text. Times become dates. This blocks.
 pub fn records<const N: usize>(
     config: &Config,
     file: &str,
     fields: [&str; N],
 ) -> io::Result<Vec<[String; N]>> {
-    let cell = |value: &Value| match words(value) {
+    let cell = |value: &Value| match as_text(value) {
         time if time.parse::<jiff::Timestamp>().is_ok() => text::head(&time, 10).to_owned(),
         other => other,
     };
-    let records: Vec<Value> = store::read(&dir(config).join(file))?.unwrap_or_default();
+    let records: Vec<Value> = read_json(&dir(config).join(file))?.unwrap_or_default();
     Ok(records.iter().map(|record| fields.map(|field| cell(&record[field]))).collect())
 }
 
-/// A table of the episodes of a period or about some words, or of the latest. Blocks.
+/// Tabulates the episodes of a period, those about some words, or else the latest. This blocks.
 pub fn timeline(config: &Config, filter: &str) -> io::Result<String> {
     let mut episodes = records(config, "episodes.json", ["date", "project", "summary", "outcome"])?;
     episodes.sort_by(|a, b| b[0].cmp(&a[0]));

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{MAX_FILE, dir, store};
+use super::directory::{MAX_FILE_BYTES, dir, read_json};
 use crate::compat::{self, Time, Unknown};
 use crate::config::Config;
 use crate::sys::fs;
 use crate::text;
 
-const TEXTS: [&str; 7] = [
+const TEXT_FIELDS: [&str; 7] = [
     "name",
     "role",
     "expertise_level",
@@ -20,11 +20,12 @@ const TEXTS: [&str; 7] = [
     "company",
     "location",
 ];
-const LISTS: [&str; 5] = ["directives", "skills", "goals", "interests", "certifications"];
-const MAPS: [&str; 2] = ["preferences", "environment"];
-const MAX_KEY: usize = 100;
-const MAX_VALUE: usize = 500;
+const LIST_FIELDS: [&str; 5] = ["directives", "skills", "goals", "interests", "certifications"];
+const MAP_FIELDS: [&str; 2] = ["preferences", "environment"];
+const MAX_KEY_BYTES: usize = 100;
+const MAX_VALUE_BYTES: usize = 500;
 
+/// The file as untyped JSON, since the original adds fields of its own, which must all be kept.
 #[derive(Default)]
 pub struct Profile(Value);
 
@@ -34,46 +35,48 @@ pub(super) fn path(config: &Config) -> PathBuf {
 
 impl Profile {
     pub(super) fn read(path: &Path) -> io::Result<Self> {
-        Ok(Self(compat::read::<Unknown>(path, MAX_FILE)?.into()))
+        Ok(Self(compat::read::<Unknown>(path, MAX_FILE_BYTES)?.into()))
     }
 
-    /// Blocks.
+    /// Reads the profile, which is empty if it has no file. This blocks.
     pub fn load(config: &Config) -> io::Result<Self> {
-        Ok(Self(store::read::<Unknown>(&path(config))?.unwrap_or_default().into()))
+        Ok(Self(read_json::<Unknown>(&path(config))?.unwrap_or_default().into()))
     }
 
-    /// `key: value`, less the fields that are marked as sensitive.
+    /// Gives each field as `key: value`, except those that are marked as sensitive.
     pub fn lines(&self) -> Vec<String> {
-        let fields = TEXTS.into_iter().chain(LISTS).map(|key| (key, &self.0[key]));
-        let maps = MAPS.into_iter().filter_map(|key| self.0[key].as_object()).flatten();
+        let fields = TEXT_FIELDS.into_iter().chain(LIST_FIELDS).map(|key| (key, &self.0[key]));
+        let maps = MAP_FIELDS.into_iter().filter_map(|key| self.0[key].as_object()).flatten();
         (fields.chain(maps.map(|(key, value)| (key.as_str(), value))))
             .filter(|(key, _)| self.0["field_meta"][key]["sensitive"] != true)
-            .map(|(key, value)| (key, words(value)))
+            .map(|(key, value)| (key, as_text(value)))
             .filter(|(_, value)| !value.is_empty())
-            .map(|(key, value)| format!("{key}: {}", text::one_line(&value, MAX_VALUE)))
+            .map(|(key, value)| format!("{key}: {}", text::one_line(&value, MAX_VALUE_BYTES)))
             .collect()
     }
 }
 
-/// A text, a number, or a list of them.
-pub(super) fn words(value: &Value) -> String {
+/// Writes out a text, a number, or a list of them. Anything else is empty.
+pub(super) fn as_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Number(number) => number.to_string(),
-        Value::Array(items) => items.iter().map(words).collect::<Vec<_>>().join(", "),
+        Value::Array(items) => items.iter().map(as_text).collect::<Vec<_>>().join(", "),
         _ => String::new(),
     }
 }
 
-/// Sets a field, or a preference if there is no such field. An empty value removes it. Blocks.
+/// Sets a field, or a preference if there is no such field. An empty value removes it. This blocks.
 pub fn set(config: &Config, key: &str, value: &str) -> io::Result<()> {
-    if key.len() > MAX_KEY || value.len() > MAX_VALUE {
-        let limits = format!("a key takes at most {MAX_KEY} bytes, and a value {MAX_VALUE}");
+    if key.len() > MAX_KEY_BYTES || value.len() > MAX_VALUE_BYTES {
+        let limits =
+            format!("a key takes at most {MAX_KEY_BYTES} bytes, and a value {MAX_VALUE_BYTES}");
         return Err(io::Error::other(limits));
     }
-    let (path, value) = (path(config), config.redact(value));
+    let path = path(config);
+    let value = config.redact(value);
     let _lock = fs::lock(&path)?;
-    let mut profile = store::read::<Unknown>(&path)?.unwrap_or_default();
+    let mut profile = read_json::<Unknown>(&path)?.unwrap_or_default();
     let key = key.to_lowercase().replace([' ', '-'], "_");
     let key = match key.as_str() {
         "language" => "preferred_language",
@@ -82,14 +85,17 @@ pub fn set(config: &Config, key: &str, value: &str) -> io::Result<()> {
         other => other,
     };
     let (fields, new) = match key {
-        _ if TEXTS.contains(&key) => (&mut profile, json!(value)),
-        _ if LISTS.contains(&key) => (&mut profile, value.split(',').map(str::trim).collect()),
+        _ if TEXT_FIELDS.contains(&key) => (&mut profile, json!(value)),
+        _ if LIST_FIELDS.contains(&key) => {
+            (&mut profile, value.split(',').map(str::trim).collect())
+        }
         _ => (object(&mut profile, "preferences")?, json!(value)),
     };
-    match value.is_empty() {
-        true => fields.shift_remove(key),
-        false => fields.insert(key.into(), new),
-    };
+    if value.is_empty() {
+        fields.shift_remove(key);
+    } else {
+        fields.insert(key.into(), new);
+    }
     let now = json!(Time::now());
     let meta = object(object(&mut profile, "field_meta")?, key)?;
     meta.insert("source".into(), "user".into());
@@ -98,6 +104,7 @@ pub fn set(config: &Config, key: &str, value: &str) -> io::Result<()> {
     fs::write_private(&path, &serde_json::to_vec_pretty(&profile)?)
 }
 
+/// Gives the object under a key, and makes it if there is none.
 fn object<'a>(parent: &'a mut Unknown, key: &str) -> io::Result<&'a mut Unknown> {
     let value = parent.entry(key).or_insert(Value::Null);
     if value.is_null() {

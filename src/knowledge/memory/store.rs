@@ -6,13 +6,13 @@ use std::io;
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 
+use super::directory::{MAX_FILE_BYTES, dir, read_json};
 use super::fact::{self, Fact, Provenance};
-use super::{MAX_FILE, dir};
 use crate::compat::{self, Time};
 use crate::config::{Config, settings};
-use crate::knowledge::{Budget, name_key};
+use crate::knowledge::budget::Budget;
+use crate::knowledge::names::name_key;
 use crate::sys::fs;
 use crate::text;
 
@@ -22,6 +22,7 @@ const MARKDOWN: &str = "MEMORY.md";
 pub(super) const FILES: [&str; 3] = [INDEX, TOMBSTONES, MARKDOWN];
 const TOMBSTONE_DAYS: f64 = 30.0;
 
+/// The facts as one change has read them, and what it has done to them so far.
 pub struct Facts {
     by_id: BTreeMap<String, Fact>,
     /// When each fact was deleted. Without this, another running process would write it back.
@@ -33,13 +34,13 @@ pub struct Facts {
     changed: bool,
 }
 
-/// Applies a change. Also returns the weakest facts, if any had to go to make room. Blocks.
+/// Applies a change, and returns its outcome with the facts that had to go to make room. This blocks.
 pub fn edit<T>(
     config: &Config,
     change: impl FnOnce(&mut Facts) -> T,
 ) -> io::Result<(T, Vec<Fact>)> {
     let dir = dir(config);
-    let _lock = fs::lock(&dir.join(INDEX)).map_err(compat::about(&dir))?;
+    let _lock = fs::lock(&dir.join(INDEX)).map_err(compat::naming_file(&dir))?;
     let mut facts = Facts::read(&dir)?;
     let outcome = change(&mut facts);
     let dropped = if facts.changed { facts.write(config)? } else { Vec::new() };
@@ -48,16 +49,17 @@ pub fn edit<T>(
 
 impl Facts {
     pub(super) fn read(dir: &Path) -> io::Result<Self> {
-        let tombstones: BTreeMap<String, Time> = read(&dir.join(TOMBSTONES))?.unwrap_or_default();
+        let tombstones: BTreeMap<String, Time> =
+            read_json(&dir.join(TOMBSTONES))?.unwrap_or_default();
         let index = dir.join(INDEX);
         // A failed copy can leave an empty file, and then the markdown is all there is.
         let is_empty = index.metadata().is_ok_and(|file| file.len() == 0);
-        let (listed, legacy) = match read::<Vec<Fact>>(&index)?.filter(|_| !is_empty) {
+        let (listed, legacy) = match read_json::<Vec<Fact>>(&index)?.filter(|_| !is_empty) {
             Some(listed) => (listed, None),
             None => {
                 let path = dir.join(MARKDOWN);
-                let text =
-                    fs::optional(fs::read_text(&path, MAX_FILE)).map_err(compat::about(&path))?;
+                let text = fs::optional(fs::read_text(&path, MAX_FILE_BYTES))
+                    .map_err(compat::naming_file(&path))?;
                 (text.as_deref().map(from_markdown).unwrap_or_default(), text)
             }
         };
@@ -77,7 +79,7 @@ impl Facts {
         Ok(Self { by_id, tombstones, legacy, fresh: BTreeSet::new(), changed: false })
     }
 
-    /// Highest score first.
+    /// Gives the facts with their scores as of now, the highest first.
     pub(super) fn into_ranked(self) -> Vec<Fact> {
         let mut facts: Vec<_> = self.by_id.into_values().collect();
         let now = Timestamp::now();
@@ -86,13 +88,14 @@ impl Facts {
         facts
     }
 
-    /// True if the fact is new. One that is already known is reinforced.
+    /// Adds a fact, or reinforces it if it is known already. Returns whether it was new.
     pub fn remember(&mut self, fact: Fact) -> bool {
         self.changed = true;
         self.tombstones.remove(&fact.id);
         self.fresh.insert(fact.id.clone());
         let Some(known) = self.by_id.get_mut(&fact.id) else {
-            return self.by_id.insert(fact.id.clone(), fact).is_none();
+            self.by_id.insert(fact.id.clone(), fact);
+            return true;
         };
         known.absorb(&fact);
         known.touch();
@@ -112,7 +115,10 @@ impl Facts {
     /// Counts a use of each of these facts.
     pub fn touch<'a>(&mut self, used: impl IntoIterator<Item = &'a Fact>) {
         for fact in used {
-            self.changed |= self.by_id.get_mut(&fact.id).map(Fact::touch).is_some();
+            if let Some(known) = self.by_id.get_mut(&fact.id) {
+                known.touch();
+                self.changed = true;
+            }
         }
     }
 
@@ -131,29 +137,31 @@ impl Facts {
         self.remember(new);
     }
 
-    fn delete(&mut self, doomed: impl Fn(&Fact) -> bool) -> Vec<Fact> {
-        let deleted = self.by_id.extract_if(.., |_, fact| doomed(fact));
+    fn delete(&mut self, is_unwanted: impl Fn(&Fact) -> bool) -> Vec<Fact> {
+        let deleted = self.by_id.extract_if(.., |_, fact| is_unwanted(fact));
         let deleted: Vec<_> = deleted.map(|(_, fact)| fact).collect();
         self.tombstones.extend(deleted.iter().map(|fact| (fact.id.clone(), Time::now())));
         self.changed |= !deleted.is_empty();
         deleted
     }
 
+    /// Saves the facts, and returns the weakest ones if they were too many and had to go.
     fn write(mut self, config: &Config) -> io::Result<Vec<Fact>> {
         let write = |name: &str, bytes: &[u8]| {
             let path = dir(config).join(name);
-            fs::write_private(&path, bytes).map_err(compat::about(&path))
+            fs::write_private(&path, bytes).map_err(compat::naming_file(&path))
         };
         if let Some(text) = &self.legacy {
             write("MEMORY.md.bak", text.as_bytes())?;
         }
-        let (mut tombstones, fresh) = (std::mem::take(&mut self.tombstones), self.fresh.clone());
+        let mut tombstones = std::mem::take(&mut self.tombstones);
+        let fresh = self.fresh.clone();
         let mut facts = self.into_ranked();
         let most = Budget::of(config, &settings::MEMORY_MAX_FACTS).left();
         let mut spare = Budget::new(most.saturating_sub(fresh.len()));
         let dropped =
             facts.extract_if(.., |fact| !fresh.contains(&fact.id) && !spare.take(1)).collect();
-        // Tombstones first: after a crash between the two, a deleted fact stays deleted.
+        // The tombstones are written first, so that a deleted fact stays deleted after a crash.
         tombstones.retain(|_, deleted| deleted.days_before(Timestamp::now()) <= TOMBSTONE_DAYS);
         write(TOMBSTONES, &serde_json::to_vec_pretty(&tombstones)?)?;
         write(INDEX, &serde_json::to_vec_pretty(&facts)?)?;
@@ -162,12 +170,7 @@ impl Facts {
     }
 }
 
-/// A file of the memory directory, if it exists.
-pub(super) fn read<T: Default + DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    fs::optional(compat::read(path, MAX_FILE)).map_err(compat::about(path))
-}
-
-/// `MEMORY.md`: by category, as many of the strongest facts as its size allows.
+/// Makes the text of `MEMORY.md`: as many of the strongest facts as its size allows, by category.
 pub fn markdown(config: &Config, ranked: &[Fact]) -> String {
     const TITLE: &str = "# Long-term Memory\n\n";
     let mut budget = Budget::of(config, &settings::MEMORY_MAX_SIZE);
@@ -187,8 +190,11 @@ pub fn markdown(config: &Config, ranked: &[Fact]) -> String {
     })
 }
 
+/// Reads the facts of a `MEMORY.md` that has no index beside it. Its headings are the categories.
 fn from_markdown(text: &str) -> Vec<Fact> {
-    let (mut category, mut facts, now) = ("", Vec::new(), Time::now());
+    let mut category = "";
+    let mut facts = Vec::new();
+    let now = Time::now();
     for line in text.lines().map(str::trim) {
         let content = match line.split_once(char::is_whitespace) {
             Some(("-" | "*", item)) => item.trim_start(),
@@ -201,4 +207,18 @@ fn from_markdown(text: &str) -> Vec<Fact> {
         }
     }
     facts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_markdown_gives_a_fact_for_each_line_under_its_heading() {
+        let facts = from_markdown(
+            "# Memory\n\n## Gotcha\n- Tests need git\n* ok\n## Preference\nShort answers",
+        );
+        let lines: Vec<_> = facts.iter().map(Fact::line).collect();
+        assert_eq!(lines, ["[gotcha] Tests need git", "[preference] Short answers"]);
+    }
 }

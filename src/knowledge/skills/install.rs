@@ -9,9 +9,11 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::skill::{self, Skill};
+use super::{catalog, pins};
 use crate::config::Config;
-use crate::knowledge::files::{self, Place};
-use crate::knowledge::name_key;
+use crate::knowledge::files;
+use crate::knowledge::folder::Folder;
+use crate::knowledge::names::name_key;
 use crate::session::Session;
 use crate::sys::{self, process};
 use crate::text;
@@ -22,8 +24,8 @@ const MAX_BYTES: u64 = 50 << 20;
 const MAX_SEARCHED: usize = 100_000;
 const CLONE_TIME: Duration = Duration::from_secs(120);
 
-fn installed(config: &Config) -> Place {
-    Place::of_user(config.dir().join("skills"))
+fn install_folder(config: &Config) -> Folder {
+    Folder::of_user(config.dir().join("skills"))
 }
 
 /// Whether git should fetch this source. No such text is an option or names a remote helper.
@@ -32,8 +34,8 @@ pub fn is_git_url(source: &str) -> bool {
     schemes.iter().any(|scheme| source.starts_with(scheme))
 }
 
-/// A shallow clone, which lasts as long as the `TempDir`, and the directory in it that the address
-/// names: a forge's `…/tree/BRANCH/DIR` page is understood.
+/// Makes a shallow clone, which lasts as long as the `TempDir`, and gives the directory in it that
+/// the address names. The address may be a forge's page, such as `…/tree/BRANCH/DIR`.
 pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathBuf)> {
     let page = address.split_once("/tree/").filter(|_| !address.ends_with(".git"));
     let (url, tree) = page.unwrap_or((address, ""));
@@ -66,12 +68,12 @@ pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathB
     Ok((temporary, checkout.join(inside)))
 }
 
-/// Installs the skill that `source` is, or those below it, or of those only the one named.
-/// Returns what became of each. Blocks.
+/// Installs the skill at `source`, or else those below it. If `only` is not empty, it names the one
+/// to take. Returns what became of each. This blocks.
 pub fn from_path(session: &Session, source: &Path, only: &str) -> Vec<String> {
-    let place = installed(&session.config());
+    let folder = install_folder(&session.config());
     let mut taken: Vec<_> =
-        super::found_in(session, &place).iter().map(|skill| skill.key.clone()).collect();
+        catalog::found_in(session, &folder).iter().map(|skill| skill.key.clone()).collect();
     let mut outcomes = Vec::new();
     for path in skill_files(source) {
         outcomes.push(match Skill::read(&path) {
@@ -82,7 +84,7 @@ pub fn from_path(session: &Session, source: &Path, only: &str) -> Vec<String> {
                     "`{name}` is already installed; `/skill uninstall {name}` first to replace it"
                 )
             }
-            Ok(skill) => match copy(&skill, &place.dir) {
+            Ok(skill) => match copy(&skill, &folder.dir) {
                 Ok(()) => {
                     taken.push(skill.key);
                     format!("Installed `{}`", skill.name)
@@ -98,6 +100,7 @@ pub fn from_path(session: &Session, source: &Path, only: &str) -> Vec<String> {
     outcomes
 }
 
+/// Finds the main file of `source` if it is a skill, and else those of the skills below it.
 fn skill_files(source: &Path) -> Vec<PathBuf> {
     let mut walk = ignore::WalkBuilder::new(source);
     walk.standard_filters(false).max_depth(Some(6)).sort_by_file_name(Ord::cmp);
@@ -106,7 +109,7 @@ fn skill_files(source: &Path) -> Vec<PathBuf> {
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
         .filter(|entry| match entry.depth() {
             0 => files::has_extension(entry.path(), "md"),
-            _ => skill::is_main(entry.path()),
+            _ => skill::is_main_file(entry.path()),
         })
         .map(ignore::DirEntry::into_path)
         .collect();
@@ -114,7 +117,7 @@ fn skill_files(source: &Path) -> Vec<PathBuf> {
     own.map_or(found, |own| vec![own])
 }
 
-/// The skill appears whole or not at all.
+/// Copies to a hidden folder and renames that, so that the skill appears whole or not at all.
 fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
     let target = into.join(&skill.name);
     if target.symlink_metadata().is_ok() {
@@ -124,9 +127,9 @@ fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
     let staging = TempDir::with_prefix_in(".install", into)?;
     let files = match skill.dir() {
         Some(dir) => {
-            skill::bundled(dir).take(MAX_FILES + 1).map(|file| (dir.join(&file), file)).collect()
+            skill::own_files(dir).take(MAX_FILES + 1).map(|file| (dir.join(&file), file)).collect()
         }
-        None => vec![(skill.real.clone(), skill::MAIN.into())],
+        None => vec![(skill.real.clone(), skill::MAIN_FILE.into())],
     };
     let bytes: u64 =
         files.iter().flat_map(|(from, _)| from.metadata()).map(|file| file.len()).sum();
@@ -144,19 +147,21 @@ fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
 
 /// Deletes a skill of `~/.chatcli/skills`. Those elsewhere belong to a project or another agent.
 pub fn uninstall(session: &Session, name: &str) -> io::Result<Arc<Skill>> {
-    let (place, key) = (installed(&session.config()), name_key(name));
-    let Some(skill) = super::found_in(session, &place).into_iter().find(|skill| skill.key == key)
+    let folder = install_folder(&session.config());
+    let key = name_key(name);
+    let Some(skill) =
+        catalog::found_in(session, &folder).into_iter().find(|skill| skill.key == key)
     else {
-        let elsewhere = super::find(super::all(session), name).map_err(io::Error::other)?;
+        let elsewhere = catalog::find(catalog::all(session), name).map_err(io::Error::other)?;
         let path = elsewhere.path.display();
         return Err(io::Error::other(format!(
             "`{path}` was not installed by chatcli; delete it yourself"
         )));
     };
-    match skill.path.parent().filter(|dir| *dir != place.dir) {
+    match skill.path.parent().filter(|dir| *dir != folder.dir) {
         Some(dir) => fs::remove_dir_all(dir)?,
         None => fs::remove_file(&skill.path)?,
     }
-    super::set_pinned(session, &skill, false);
+    pins::set_pinned(session, &skill, false);
     Ok(skill)
 }

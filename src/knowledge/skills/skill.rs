@@ -3,34 +3,43 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::knowledge::choice::choice_in;
+use crate::knowledge::files;
+use crate::knowledge::names::name_key;
 use crate::knowledge::prompt::{Globs, Prompt};
-use crate::knowledge::{choice_in, files, name_key};
 use crate::llm::Choice;
 use crate::text::{self, front_matter, rank};
 
 /// The main file of a skill that is a directory, in any letter case.
-pub const MAIN: &str = "SKILL.md";
+pub const MAIN_FILE: &str = "SKILL.md";
 const MAX_LISTED_FILES: usize = 50;
 
 pub struct Skill {
     pub name: String,
+    /// Its name as names are compared.
     pub(super) key: String,
     pub description: String,
     /// Its markdown file, as it was found.
     pub path: PathBuf,
+    /// Where that path leads, with links resolved.
     pub(super) real: PathBuf,
+    /// The registry that the original installed it from, or `local`.
     pub(super) source: String,
-    /// Folded.
+    /// The phrases that call it up, in lower case and without accents.
     pub triggers: Vec<String>,
     pub(super) tags: Vec<String>,
+    /// A prompt that mentions a matching file calls it up too.
     paths: Globs,
+    /// The tools that it says it needs. The model is told of them, and nothing is enforced.
     tools: Vec<String>,
     pub(super) choice: Choice,
+    /// Whether the user can run it as `/name`.
     pub user_invocable: bool,
     pub argument_hint: Option<String>,
     /// Only the user may call it up.
     pub manual_only: bool,
     pub body: String,
+    /// The size of its whole file.
     pub(super) bytes: usize,
 }
 
@@ -42,7 +51,7 @@ impl Skill {
         if body.is_empty() && matter.text("description").is_none() {
             return Err(io::Error::other("it has no instructions"));
         }
-        let named_after = match path.parent().filter(|_| is_main(path)) {
+        let named_after = match path.parent().filter(|_| is_main_file(path)) {
             Some(dir) => dir.file_name(),
             None => path.file_stem(),
         };
@@ -85,19 +94,20 @@ impl Skill {
 
     /// The resolved directory of a skill that is not a lone file.
     pub fn dir(&self) -> Option<&Path> {
-        self.real.parent().filter(|_| is_main(&self.path) && is_main(&self.real))
+        self.real.parent().filter(|_| is_main_file(&self.path) && is_main_file(&self.real))
     }
 
-    /// Where one of its own files is. Skills are often loose about case. Blocks.
+    /// Finds one of its own files. Skills often name them in another letter case. This blocks.
     pub fn file(&self, named: &Path) -> Option<PathBuf> {
         let key = |path: &Path| PathBuf::from(name_key(&path.to_string_lossy()));
         let dir = self.dir()?;
         let named = dir.join(named);
-        let alike = bundled(dir).map(|file| dir.join(file)).filter(|file| key(file) == key(&named));
+        let alike =
+            own_files(dir).map(|file| dir.join(file)).filter(|file| key(file) == key(&named));
         alike.min_by_key(|file| *file != named)
     }
 
-    /// What the model is told. Blocks.
+    /// Gives the text that the model is sent, with a list of the skill's files. This blocks.
     pub fn instructions(&self) -> String {
         let mut text = if self.body.is_empty() { &self.description } else { &self.body }.clone();
         if !self.tools.is_empty() {
@@ -105,7 +115,7 @@ impl Skill {
                 &format!("\n\nTools that this skill expects to need: {}", self.tools.join(", "));
         }
         if let Some(dir) = self.dir() {
-            let others = bundled(dir).filter(|file| !is_main(file)).take(MAX_LISTED_FILES);
+            let others = own_files(dir).filter(|file| !is_main_file(file)).take(MAX_LISTED_FILES);
             let others: Vec<_> = others.map(|file| file.display().to_string()).collect();
             if !others.is_empty() {
                 text += &format!("\n\nIts files, in {}: {}", dir.display(), others.join(", "));
@@ -115,11 +125,11 @@ impl Skill {
     }
 }
 
-pub(super) fn is_main(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MAIN))
+pub(super) fn is_main_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MAIN_FILE))
 }
 
-/// It becomes a command, and on installation a directory.
+/// A name becomes a command, and on installation a directory, so it must be fit for both.
 fn is_valid_name(name: &str) -> bool {
     let key = name_key(name);
     key.len() <= 100
@@ -128,11 +138,24 @@ fn is_valid_name(name: &str) -> bool {
 }
 
 /// A directory's regular files, relative to it. Links and hidden entries are passed over.
-pub(super) fn bundled(dir: &Path) -> impl Iterator<Item = PathBuf> {
+pub(super) fn own_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp);
     walk.filter_entry(|entry| entry.file_name() != "node_modules");
     (walk.build().flatten())
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
         .filter_map(move |entry| Some(entry.path().strip_prefix(dir).ok()?.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_lead_out_of_the_skills_folder() {
+        assert!(is_valid_name("c++:revisão"));
+        for name in ["", "..", "a/b", "-rf", &"x".repeat(101)] {
+            assert!(!is_valid_name(name), "{name}");
+        }
+    }
 }

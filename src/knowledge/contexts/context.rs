@@ -7,66 +7,21 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::MAX_FILE;
+use super::content::{ContextFile, ContextMode, content_bytes};
 use super::scan::{self, Scanner};
 use crate::compat::{self, Time, Unknown, nullable};
-use crate::knowledge::name_key;
+use crate::knowledge::names::name_key;
 use crate::sys::fs;
 use crate::text;
 
-/// About 30,000 tokens.
-const CHUNK: usize = 120_000;
-const MAX_CONTENT: usize = 200 << 20;
-pub(super) const MAX_DESCRIPTION: usize = 500;
+/// JSON escapes, and the second copy that chunks hold, make a file larger than its content.
+pub(super) const MAX_JSON_BYTES: u64 = 512 << 20;
+/// A chunk holds about 30,000 tokens.
+const CHUNK_BYTES: usize = 120_000;
+const MAX_CONTENT_BYTES: usize = 200 << 20;
+pub(super) const MAX_DESCRIPTION_BYTES: usize = 500;
 /// The key in `metadata` under which we note what was scanned, a path to a line.
-const SOURCES: &str = "source_paths";
-
-/// A bundle's mode.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Summary,
-    Chunked,
-    Smart,
-    Knowledge,
-    #[default]
-    #[serde(other)]
-    Full,
-}
-
-impl Kind {
-    pub fn word(self) -> &'static str {
-        ["summary", "chunked", "smart", "knowledge", "full"][self as usize]
-    }
-
-    /// The most files and bytes that a scan takes.
-    pub(super) fn limits(self) -> (usize, usize) {
-        let (files, mebibytes) =
-            [(1000, 5), (1000, 100), (200, 20), (5000, 100), (500, 50)][self as usize];
-        (files, mebibytes << 20)
-    }
-
-    /// The part of a file that this mode is about.
-    pub(super) fn excerpt(self, content: &str) -> &str {
-        if self != Self::Summary {
-            return content;
-        }
-        let lines: usize = content.split_inclusive('\n').take(10).map(str::len).sum();
-        text::head(content, lines.min(500))
-    }
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct File {
-    pub path: String,
-    pub content: String,
-    pub size: u64,
-    #[serde(rename = "Type")]
-    pub language: String,
-    #[serde(flatten)]
-    pub(super) unknown: Unknown,
-}
+const SOURCES_KEY: &str = "source_paths";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -74,7 +29,7 @@ pub struct Chunk {
     pub index: usize,
     total_chunks: usize,
     #[serde(deserialize_with = "nullable")]
-    pub files: Vec<File>,
+    pub files: Vec<ContextFile>,
     description: String,
     total_size: usize,
     est_tokens: usize,
@@ -84,13 +39,13 @@ pub struct Chunk {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Bundle {
+pub struct Context {
     pub(super) id: String,
     pub name: String,
     pub description: String,
     #[serde(deserialize_with = "nullable")]
-    pub files: Vec<File>,
-    pub mode: Kind,
+    pub files: Vec<ContextFile>,
+    pub mode: ContextMode,
     pub total_size: usize,
     file_count: usize,
     created_at: Time,
@@ -110,47 +65,48 @@ pub struct Bundle {
     unknown: Unknown,
 }
 
-/// What a user can say about a bundle. What is not given stays.
+/// What a user can say about a context. What is not given stays.
 #[derive(clap::Args)]
 pub struct Labels {
     #[arg(long, short, ignore_case = true)]
-    pub mode: Option<Kind>,
+    pub mode: Option<ContextMode>,
     #[arg(long, short, alias = "desc")]
     pub description: Option<String>,
     #[arg(long, short, value_delimiter = ',')]
     pub tags: Option<Vec<String>>,
 }
 
-impl Bundle {
+impl Context {
     pub fn new(name: &str) -> io::Result<Self> {
         check_name(name)?;
         Ok(Self { name: name.to_owned(), created_at: Time::now(), ..Self::default() })
     }
 
     pub(super) fn read(path: &Path) -> io::Result<Self> {
-        compat::read(path, MAX_FILE).map_err(compat::about(path))
+        compat::read(path, MAX_JSON_BYTES).map_err(compat::naming_file(path))
     }
 
-    /// An exported bundle. Someone else may have made it, so it names nothing to scan here.
+    /// Reads an exported context. Someone else may have made it, so its source paths are dropped.
     pub fn import(path: &Path) -> io::Result<Self> {
-        let mut bundle = Self::read(path)?;
-        check_name(&bundle.name).map_err(compat::about(path))?;
-        if bundle.files.iter().all(|file| file.path.is_empty()) {
+        let mut context = Self::read(path)?;
+        check_name(&context.name).map_err(compat::naming_file(path))?;
+        if context.files.iter().all(|file| file.path.is_empty()) {
             let cause = "it has no `files` with a `Path`, so it is not an exported context";
-            return Err(compat::about(path)(io::Error::other(cause)));
+            return Err(compat::naming_file(path)(io::Error::other(cause)));
         }
-        bundle.metadata.remove(SOURCES);
-        Ok(bundle)
+        context.metadata.remove(SOURCES_KEY);
+        Ok(context)
     }
 
-    /// The files of all, by path; where two have the same, the newer bundle's.
+    /// Makes one context of the files of several. Where two have the same path, the newer one wins.
     pub fn merged(name: &str, parts: impl Iterator<Item = io::Result<Self>>) -> io::Result<Self> {
         let mut merged = Self { tags: vec!["merged".into()], ..Self::new(name)? };
-        let (mut names, mut by_path) = (Vec::new(), BTreeMap::new());
+        let mut names = Vec::new();
+        let mut by_path = BTreeMap::new();
         for part in parts {
             let Self { name, mode, updated_at, files, .. } = part?;
             names.push(name);
-            if mode == Kind::Knowledge {
+            if mode == ContextMode::Knowledge {
                 merged.mode = mode;
             }
             let updated = updated_at.instant();
@@ -159,17 +115,17 @@ impl Bundle {
                     by_path.insert(file.path.clone(), (updated, file));
                 }
             }
-            check_size(size(by_path.values().map(|(_, file)| file)), MAX_CONTENT)?;
+            check_size(content_bytes(by_path.values().map(|(_, file)| file)), MAX_CONTENT_BYTES)?;
         }
         let description = format!("Merged from {}", names.join(", "));
-        merged.description = text::head(&description, MAX_DESCRIPTION).to_owned();
+        merged.description = text::head(&description, MAX_DESCRIPTION_BYTES).to_owned();
         merged.files = by_path.into_values().map(|(_, file)| file).collect();
         Ok(merged)
     }
 
-    pub fn label(&mut self, labels: Labels) -> io::Result<()> {
-        if labels.description.as_ref().is_some_and(|text| text.len() > MAX_DESCRIPTION) {
-            let cause = format!("a description takes at most {MAX_DESCRIPTION} bytes");
+    pub fn set_labels(&mut self, labels: Labels) -> io::Result<()> {
+        if labels.description.as_ref().is_some_and(|text| text.len() > MAX_DESCRIPTION_BYTES) {
+            let cause = format!("a description takes at most {MAX_DESCRIPTION_BYTES} bytes");
             return Err(io::Error::other(cause));
         }
         if let Some(tags) = labels.tags {
@@ -190,19 +146,19 @@ impl Bundle {
         Ok(())
     }
 
-    /// What was last scanned, if we did the scan.
+    /// The paths that were last scanned. The original does not record them.
     pub fn sources(&self) -> Vec<PathBuf> {
-        let sources = self.metadata.get(SOURCES).and_then(Value::as_str);
+        let sources = self.metadata.get(SOURCES_KEY).and_then(Value::as_str);
         sources.unwrap_or_default().lines().map(PathBuf::from).collect()
     }
 
     /// Replaces the files by those found now. Returns what was left out, and why.
     pub fn scan(&mut self, scanner: &Scanner, sources: &[PathBuf]) -> io::Result<Vec<String>> {
-        let left_out;
-        (self.files, left_out) = scanner.scan(sources, self.mode)?;
+        let (files, left_out) = scanner.scan(sources, self.mode)?;
+        self.files = files;
         self.chunks.clear();
         let sources: Vec<_> = sources.iter().map(|path| path.to_string_lossy()).collect();
-        self.metadata.insert(SOURCES.into(), sources.join("\n").into());
+        self.metadata.insert(SOURCES_KEY.into(), sources.join("\n").into());
         let (files, bytes) = self.mode.limits();
         let options = [
             ("max_total_size", json!(bytes)),
@@ -221,10 +177,12 @@ impl Bundle {
 
     /// Brings the totals and chunks up to date, and saves.
     pub fn write(&mut self, path: &Path) -> io::Result<()> {
-        (self.file_count, self.total_size) = (self.files.len(), size(&self.files));
-        check_size(self.total_size, MAX_CONTENT)?;
-        if self.mode == Kind::Chunked && self.chunks.is_empty() {
-            (self.chunks, self.chunk_strategy) = (chunks(&self.files), "size".into());
+        self.file_count = self.files.len();
+        self.total_size = content_bytes(&self.files);
+        check_size(self.total_size, MAX_CONTENT_BYTES)?;
+        if self.mode == ContextMode::Chunked && self.chunks.is_empty() {
+            self.chunks = chunks(&self.files);
+            self.chunk_strategy = "size".into();
         }
         self.is_chunked = !self.chunks.is_empty();
         if !self.is_chunked {
@@ -232,14 +190,15 @@ impl Bundle {
         }
         self.updated_at = Time::now();
         let json = serde_json::to_vec(self)?;
-        // Or it would be saved, and never read again.
-        check_size(json.len(), MAX_FILE as usize)?;
-        fs::write_private(path, &json).map_err(compat::about(path))
+        // A larger file could be saved, but never read again.
+        check_size(json.len(), MAX_JSON_BYTES as usize)?;
+        fs::write_private(path, &json).map_err(compat::naming_file(path))
     }
 
     pub fn chunk(&self, index: usize) -> io::Result<&Chunk> {
         self.chunks.iter().find(|chunk| chunk.index == index).ok_or_else(|| {
-            let (name, count) = (&self.name, self.chunks.len());
+            let name = &self.name;
+            let count = self.chunks.len();
             io::Error::other(match count {
                 0 => format!("`{name}` has no chunks; update it with `--mode chunked`"),
                 _ => format!("`{name}` has chunks 1 to {count}, and no chunk {index}"),
@@ -248,26 +207,23 @@ impl Bundle {
     }
 }
 
-pub(super) fn size<'a>(files: impl IntoIterator<Item = &'a File>) -> usize {
-    files.into_iter().map(|file| file.content.len()).sum()
-}
-
-fn chunks(files: &[File]) -> Vec<Chunk> {
+/// Groups neighbouring files into chunks. A file is never split, however large it is.
+fn chunks(files: &[ContextFile]) -> Vec<Chunk> {
     let mut filled = 0;
-    let fits = |last: &File, next: &File| {
+    let fits = |last: &ContextFile, next: &ContextFile| {
         filled += last.content.len();
-        let fits = filled + next.content.len() <= CHUNK;
+        let fits = filled + next.content.len() <= CHUNK_BYTES;
         filled = if fits { filled } else { 0 };
         fits
     };
     let groups: Vec<_> = files.chunk_by(fits).collect();
-    let chunk = |(files, index): (&&[File], usize)| Chunk {
+    let chunk = |(files, index): (&&[ContextFile], usize)| Chunk {
         index,
         total_chunks: groups.len(),
         files: files.to_vec(),
         description: format!("Part {index} of {}", groups.len()),
-        total_size: size(*files),
-        est_tokens: size(*files) / 4,
+        total_size: content_bytes(*files),
+        est_tokens: content_bytes(*files) / 4,
         unknown: Unknown::new(),
     };
     groups.iter().zip(1..).map(chunk).collect()
@@ -292,4 +248,17 @@ fn is_label(text: &str, length: std::ops::RangeInclusive<usize>, signs: &str) ->
     length.contains(&key.chars().count())
         && key.contains(char::is_alphanumeric)
         && key.chars().all(|c| c.is_alphanumeric() || signs.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_fill_up_in_order_and_never_split_a_file() {
+        let file = |bytes| ContextFile { content: "x".repeat(bytes), ..ContextFile::default() };
+        let chunks = chunks(&[70_000, 50_000, 1, 200_000, 1].map(file));
+        let sizes: Vec<_> = chunks.iter().map(|chunk| (chunk.index, chunk.total_size)).collect();
+        assert_eq!(sizes, [(1, 120_000), (2, 1), (3, 200_000), (4, 1)]);
+    }
 }
