@@ -9,6 +9,7 @@ use super::invocation::{Grant, Prepared, Refusal};
 use crate::policy::{self, Decision};
 use crate::sys::{Part, Slot};
 use crate::text;
+use crate::tools::names;
 use crate::turn::{Content, PreparedCall, Turn};
 
 pub struct Rules;
@@ -131,22 +132,9 @@ async fn dialog(
     })
 }
 
-/// Whether the running template has `allowed-tools` that leave this call out. A tool may be listed
-/// by its function's name, by either word of its subject, or as other agents call it.
+/// Whether the running template has `allowed-tools` that leave this call out.
 fn is_unlisted(turn: &Turn, call: &PreparedCall) -> bool {
-    let names_it = |listed: &String| {
-        let listed = listed.split('(').next().unwrap_or_default().trim().to_lowercase();
-        let listed = match listed.trim_start_matches('@') {
-            "bash" => "exec",
-            "edit" => "patch",
-            "grep" => "search",
-            "glob" | "ls" => "tree",
-            other => other,
-        };
-        let subject = call.action.subject.trim_start_matches('@');
-        let mut names = subject.split(' ').chain([subject, &call.name]);
-        names.any(|name| name.eq_ignore_ascii_case(listed))
-    };
+    let names_it = |entry: &String| names::lists(entry, call);
     let listed = turn.overrides.allowed_tools.as_ref();
     !call.action.template && listed.is_some_and(|listed| !listed.iter().any(names_it))
 }

@@ -71,7 +71,8 @@ impl Batch<'_> {
 
     async fn record(&mut self, request: ToolCall, output: Output, shown: Option<ShownCall>) {
         let session = &self.turn.session;
-        self.acted.waited |= request.name == tools::PARK && !output.failed;
+        let info = tools::find(tools::standard(), &request.name).and_then(|tool| tool.info);
+        self.acted.waited |= info.is_some_and(|info| info.waits) && !output.failed;
         self.acted.record.extend([
             request.name,
             request.arguments.to_string(),
@@ -92,8 +93,7 @@ impl Batch<'_> {
 
 fn prepare(turn: &Turn, tools: &[Tool], request: &ToolCall) -> PreparedCall {
     let name = text::one_line(&request.name, 80);
-    let prepared = match (tools.iter().find(|tool| tool.spec.name == request.name), &request.fault)
-    {
+    let prepared = match (tools::find(tools, &request.name), &request.fault) {
         (_, Some(fault)) => Err(fault.clone()),
         (Some(tool), None) => tool.prepare(&request.arguments, &turn.session),
         (None, None) => {

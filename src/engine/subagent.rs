@@ -2,81 +2,77 @@
 
 use std::sync::{Arc, LazyLock};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::instructions;
 use super::run::{Ending, Run};
 use crate::llm::{Message, Role};
-use crate::policy::{self, Action};
+use crate::policy;
 use crate::session::{CallKind, Mode, Session};
-use crate::tools::{self, Tool, lenient, parameters};
+use crate::tools::{self, Access, BuiltIn, Tool, ToolInfo};
 use crate::turn::{Output, Permit, PreparedCall, Turn};
 use crate::{knowledge, text};
 
-const READING: [&str; 8] = [
-    "read_file",
-    "list_directory",
-    "search_files",
-    "git",
-    "web_fetch",
-    "web_search",
-    "knowledge",
-    "skill",
-];
-const CHANGING: [&str; 5] = ["write_file", "patch_file", "delete_file", "move_file", "run_command"];
 const DEFAULT_STEPS: usize = 15;
 const MOST_STEPS: usize = 50;
 
-#[derive(Clone, Deserialize)]
-struct Task {
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Task {
+    #[schemars(description = "The whole task")]
     prompt: String,
+    #[schemars(description = "A short title")]
     description: Option<String>,
+    #[schemars(skip)]
     tools: Option<Vec<String>>,
+    #[schemars(description = "Default true")]
     read_only: Option<bool>,
     max_turns: Option<usize>,
 }
 
 pub fn tool() -> Tool {
-    static TOOL: LazyLock<Tool> = LazyLock::new(|| {
-        let fields = [
-            ("prompt", "string", "The whole task"),
-            ("description?", "string", "A short title"),
-            ("read_only?", "boolean", "Default true"),
-            ("max_turns?", "integer", ""),
-        ];
-        let about =
-            "Give a self-contained task to a subagent with a fresh context, and get its report.";
-        lenient("delegate_subagent", about, parameters(&fields), prepare)
-    });
+    static TOOL: LazyLock<Tool> = LazyLock::new(Tool::built_in::<Delegate>);
     TOOL.clone()
 }
 
-fn prepare(task: Task, _: &Arc<Session>) -> Result<PreparedCall, String> {
-    if task.prompt.trim().is_empty() {
-        return Err("`prompt` is empty: describe the task.".to_owned());
+pub struct Delegate;
+
+impl BuiltIn for Delegate {
+    type Args = Task;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "delegate_subagent",
+        description: "Give a self-contained task to a subagent with a fresh context, and get its report.",
+        aliases: &["Task", "Agent"],
+        original_names: &[],
+        subject: "@coder delegate",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: false,
+    };
+
+    fn prepare(task: Task, _: &Arc<Session>) -> Result<PreparedCall, String> {
+        if task.prompt.trim().is_empty() {
+            return Err("`prompt` is empty: describe the task.".to_owned());
+        }
+        let title = format!(
+            "Delegating: {}",
+            text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60)
+        );
+        Ok(PreparedCall::new(title, CallKind::Think, Self::INFO.action(), move |permit: Permit| {
+            delegate(permit.turn, task.clone())
+        }))
     }
-    let title = format!(
-        "Delegating: {}",
-        text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60)
-    );
-    Ok(PreparedCall::new(
-        title,
-        CallKind::Think,
-        Action::new("@coder delegate"),
-        move |permit: Permit| delegate(permit.turn, task.clone()),
-    ))
 }
 
 async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
     let turn = Turn { conversation: Arc::default(), ..parent };
     let session = turn.session.clone();
     let granted = |tool: &Tool| {
-        let name = tool.spec.name.as_str();
-        (READING.contains(&name) || (task.read_only == Some(false) && CHANGING.contains(&name)))
-            && task
-                .tools
-                .as_ref()
-                .is_none_or(|names| names.is_empty() || names.iter().any(|wanted| wanted == name))
+        let Some(info) = tool.info.filter(|info| info.for_subagents) else { return false };
+        let wanted = task.tools.as_deref().unwrap_or_default();
+        (info.access == Access::Reads || task.read_only == Some(false))
+            && (wanted.is_empty() || wanted.iter().any(|name| info.answers_to(name)))
     };
     let tools = tools::offered(&session, None).await.into_iter().filter(granted).collect();
     let model = turn.model().await.map_err(|error| error.to_string())?;

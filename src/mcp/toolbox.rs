@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout_at};
@@ -18,7 +19,7 @@ use crate::session::{CallKind, Session};
 use crate::sys;
 use crate::sys::Part;
 use crate::text::{self, rank};
-use crate::tools::{self, Tool, names};
+use crate::tools::{Access, Tool, names};
 use crate::turn::{Content, Event, Output, Permit, PreparedCall};
 
 /// Past either, schemas are sent only for the tools that the model has looked up.
@@ -167,10 +168,10 @@ fn tool(name: String, server: &Server, offer: &Offer) -> Tool {
     action.aliases.extend(entry.aliases(&own_name));
     action.approved = entry.approves(&own_name)
         || name.strip_prefix("mcp_").is_some_and(|name| entry.approves(name));
-    Tool::new(
+    Tool::external(
         &name,
         &offer.description,
-        offer.schema.clone(),
+        &offer.schema,
         move |arguments: Map<String, Value>, _| {
             let title = text::one_line(&format!("{server}: {own_name}"), 120);
             let (server, own_name) = (server.clone(), own_name.clone());
@@ -215,7 +216,7 @@ async fn run(
 }
 
 fn look_up(tools: &[(String, Tool)]) -> Tool {
-    #[derive(Deserialize)]
+    #[derive(Deserialize, JsonSchema)]
     struct Arguments {
         query: String,
     }
@@ -236,8 +237,7 @@ fn look_up(tools: &[(String, Tool)]) -> Tool {
     );
     let specs: Waiting =
         tools.iter().map(|(server, tool)| (server.clone(), tool.spec.clone())).collect();
-    let parameters = tools::parameters(&[("query", "string", "")]);
-    Tool::new(LOOK_UP, &description, parameters, move |Arguments { query }, _| {
+    Tool::typed(LOOK_UP, &description, Access::Reads, move |Arguments { query }, _| {
         let title = format!("Finding tools: {}", text::one_line(&query, 80));
         let specs = specs.clone();
         let work = move |permit| make_callable(permit, specs.clone(), query.clone());

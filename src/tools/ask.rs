@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
-use super::Tool;
-use super::arguments::lenient;
+use super::{Access, BuiltIn, ToolInfo};
 use crate::config::settings;
-use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::text;
 use crate::turn::{Output, Permit, PreparedCall, Unavailable};
@@ -17,18 +16,37 @@ use crate::turn::{Output, Permit, PreparedCall, Unavailable};
 const MAX_QUESTIONS: usize = 6;
 const MAX_OPTIONS: usize = 8;
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "give `questions`, each with a `question` and maybe `options`")]
-enum Arguments {
-    Several { questions: Vec<Question> },
-    Plain { questions: Vec<String> },
-    One(Question),
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("required" = ["questions"]))]
+pub struct Arguments {
+    #[serde(default)]
+    #[schemars(with = "Vec<Question>")]
+    questions: Vec<Listed>,
+    // A model with one question often gives its fields here, without the list.
+    #[schemars(skip)]
+    question: Option<String>,
+    #[schemars(skip)]
+    header: Option<String>,
+    #[schemars(skip)]
+    options: Option<Vec<Choice>>,
+    #[serde(rename = "multiSelect", alias = "multi_select")]
+    #[schemars(skip)]
+    several: Option<bool>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give `questions`, each with a `question` and maybe `options`")]
+enum Listed {
+    Whole(Question),
+    Plain(String),
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
 struct Question {
     question: String,
+    #[schemars(skip)]
     header: Option<String>,
+    #[schemars(with = "Option<Vec<String>>")]
     options: Option<Vec<Choice>>,
     #[serde(rename = "multiSelect", alias = "multi_select")]
     several: Option<bool>,
@@ -41,39 +59,43 @@ enum Choice {
     Described { label: String, description: Option<String> },
 }
 
-pub fn ask_user() -> Tool {
-    let question = json!({"type": "object", "required": ["question"], "properties": {
-        "question": {"type": "string"},
-        "options": {"type": "array", "items": {"type": "string"}},
-        "multiSelect": {"type": "boolean"},
-    }});
-    let schema = json!({"type": "object", "required": ["questions"], "properties": {
-        "questions": {"type": "array", "items": question},
-    }});
-    lenient("ask_user", "Ask the user for a decision that only they can make.", schema, prepare)
-}
+pub struct AskUser;
 
-fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<PreparedCall, String> {
-    let questions: Arc<[Question]> = match arguments {
-        Arguments::Several { questions } => questions.into(),
-        Arguments::Plain { questions } => questions
-            .into_iter()
-            .map(|question| Question { question, ..Question::default() })
-            .collect(),
-        Arguments::One(question) => [question].into(),
+impl BuiltIn for AskUser {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "ask_user",
+        description: "Ask the user for a decision that only they can make.",
+        aliases: &["AskUserQuestion", "request_user_input"],
+        original_names: &["ask"],
+        subject: "@ask",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: false,
     };
-    let fits = |asked: &Question| {
-        !asked.question.trim().is_empty() && asked.choices().count() <= MAX_OPTIONS
-    };
-    if !(1..=MAX_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
-        return Err(format!(
-            "Ask 1 to {MAX_QUESTIONS} questions of at most {MAX_OPTIONS} options."
-        ));
+
+    fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<PreparedCall, String> {
+        let Arguments { questions, question, header, options, several } = arguments;
+        let listed = questions.into_iter().map(|listed| match listed {
+            Listed::Whole(question) => question,
+            Listed::Plain(question) => Question { question, ..Question::default() },
+        });
+        let single = question.map(|question| Question { question, header, options, several });
+        let questions: Arc<[Question]> = listed.chain(single).collect();
+        let fits = |asked: &Question| {
+            !asked.question.trim().is_empty() && asked.choices().count() <= MAX_OPTIONS
+        };
+        if !(1..=MAX_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
+            return Err(format!(
+                "Ask 1 to {MAX_QUESTIONS} questions of at most {MAX_OPTIONS} options."
+            ));
+        }
+        let title = format!("Asking: {}", text::one_line(&questions[0].question, 80));
+        let work = move |permit| ask(permit, questions.clone());
+        let call = PreparedCall::new(title, CallKind::Other, Self::INFO.action().automatic(), work);
+        Ok(PreparedCall { checkpointed: false, ..call })
     }
-    let title = format!("Asking: {}", text::one_line(&questions[0].question, 80));
-    let work = move |permit| ask(permit, questions.clone());
-    let call = PreparedCall::new(title, CallKind::Other, Action::new("@ask").automatic(), work);
-    Ok(PreparedCall { checkpointed: false, ..call })
 }
 
 async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {

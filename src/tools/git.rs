@@ -5,11 +5,12 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::arguments::{self, lenient, positive};
-use super::{Tool, child, parameters};
+use super::arguments::{self, positive};
+use super::{Access, BuiltIn, ToolInfo, child};
 use crate::policy::{self, Action};
 use crate::session::{CallKind, Session};
 use crate::sys::{self, process};
@@ -31,70 +32,110 @@ const DISARMED: [(&str, &str); 8] = [
 ];
 const DIFF: &str = "diff --no-color --no-ext-diff --no-textconv --ignore-submodules=dirty";
 
-#[derive(Deserialize)]
-struct Arguments {
-    cmd: String,
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    cmd: Subcommand,
     #[serde(default)]
     dir: String,
+    #[schemars(description = "Only this path")]
     path: Option<String>,
     #[serde(default)]
     staged: bool,
     #[serde(default)]
     stat: bool,
     #[serde(default, alias = "name-only")]
+    #[schemars(skip)]
     name_only: bool,
+    #[schemars(skip)]
     context: Option<u16>,
+    #[schemars(description = "Commits")]
     limit: Option<i64>,
 }
 
-pub fn git() -> Tool {
-    let schema = parameters(&[
-        ("cmd", "status|diff|log|changed|branch", ""),
-        ("dir?", "string", ""),
-        ("path?", "string", "Only this path"),
-        ("staged?", "boolean", ""),
-        ("stat?", "boolean", ""),
-        ("limit?", "integer", "Commits"),
-    ]);
-    lenient("git", "Look at the git repository. To change it, use run_command.", schema, prepare)
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Subcommand {
+    Status,
+    Diff,
+    Log,
+    Changed,
+    Branch,
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
-    let Arguments { cmd, dir, path, staged, stat, name_only, context, limit } = arguments;
-    let flag = |set, flag| if set { flag } else { "" };
-    let words = match cmd.as_str() {
-        "status" => "status --short --branch --ignore-submodules=dirty".to_owned(),
-        "changed" => "status --short --untracked-files=all --ignore-submodules=dirty".to_owned(),
-        "branch" => "branch --show-current".to_owned(),
-        "diff" => {
-            let options =
-                [flag(staged, "--cached"), flag(stat, "--stat"), flag(name_only, "--name-only")];
-            let context = context.map(|lines| format!("--unified={lines}")).unwrap_or_default();
-            format!("{DIFF} {} {context}", options.join(" "))
+impl Subcommand {
+    /// The word by which permission rules name it.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Status => "status",
+            Self::Diff => "diff",
+            Self::Log => "log",
+            Self::Changed => "changed",
+            Self::Branch => "branch",
         }
-        "log" => {
-            let count = positive(limit).unwrap_or(20).min(1000);
-            format!("log --no-color --no-textconv --oneline -n {count} {}", flag(stat, "--stat"))
-        }
-        _ => return Err("`cmd` must be status, diff, log, changed or branch.".into()),
-    };
-    let dir = arguments::resolve(session, &dir)?;
-    let mut action = Action::new(format!("@coder git-{cmd}")).reads("dir", dir.clone());
-    let mut title = format!("Git: {cmd}");
-    let path = path.filter(|path| !path.is_empty());
-    let path = path.map(|path| arguments::resolve(session, &dir.join(path).to_string_lossy()));
-    let path = path.transpose()?;
-    if let Some(path) = &path {
-        title += &format!(" {}", session.workspace().short(path));
-        action = action.reads("path", path.clone());
     }
-    let look = Arc::new(Look { cmd, words, staged, dir, path });
-    let work = move |permit: Permit| look.clone().run(permit.turn.session);
-    Ok(PreparedCall::new(title, CallKind::Read, action, work).timeout(TIMEOUT))
+}
+
+pub struct Git;
+
+impl BuiltIn for Git {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "git",
+        description: "Look at the git repository. To change it, use run_command.",
+        aliases: &[],
+        original_names: &["coder"],
+        subject: "@coder git",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
+        let Arguments { cmd, dir, path, staged, stat, name_only, context, limit } = arguments;
+        let flag = |set, flag| if set { flag } else { "" };
+        let words = match cmd {
+            Subcommand::Status => "status --short --branch --ignore-submodules=dirty".to_owned(),
+            Subcommand::Changed => {
+                "status --short --untracked-files=all --ignore-submodules=dirty".to_owned()
+            }
+            Subcommand::Branch => "branch --show-current".to_owned(),
+            Subcommand::Diff => {
+                let options = [
+                    flag(staged, "--cached"),
+                    flag(stat, "--stat"),
+                    flag(name_only, "--name-only"),
+                ];
+                let context = context.map(|lines| format!("--unified={lines}")).unwrap_or_default();
+                format!("{DIFF} {} {context}", options.join(" "))
+            }
+            Subcommand::Log => {
+                let count = positive(limit).unwrap_or(20).min(1000);
+                format!(
+                    "log --no-color --no-textconv --oneline -n {count} {}",
+                    flag(stat, "--stat")
+                )
+            }
+        };
+        let dir = arguments::resolve(session, &dir)?;
+        let mut action =
+            Action::new(format!("{}-{}", Self::INFO.subject, cmd.word())).reads("dir", dir.clone());
+        let mut title = format!("Git: {}", cmd.word());
+        let path = path.filter(|path| !path.is_empty());
+        let path = path.map(|path| arguments::resolve(session, &dir.join(path).to_string_lossy()));
+        let path = path.transpose()?;
+        if let Some(path) = &path {
+            title += &format!(" {}", session.workspace().short(path));
+            action = action.reads("path", path.clone());
+        }
+        let look = Arc::new(Look { cmd, words, staged, dir, path });
+        let work = move |permit: Permit| look.clone().run(permit.turn.session);
+        Ok(PreparedCall::new(title, CallKind::Read, action, work).timeout(TIMEOUT))
+    }
 }
 
 struct Look {
-    cmd: String,
+    cmd: Subcommand,
     /// Ours alone: no text of the model's is among them.
     words: String,
     staged: bool,
@@ -115,11 +156,11 @@ impl Look {
         }
         let scope = format!(":(literal){}", self.path.as_ref().unwrap_or(&self.dir).display());
         let mut command = self.git(&session, &settings, &self.words).await;
-        if self.cmd != "branch" && (self.cmd != "log" || self.path.is_some()) {
+        if self.cmd != Subcommand::Branch && (self.cmd != Subcommand::Log || self.path.is_some()) {
             command.args(["--", &scope]);
         }
         let mut hidden = Vec::new();
-        if self.cmd == "diff" {
+        if self.cmd == Subcommand::Diff {
             let staged = if self.staged { "--cached" } else { "" };
             let names = format!("{DIFF} {staged} --name-only -z --relative --no-renames --");
             let mut names = self.git(&session, &settings, &names).await;
@@ -139,17 +180,17 @@ impl Look {
         if code != 0 {
             return Err(format!(
                 "git {} failed: {}",
-                self.cmd,
+                self.cmd.word(),
                 crate::text::head(text.trim(), 500)
             ));
         }
         if !hidden.is_empty() {
             text += &format!("[Left out, as reading them needs permission: {}]", hidden.join(", "));
         }
-        Ok(match self.cmd.as_str() {
+        Ok(match self.cmd {
             _ if !text.is_empty() => text,
-            "branch" => "HEAD is detached.".to_owned(),
-            "log" => "No commits.".to_owned(),
+            Subcommand::Branch => "HEAD is detached.".to_owned(),
+            Subcommand::Log => "No commits.".to_owned(),
             _ => "No changes.".to_owned(),
         }
         .into())

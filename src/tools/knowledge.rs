@@ -4,10 +4,11 @@ use std::error::Error;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{lenient, positive, required};
-use super::{Tool, parameters};
+use super::arguments::{positive, required};
+use super::{Access, BuiltIn, Tool, ToolInfo};
 use crate::config::settings;
 use crate::knowledge::contexts::{self, Indexed};
 use crate::knowledge::memory::{self, Fact, Provenance, journal};
@@ -25,7 +26,9 @@ const MAX_LISTED: usize = 300;
 
 /// Those that have something to work on in this turn.
 pub fn tools(session: &Session) -> impl Iterator<Item = Tool> + use<> {
-    static TOOLS: LazyLock<[Tool; 3]> = LazyLock::new(|| [memory(), skill(), knowledge()]);
+    static TOOLS: LazyLock<[Tool; 3]> = LazyLock::new(|| {
+        [Tool::built_in::<Memory>(), Tool::built_in::<Skills>(), Tool::built_in::<Knowledge>()]
+    });
     let offered = [
         session.config().get(&settings::MEMORY),
         skills::offered(session).iter().any(|skill| !skill.manual_only || skill.dir().is_some()),
@@ -53,55 +56,78 @@ fn or_else(found: String, none: &str) -> Answer {
     Ok(if found.is_empty() { none.to_owned() } else { found })
 }
 
-fn memory() -> Tool {
-    #[derive(Deserialize)]
-    #[serde(tag = "cmd", rename_all = "lowercase")]
-    enum Arguments {
-        Remember { content: String, category: Option<String> },
-        Recall { query: String },
-        Forget { r#match: Option<String> },
-        Timeline { query: Option<String> },
-    }
-    let schema = parameters(&[
-        ("cmd", "remember|recall|forget|timeline", ""),
-        ("content?", "string", "remember: one fact"),
-        ("category?", "string", ""),
-        ("query?", "string", "recall, timeline"),
-        ("match?", "string", "forget: text in the fact"),
-    ]);
-    let about = "Long-term memory across sessions. Keep only lasting facts and preferences.";
-    lenient("memory", about, schema, |arguments, session| {
-        let action = |cmd: &str| Action::new(format!("@memory {cmd}"));
-        Ok(match arguments {
-            Arguments::Remember { content, category } => {
+#[derive(Deserialize, JsonSchema)]
+pub struct MemoryArguments {
+    cmd: MemoryCommand,
+    #[schemars(description = "remember: one fact")]
+    content: Option<String>,
+    category: Option<String>,
+    #[schemars(description = "recall, timeline")]
+    query: Option<String>,
+    #[schemars(description = "forget: text in the fact")]
+    r#match: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum MemoryCommand {
+    Remember,
+    Recall,
+    Forget,
+    Timeline,
+}
+
+pub struct Memory;
+
+impl BuiltIn for Memory {
+    type Args = MemoryArguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "memory",
+        description: "Long-term memory across sessions. Keep only lasting facts and preferences.",
+        aliases: &[],
+        original_names: &[],
+        subject: "@memory",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: false,
+    };
+
+    fn prepare(arguments: MemoryArguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
+        let MemoryArguments { cmd, content, category, query, r#match } = arguments;
+        let action = |subcommand| Self::INFO.action_for(subcommand);
+        Ok(match cmd {
+            MemoryCommand::Remember => {
+                let content = required("content", &content)?;
                 let category = category.unwrap_or_default();
-                let fact = Fact::learned(session, &content, &category, Provenance::Extraction)?;
+                let fact = Fact::learned(session, content, &category, Provenance::Extraction)?;
                 let title = format!("Remember: {}", fact.content);
                 let action = action("remember").argument("content", &fact.content);
                 call(&title, CallKind::Think, action, move |it| {
                     Ok(memory::remember(it, fact.clone())?)
                 })
             }
-            Arguments::Forget { r#match } => {
+            MemoryCommand::Forget => {
                 let text = required("match", &r#match)?.to_owned();
                 let title = format!("Forget every fact that contains: {text}");
                 let action = action("forget").argument("match", &text);
                 call(&title, CallKind::Think, action, move |it| Ok(memory::forget(it, &text)?))
             }
-            Arguments::Recall { query } => {
+            MemoryCommand::Recall => {
+                let query = required("query", &query)?.to_owned();
                 let action = action("recall").argument("query", &query);
                 call(&format!("Recall: {query}"), CallKind::Think, action, move |it| {
                     recall(it, &query)
                 })
             }
-            Arguments::Timeline { query } => {
+            MemoryCommand::Timeline => {
                 let query = query.unwrap_or_default();
                 call("Recall past episodes", CallKind::Think, action("timeline"), move |session| {
                     Ok(journal::timeline(&session.config(), &query)?)
                 })
             }
         })
-    })
+    }
 }
 
 fn recall(session: &Session, query: &str) -> Answer {
@@ -118,30 +144,47 @@ fn recall(session: &Session, query: &str) -> Answer {
     Ok(memory::list(found))
 }
 
-fn skill() -> Tool {
-    #[derive(Deserialize)]
-    #[serde(tag = "cmd", rename_all = "lowercase")]
-    enum Arguments {
-        #[serde(alias = "load")]
-        Show {
-            name: String,
-            file: Option<String>,
-        },
-        List {
-            query: Option<String>,
-        },
-    }
-    let schema = parameters(&[
-        ("cmd", "show|list", ""),
-        ("name?", "string", ""),
-        ("file?", "string", "show: one of the skill's own files"),
-        ("query?", "string", "list: words to search for"),
-    ]);
-    lenient("skill", "Load a skill's instructions, or find skills.", schema, |arguments, _| {
-        Ok(match arguments {
-            Arguments::Show { name, file } => {
+#[derive(Deserialize, JsonSchema)]
+pub struct SkillArguments {
+    cmd: SkillCommand,
+    name: Option<String>,
+    #[schemars(description = "show: one of the skill's own files")]
+    file: Option<String>,
+    #[schemars(description = "list: words to search for")]
+    query: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum SkillCommand {
+    #[serde(alias = "load")]
+    Show,
+    List,
+}
+
+pub struct Skills;
+
+impl BuiltIn for Skills {
+    type Args = SkillArguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "skill",
+        description: "Load a skill's instructions, or find skills.",
+        aliases: &[],
+        original_names: &[],
+        subject: "@skill",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(arguments: SkillArguments, _: &Arc<Session>) -> Result<PreparedCall, String> {
+        let SkillArguments { cmd, name, file, query } = arguments;
+        Ok(match cmd {
+            SkillCommand::Show => {
+                let name = required("name", &name)?.to_owned();
                 let file = file.unwrap_or_default();
-                let action = Action::new("@skill show").argument("name", &name).automatic();
+                let action = Self::INFO.action_for("show").argument("name", &name).automatic();
                 call(&format!("Load skill {name} {file}"), CallKind::Read, action, move |session| {
                     match skills::find(skills::offered(session), &name)? {
                         skill if skill.manual_only && file.is_empty() => {
@@ -152,8 +195,8 @@ fn skill() -> Tool {
                     }
                 })
             }
-            Arguments::List { query } => {
-                let action = Action::new("@skill list").automatic();
+            SkillCommand::List => {
+                let action = Self::INFO.action_for("list").automatic();
                 call("List skills", CallKind::Search, action, move |session| {
                     let mut all = skills::offered(session);
                     all.retain(|skill| !skill.manual_only);
@@ -165,7 +208,7 @@ fn skill() -> Tool {
                 })
             }
         })
-    })
+    }
 }
 
 fn skill_file(session: &Session, skill: &Skill, file: &str) -> Answer {
@@ -174,48 +217,64 @@ fn skill_file(session: &Session, skill: &Skill, file: &str) -> Answer {
     Ok(fs::read_text(&path.ok_or_else(missing)?, 1 << 20).map_err(|it| format!("{file}: {it}"))?)
 }
 
-fn knowledge() -> Tool {
-    #[derive(Clone, Copy, Deserialize)]
-    #[serde(rename_all = "lowercase")]
-    enum Cmd {
-        Search,
-        Get,
-        Toc,
-        List,
-    }
-    #[derive(Deserialize)]
-    struct Arguments {
-        cmd: Cmd,
-        query: Option<String>,
-        source: Option<String>,
-        kb: Option<String>,
-        top_k: Option<i64>,
-    }
-    let schema = parameters(&[
-        ("cmd", "search|get|toc|list", ""),
-        ("query?", "string", "search: keywords; toc: part of a path"),
-        ("source?", "string", "get: a file's path"),
-        ("kb?", "string", "One context; default all"),
-        ("top_k?", "integer", ""),
-    ]);
-    let about = "Search and read the contexts that the user attached.";
-    lenient("knowledge", about, schema, |arguments: Arguments, session| {
-        let Arguments { cmd, query, source, kb, top_k } = arguments;
+#[derive(Deserialize, JsonSchema)]
+pub struct KnowledgeArguments {
+    cmd: KnowledgeCommand,
+    #[schemars(description = "search: keywords; toc: part of a path")]
+    query: Option<String>,
+    #[schemars(description = "get: a file's path")]
+    source: Option<String>,
+    #[schemars(description = "One context; default all")]
+    kb: Option<String>,
+    top_k: Option<i64>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum KnowledgeCommand {
+    Search,
+    Get,
+    Toc,
+    List,
+}
+
+pub struct Knowledge;
+
+impl BuiltIn for Knowledge {
+    type Args = KnowledgeArguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "knowledge",
+        description: "Search and read the contexts that the user attached.",
+        aliases: &[],
+        original_names: &[],
+        subject: "@knowledge",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(
+        arguments: KnowledgeArguments,
+        session: &Arc<Session>,
+    ) -> Result<PreparedCall, String> {
+        let KnowledgeArguments { cmd, query, source, kb, top_k } = arguments;
         let sources = contexts::sources(session, kb.as_deref().filter(|name| !name.is_empty()));
         if sources.is_empty() {
             return Err("No such context is attached. Leave out `kb`, or use cmd `list`.".into());
         }
         let (word, text) = match cmd {
-            Cmd::Search => ("search", required("query", &query)?.to_owned()),
-            Cmd::Get => ("get", required("source", &source)?.to_owned()),
-            Cmd::Toc => ("toc", query.unwrap_or_default()),
-            Cmd::List => ("list", String::new()),
+            KnowledgeCommand::Search => ("search", required("query", &query)?.to_owned()),
+            KnowledgeCommand::Get => ("get", required("source", &source)?.to_owned()),
+            KnowledgeCommand::Toc => ("toc", query.unwrap_or_default()),
+            KnowledgeCommand::List => ("list", String::new()),
         };
         let title = format!("Attached contexts: {word} {text}");
-        let kind = if matches!(cmd, Cmd::Search) { CallKind::Search } else { CallKind::Read };
-        let action = Action::new(format!("@knowledge {word}")).automatic();
+        let kind =
+            if matches!(cmd, KnowledgeCommand::Search) { CallKind::Search } else { CallKind::Read };
+        let action = Self::INFO.action_for(word).automatic();
         Ok(call(&title, kind, action, move |_| match cmd {
-            Cmd::Search => {
+            KnowledgeCommand::Search => {
                 let found = contexts::search(
                     &sources,
                     &text,
@@ -223,13 +282,15 @@ fn knowledge() -> Tool {
                 );
                 or_else(found.concat(), "No passage matches; try other words.")
             }
-            Cmd::Get => get(&sources, &text),
-            Cmd::Toc => or_else(paths(&sources, |path| path.contains(&text)), "No path matches."),
-            Cmd::List => Ok((sources.iter().map(|source| &source.context))
+            KnowledgeCommand::Get => get(&sources, &text),
+            KnowledgeCommand::Toc => {
+                or_else(paths(&sources, |path| path.contains(&text)), "No path matches.")
+            }
+            KnowledgeCommand::List => Ok((sources.iter().map(|source| &source.context))
                 .map(|it| format!("- {} ({} files): {}\n", it.name, it.files.len(), it.description))
                 .collect()),
         }))
-    })
+    }
 }
 
 fn paths(sources: &[Arc<Indexed>], wanted: impl Fn(&str) -> bool) -> String {

@@ -1,41 +1,38 @@
-//! Names for tools that others define: MCP servers and plugins.
+//! Names that come from outside: in settings and templates, and from MCP servers and plugins.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+use super::info::ToolInfo;
+use super::standard::standard;
 use crate::text;
+use crate::turn::PreparedCall;
 
 /// The shortest limit among providers.
 const MAX_BYTES: usize = 64;
 
-/// The original's names for built-in tools, where they are not ours with an `@`.
-const ORIGINAL: &[(&str, &[&str])] = &[
-    ("read", &["read_file"]),
-    ("search", &["search_files"]),
-    ("tree", &["list_directory"]),
-    ("ask", &["ask_user"]),
-    ("webfetch", &["web_fetch"]),
-    ("websearch", &["web_search"]),
-    (
-        "coder",
-        &[
-            "read_file",
-            "list_directory",
-            "search_files",
-            "write_file",
-            "patch_file",
-            "delete_file",
-            "move_file",
-            "run_command",
-            "git",
-        ],
-    ),
-];
-
 /// Whether a name from the user's settings, such as `@webfetch`, means this tool.
 pub fn covers(name: &str, tool: &str) -> bool {
     let name = name.trim().trim_start_matches('@');
-    name.eq_ignore_ascii_case(tool)
-        || ORIGINAL.iter().any(|(old, ours)| old.eq_ignore_ascii_case(name) && ours.contains(&tool))
+    let is_name = |known: &&str| known.eq_ignore_ascii_case(name);
+    let built_in = standard_infos().find(|info| info.name == tool);
+    is_name(&tool) || built_in.is_some_and(|info| info.original_names.iter().any(is_name))
+}
+
+/// Whether an entry of a template's `allowed-tools` means this call. It may give the tool's name,
+/// another agent's name for it, its subject, or either word of its subject.
+pub fn lists(entry: &str, call: &PreparedCall) -> bool {
+    let entry = entry.split('(').next().unwrap_or_default().trim().trim_start_matches('@');
+    let subject = call.action.subject.trim_start_matches('@');
+    let mut names = subject.split(' ').chain([subject, &call.name]);
+    // A command of agent mode has no tool's name, but it has the subject of `run_command`.
+    let made_the_call =
+        |info: &&ToolInfo| info.name == call.name || info.subject == call.action.subject;
+    names.any(|name| name.eq_ignore_ascii_case(entry))
+        || standard_infos().filter(made_the_call).any(|info| info.answers_to(entry))
+}
+
+fn standard_infos() -> impl Iterator<Item = &'static ToolInfo> {
+    standard().iter().filter_map(|tool| tool.info)
 }
 
 /// The name as every provider takes it.

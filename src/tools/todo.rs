@@ -2,76 +2,89 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde::de::IgnoredAny;
 
-use super::{Tool, lenient, parameters};
-use crate::policy::Action;
+use super::{Access, BuiltIn, ToolInfo};
 use crate::session::{CallKind, Session};
 use crate::turn::{Event, Permit, PreparedCall, Step, StepStatus};
 
-#[derive(Deserialize)]
-struct Plan {
+#[derive(Deserialize, JsonSchema)]
+pub struct Plan {
+    #[serde(alias = "plan")]
     todos: Vec<Item>,
+    /// Codex sends a reason for the change, which the plan panel has no place for.
+    #[serde(rename = "explanation")]
+    #[schemars(skip)]
+    _explanation: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
-struct Item {
-    #[serde(alias = "content")]
+#[derive(Deserialize, JsonSchema)]
+pub struct Item {
+    #[serde(alias = "content", alias = "step")]
     description: String,
-    status: Option<String>,
+    status: Option<Status>,
+    /// Claude Code words each step a second time, for its own spinner.
+    #[serde(rename = "activeForm")]
+    #[schemars(skip)]
+    _active_form: Option<IgnoredAny>,
 }
 
-pub fn tool() -> Tool {
-    let item = parameters(&[
-        ("description", "string", ""),
-        ("status", "pending|in_progress|completed", ""),
-    ]);
-    let mut schema = parameters(&[("todos", "array", "")]);
-    schema["properties"]["todos"] = json!({"type": "array", "items": item});
-    lenient(
-        "todo",
-        "Replace the plan that the user sees. Update it as steps finish.",
-        schema,
-        prepare,
-    )
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Pending,
+    InProgress,
+    #[serde(alias = "done")]
+    Completed,
+    #[schemars(skip)]
+    Failed,
 }
 
-fn prepare(plan: Plan, _: &Arc<Session>) -> Result<PreparedCall, String> {
-    let items = plan.todos.into_iter().filter(|item| !item.description.trim().is_empty());
-    let steps: Arc<[Step]> = items.map(step).collect::<Result<_, _>>()?;
-    if steps.is_empty() {
-        return Err("`todos` is empty: send the whole plan.".to_owned());
+pub struct Todo;
+
+impl BuiltIn for Todo {
+    type Args = Plan;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "todo",
+        description: "Replace the plan that the user sees. Update it as steps finish.",
+        aliases: &["TodoWrite", "update_plan"],
+        original_names: &[],
+        subject: "@todo",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: false,
+    };
+
+    fn prepare(plan: Plan, _: &Arc<Session>) -> Result<PreparedCall, String> {
+        let items = plan.todos.into_iter().filter(|item| !item.description.trim().is_empty());
+        let steps: Arc<[Step]> = items.map(step).collect();
+        if steps.is_empty() {
+            return Err("`todos` is empty: send the whole plan.".to_owned());
+        }
+        let show = move |permit: Permit| {
+            permit.turn.audience.send(Event::Plan(&steps));
+            let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
+            std::future::ready(Ok(format!("Plan updated: {done} of {} done.", steps.len()).into()))
+        };
+        let call = PreparedCall::new(
+            "Updating task plan",
+            CallKind::Other,
+            Self::INFO.action().automatic(),
+            show,
+        );
+        Ok(PreparedCall { silent: true, checkpointed: false, ..call })
     }
-    let show = move |permit: Permit| {
-        permit.turn.audience.send(Event::Plan(&steps));
-        let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
-        std::future::ready(Ok(format!("Plan updated: {done} of {} done.", steps.len()).into()))
-    };
-    let call = PreparedCall::new(
-        "Updating task plan",
-        CallKind::Other,
-        Action::new("@todo").automatic(),
-        show,
-    );
-    Ok(PreparedCall { silent: true, checkpointed: false, ..call })
 }
 
-fn step(Item { description: mut text, status }: Item) -> Result<Step, String> {
-    let status = match status.unwrap_or_default().to_lowercase().replace(['-', ' '], "_").as_str() {
-        "" | "pending" => StepStatus::Pending,
-        "in_progress" => StepStatus::InProgress,
-        "completed" | "done" => StepStatus::Completed,
+fn step(Item { description: text, status, .. }: Item) -> Step {
+    match status.unwrap_or(Status::Pending) {
+        Status::Pending => Step { text, status: StepStatus::Pending },
+        Status::InProgress => Step { text, status: StepStatus::InProgress },
+        Status::Completed => Step { text, status: StepStatus::Completed },
         // ACP has no such status.
-        "failed" => {
-            text += " (failed)";
-            StepStatus::Pending
-        }
-        other => {
-            return Err(format!(
-                "Unknown status `{other}`: use pending, in_progress or completed."
-            ));
-        }
-    };
-    Ok(Step { text, status })
+        Status::Failed => Step { text: text + " (failed)", status: StepStatus::Pending },
+    }
 }

@@ -2,49 +2,77 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::Document;
 use super::edit::diff;
 use super::seen;
 use super::{Target, still_resolved};
-use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::sys;
-use crate::tools::arguments::lenient;
-use crate::tools::{Tool, parameters};
+use crate::tools::{Access, BuiltIn, ToolInfo};
 use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
-#[derive(Deserialize)]
-struct Removal {
+#[derive(Deserialize, JsonSchema)]
+pub struct Removal {
     #[serde(alias = "path", alias = "file_path")]
     file: String,
 }
 
-#[derive(Deserialize)]
-struct Renaming {
+#[derive(Deserialize, JsonSchema)]
+pub struct Renaming {
     #[serde(alias = "path", alias = "source")]
     file: String,
     #[serde(alias = "destination")]
+    #[schemars(description = "The new path")]
     dest: String,
 }
 
-pub fn delete_file() -> Tool {
-    let (about, schema) = ("Delete a file or an empty directory.", [("file", "string", "")]);
-    lenient("delete_file", about, parameters(&schema), |removal: Removal, session| {
+pub struct DeleteFile;
+
+impl BuiltIn for DeleteFile {
+    type Args = Removal;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "delete_file",
+        description: "Delete a file or an empty directory.",
+        aliases: &[],
+        original_names: &["coder"],
+        subject: "@coder delete",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(removal: Removal, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let target = Target::resolve_parent(session, &removal.file)?;
         let (title, path) = (format!("Deleting: {}", target.name), target.path.clone());
-        let action = Action::new("@coder delete").writes("file", path.clone());
+        let action = Self::INFO.action().writes("file", path.clone());
         Ok(PreparedCall::new(title, CallKind::Delete, action, Delete(target)).at(&path, None))
-    })
+    }
 }
 
-pub fn move_file() -> Tool {
-    let schema = parameters(&[("file", "string", ""), ("dest", "string", "The new path")]);
-    let about = "Move or rename a file or directory. Never overwrites.";
-    lenient("move_file", about, schema, |renaming: Renaming, session| {
+pub struct MoveFile;
+
+impl BuiltIn for MoveFile {
+    type Args = Renaming;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "move_file",
+        description: "Move or rename a file or directory. Never overwrites.",
+        aliases: &[],
+        original_names: &["coder"],
+        subject: "@coder move",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(renaming: Renaming, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let from = Target::resolve_parent(session, &renaming.file)?;
         let mut to = Target::resolve_parent(session, &renaming.dest)?;
         if let Some(name) = from.path.file_name().filter(|_| renaming.dest.ends_with('/')) {
@@ -53,12 +81,12 @@ pub fn move_file() -> Tool {
         }
         let title = format!("Moving: {} → {}", from.name, to.name);
         let (source, dest) = (from.path.clone(), to.path.clone());
-        let action = Action::new("@coder move").writes("file", source.clone());
+        let action = Self::INFO.action().writes("file", source.clone());
         let action = action.writes("dest", dest.clone());
         Ok(PreparedCall::new(title, CallKind::Move, action, Move { from, to })
             .at(&source, None)
             .at(&dest, None))
-    })
+    }
 }
 
 /// What is at the path, if anything. Blocks.

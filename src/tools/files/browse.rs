@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -9,15 +10,16 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Target, page_size, still_resolved};
 use crate::config::Config;
-use crate::policy::{self, Action};
+use crate::policy;
 use crate::session::{CallKind, Session};
-use crate::tools::arguments::{lenient, positive};
-use crate::tools::{Tool, parameters};
+use crate::tools::arguments::positive;
+use crate::tools::{Access, BuiltIn, ToolInfo};
 use crate::turn::{Content, Output, Permit, PreparedCall};
 use crate::{sys, text};
 
@@ -34,19 +36,32 @@ fn walker(root: &Path) -> WalkBuilder {
     walker
 }
 
-#[derive(Deserialize)]
-struct Listing {
+#[derive(Deserialize, JsonSchema)]
+pub struct Listing {
     #[serde(default, alias = "path")]
     dir: String,
     max_depth: Option<i64>,
 }
 
-pub fn list_directory() -> Tool {
-    let schema = parameters(&[("dir?", "string", ""), ("max_depth?", "integer", "")]);
-    let about = "List a directory tree, without ignored files.";
-    lenient("list_directory", about, schema, |listing: Listing, session| {
+pub struct ListDirectory;
+
+impl BuiltIn for ListDirectory {
+    type Args = Listing;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "list_directory",
+        description: "List a directory tree, without ignored files.",
+        aliases: &["LS", "Glob", "list_dir"],
+        original_names: &["tree", "coder"],
+        subject: "@coder tree",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(listing: Listing, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let target = Target::resolve(session, &listing.dir)?;
-        let action = Action::new("@coder tree").reads("dir", target.path.clone()).automatic();
+        let action = Self::INFO.action().reads("dir", target.path.clone()).automatic();
         let (title, path) = (format!("Listing: {}", target.name), target.path.clone());
         let depth = positive(listing.max_depth).unwrap_or(6);
         let work = move |permit: Permit| {
@@ -54,7 +69,7 @@ pub fn list_directory() -> Tool {
             sys::blocking(move || list(&permit.turn.session, &target, depth).map(Output::from))
         };
         Ok(PreparedCall::new(title, CallKind::Read, action, work).at(&path, None))
-    })
+    }
 }
 
 /// Goes as deep as still fits, so that one big subtree does not hide its neighbours.
@@ -84,7 +99,7 @@ fn list(session: &Session, target: &Target, max_depth: usize) -> Result<String, 
             (shown, note) = (names, format!("[Only the first {MAX_ENTRIES} entries are shown.]"));
             break;
         } else {
-            note = format!("[ShownCall to depth {}. List a subdirectory for more.]", depth - 1);
+            note = format!("[Shown to depth {}. List a subdirectory for more.]", depth - 1);
             break;
         }
     }
@@ -95,37 +110,47 @@ fn list(session: &Session, target: &Target, max_depth: usize) -> Result<String, 
     })
 }
 
-#[derive(Clone, Deserialize)]
-struct Query {
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Query {
     #[serde(alias = "pattern", alias = "query")]
+    #[schemars(description = "Literal text, unless regex is set")]
     term: String,
     #[serde(default, alias = "path")]
+    #[schemars(description = "Directory or file")]
     dir: String,
     #[serde(default)]
     regex: bool,
     #[serde(default)]
     case_sensitive: bool,
     #[serde(default)]
+    #[schemars(description = "Such as *.rs,!tests/**")]
     glob: String,
+    #[schemars(description = "Lines around a match")]
     context: Option<i64>,
 }
 
-pub fn search_files() -> Tool {
-    let schema = parameters(&[
-        ("term", "string", "Literal text, unless regex is set"),
-        ("dir?", "string", "Directory or file"),
-        ("regex?", "boolean", ""),
-        ("case_sensitive?", "boolean", ""),
-        ("glob?", "string", "Such as *.rs,!tests/**"),
-        ("context?", "integer", "Lines around a match"),
-    ]);
-    let about = "Search file contents, without ignored files. Gives path:line:text.";
-    lenient("search_files", about, schema, |query: Query, session| {
+pub struct SearchFiles;
+
+impl BuiltIn for SearchFiles {
+    type Args = Query;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "search_files",
+        description: "Search file contents, without ignored files. Gives path:line:text.",
+        aliases: &["Grep", "grep_files"],
+        original_names: &["search", "coder"],
+        subject: "@coder search",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(query: Query, session: &Arc<Session>) -> Result<PreparedCall, String> {
         if query.term.is_empty() {
             return Err("Invalid arguments: `term` is empty.".into());
         }
         let target = Target::resolve(session, &query.dir)?;
-        let action = Action::new("@coder search").argument("term", &query.term).automatic();
+        let action = Self::INFO.action().argument("term", &query.term).automatic();
         let action = action.reads("dir", target.path.clone());
         let title = format!("Searching: {}", text::one_line(&query.term, 80));
         let path = target.path.clone();
@@ -137,7 +162,7 @@ pub fn search_files() -> Tool {
             }
         };
         Ok(PreparedCall::new(title, CallKind::Search, action, work).at(&path, None))
-    })
+    }
 }
 
 impl Query {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Target;
@@ -13,16 +14,15 @@ use super::seen::SeenFiles;
 use crate::auth::MASK;
 use crate::policy::{self, Action};
 use crate::session::{CallKind, Location, Session};
-use crate::tools::arguments::lenient;
-use crate::tools::{Tool, parameters};
+use crate::tools::{Access, BuiltIn, ToolInfo};
 use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 use crate::{sys, text};
 
 /// A bigger file's diff shows only the lines around the change.
 const MAX_DIFF: usize = 128 << 10;
 
-#[derive(Deserialize)]
-struct Write {
+#[derive(Deserialize, JsonSchema)]
+pub struct Write {
     #[serde(alias = "path", alias = "file_path")]
     file: String,
     content: String,
@@ -30,15 +30,17 @@ struct Write {
     append: bool,
 }
 
-#[derive(Deserialize)]
-struct Patch {
+#[derive(Deserialize, JsonSchema)]
+pub struct Patch {
     #[serde(alias = "path", alias = "file_path")]
     file: String,
     #[serde(alias = "old_string")]
+    #[schemars(description = "Exact text, without line numbers, that occurs once")]
     search: String,
     #[serde(alias = "new_string")]
     replace: String,
     #[serde(default, alias = "replace_all")]
+    #[schemars(description = "Replace every occurrence")]
     all: bool,
 }
 
@@ -48,33 +50,50 @@ enum Change {
     Patch(Patch),
 }
 
-pub fn write_file() -> Tool {
-    let schema = parameters(&[
-        ("file", "string", ""),
-        ("content", "string", ""),
-        ("append?", "boolean", ""),
-    ]);
-    let about = "Create a file, with its parents, or replace all of it.";
-    lenient("write_file", about, schema, |write: Write, session| {
+pub struct WriteFile;
+
+impl BuiltIn for WriteFile {
+    type Args = Write;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "write_file",
+        description: "Create a file, with its parents, or replace all of it.",
+        aliases: &["Write"],
+        original_names: &["coder"],
+        subject: "@coder write",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(write: Write, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let change = if write.append { Change::Append } else { Change::Write };
         Edit::call(session, &write.file, change(write.content))
-    })
+    }
 }
 
-pub fn patch_file() -> Tool {
-    let schema = parameters(&[
-        ("file", "string", ""),
-        ("search", "string", "Exact text, without line numbers, that occurs once"),
-        ("replace", "string", ""),
-        ("all?", "boolean", "Replace every occurrence"),
-    ]);
-    let about = "Replace text in a file. Prefer it to write_file for existing files.";
-    lenient("patch_file", about, schema, |patch: Patch, session| {
+pub struct PatchFile;
+
+impl BuiltIn for PatchFile {
+    type Args = Patch;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "patch_file",
+        description: "Replace text in a file. Prefer it to write_file for existing files.",
+        aliases: &["Edit"],
+        original_names: &["coder"],
+        subject: "@coder patch",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(patch: Patch, session: &Arc<Session>) -> Result<PreparedCall, String> {
         if patch.search.is_empty() {
             return Err("Invalid arguments: `search` is empty. To add text, use write_file.".into());
         }
         Edit::call(session, &patch.file.clone(), Change::Patch(patch))
-    })
+    }
 }
 
 #[derive(Clone)]
@@ -96,8 +115,8 @@ impl Edit {
         }
         let target = Target::resolve(session, file)?;
         let (title, subject) = match change {
-            Change::Patch(_) => (format!("Patching: {}", target.name), "@coder patch"),
-            _ => (format!("Writing: {}", target.name), "@coder write"),
+            Change::Patch(_) => (format!("Patching: {}", target.name), PatchFile::INFO.subject),
+            _ => (format!("Writing: {}", target.name), WriteFile::INFO.subject),
         };
         let path = target.path.clone();
         let mut action = Action::new(subject).writes("file", path.clone());

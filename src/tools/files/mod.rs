@@ -18,10 +18,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use arrange::{delete_file, move_file};
-pub use browse::{list_directory, search_files};
-pub use edit::{patch_file, write_file};
-pub use read::read_file;
+pub use arrange::{DeleteFile, MoveFile};
+pub use browse::{ListDirectory, SearchFiles};
+pub use edit::{PatchFile, WriteFile};
+pub use read::ReadFile;
 pub use restoring::ToolDocuments;
 
 use super::arguments;

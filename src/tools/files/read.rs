@@ -5,48 +5,58 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::{self, Document};
 use super::seen::SeenFiles;
 use super::{Target, encoding, page_size, still_resolved};
 use crate::config::Config;
-use crate::policy::Action;
 use crate::session::{CallKind, Session};
-use crate::tools::arguments::{lenient, positive};
-use crate::tools::{Tool, image, parameters};
+use crate::tools::arguments::positive;
+use crate::tools::{Access, BuiltIn, ToolInfo, image};
 use crate::turn::{Output, Permit, PreparedCall, Turn};
 use crate::{sys, text};
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     #[serde(alias = "path", alias = "file_path")]
     file: String,
+    #[schemars(description = "First line, from 1")]
     start: Option<i64>,
+    #[schemars(description = "Last line")]
     end: Option<i64>,
 }
 
-pub fn read_file() -> Tool {
-    let schema = parameters(&[
-        ("file", "string", ""),
-        ("start?", "integer", "First line, from 1"),
-        ("end?", "integer", "Last line"),
-    ]);
-    lenient("read_file", "Read a text file, with line numbers, or an image.", schema, prepare)
-}
+pub struct ReadFile;
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
-    let target = Target::resolve(session, &arguments.file)?;
-    let start = positive(arguments.start);
-    let lines = start.unwrap_or(1)..=positive(arguments.end).unwrap_or(usize::MAX);
-    if lines.is_empty() {
-        return Err("Invalid arguments: `end` is before `start`.".into());
+impl BuiltIn for ReadFile {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "read_file",
+        description: "Read a text file, with line numbers, or an image.",
+        aliases: &["Read", "view_image"],
+        original_names: &["read", "coder"],
+        subject: "@coder read",
+        access: Access::Reads,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
+        let target = Target::resolve(session, &arguments.file)?;
+        let start = positive(arguments.start);
+        let lines = start.unwrap_or(1)..=positive(arguments.end).unwrap_or(usize::MAX);
+        if lines.is_empty() {
+            return Err("Invalid arguments: `end` is before `start`.".into());
+        }
+        let action = Self::INFO.action().reads("file", target.path.clone()).automatic();
+        let (title, path) = (format!("Reading: {}", target.name), target.path.clone());
+        let work = move |permit: Permit| read(permit.turn, target.clone(), lines.clone());
+        Ok(PreparedCall::new(title, CallKind::Read, action, work)
+            .at(&path, start.and_then(|n| n.try_into().ok())))
     }
-    let action = Action::new("@coder read").reads("file", target.path.clone()).automatic();
-    let (title, path) = (format!("Reading: {}", target.name), target.path.clone());
-    let work = move |permit: Permit| read(permit.turn, target.clone(), lines.clone());
-    Ok(PreparedCall::new(title, CallKind::Read, action, work)
-        .at(&path, start.and_then(|n| n.try_into().ok())))
 }
 
 enum Format {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::arguments;
 use crate::config::settings;
@@ -21,7 +21,7 @@ const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// `own_name` is what the plugin and the rules call it.
 pub fn tool(name: &str, description: &str, schema: Value, own_name: &str, path: &Path) -> Tool {
     let (own_name, path) = (own_name.to_owned(), path.to_owned());
-    Tool::new(name, description, schema, move |arguments: Map<String, Value>, session| {
+    Tool::external(name, description, &schema, move |arguments, session| {
         let argv = arguments::argv(&arguments);
         let quoted = shlex::try_join(argv.iter().map(String::as_str))
             .map_err(|_| "An argument holds a NUL character.")?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -17,8 +18,8 @@ use crate::policy::{Action, Confinement};
 use crate::session::{CallKind, Session};
 use crate::sys::Part;
 use crate::sys::process::{Capture, Running};
-use crate::tools::arguments::{self, lenient, positive};
-use crate::tools::{Tool, parameters};
+use crate::tools::arguments::{self, positive};
+use crate::tools::{Access, BuiltIn, ToolInfo};
 use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
 const MAX_RUNNING: usize = 8;
@@ -28,75 +29,116 @@ const LOG_BYTES: usize = 256 << 10;
 const FIRST_LOOK: Duration = Duration::from_millis(300);
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Deserialize)]
-struct Arguments {
-    cmd: String,
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    cmd: Subcommand,
     #[serde(default)]
+    #[schemars(description = "For start")]
     command: String,
     #[serde(default)]
     dir: String,
     #[serde(default)]
     id: String,
+    #[schemars(description = "Log lines")]
     tail: Option<i64>,
 }
 
-pub fn proc() -> Tool {
-    let schema = parameters(&[
-        ("cmd", "start|logs|status|stop|remove|list", ""),
-        ("command?", "string", "For start"),
-        ("dir?", "string", ""),
-        ("id?", "string", ""),
-        ("tail?", "integer", "Log lines"),
-    ]);
-    let about = "Background jobs, such as a dev server. You are told when one ends.";
-    lenient("proc", about, schema, prepare)
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Subcommand {
+    Start,
+    Logs,
+    Status,
+    Stop,
+    Remove,
+    List,
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
-    let Arguments { cmd, command, dir, id, tail } = arguments;
-    let action = Action::new(format!("@proc {cmd}"));
-    let (verb, kind) = match cmd.as_str() {
-        "start" => {
-            launch::check(&command)?;
-            let dir = arguments::resolve(session, &dir)?;
-            let title = format!("Starting: {}", abridged(&command));
-            let action = action.runs(&command, dir.clone());
-            let call =
-                PreparedCall::new(title, CallKind::Execute, action, Start { line: command, dir });
-            return Ok(PreparedCall { checkpointed: false, ..call });
+impl Subcommand {
+    /// The word by which permission rules name it.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Logs => "logs",
+            Self::Status => "status",
+            Self::Stop => "stop",
+            Self::Remove => "remove",
+            Self::List => "list",
         }
-        "list" => {
-            let work = |permit: Permit| async move {
-                let jobs = permit.turn.session.parts.get::<Jobs>();
-                Ok(jobs.list().into())
-            };
-            return Ok(PreparedCall::new("Listing jobs", CallKind::Read, action.automatic(), work));
-        }
-        "logs" => ("Reading the log of", CallKind::Read),
-        "status" => ("Checking", CallKind::Read),
-        "stop" => ("Stopping", CallKind::Execute),
-        "remove" => ("Removing", CallKind::Execute),
-        _ => return Err("`cmd` must be start, logs, status, stop, remove or list.".into()),
+    }
+}
+
+pub struct Proc;
+
+impl BuiltIn for Proc {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "proc",
+        description: "Background jobs, such as a dev server. You are told when one ends.",
+        aliases: &[],
+        original_names: &[],
+        subject: "@proc",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: false,
     };
-    let job = session.parts.get::<Jobs>().find(&id)?;
-    let title = format!("{verb} job {}: {}", job.id, abridged(&job.line));
-    let action = Action { automatic: kind == CallKind::Read, ..action.argument("id", &job.id) };
-    let lines = if cmd == "logs" { positive(tail).unwrap_or(100).min(1000) } else { 0 };
-    let work = move |permit: Permit| {
-        let (job, remove) = (job.clone(), cmd == "remove");
-        async move {
-            if kind == CallKind::Execute {
-                job.stop.cancel();
-                job.ended.cancelled().await;
+
+    fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
+        let Arguments { cmd, command, dir, id, tail } = arguments;
+        let action = Self::INFO.action_for(cmd.word());
+        let (verb, kind) = match cmd {
+            Subcommand::Start => {
+                launch::check(&command)?;
+                let dir = arguments::resolve(session, &dir)?;
+                let title = format!("Starting: {}", abridged(&command));
+                let action = action.runs(&command, dir.clone());
+                let call = PreparedCall::new(
+                    title,
+                    CallKind::Execute,
+                    action,
+                    Start { line: command, dir },
+                );
+                return Ok(PreparedCall { checkpointed: false, ..call });
             }
-            if remove {
-                let jobs = permit.turn.session.parts.get::<Jobs>();
-                jobs.0.lock().kept.retain(|kept| kept.id != job.id);
+            Subcommand::List => {
+                let work = |permit: Permit| async move {
+                    let jobs = permit.turn.session.parts.get::<Jobs>();
+                    Ok(jobs.list().into())
+                };
+                return Ok(PreparedCall::new(
+                    "Listing jobs",
+                    CallKind::Read,
+                    action.automatic(),
+                    work,
+                ));
             }
-            Ok(job.report(lines).into())
-        }
-    };
-    Ok(PreparedCall { checkpointed: false, ..PreparedCall::new(title, kind, action, work) })
+            Subcommand::Logs => ("Reading the log of", CallKind::Read),
+            Subcommand::Status => ("Checking", CallKind::Read),
+            Subcommand::Stop => ("Stopping", CallKind::Execute),
+            Subcommand::Remove => ("Removing", CallKind::Execute),
+        };
+        let job = session.parts.get::<Jobs>().find(&id)?;
+        let title = format!("{verb} job {}: {}", job.id, abridged(&job.line));
+        let action = Action { automatic: kind == CallKind::Read, ..action.argument("id", &job.id) };
+        let lines =
+            if cmd == Subcommand::Logs { positive(tail).unwrap_or(100).min(1000) } else { 0 };
+        let work = move |permit: Permit| {
+            let (job, remove) = (job.clone(), cmd == Subcommand::Remove);
+            async move {
+                if kind == CallKind::Execute {
+                    job.stop.cancel();
+                    job.ended.cancelled().await;
+                }
+                if remove {
+                    let jobs = permit.turn.session.parts.get::<Jobs>();
+                    jobs.0.lock().kept.retain(|kept| kept.id != job.id);
+                }
+                Ok(job.report(lines).into())
+            }
+        };
+        Ok(PreparedCall { checkpointed: false, ..PreparedCall::new(title, kind, action, work) })
+    }
 }
 
 #[derive(Default)]

@@ -9,17 +9,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use jobs::proc;
+pub use jobs::Proc;
 pub(super) use launch::check;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use self::printed::{Printed, Recorder, plain};
-use super::arguments::{self, lenient, positive};
-use super::{Tool, parameters};
+use super::arguments::{self, positive};
+use super::{Access, BuiltIn, ToolInfo};
 use crate::config::settings;
-use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::sys::process::{self, Running};
 use crate::text;
@@ -32,36 +32,46 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 const LIVE: usize = 2_000;
 const SHOWN: usize = 7_000;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
     #[serde(alias = "command")]
     cmd: String,
-    #[serde(default, alias = "cwd")]
+    #[serde(default, alias = "cwd", alias = "workdir")]
     dir: String,
+    #[schemars(description = "Seconds")]
     timeout: Option<i64>,
 }
 
-pub fn run_command() -> Tool {
-    let schema = parameters(&[
-        ("cmd", "string", ""),
-        ("dir?", "string", ""),
-        ("timeout?", "integer", "Seconds"),
-    ]);
-    let about = "Run a line in a fresh shell with no input, and wait. For servers use proc.";
-    lenient("run_command", about, schema, |arguments: Arguments, session| {
+pub struct RunCommand;
+
+impl BuiltIn for RunCommand {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "run_command",
+        description: "Run a line in a fresh shell with no input, and wait. For servers use proc.",
+        aliases: &["Bash", "shell", "shell_command", "exec_command"],
+        original_names: &["coder"],
+        subject: "@coder exec",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: true,
+    };
+
+    fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
         check(&arguments.cmd)?;
         let timeout = match positive(arguments.timeout) {
             Some(seconds) => Duration::from_secs(seconds as u64),
             None => session.config().get(&settings::COMMAND_TIMEOUT),
         };
         Ok(call(&arguments.cmd, arguments::resolve(session, &arguments.dir)?, timeout))
-    })
+    }
 }
 
 /// The call for one shell line: `run_command`, a block of agent mode, or a line of a template.
 /// `dir` is resolved. Its output's text is what the command printed, then a non-zero exit code.
 pub fn call(line: &str, dir: PathBuf, timeout: Duration) -> PreparedCall {
-    let action = Action::new("@coder exec").runs(line, dir.clone());
+    let action = RunCommand::INFO.action().runs(line, dir.clone());
     let title = format!("Executing: {}", abridged(line));
     let work = Execution { line: line.to_owned(), dir, printed: Mutex::default() };
     let timeout = if timeout.is_zero() { MAX_TIMEOUT } else { timeout.min(MAX_TIMEOUT) };

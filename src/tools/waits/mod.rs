@@ -2,9 +2,12 @@
 
 mod condition;
 mod jobs;
-pub mod park;
-pub mod scheduler;
+mod park;
+mod scheduler;
 mod time;
+
+pub use park::Park;
+pub use scheduler::Scheduler;
 
 use crate::turn::Turn;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,75 +15,98 @@ use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::text;
 use crate::tools::arguments::required;
-use crate::tools::{Tool, parameters};
+use crate::tools::{Access, BuiltIn, ToolInfo};
 use crate::turn::{Content, Event, Output, Permit, PreparedCall, Work};
 
-pub const PARK: &str = "park";
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Arguments {
-    cmd: String,
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    cmd: Subcommand,
+    #[serde(default)]
+    #[schemars(with = "String")]
+    #[schemars(description = "delay: 30s, 5m")]
     duration: Value,
+    #[schemars(description = "until: RFC 3339 or +5m")]
     when: Option<String>,
     url: Option<String>,
+    #[schemars(skip)]
     method: Option<String>,
+    #[schemars(skip)]
     headers: Option<BTreeMap<String, String>>,
     command: Option<String>,
+    #[serde(default)]
+    #[schemars(with = "String")]
     interval: Value,
+    #[serde(default)]
+    #[schemars(with = "String")]
+    #[schemars(description = "How long to poll")]
     deadline: Value,
+    #[schemars(description = "status=200..299, exit=0, body contains:X or body matches:RE")]
     success_when: Option<String>,
 }
 
-pub fn tool() -> Tool {
-    let fields = [
-        ("cmd", "delay|until|for_url|for_cmd", ""),
-        ("duration?", "string", "delay: 30s, 5m"),
-        ("when?", "string", "until: RFC 3339 or +5m"),
-        ("url?", "string", ""),
-        ("command?", "string", ""),
-        ("interval?", "string", ""),
-        ("deadline?", "string", "How long to poll"),
-        ("success_when?", "string", "status=200..299, exit=0, body contains:X or body matches:RE"),
-    ];
-    Tool::new(
-        PARK,
-        "Sleep for a time, or poll a URL or command, then go on.",
-        parameters(&fields),
-        prepare,
-    )
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Subcommand {
+    Delay,
+    Until,
+    ForUrl,
+    ForCmd,
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
-    let action = Action::new(format!("@park {}", arguments.cmd));
-    let call = match arguments.cmd.as_str() {
-        "delay" => {
-            let length = time::argument("duration", &arguments.duration, None)?;
-            sleep(format!("Parking for: {}", text::spoken(length)), action, length)
+impl Subcommand {
+    /// The word by which permission rules name it.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Delay => "delay",
+            Self::Until => "until",
+            Self::ForUrl => "for_url",
+            Self::ForCmd => "for_cmd",
         }
-        "until" => {
-            let when = required("when", &arguments.when)?;
-            sleep(format!("Parking until: {when}"), action, time::until(when)?)
-        }
-        "for_url" => {
-            let url = required("url", &arguments.url)?;
-            let headers = arguments.headers.clone().unwrap_or_default();
-            let probe = Probe::url(url, arguments.method.as_deref(), headers, session)?;
-            let title = format!("Polling URL: {}", text::one_line(url, 200));
-            poll(title, action, probe, &arguments, session)?
-        }
-        "for_cmd" => {
-            let line = required("command", &arguments.command)?;
-            let title = format!("Polling cmd: {}", text::one_line(line, 60));
-            poll(title, action, Probe::shell(line, session)?, &arguments, session)?
-        }
-        _ => {
-            let forms =
-                "`cmd` is delay, until, for_url or for_cmd; a shell line goes in `command`.";
-            return Err(forms.to_owned());
-        }
+    }
+}
+
+pub struct Park;
+
+impl BuiltIn for Park {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "park",
+        description: "Sleep for a time, or poll a URL or command, then go on.",
+        aliases: &[],
+        original_names: &[],
+        subject: "@park",
+        access: Access::Changes,
+        waits: true,
+        for_subagents: false,
     };
-    Ok(PreparedCall { checkpointed: false, ..call })
+
+    fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
+        let action = Self::INFO.action_for(arguments.cmd.word());
+        let call = match arguments.cmd {
+            Subcommand::Delay => {
+                let length = time::argument("duration", &arguments.duration, None)?;
+                sleep(format!("Parking for: {}", text::spoken(length)), action, length)
+            }
+            Subcommand::Until => {
+                let when = required("when", &arguments.when)?;
+                sleep(format!("Parking until: {when}"), action, time::until(when)?)
+            }
+            Subcommand::ForUrl => {
+                let url = required("url", &arguments.url)?;
+                let headers = arguments.headers.clone().unwrap_or_default();
+                let probe = Probe::url(url, arguments.method.as_deref(), headers, session)?;
+                let title = format!("Polling URL: {}", text::one_line(url, 200));
+                poll(title, action, probe, &arguments, session)?
+            }
+            Subcommand::ForCmd => {
+                let line = required("command", &arguments.command)?;
+                let title = format!("Polling cmd: {}", text::one_line(line, 60));
+                poll(title, action, Probe::shell(line, session)?, &arguments, session)?
+            }
+        };
+        Ok(PreparedCall { checkpointed: false, ..call })
+    }
 }
 
 fn sleep(title: String, action: Action, length: Duration) -> PreparedCall {

@@ -1,10 +1,11 @@
 //! `scheduler`: waits with a heartbeat, and shell commands for later.
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
@@ -17,7 +18,7 @@ use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::text;
 use crate::tools::arguments::required;
-use crate::tools::{Tool, parameters, shell};
+use crate::tools::{Access, BuiltIn, ToolInfo, shell};
 use crate::turn::{Output, Permit, PreparedCall, Work};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(5);
@@ -26,57 +27,88 @@ const SHORTEST_EVERY: Duration = Duration::from_secs(1);
 const SHORTEST_BEAT: Duration = Duration::from_millis(50);
 const COMMAND_LIMIT: Duration = Duration::from_secs(5 * 60);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Arguments {
-    cmd: String,
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    cmd: Subcommand,
+    #[schemars(skip)]
     name: Option<String>,
+    #[schemars(description = "wait: URL==200, file:PATH or shell: CMD")]
     until: Option<String>,
+    #[serde(default)]
+    #[schemars(with = "String")]
     every: Value,
+    #[serde(default)]
+    #[schemars(with = "String")]
     timeout: Value,
     #[serde(rename = "async")]
+    #[schemars(skip)]
     in_background: Option<bool>,
+    #[schemars(description = "schedule: +5m, at 14:00 or @every 1m")]
     when: Option<String>,
     #[serde(rename = "do")]
+    #[schemars(description = "shell: CMD")]
     action: Option<String>,
     id: Option<String>,
 }
 
-pub fn tool() -> Tool {
-    static TOOL: LazyLock<Tool> = LazyLock::new(|| {
-        let fields = [
-            ("cmd", "wait|schedule|list|query|cancel", ""),
-            ("until?", "string", "wait: URL==200, file:PATH or shell: CMD"),
-            ("every?", "string", ""),
-            ("timeout?", "string", ""),
-            ("when?", "string", "schedule: +5m, at 14:00 or @every 1m"),
-            ("do?", "string", "shell: CMD"),
-            ("id?", "string", ""),
-        ];
-        let about =
-            "Wait for a condition, or run a command later; its result comes in a later turn.";
-        Tool::new("scheduler", about, parameters(&fields), prepare)
-    });
-    TOOL.clone()
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Subcommand {
+    Wait,
+    Schedule,
+    List,
+    Query,
+    Cancel,
 }
 
-fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
-    let action = Action::new(format!("@scheduler {}", arguments.cmd));
-    let call = match arguments.cmd.as_str() {
-        "wait" => wait(&arguments, action, session)?,
-        "schedule" => schedule(&arguments, action, session)?,
-        "list" => on_jobs("Listing jobs".to_owned(), action.automatic(), |jobs| Ok(jobs.list())),
-        "query" => {
-            let id = text::one_line(required("id", &arguments.id)?, 40);
-            on_jobs(format!("Checking {id}"), action.automatic(), move |jobs| jobs.query(&id))
+impl Subcommand {
+    /// The word by which permission rules name it.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Wait => "wait",
+            Self::Schedule => "schedule",
+            Self::List => "list",
+            Self::Query => "query",
+            Self::Cancel => "cancel",
         }
-        "cancel" => {
-            let id = text::one_line(required("id", &arguments.id)?, 40);
-            on_jobs(format!("Cancelling {id}"), action, move |jobs| jobs.cancel(&id))
-        }
-        _ => return Err("`cmd` is wait, schedule, list, query or cancel.".to_owned()),
+    }
+}
+
+pub struct Scheduler;
+
+impl BuiltIn for Scheduler {
+    type Args = Arguments;
+
+    const INFO: ToolInfo = ToolInfo {
+        name: "scheduler",
+        description: "Wait for a condition, or run a command later; its result comes in a later turn.",
+        aliases: &[],
+        original_names: &[],
+        subject: "@scheduler",
+        access: Access::Changes,
+        waits: false,
+        for_subagents: false,
     };
-    Ok(PreparedCall { checkpointed: false, ..call })
+
+    fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
+        let action = Self::INFO.action_for(arguments.cmd.word());
+        let call = match arguments.cmd {
+            Subcommand::Wait => wait(&arguments, action, session)?,
+            Subcommand::Schedule => schedule(&arguments, action, session)?,
+            Subcommand::List => {
+                on_jobs("Listing jobs".to_owned(), action.automatic(), |jobs| Ok(jobs.list()))
+            }
+            Subcommand::Query => {
+                let id = text::one_line(required("id", &arguments.id)?, 40);
+                on_jobs(format!("Checking {id}"), action.automatic(), move |jobs| jobs.query(&id))
+            }
+            Subcommand::Cancel => {
+                let id = text::one_line(required("id", &arguments.id)?, 40);
+                on_jobs(format!("Cancelling {id}"), action, move |jobs| jobs.cancel(&id))
+            }
+        };
+        Ok(PreparedCall { checkpointed: false, ..call })
+    }
 }
 
 impl Arguments {

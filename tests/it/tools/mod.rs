@@ -88,7 +88,7 @@ fn a_bad_call_says_what_to_do() {
         ("run_command", json!({"cmd": "true", "dir": "gone"}), "does not exist"),
         ("run_command", json!({"cmd": "ls".to_owned() + &" ".repeat(128_000)}), "in a script"),
         ("proc", json!({"cmd": "logs", "id": "p9"}), "no job"),
-        ("git", json!({"cmd": "push"}), "must be status"),
+        ("git", json!({"cmd": "push"}), "must be one of status"),
         ("ask_user", json!({"questions": []}), "1 to 6"),
     ] {
         assert_has(fails(&world, &session, name, arguments), expected);
