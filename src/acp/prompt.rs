@@ -80,7 +80,7 @@ async fn follow(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Error> {
         }
         Route::Unavailable(refusal) => turn.say(&refusal),
         Route::Command(command, arguments) => {
-            let running = command.run(turn, &arguments, attached);
+            let running = command.run(&commands::REGISTRY, turn, &arguments, attached);
             if let Some(output) = turn.cancel.run_until_cancelled(running).await {
                 turn.say(&output);
             }
@@ -100,7 +100,9 @@ async fn work(
         return Ok(Ending::Answered);
     }
     let expanded = match commands::slash_word(&task) {
-        Some((name, arguments)) => templates::expand(turn, name, arguments).await,
+        Some((name, arguments)) => {
+            templates::expand(&commands::REGISTRY, turn, name, arguments).await
+        }
         None => None,
     };
     let (text, overrides, typed) = match expanded {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Outcome, auth, say, session_here};
 use crate::auth::Redactor;
-use crate::commands::templates;
+use crate::commands::{REGISTRY, templates};
 use crate::config::{Config, settings};
 use crate::llm::{self, Choice, Models, Request, SilentListener};
 use crate::net::http;
@@ -138,7 +138,7 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
     });
     let mut problems = [config.problems.clone(), config.logins().problems.clone()].concat();
     problems.extend(of_modules.await.into_iter().chain(plugins));
-    problems.extend(templates::problems(session).await);
+    problems.extend(templates::problems(session, &REGISTRY).await);
     if problems.is_empty() && report.faults == earlier_faults {
         report.check(Ok("no configuration file has a fault".into()));
     }

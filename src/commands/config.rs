@@ -11,17 +11,17 @@ pub const COMMANDS: &[Command] = &[Command {
     name: "config",
     about: "Show the settings and where they come from",
     forms: &[
-        form!("", "An overview", overview),
-        form!("providers", "Providers and their keys", section),
-        form!("agent", "The loop and its tools", section),
-        form!("security", "Dialogs and guards", section),
-        form!("session", "Saving and loading", section),
-        form!("commands", "Templates, and why any was skipped", section),
+        form!("", "Show an overview, with the settings that are not at their default", overview),
+        form!("providers", "Show the providers' settings, and which keys are set", section),
+        form!("agent", "Show the settings of the agent's loop and tools", section),
+        form!("security", "Show the settings of dialogs and guards", section),
+        form!("session", "Show the settings of saving and loading", section),
+        form!("commands", "List the templates, and why any was skipped", section),
         form!("reload", "Read the `.env` files again", reload),
-        form!("ui", "The theme", section),
-        form!("all", "Every section", everything),
+        form!("ui", "Show the settings of the original's terminal", section),
+        form!("all", "Show every section", everything),
         form!("commands reload", "Read the templates again", reload_templates),
-        form!("security rules|reload", "The permission rules, as they are now", policy::rules),
+        form!("security rules|reload", "Show the permission rules as they are now", policy::rules),
         form!(
             "security allow <pattern...>",
             "Save an allow rule; a broad one needs `--yes`",
@@ -30,7 +30,7 @@ pub const COMMANDS: &[Command] = &[Command {
         form!("security deny <pattern...>", "Save a deny rule; needs `--yes`", policy::edit_rule),
         form!("security forget <pattern...>", "Remove a rule; needs `--yes`", policy::edit_rule),
         form!("ui theme [name]", "Show or set the theme", theme),
-        form!("<section> [more...]", "Any other section of the overview", other),
+        form!("<section> [more...]", "Show any other section that the overview names", any_section),
     ],
 }];
 
@@ -45,8 +45,9 @@ fn sections() -> Vec<&'static str> {
 }
 
 async fn overview(turn: &Turn, _: &Args) -> Answer {
-    let (config, workspace, mode) =
-        (turn.session.config(), turn.session.workspace(), turn.session.mode.get());
+    let config = turn.session.config();
+    let workspace = turn.session.workspace();
+    let mode = turn.session.mode.get();
     let model = turn
         .model()
         .await
@@ -57,7 +58,9 @@ async fn overview(turn: &Turn, _: &Args) -> Answer {
         workspace.cwd.display(),
         config.dir().display()
     );
-    config.problems.iter().for_each(|problem| overview += &format!("- ⚠️ {problem}\n"));
+    for problem in &config.problems {
+        overview += &format!("- ⚠️ {problem}\n");
+    }
     let set = settings::ALL.iter().filter(|setting| config.var(setting.name).is_some());
     let rows: Vec<_> =
         set.map(|setting| row(&config, setting.name, setting.default, setting.about)).collect();
@@ -71,24 +74,24 @@ async fn overview(turn: &Turn, _: &Args) -> Answer {
 }
 
 async fn section(turn: &Turn, args: &Args) -> Answer {
-    Ok(show(turn, args.word).await)
+    Ok(show(turn, args, args.word).await)
 }
 
-async fn reload_templates(turn: &Turn, _: &Args) -> Answer {
-    Ok(templates::report(&turn.session).await)
+async fn reload_templates(turn: &Turn, args: &Args) -> Answer {
+    Ok(templates::report(&turn.session, args.registry).await)
 }
 
-async fn everything(turn: &Turn, _: &Args) -> Answer {
-    Ok(futures::future::join_all(sections().into_iter().map(|name| show(turn, name)))
+async fn everything(turn: &Turn, args: &Args) -> Answer {
+    Ok(futures::future::join_all(sections().into_iter().map(|name| show(turn, args, name)))
         .await
         .join("\n\n"))
 }
 
-async fn other(turn: &Turn, args: &Args) -> Answer {
+async fn any_section(turn: &Turn, args: &Args) -> Answer {
     let name = args["section"].to_lowercase();
     if sections().contains(&name.as_str()) {
         match args["more"].split(' ').next() {
-            Some("") => Ok(show(turn, &name).await),
+            Some("") => Ok(show(turn, args, &name).await),
             Some("catalog") if name == "agent" => {
                 Ok("The tool catalog setting is not used here.".to_owned())
             }
@@ -104,7 +107,7 @@ async fn other(turn: &Turn, args: &Args) -> Answer {
     }
 }
 
-async fn show(turn: &Turn, section: &str) -> String {
+async fn show(turn: &Turn, args: &Args, section: &str) -> String {
     let config = turn.session.config();
     let own = settings::ALL.iter().filter(|setting| setting.section == section);
     let mut rows: Vec<_> =
@@ -117,7 +120,7 @@ async fn show(turn: &Turn, section: &str) -> String {
     }
     let shown = format!("**{section}**\n\n{}", table(rows));
     if section == "commands" {
-        format!("{shown}\n\n{}", templates::report(&turn.session).await)
+        format!("{shown}\n\n{}", templates::report(&turn.session, args.registry).await)
     } else {
         shown
     }
@@ -146,7 +149,8 @@ async fn reload(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn theme(turn: &Turn, args: &Args) -> Answer {
-    let (name, config) = (args["name"].to_lowercase(), turn.session.config());
+    let name = args["name"].to_lowercase();
+    let config = turn.session.config();
     let choices = THEMES.replace(' ', ", ");
     if name.is_empty() {
         return Ok(format!("The theme is `{}`. Themes: {choices}.", config.get(&settings::THEME)));

@@ -8,8 +8,7 @@ use crate::knowledge::contexts::{self, Context, Delivery, Labels, Scanner};
 use crate::session::Session;
 use crate::{policy, text};
 
-/// Of files, in one answer.
-const MAX_LISTED: usize = 200;
+const MAX_LISTED_FILES: usize = 200;
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "context",
@@ -17,31 +16,31 @@ pub const COMMANDS: &[Command] = &[Command {
     forms: &[
         disk_form!(
             "create|new <name-and-paths...>",
-            "Scan and save. `--mode` full, summary, chunked, smart or knowledge; `--description`, `--tags a,b`, `--force`",
+            "Scan files and save them as a context. `--mode` full, summary, chunked, smart or knowledge; `--description`, `--tags a,b`, `--force`",
             create
         ),
         disk_form!(
             "attach|add <name...>",
-            "Send it with every turn. `--priority N`, `--chunks 1,2`, `--rag [K]`, `--full`",
+            "Send a context with every turn. `--priority N`, `--chunks 1,2`, `--rag [K]`, `--full`",
             attach
         ),
-        disk_form!("detach|remove <name...>", "Stop sending it", detach),
+        disk_form!("detach|remove <name...>", "Stop sending a context", detach),
         disk_form!("list|ls", "List the saved contexts", list),
-        disk_form!("attached", "List those attached to this thread", attached),
+        disk_form!("attached", "List the contexts that are attached to this thread", attached),
         disk_form!(
             "show|info|view|inspect <name...>",
-            "Show its files, or those of `--chunk N`",
+            "Show a context's files, or those of `--chunk N`",
             show
         ),
         disk_form!(
             "update|edit <name-and-paths...>",
-            "Scan it again, or change what `create` set",
+            "Scan a context's files again, or change what `create` set",
             update
         ),
         disk_form!("merge|join <new-name-and-names...>", "Make one context of several", merge),
-        disk_form!("export <name-and-path...>", "Write its JSON to a file", export),
+        disk_form!("export <name-and-path...>", "Write a context's JSON to a file", export),
         disk_form!("import <path...>", "Save an exported context", import),
-        disk_form!("metrics|stats", "Show totals", metrics),
+        disk_form!("metrics|stats", "Show the number and size of the saved contexts", metrics),
         disk_form!(
             "delete|del|rm <name...>",
             "Refused here: use `chatcli context rm NAME`",
@@ -51,7 +50,7 @@ pub const COMMANDS: &[Command] = &[Command {
 }];
 
 #[derive(Parser)]
-struct Making {
+struct ScanOptions {
     name: String,
     paths: Vec<String>,
     #[command(flatten)]
@@ -61,7 +60,7 @@ struct Making {
 }
 
 #[derive(Parser)]
-struct Attaching {
+struct AttachOptions {
     #[arg(required = true)]
     name: Vec<String>,
     #[arg(long, short, default_value_t = 100, allow_negative_numbers = true)]
@@ -75,7 +74,7 @@ struct Attaching {
 }
 
 #[derive(Parser)]
-struct Showing {
+struct ShowOptions {
     #[arg(required = true)]
     name: Vec<String>,
     #[arg(long, short)]
@@ -96,7 +95,7 @@ fn parse<Options: Parser>(typed: &str) -> Result<Options, Failure> {
 }
 
 fn create(session: &Session, args: &Args) -> Answer {
-    let Making { name, paths, labels, force } = parse(&args["name-and-paths"])?;
+    let ScanOptions { name, paths, labels, force } = parse(&args["name-and-paths"])?;
     if paths.is_empty() {
         return Err(Failure::Usage);
     }
@@ -109,14 +108,16 @@ fn create(session: &Session, args: &Args) -> Answer {
 }
 
 fn update(session: &Session, args: &Args) -> Answer {
-    let Making { name, paths, labels, .. } = parse(&args["name-and-paths"])?;
+    let ScanOptions { name, paths, labels, .. } = parse(&args["name-and-paths"])?;
     let saved = contexts::find(session, &name)?;
     let mut context = saved.load()?;
     let relabels = labels.description.is_some() || labels.tags.is_some();
-    let sources = match paths.is_empty() {
-        true if relabels && labels.mode.is_none() => Vec::new(),
-        true => context.sources(),
-        false => paths.iter().map(|path| disk::path(session, path)).collect(),
+    let sources = if !paths.is_empty() {
+        paths.iter().map(|path| disk::path(session, path)).collect()
+    } else if relabels && labels.mode.is_none() {
+        Vec::new()
+    } else {
+        context.sources()
     };
     if sources.is_empty() && !relabels && labels.mode.is_none() {
         return Err(format!("say what to scan: `/context update {name} PATH…`").into());
@@ -128,7 +129,7 @@ fn update(session: &Session, args: &Args) -> Answer {
     Ok(format!("Updated {}.{left_out}", summary(&context)))
 }
 
-/// Returns a paragraph on what was left out, if anything was.
+/// Scans into the context, and returns a paragraph on what was left out, if anything was.
 fn scan(session: &Session, context: &mut Context, sources: &[std::path::PathBuf]) -> Answer {
     let scanner = Scanner { config: &session.config(), readable: &policy::readable(session) };
     let left_out = context.scan(&scanner, sources)?;
@@ -140,19 +141,22 @@ fn scan(session: &Session, context: &mut Context, sources: &[std::path::PathBuf]
 }
 
 fn summary(context: &Context) -> String {
-    let (name, files, bytes) = (&context.name, context.files.len(), context.total_size);
+    let name = &context.name;
+    let files = context.files.len();
+    let bytes = context.total_size;
     let chunks = match context.chunks.len() {
         0 => String::new(),
         count => format!(", {count} chunk(s)"),
     };
-    let (mode, tokens) = (context.mode.word(), bytes / 4);
+    let mode = context.mode.word();
+    let tokens = bytes / 4;
     format!(
         "context `{name}`: {files} file(s), {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}"
     )
 }
 
 fn attach(session: &Session, args: &Args) -> Answer {
-    let Attaching { name, priority, chunks, rag, full } = parse(&args["name"])?;
+    let AttachOptions { name, priority, chunks, rag, full } = parse(&args["name"])?;
     let delivery = match rag {
         Some(most) => Delivery::Passages(most.map(usize::from)),
         None if full => Delivery::Whole,
@@ -178,7 +182,7 @@ fn attached(session: &Session, _: &Args) -> Answer {
         return Ok("No context is attached to this thread.".into());
     }
     let rows = (attached.iter())
-        .map(|it| [it.indexed.context.name.clone(), it.priority.to_string(), it.describe()]);
+        .map(|row| [row.indexed.context.name.clone(), row.priority.to_string(), row.describe()]);
     Ok(text::table(["Context", "Priority", "Every turn gets"], rows))
 }
 
@@ -187,28 +191,36 @@ fn list(session: &Session, _: &Args) -> Answer {
     if saved.is_empty() {
         return Ok("There are no saved contexts. `/context create NAME PATH…` makes one.".into());
     }
-    let rows = saved.iter().map(|it| {
-        let (files, bytes) = (it.file_count.to_string(), it.total_size.to_string());
-        [it.name.clone(), it.mode.clone(), files, bytes, it.tags.join(", "), it.description.clone()]
+    let rows = saved.iter().map(|row| {
+        let files = row.file_count.to_string();
+        let bytes = row.total_size.to_string();
+        [
+            row.name.clone(),
+            row.mode.clone(),
+            files,
+            bytes,
+            row.tags.join(", "),
+            row.description.clone(),
+        ]
     });
     Ok(text::table(["Context", "Mode", "Files", "Bytes", "Tags", "Description"], rows))
 }
 
 fn show(session: &Session, args: &Args) -> Answer {
-    let Showing { name, chunk } = parse(&args["name"])?;
+    let ShowOptions { name, chunk } = parse(&args["name"])?;
     let context = contexts::find(session, &name.join(" "))?.load()?;
     let files = match chunk {
         Some(number) => &context.chunk(number)?.files,
         None => &context.files,
     };
-    let rows = (files.iter().take(MAX_LISTED))
+    let rows = (files.iter().take(MAX_LISTED_FILES))
         .map(|file| [file.path.clone(), file.language.clone(), file.size.to_string()]);
     let paragraphs = [
         format!("Saved on {}, {}.", context.updated_at.date(), summary(&context)),
         context.description.clone(),
         context.tags.iter().map(|tag| format!("`{tag}` ")).collect(),
         text::table(["File", "Type", "Bytes"], rows),
-        match files.len().saturating_sub(MAX_LISTED) {
+        match files.len().saturating_sub(MAX_LISTED_FILES) {
             0 => String::new(),
             more => format!("…and {more} more."),
         },
@@ -228,7 +240,8 @@ fn merge(session: &Session, args: &Args) -> Answer {
 fn export(session: &Session, args: &Args) -> Answer {
     let words = disk::words(&args["name-and-path"]);
     let [name, path] = words.as_slice() else { return Err(Failure::Usage) };
-    let (saved, path) = (contexts::find(session, name)?, disk::path(session, path));
+    let saved = contexts::find(session, name)?;
+    let path = disk::path(session, path);
     contexts::export(&saved, &path)?;
     Ok(format!("Exported `{}` to `{}`.", saved.name, path.display()))
 }
@@ -240,9 +253,10 @@ fn import(session: &Session, args: &Args) -> Answer {
 }
 
 fn metrics(session: &Session, _: &Args) -> Answer {
-    let (saved, attached) = (contexts::list(session), contexts::attached(session).len());
-    let files = saved.iter().map(|it| it.file_count).fold(0, usize::saturating_add);
-    let bytes = saved.iter().map(|it| it.total_size).fold(0, u64::saturating_add);
+    let saved = contexts::list(session);
+    let attached = contexts::attached(session).len();
+    let files = saved.iter().map(|row| row.file_count).fold(0, usize::saturating_add);
+    let bytes = saved.iter().map(|row| row.total_size).fold(0, u64::saturating_add);
     let count = saved.len();
     Ok(format!(
         "{count} saved context(s) with {files} file(s) and {bytes} bytes; {attached} attached here."

@@ -10,7 +10,7 @@ use crate::session::Session;
 use crate::sys;
 use crate::turn::Turn;
 
-/// Like `form!`, for a `fn(&Session, &Args) -> Answer` that blocks.
+/// Makes a form as `form!` does, for a `fn(&Session, &Args) -> Answer` that blocks.
 macro_rules! disk_form {
     ($syntax:expr, $about:expr, $run:expr) => {
         $crate::commands::form!($syntax, $about, |turn, args| {
@@ -21,21 +21,24 @@ macro_rules! disk_form {
 pub(super) use disk_form;
 
 pub async fn run(turn: &Turn, args: &Args, work: fn(&Session, &Args) -> Answer) -> Answer {
-    let (session, args) = (turn.session.clone(), args.clone());
+    let session = turn.session.clone();
+    let args = args.clone();
     sys::blocking(move || work(&session, &args)).await
 }
 
-/// For work that all sessions can want at once. It queues, or each would take a thread.
+/// Runs disk work that all sessions may want at the same moment, as after a file has changed. It
+/// queues for a few threads, since each session would otherwise take one.
 pub async fn in_background<T: Send + 'static>(
     session: &Arc<Session>,
     work: impl FnOnce(&Session) -> T + Send + 'static,
 ) -> T {
     static THREADS: Semaphore = Semaphore::const_new(4);
-    let (_thread, session) = (THREADS.acquire().await, session.clone());
+    let _thread = THREADS.acquire().await;
+    let session = session.clone();
     sys::blocking(move || work(&session)).await
 }
 
-/// Split as a shell would, or at spaces if a quote is left open. A `#` starts no comment.
+/// Splits as a shell would, or at spaces if a quote is left open. A `#` starts no comment.
 pub fn words(typed: &str) -> Vec<String> {
     match shlex::split(&typed.replace('#', "\0")) {
         Some(words) => words.iter().map(|word| word.replace('\0', "#")).collect(),
@@ -43,7 +46,18 @@ pub fn words(typed: &str) -> Vec<String> {
     }
 }
 
-/// Where a path that the user typed really leads. Blocks.
+/// Where a path that the user typed really leads. This blocks.
 pub fn path(session: &Session, typed: &str) -> PathBuf {
     session.workspace().resolve(session.config().expand_home(typed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_split_as_a_shell_would_but_nothing_is_lost() {
+        assert_eq!(words(r#"notes "my dir" #1"#), ["notes", "my dir", "#1"]);
+        assert_eq!(words("it's open"), ["it's", "open"]);
+    }
 }

@@ -1,6 +1,7 @@
 //! `/help` and `/version`.
 
-use super::{Answer, Args, Command, Failure, all, form, listed};
+use super::listing::listed;
+use super::{Answer, Args, Command, Failure, form};
 use crate::text;
 use crate::turn::Turn;
 
@@ -8,21 +9,21 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "help",
         about: "List the commands, or explain one",
-        forms: &[form!("[command]", "Every command, or the forms of one", help)],
+        forms: &[form!("[command]", "List every command, or the ways to call one", help)],
     },
     Command {
         name: "version",
         about: "Show the version",
-        forms: &[form!("", "The version and platform", version)],
+        forms: &[form!("", "Show the version and the platform", version)],
     },
 ];
 
 async fn help(turn: &Turn, args: &Args) -> Answer {
     let wanted = args["command"].trim_start_matches('/');
-    if let Some(command) = all().find(|command| command.name == wanted) {
+    if let Some(command) = args.registry.find(wanted) {
         return Ok(command.usage());
     }
-    let mut commands = listed(&turn.session).await;
+    let mut commands = listed(&turn.session, args.registry).await;
     commands.retain(|command| wanted.is_empty() || command.name == wanted);
     if commands.is_empty() {
         return Err(Failure::Usage);

@@ -33,7 +33,7 @@ pub const COMMANDS: &[Command] = &[
             disk_form!("longterm|long-term|lt", "Show the facts by category", longterm),
             disk_form!("timeline [words-or-period...]", "Show past episodes", timeline),
             form!("compact", "Have the model merge facts, and delete old notes", compact),
-            disk_form!("stats", "Show totals", stats),
+            disk_form!("stats", "Count the facts, episodes, topics and projects", stats),
             disk_form!("topics", "Show recurring topics", topics),
             disk_form!("projects", "Show known projects", projects),
             disk_form!("list", "List the memory files", list),
@@ -91,7 +91,7 @@ fn reflect(session: &Session, args: &Args) -> Answer {
     store(session, fact)
 }
 
-/// The original's subcommands for its queue of lessons, which are no lessons themselves.
+/// Whether this is one of the original's subcommands for its queue of lessons, and so no lesson.
 fn is_about_queue(typed: &str) -> bool {
     match typed.split_once(' ') {
         None => matches!(typed, "failed" | "drain" | "retry" | "purge"),
@@ -101,26 +101,27 @@ fn is_about_queue(typed: &str) -> bool {
 }
 
 fn facts(session: &Session, args: &Args) -> Answer {
-    let none = match &args["category"] {
+    let if_empty = match &args["category"] {
         "" => NO_FACTS.to_owned(),
         other => format!("No facts in `{other}`. The categories are {}.", CATEGORIES.join(", ")),
     };
-    facts_of(session, &args["category"], &none)
+    facts_of(session, &args["category"], &if_empty)
 }
 
-fn facts_of(session: &Session, category: &str, none: &str) -> Answer {
+fn facts_of(session: &Session, category: &str, if_empty: &str) -> Answer {
     let known = memory::known(session)?;
     let rows = (known.facts.iter())
         .filter(|fact| category.is_empty() || fact.category.eq_ignore_ascii_case(category))
         .map(|fact| {
-            let (score, uses) = (format!("{:.2}", fact.score), fact.access_count.to_string());
+            let score = format!("{:.2}", fact.score);
+            let uses = fact.access_count.to_string();
             [fact.content.clone(), fact.category.clone(), score, uses]
         });
-    Ok(table_or(none, ["Fact", "Category", "Score", "Uses"], rows.collect()))
+    Ok(table_or(if_empty, ["Fact", "Category", "Score", "Uses"], rows.collect()))
 }
 
-fn table_or<const N: usize>(none: &str, header: [&str; N], rows: Vec<[String; N]>) -> String {
-    if rows.is_empty() { none.to_owned() } else { text::table(header, rows) }
+fn table_or<const N: usize>(if_empty: &str, header: [&str; N], rows: Vec<[String; N]>) -> String {
+    if rows.is_empty() { if_empty.to_owned() } else { text::table(header, rows) }
 }
 
 fn longterm(session: &Session, _: &Args) -> Answer {
@@ -163,11 +164,14 @@ fn projects(session: &Session, _: &Args) -> Answer {
 }
 
 fn stats(session: &Session, _: &Args) -> Answer {
-    let (config, known) = (session.config(), memory::known(session)?);
+    let config = session.config();
+    let known = memory::known(session)?;
     let mut rows = vec![["Facts".to_owned(), known.facts.len().to_string()]];
     for category in CATEGORIES {
         let count = known.facts.iter().filter(|fact| fact.category == category).count();
-        rows.extend((count > 0).then(|| [format!("Facts: {category}"), count.to_string()]));
+        if count > 0 {
+            rows.push([format!("Facts: {category}"), count.to_string()]);
+        }
     }
     for list in ["Episodes", "Topics", "Projects"] {
         let records = journal::records(&config, &format!("{}.json", list.to_lowercase()), []);
@@ -188,8 +192,8 @@ fn list(session: &Session, _: &Args) -> Answer {
 
 fn day(session: &Session, args: &Args) -> Answer {
     let date = journal::date(&args["date"]).ok_or(Failure::Usage)?;
-    let none = || format!("No notes for {date}. `/memory facts` lists what is remembered.");
-    Ok(journal::note(&session.config(), date)?.unwrap_or_else(none))
+    let if_empty = || format!("No notes for {date}. `/memory facts` lists what is remembered.");
+    Ok(journal::note(&session.config(), date)?.unwrap_or_else(if_empty))
 }
 
 fn week(session: &Session, _: &Args) -> Answer {
@@ -203,12 +207,14 @@ fn week(session: &Session, _: &Args) -> Answer {
 }
 
 fn load(session: &Session, args: &Args) -> Answer {
-    let (config, date) = (session.config(), journal::date(&args["date"]).ok_or(Failure::Usage)?);
+    let config = session.config();
+    let date = journal::date(&args["date"]).ok_or(Failure::Usage)?;
     let note = journal::note(&config, date)?.ok_or(format!("there are no notes for {date}"))?;
     let facts = memory::markdown(&config, &memory::known(session)?.facts);
     let opening = format!("[MEMORY CONTEXT of {date}]");
     let loaded = format!("{opening}\n\n{}\n\n{facts}", text::ends(&note, 32 << 10));
-    let (loaded, conversation) = (session.redact(&loaded), &session.conversation);
+    let loaded = session.redact(&loaded);
+    let conversation = &session.conversation;
     if conversation.history().messages().any(|message| message.text.starts_with(&opening)) {
         return Ok(format!("The notes of {date} are already in this conversation."));
     }

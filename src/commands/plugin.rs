@@ -31,19 +31,18 @@ async fn list(turn: &Turn, args: &Args) -> Answer {
             format!("Not loaded: {cause}."),
         ],
     });
-    let table = match found.is_empty() {
-        true => format!(
-            "No plugins. To add one, copy it and its `.sig` file into `{}`.",
-            plugins::dir(&process.config).display()
-        ),
-        false => text::table(["Plugin", "Version", "Description"], rows),
+    let table = if found.is_empty() {
+        let dir = plugins::dir(&process.config);
+        format!("No plugins. To add one, copy it and its `.sig` file into `{}`.", dir.display())
+    } else {
+        text::table(["Plugin", "Version", "Description"], rows)
     };
     let built_in: Vec<_> =
         tools::standard().iter().map(|tool| format!("`{}`", tool.spec.name)).collect();
     Ok(format!("{table}\n\nBuilt in: {}.", built_in.join(", ")))
 }
 
-/// By its own name, with or without the `@`, or by its file's.
+/// Finds a plugin by its own name, with or without the `@`, or by its file's.
 fn find<'a>(found: &'a [Found], name: &str) -> Result<&'a Found, Failure> {
     let is_called = |found: &&Found| {
         let own = |plugin: &plugins::Plugin| {

@@ -9,10 +9,10 @@ macro_rules! switch_forms {
     ($run:expr) => {
         &[
             form!("", "Show whether it is on", $run),
-            form!("on", "For every answer of this thread", $run),
-            form!("off", "For none", $run),
-            form!("once|next", "For the next answer", $run),
-            form!("auto|clear", "As the configuration says", $run),
+            form!("on", "Turn it on for every answer of this thread", $run),
+            form!("off", "Turn it off for this thread", $run),
+            form!("once|next", "Turn it on for the next answer only", $run),
+            form!("auto|clear", "Leave it to the configuration", $run),
         ]
     };
 }
@@ -31,7 +31,7 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "moa",
         about: "Ask several models at once and merge their answers",
-        forms: &[form!("<prompt...>", "Ask them, with the conversation so far", ask)],
+        forms: &[form!("<prompt...>", "Ask the models, with the conversation so far", ask)],
     },
 ];
 

@@ -4,19 +4,50 @@ use std::ops::Index;
 
 use futures::future::BoxFuture;
 
+use super::reserved;
+use crate::session::Mode;
 use crate::text;
 use crate::turn::Turn;
 
-/// In bytes. A cause often quotes what was typed.
-const MAX_CAUSE: usize = 4000;
+/// A failure's cause often quotes what was typed, which can be any length.
+const MAX_CAUSE_BYTES: usize = 4000;
+
+/// The built-in commands, in groups. Commands that need to know of the others, such as `/help`, get
+/// it with their arguments.
+pub struct Registry(pub(super) &'static [&'static [Command]]);
+
+impl Registry {
+    pub fn commands(&self) -> impl Iterator<Item = &'static Command> + use<> {
+        self.0.iter().copied().flatten()
+    }
+
+    pub fn find(&self, name: &str) -> Option<&'static Command> {
+        self.commands().find(|command| command.name == name)
+    }
+
+    /// Whether a template or skill may not take this name.
+    pub fn is_reserved(&self, name: &str) -> bool {
+        self.find(name).is_some() || Mode::of_command(name).is_some() || reserved::contains(name)
+    }
+}
+
+/// A command as an editor lists it.
+#[derive(Clone, PartialEq)]
+pub struct Listed {
+    pub name: String,
+    pub about: String,
+    /// What the editor shows after the name while the user types.
+    pub hint: Option<String>,
+}
 
 pub struct Command {
     pub name: &'static str,
     pub about: &'static str,
-    /// The first that matches runs.
+    /// The first form that matches what was typed is run.
     pub forms: &'static [Form],
 }
 
+/// One way to call a command.
 pub struct Form {
     /// Words to type, as in `delete|rm <name>`. After a `|` come other spellings. `<x>` takes a
     /// word, `[x]` an optional one; `<x...>` and `[x...]` take the rest of the text as typed.
@@ -25,7 +56,8 @@ pub struct Form {
     pub run: for<'a> fn(&'a Turn, &'a Args) -> BoxFuture<'a, Answer>,
 }
 
-/// `form!("save <name>", "Save it", save)`, for `async fn save(&Turn, &Args) -> Answer`.
+/// Makes a [`Form`], as in `form!("save <name>", "Save it", save)`, where `save` is an
+/// `async fn(&Turn, &Args) -> Answer`.
 macro_rules! form {
     ($syntax:expr, $about:expr, $run:expr) => {
         $crate::commands::Form {
@@ -37,13 +69,13 @@ macro_rules! form {
 }
 pub(crate) use form;
 
-/// Markdown for the user.
+/// A command answers in markdown.
 pub type Answer = Result<String, Failure>;
 
 pub enum Failure {
-    /// Wrong arguments: the user gets the command's usage.
+    /// The arguments were wrong, so the user gets the command's usage.
     Usage,
-    /// The cause and the fix.
+    /// It holds the cause and the fix.
     Failed(String),
 }
 
@@ -54,8 +86,9 @@ impl<Cause: std::fmt::Display> From<Cause> for Failure {
 }
 
 /// What was typed. `args["name"]` is that placeholder's value, empty if it was left out.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Args {
+    pub registry: &'static Registry,
     /// The first spelling of the form's last fixed word, so that forms can share a function.
     pub word: &'static str,
     /// The files that came with the command, as text for a model.
@@ -72,13 +105,14 @@ impl Index<&str> for Args {
 }
 
 impl Form {
-    fn parse(&self, mut typed: &str) -> Option<Args> {
-        let mut args = Args::default();
+    /// Reads what was typed after the command's name, if it has this form.
+    fn parse(&self, registry: &'static Registry, mut typed: &str) -> Option<Args> {
+        let mut args = Args { registry, word: "", attached: String::new(), values: Vec::new() };
         for part in self.syntax.split_whitespace() {
             let name = part.trim_matches(['<', '>', '[', ']', '.']);
-            let word;
-            (word, typed) =
+            let (word, rest) =
                 if part.contains("...") { (typed.trim(), "") } else { first_word(typed) };
+            typed = rest;
             match part.chars().next() {
                 Some('<') if word.is_empty() => return None,
                 Some('<' | '[') => args.values.push((name, word.to_owned())),
@@ -99,16 +133,23 @@ impl Form {
 }
 
 impl Command {
-    pub async fn run(&self, turn: &Turn, typed: &str, attached: String) -> String {
-        let answer = match self.forms.iter().find_map(|form| Some((form, form.parse(typed)?))) {
-            Some((form, args)) => (form.run)(turn, &Args { attached, ..args }).await,
-            None => Err(Failure::Usage),
-        };
+    pub async fn run(
+        &self,
+        registry: &'static Registry,
+        turn: &Turn,
+        typed: &str,
+        attached: String,
+    ) -> String {
+        let answer =
+            match self.forms.iter().find_map(|form| Some((form, form.parse(registry, typed)?))) {
+                Some((form, args)) => (form.run)(turn, &Args { attached, ..args }).await,
+                None => Err(Failure::Usage),
+            };
         match answer {
             Ok(markdown) => markdown,
             Err(Failure::Usage) => self.usage(),
             Err(Failure::Failed(cause)) => {
-                format!("Command failed: {}", text::ends(&cause, MAX_CAUSE))
+                format!("Command failed: {}", text::ends(&cause, MAX_CAUSE_BYTES))
             }
         }
     }
@@ -121,23 +162,23 @@ impl Command {
         format!("**/{}**: {}\n\n{}", self.name, self.about, text::table(["Usage", "Effect"], rows))
     }
 
-    /// The subcommands, or the argument of a command that has none.
+    /// Lists the subcommands for the input box, or the argument of a command that has none.
     pub fn hint(&self) -> Option<String> {
-        const MOST: usize = 8;
+        const MAX_WORDS: usize = 8;
         let mut words = Vec::new();
         for word in self.forms.iter().filter_map(|form| form.words().next()) {
             if !words.contains(&word) {
                 words.push(word);
             }
         }
-        if words.len() > MOST {
-            words.splice(MOST.., ["…"]);
+        if words.len() > MAX_WORDS {
+            words.splice(MAX_WORDS.., ["…"]);
         }
         (!words.is_empty()).then(|| words.join(" | "))
     }
 }
 
-/// The first word, and the text after it.
+/// Splits off the first word from the text after it.
 pub fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim_start();
     text.split_once(char::is_whitespace).unwrap_or((text, ""))
@@ -145,4 +186,32 @@ pub fn first_word(text: &str) -> (&str, &str) {
 
 fn first_spelling(part: &'static str) -> &'static str {
     part.split('|').next().unwrap_or(part)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(syntax: &'static str, typed: &str) -> Option<Args> {
+        let form = Form { syntax, about: "", run: |_, _| Box::pin(async { Err(Failure::Usage) }) };
+        form.parse(&Registry(&[]), typed)
+    }
+
+    #[test]
+    fn any_spelling_gives_the_first() {
+        let args = parse("delete|rm <name>", " RM  notes ").unwrap();
+        assert_eq!((args.word, &args["name"]), ("delete", "notes"));
+    }
+
+    #[test]
+    fn a_missing_or_extra_word_does_not_match() {
+        assert!(parse("save <name>", "save").is_none());
+        assert!(parse("save <name>", "save two words").is_none());
+        assert_eq!(&parse("save [name]", "save").unwrap()["name"], "");
+    }
+
+    #[test]
+    fn the_rest_is_taken_as_typed() {
+        assert_eq!(&parse("note <text...>", "note a  b\nc").unwrap()["text"], "a  b\nc");
+    }
 }

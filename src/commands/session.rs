@@ -1,16 +1,14 @@
 //! The commands that save, load and compact a conversation.
 
-use serde_json::json;
-
 use super::{Answer, Args, Command, form};
 use crate::engine::compaction;
-use crate::llm::{Message, Role};
 use crate::session::store::{self, Error};
 use crate::session::{Found, named};
+use crate::text::counted;
 use crate::turn::Turn;
 use crate::{sys, text};
 
-const MOST_FOUND: usize = 20;
+const MAX_SEARCH_RESULTS: usize = 20;
 
 pub const COMMANDS: &[Command] = &[
     Command {
@@ -37,31 +35,29 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "compact",
         about: "Summarise older messages to free the context window",
-        forms: &[form!("[instruction...]", "The instruction says what to keep", compact)],
-    },
-    Command {
-        name: "export",
-        about: "Write this conversation as JSON lines",
-        forms: &[form!("[path...]", "By default into `~/.chatcli/exports`", export)],
+        forms: &[form!(
+            "[instruction...]",
+            "Summarise now; an instruction says what to keep",
+            compact
+        )],
     },
 ];
 
-fn size(turn: &Turn) -> String {
+fn message_count(turn: &Turn) -> String {
     counted(turn.conversation.history().len(), "message", "messages")
 }
 
-fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
-fn put_aside(name: Option<String>) -> String {
+fn previous_kept_as(name: Option<String>) -> String {
     name.map(|name| format!(" The previous conversation is kept as `{name}`.")).unwrap_or_default()
 }
 
 async fn save(turn: &Turn, args: &Args) -> Answer {
     let name = &args["name"];
-    let aside = put_aside(named::save(&turn.session, name).await?);
-    Ok(format!("Saved {} as `{name}`. Each turn is now written there too.{aside}", size(turn)))
+    let aside = previous_kept_as(named::save(&turn.session, name).await?);
+    Ok(format!(
+        "Saved {} as `{name}`. Each turn is now written there too.{aside}",
+        message_count(turn)
+    ))
 }
 
 async fn load(turn: &Turn, args: &Args) -> Answer {
@@ -69,8 +65,8 @@ async fn load(turn: &Turn, args: &Args) -> Answer {
     match named::load(&turn.session, name).await {
         Ok(aside) => Ok(format!(
             "Loaded `{name}` ({}). Each turn is now written there too.{}",
-            size(turn),
-            put_aside(aside)
+            message_count(turn),
+            previous_kept_as(aside)
         )),
         Err(Error::Missing(_)) if args.word == "attach" => {
             named::reserve(&turn.session, name).await?;
@@ -96,7 +92,7 @@ async fn detach(turn: &Turn, _: &Args) -> Answer {
 async fn status(turn: &Turn, _: &Args) -> Answer {
     store::adopt(&turn.session).await;
     let name = turn.session.binding().map_or("none".into(), |name| format!("`{name}`"));
-    Ok(format!("- Bound session: {name}\n- History: {}", size(turn)))
+    Ok(format!("- Bound session: {name}\n- History: {}", message_count(turn)))
 }
 
 async fn list(turn: &Turn, _: &Args) -> Answer {
@@ -117,16 +113,19 @@ async fn list(turn: &Turn, _: &Args) -> Answer {
 }
 
 async fn search(turn: &Turn, args: &Args) -> Answer {
-    let (config, words) = (turn.session.config(), args["words"].to_owned());
+    let config = turn.session.config();
+    let words = args["words"].to_owned();
     let found = sys::blocking(move || crate::session::search(&config, &words)).await;
     if found.is_empty() {
         return Ok("No saved session matches.".into());
     }
-    let shown = found.iter().take(MOST_FOUND).map(|Found { name, matches, snippets }| {
+    let shown = found.iter().take(MAX_SEARCH_RESULTS).map(|Found { name, matches, snippets }| {
         let snippets: String = snippets.iter().map(|snippet| format!("\n- {snippet}")).collect();
         format!("`{name}`: {}{snippets}", counted(*matches, "match", "matches"))
     });
-    let more = found.get(MOST_FOUND).map(|_| format!("…and {} more.", found.len() - MOST_FOUND));
+    let more = found
+        .get(MAX_SEARCH_RESULTS)
+        .map(|_| format!("…and {} more.", found.len() - MAX_SEARCH_RESULTS));
     Ok(shown.chain(more).collect::<Vec<_>>().join("\n\n"))
 }
 
@@ -136,68 +135,34 @@ async fn delete(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn new(turn: &Turn, _: &Args) -> Answer {
-    Ok(format!("Started a new conversation.{}", put_aside(named::clear(&turn.session).await?)))
+    Ok(format!(
+        "Started a new conversation.{}",
+        previous_kept_as(named::clear(&turn.session).await?)
+    ))
 }
 
 async fn fork(turn: &Turn, args: &Args) -> Answer {
     named::fork(&turn.session, &args["name"]).await?;
-    Ok(format!("Forked {} to `{}`. This thread continues there.", size(turn), &args["name"]))
+    Ok(format!(
+        "Forked {} to `{}`. This thread continues there.",
+        message_count(turn),
+        &args["name"]
+    ))
 }
 
 async fn compact(turn: &Turn, args: &Args) -> Answer {
     store::adopt(&turn.session).await;
     let measure = || {
         let tokens = turn.conversation.history().tokens();
-        format!("{} (about {tokens} tokens)", size(turn))
+        format!("{} (about {tokens} tokens)", message_count(turn))
     };
     let before = measure();
     if !compaction::compact(turn, &args["instruction"]).await? {
-        return Ok(format!("Nothing to compact: the conversation has only {}.", size(turn)));
+        return Ok(format!(
+            "Nothing to compact: the conversation has only {}.",
+            message_count(turn)
+        ));
     }
     store::save(&turn.session).await;
     Ok(format!("Compacted {before} to {}.", measure()))
-}
-
-async fn export(turn: &Turn, args: &Args) -> Answer {
-    let (config, history) = (turn.session.config(), turn.conversation.history());
-    if history.is_empty() {
-        return Err("there is nothing to export yet; send a prompt first".into());
-    }
-    let mut path = match args["path"].trim_matches(['"', '\'']) {
-        "" => config.dir().join("exports/"),
-        typed => turn.session.workspace().cwd.join(config.expand_home(typed)),
-    };
-    sys::blocking(move || {
-        if path.is_dir() || path.to_string_lossy().ends_with('/') {
-            let now = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
-            let counts = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
-            let mut names = counts.map(|count| path.join(format!("trajectory-{now}{count}.jsonl")));
-            path = names.find(|path| !path.exists()).unwrap_or_default();
-        }
-        // A slip of the keyboard must not replace a source file.
-        if path.exists() && path.extension().is_none_or(|suffix| suffix != "jsonl") {
-            return Err(format!("{} exists; name a new or a `.jsonl` file", path.display()).into());
-        }
-        let lines: Vec<_> = history.messages().filter_map(exported).collect();
-        sys::fs::write_private(&path, lines.concat().as_bytes())
-            .map_err(|error| format!("{} could not be written: {error}", path.display()))?;
-        let count = counted(lines.len(), "message", "messages");
-        Ok(format!("Exported {count} to `{}`.", path.display()))
-    })
-    .await
-}
-
-/// One line in the ShareGPT form, unless the message is blank.
-fn exported(message: &Message) -> Option<String> {
-    let mut value = message.text.clone();
-    for call in &message.calls {
-        value += &format!("\n<tool_call name=\"{}\">{}</tool_call>", call.name, call.arguments);
-    }
-    let (from, value) = match (message.role, value.trim()) {
-        (_, "") => return None,
-        (Role::User, value) => ("human", value.to_owned()),
-        (Role::Assistant, value) => ("gpt", value.to_owned()),
-        (Role::Tool, value) => ("tool", format!("<tool_response>\n{value}\n</tool_response>")),
-    };
-    Some(format!("{}\n", json!({"from": from, "value": value})))
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::disk::{self, disk_form};
-use super::{Answer, Args, Command, Failure, Listed, form, is_reserved};
+use super::registry::{Listed, Registry};
+use super::{Answer, Args, Command, Failure, form};
 use crate::knowledge::skills::{self, Skill, install};
 use crate::session::Session;
 use crate::turn::Turn;
@@ -15,8 +16,8 @@ pub const COMMANDS: &[Command] = &[Command {
     forms: &[
         disk_form!("list|ls", "List the skills", list),
         disk_form!("show|info <name>", "Show a skill", show),
-        disk_form!("pin <name>", "Send it with every turn of this thread", pin),
-        disk_form!("unpin <name>", "Send it only when it applies", pin),
+        disk_form!("pin <name>", "Send a skill with every turn of this thread", pin),
+        disk_form!("unpin <name>", "Send a pinned skill only when it applies", pin),
         disk_form!("pinned", "List the pinned skills", pinned),
         disk_form!("search <words...>", "Search the installed skills", search),
         form!(
@@ -24,14 +25,14 @@ pub const COMMANDS: &[Command] = &[Command {
             "Install from a folder or a git URL; a name after it picks one skill of several",
             install
         ),
-        disk_form!("uninstall|remove <name>", "Delete it from `~/.chatcli/skills`", uninstall),
+        disk_form!("uninstall|remove <name>", "Delete a skill from `~/.chatcli/skills`", uninstall),
     ],
 }];
 
-/// The skills that a user can invoke by name. Blocks.
-pub fn listed(session: &Session) -> Vec<Listed> {
+/// The skills that a user can invoke by name. This blocks.
+pub fn listed(session: &Session, registry: &Registry) -> Vec<Listed> {
     let all = skills::all(session);
-    let listed = all.iter().filter(|skill| is_command(skill)).map(|skill| Listed {
+    let listed = all.iter().filter(|skill| is_command(registry, skill)).map(|skill| Listed {
         name: skill.name.clone(),
         about: text::one_line(&skill.description, 200),
         hint: Some(skill.argument_hint.clone().unwrap_or_else(|| "arguments".into())),
@@ -39,14 +40,14 @@ pub fn listed(session: &Session) -> Vec<Listed> {
     listed.collect()
 }
 
-fn is_command(skill: &Skill) -> bool {
-    skill.user_invocable && !is_reserved(&skill.name)
+fn is_command(registry: &Registry, skill: &Skill) -> bool {
+    skill.user_invocable && !registry.is_reserved(&skill.name)
 }
 
-/// How a skill comes to be used.
-fn ways(session: &Session, skill: &Skill) -> String {
+/// Lists the ways in which a skill comes to be used.
+fn ways(session: &Session, registry: &Registry, skill: &Skill) -> String {
     let mut ways = Vec::from_iter(skills::is_pinned(session, skill).then(|| "pinned".to_owned()));
-    ways.extend(is_command(skill).then(|| format!("`/{}`", skill.name)));
+    ways.extend(is_command(registry, skill).then(|| format!("`/{}`", skill.name)));
     if !skill.manual_only {
         ways.extend(skill.triggers.iter().map(|trigger| format!("“{trigger}”")));
         ways.extend(skill.paths().iter().map(|glob| format!("`{glob}`")));
@@ -55,44 +56,51 @@ fn ways(session: &Session, skill: &Skill) -> String {
     ways.join(", ")
 }
 
-fn table(session: &Session, skills: &[Arc<Skill>], none: &str) -> Answer {
+fn table(session: &Session, args: &Args, skills: &[Arc<Skill>], if_empty: &str) -> Answer {
     if skills.is_empty() {
-        return Ok(none.to_owned());
+        return Ok(if_empty.to_owned());
     }
     let row = |skill: &Arc<Skill>| {
-        [skill.name.clone(), text::one_line(&skill.description, 160), ways(session, skill)]
+        [
+            skill.name.clone(),
+            text::one_line(&skill.description, 160),
+            ways(session, args.registry, skill),
+        ]
     };
     Ok(text::table(["Skill", "Description", "Used"], skills.iter().map(row)))
 }
 
-fn list(session: &Session, _: &Args) -> Answer {
+fn list(session: &Session, args: &Args) -> Answer {
     table(
         session,
+        args,
         &skills::all(session),
         "No skills. `/skill install <folder or git URL>` adds some.",
     )
 }
 
-fn pinned(session: &Session, _: &Args) -> Answer {
+fn pinned(session: &Session, args: &Args) -> Answer {
     let mut all = skills::all(session);
     all.retain(|skill| skills::is_pinned(session, skill));
-    table(session, &all, "No skill is pinned in this thread.")
+    table(session, args, &all, "No skill is pinned in this thread.")
 }
 
 fn search(session: &Session, args: &Args) -> Answer {
     let found = skills::search(&skills::all(session), &args["words"]);
-    table(session, &found, "No installed skill matches.")
+    table(session, args, &found, "No installed skill matches.")
 }
 
 fn show(session: &Session, args: &Args) -> Answer {
     let skill = skills::find(skills::all(session), &args["name"])?;
     let Skill { name, description, path, body, .. } = &*skill;
-    let (path, ways) = (path.display(), ways(session, &skill));
+    let path = path.display();
+    let ways = ways(session, args.registry, &skill);
     Ok(format!("**{name}**: {description}\n\n- File: `{path}`\n- Used: {ways}\n\n{body}"))
 }
 
 fn pin(session: &Session, args: &Args) -> Answer {
-    let (skill, pinned) = (skills::find(skills::all(session), &args["name"])?, args.word == "pin");
+    let skill = skills::find(skills::all(session), &args["name"])?;
+    let pinned = args.word == "pin";
     let name = &skill.name;
     if pinned && skill.manual_only {
         return Err(
@@ -113,12 +121,16 @@ async fn install(turn: &Turn, args: &Args) -> Answer {
         return Err(Failure::Usage);
     };
     let session = turn.session.clone();
-    let clone = match install::is_git_url(&source) {
-        true => Some(install::clone(&session.config(), &source).await?),
-        false => None,
+    let clone = if install::is_git_url(&source) {
+        Some(install::clone(&session.config(), &source).await?)
+    } else {
+        None
     };
     sys::blocking(move || {
-        let path = clone.as_ref().map_or_else(|| disk::path(&session, &source), |it| it.1.clone());
+        let path = match &clone {
+            Some((_, checkout)) => checkout.clone(),
+            None => disk::path(&session, &source),
+        };
         if clone.is_none() && !path.exists() {
             let kinds = "neither a folder nor a git URL (https, ssh, git or file)";
             return Err(format!("`{source}` is {kinds}; skill registries are not supported").into());

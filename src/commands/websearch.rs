@@ -12,8 +12,8 @@ pub const COMMANDS: &[Command] = &[Command {
     name: "websearch",
     about: "Show or choose the search engine",
     forms: &[
-        form!("", "Show the choice", status),
-        form!("status", "Show the choice", status),
+        form!("", "Show which search engine is used", status),
+        form!("status", "Show which search engine is used", status),
         form!("list", "List the engines, and what each needs", list),
         form!(
             "provider|set|use <name>",
@@ -46,7 +46,8 @@ async fn list(turn: &Turn, _: &Args) -> Answer {
 }
 
 async fn choose(turn: &Turn, args: &Args) -> Answer {
-    let (name, config) = (&args["name"], turn.session.config());
+    let name = &args["name"];
+    let config = turn.session.config();
     let choice = match Backend::parse(name) {
         Some(backend) => match backend.lacks(&config) {
             Some(setting) => {

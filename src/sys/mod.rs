@@ -1,5 +1,6 @@
 //! The operating system and other plumbing. Knows nothing of the product.
 
+mod capture;
 pub mod fs;
 mod parts;
 pub mod process;

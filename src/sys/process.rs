@@ -1,6 +1,5 @@
 //! Child processes that cannot reach our terminal and cannot outlive us.
 
-use std::collections::VecDeque;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -9,7 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::time::Instant;
 
-use crate::text;
+pub use super::capture::Capture;
 
 /// A child and everything it starts. When this is dropped, or we die in any way, they all get
 /// SIGTERM, and SIGKILL half a second later.
@@ -17,12 +16,12 @@ pub struct Group {
     pub child: Child,
     #[cfg(unix)]
     id: rustix::process::Pid,
-    /// Reads the child's id, then waits for the end of its input.
+    /// A shell that reads the child's id, and ends the child's session when its own input ends.
     #[cfg(unix)]
     watchdog: Child,
-    /// That input, which only we hold open.
+    /// The watchdog's input. Only we hold it open, so it ends however we die.
     #[cfg(unix)]
-    _leash: io::PipeWriter,
+    _watchdog_input: io::PipeWriter,
 }
 
 #[cfg(unix)]
@@ -31,13 +30,14 @@ impl Group {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         use std::io::Write;
 
-        // Not the group alone: `timeout` and job control move to another one in the same session.
-        const WATCH: &str = r#"read id || exit; read _; kill -s TERM -- "-$id" $(pgrep -s "$id")
+        // `timeout` and job control move to another group of the same session, so the watchdog
+        // signals the whole session and not the group alone.
+        const WATCHDOG_SCRIPT: &str = r#"read id || exit; read _; kill -s TERM -- "-$id" $(pgrep -s "$id")
             sleep 0.5; kill -s KILL -- "-$id" $(pgrep -s "$id")"#;
         // The watchdog comes first and the child names itself, so that it never runs unwatched.
-        let (input, leash) = io::pipe()?;
+        let (input, to_watchdog) = io::pipe()?;
         let mut watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCH, "chatcli-watchdog"])
+            .args(["-c", WATCHDOG_SCRIPT, "chatcli-watchdog"])
             .env_clear()
             .current_dir("/")
             .process_group(0)
@@ -45,17 +45,22 @@ impl Group {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        let mut tell = leash.try_clone()?;
+        let mut from_child = to_watchdog.try_clone()?;
         // SAFETY: `setsid` and `write` are safe between fork and exec, and nothing is allocated.
         #[allow(unsafe_code)]
         unsafe {
             command.pre_exec(move || {
-                writeln!(tell, "{}", rustix::process::setsid()?.as_raw_nonzero())
+                writeln!(from_child, "{}", rustix::process::setsid()?.as_raw_nonzero())
             });
         }
         let child = command.spawn().inspect_err(|_| drop(watchdog.start_kill()))?;
         let id = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
-        Ok(Self { child, id: id.ok_or(io::ErrorKind::NotFound)?, watchdog, _leash: leash })
+        Ok(Self {
+            child,
+            id: id.ok_or(io::ErrorKind::NotFound)?,
+            watchdog,
+            _watchdog_input: to_watchdog,
+        })
     }
 
     /// Asks every process of the group to end.
@@ -101,7 +106,8 @@ pub struct Running {
     pub group: Group,
     output: ChildStdout,
     buffer: Vec<u8>,
-    /// Set once the child has exited: something it left behind may hold the pipe for ever.
+    /// Something that the child left behind may hold the pipe for ever, so once the child has
+    /// exited, this is set to when reading stops.
     read_until: Option<Instant>,
     ended: bool,
 }
@@ -121,7 +127,7 @@ impl Running {
         Ok(Self { group, output, buffer: vec![0; 64 << 10], read_until: None, ended: false })
     }
 
-    /// The next piece of output, or `None` once the child is done. Cancel safe.
+    /// Gives the next piece of output, or `None` once the child is done. It is cancel safe.
     pub async fn next(&mut self) -> Option<&[u8]> {
         const LINGER: Duration = Duration::from_millis(200);
         while !self.ended {
@@ -153,13 +159,13 @@ impl Running {
         self.group.child.wait().await.map(exit_code)
     }
 
-    /// Ready when whatever the child left in the background has ended.
-    pub async fn outlive(&mut self, mut hear: impl FnMut(&[u8])) {
+    /// Waits until whatever the child left in the background has ended, and passes on its output.
+    pub async fn outlive(&mut self, mut on_output: impl FnMut(&[u8])) {
         let mut open = true;
         while self.group.has_members() {
             tokio::select! {
                 read = self.output.read(&mut self.buffer), if open => match read {
-                    Ok(length @ 1..) => hear(&self.buffer[..length]),
+                    Ok(length @ 1..) => on_output(&self.buffer[..length]),
                     _ => open = false,
                 },
                 () = tokio::time::sleep(Duration::from_millis(500)) => {}
@@ -176,63 +182,12 @@ fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(-1)
 }
 
-/// Runs a command to its end: its exit code, and about `limit` bytes of its output's two ends.
+/// Runs a command to its end, and gives its exit code and about `limit` bytes of its output's two ends.
 pub async fn run(command: Command, limit: usize) -> io::Result<(i32, String)> {
-    let (mut running, mut capture) = (Running::start(command)?, Capture::new(limit));
+    let mut running = Running::start(command)?;
+    let mut capture = Capture::new(limit);
     while let Some(bytes) = running.next().await {
         capture.push(bytes);
     }
     Ok((running.exit_code().await?, capture.ends(limit)))
-}
-
-/// The first and the last `limit` bytes of a stream.
-pub struct Capture {
-    limit: usize,
-    head: Vec<u8>,
-    tail: VecDeque<u8>,
-    total: usize,
-}
-
-impl Capture {
-    pub fn new(limit: usize) -> Self {
-        Self { limit, head: Vec::new(), tail: VecDeque::new(), total: 0 }
-    }
-
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.total = self.total.saturating_add(bytes.len());
-        self.head.extend(&bytes[..bytes.len().min(self.limit - self.head.len())]);
-        self.tail.extend(bytes);
-        self.tail.drain(..self.tail.len().saturating_sub(self.limit));
-    }
-
-    /// How many bytes have passed.
-    pub fn total(&self) -> usize {
-        self.total
-    }
-
-    /// At most the last `max` bytes, from the start of a line if there is one.
-    pub fn tail(&self, max: usize) -> String {
-        let start = self.tail.len().saturating_sub(max);
-        let bytes: Vec<u8> = self.tail.range(start..).copied().collect();
-        let tail = String::from_utf8_lossy(&bytes);
-        match tail.split_once('\n') {
-            _ if bytes.len() == self.total => &tail,
-            Some((_, lines)) if lines.len() > max / 2 => lines,
-            _ => tail.trim_start_matches('\u{fffd}'),
-        }
-        .to_owned()
-    }
-
-    /// Everything if it fits in `max` bytes, else the two ends around a note of what is missing.
-    pub fn ends(&self, max: usize) -> String {
-        let (max, head) = (max.min(self.limit), String::from_utf8_lossy(&self.head));
-        if self.total <= max {
-            return head.into_owned();
-        }
-        let (head, tail) = (text::head(&head, max / 3), self.tail(max - max / 3));
-        let lines = head.rsplit_once('\n').filter(|(lines, _)| lines.len() > max / 6);
-        let head = lines.map_or(head, |(lines, _)| lines);
-        let missing = self.total.saturating_sub(head.len() + tail.len());
-        format!("{head}\n[… {missing} bytes left out …]\n{tail}")
-    }
 }

@@ -1,6 +1,6 @@
 //! Notices changes to files and trees, with one watcher for the process.
 //!
-//! A watch on a file goes deaf when an editor saves by rename, and a missing path cannot be
+//! A watch on a file stops reporting when an editor saves by rename, and a missing path cannot be
 //! watched at all. So only directories are watched, and which ones is worked out anew after every
 //! change.
 
@@ -12,13 +12,15 @@ use std::time::{Duration, Instant};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
-/// How long the writes of one save are gathered.
-const SETTLE: Duration = Duration::from_millis(100);
+/// One save can be several writes, so events are gathered for this long.
+const GATHER_TIME: Duration = Duration::from_millis(100);
 const MAX_DIRECTORIES: usize = 4096;
 const MAX_LINKS: u32 = 40;
 
-static HUB: LazyLock<Option<Hub>> = LazyLock::new(|| {
-    Hub::start().inspect_err(|error| tracing::warn!(%error, "files cannot be watched")).ok()
+static WATCHER: LazyLock<Option<SharedWatcher>> = LazyLock::new(|| {
+    SharedWatcher::start()
+        .inspect_err(|error| tracing::warn!(%error, "files cannot be watched"))
+        .ok()
 });
 
 /// Ends its subscription when dropped.
@@ -26,21 +28,24 @@ pub struct Watch(Option<Arc<Subscription>>);
 
 /// Calls `changed` shortly after any of `paths` changes, appears or goes. Each is a file or a
 /// whole tree, and may be missing or behind links. Read them after this returns, so that no change
-/// is missed. `changed` runs on the watcher's thread and must be quick. Blocks.
+/// is missed. `changed` runs on the watcher's thread and must be quick. This blocks.
 pub fn watch(paths: Vec<PathBuf>, changed: impl Fn() + Send + Sync + 'static) -> Watch {
-    Watch(HUB.as_ref().map(|hub| {
-        let subscription =
-            Arc::new(Subscription { paths, changed: Box::new(changed), reach: Mutex::default() });
-        hub.subscriptions.lock().push(Arc::downgrade(&subscription));
-        hub.aim(&subscription);
+    Watch(WATCHER.as_ref().map(|watcher| {
+        let subscription = Arc::new(Subscription {
+            paths,
+            changed: Box::new(changed),
+            real_paths: Mutex::default(),
+        });
+        watcher.subscriptions.lock().push(Arc::downgrade(&subscription));
+        watcher.renew_watches(&subscription);
         subscription
     }))
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let (Some(_), Some(hub)) = (self.0.take(), HUB.as_ref()) {
-            let _ = hub.signals.send(Signal::Ended);
+        if let (Some(_), Some(watcher)) = (self.0.take(), WATCHER.as_ref()) {
+            let _ = watcher.signals.send(Signal::Ended);
         }
     }
 }
@@ -48,30 +53,32 @@ impl Drop for Watch {
 struct Subscription {
     paths: Vec<PathBuf>,
     changed: Box<dyn Fn() + Send + Sync>,
-    reach: Mutex<Reach>,
+    real_paths: Mutex<WatchedPaths>,
 }
 
 /// The real places whose changes matter to a subscription.
 #[derive(Clone, Default, PartialEq)]
-struct Reach {
+struct WatchedPaths {
     /// Each link on the way, and the end of the way or its first missing step.
     entries: HashSet<PathBuf>,
     /// Directories in which every entry matters.
     trees: HashSet<PathBuf>,
 }
 
-impl Reach {
+impl WatchedPaths {
     fn of(paths: &[PathBuf]) -> Self {
-        let mut reach = Self::default();
+        let mut real_paths = Self::default();
         let mut pending: Vec<_> =
             paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         while let Some(path) = pending.pop() {
             let mut real = PathBuf::new();
-            reach.follow(&mut real, &path, &mut 0);
-            if !real.parent().is_some_and(|parent| reach.trees.contains(parent)) {
-                reach.entries.insert(real.clone());
+            real_paths.follow(&mut real, &path, &mut 0);
+            if !real.parent().is_some_and(|parent| real_paths.trees.contains(parent)) {
+                real_paths.entries.insert(real.clone());
             }
-            if real.is_dir() && reach.trees.len() < MAX_DIRECTORIES && !reach.trees.contains(&real)
+            if real.is_dir()
+                && real_paths.trees.len() < MAX_DIRECTORIES
+                && !real_paths.trees.contains(&real)
             {
                 let entries = real.read_dir().into_iter().flatten().flatten();
                 let deeper = entries.filter(|entry| {
@@ -79,10 +86,10 @@ impl Reach {
                         && !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
                 });
                 pending.extend(deeper.map(|entry| entry.path()));
-                reach.trees.insert(real);
+                real_paths.trees.insert(real);
             }
         }
-        reach
+        real_paths
     }
 
     /// Walks `real` along `path` as far as it exists, and says whether it got to the end.
@@ -113,23 +120,26 @@ impl Reach {
 
 enum Signal {
     Event(notify::Event),
+    /// A subscription was dropped, so some directories may no longer be needed.
     Ended,
 }
 
-struct Hub {
+struct SharedWatcher {
+    /// The system's watcher, and the directories that it has been given.
     watcher: Mutex<(RecommendedWatcher, HashSet<PathBuf>)>,
     subscriptions: Mutex<Vec<Weak<Subscription>>>,
     signals: mpsc::Sender<Signal>,
 }
 
-impl Hub {
+impl SharedWatcher {
     fn start() -> notify::Result<Self> {
         let (signals, received) = mpsc::channel();
         let sender = signals.clone();
         let forward = move |event: notify::Result<notify::Event>| {
             let _ = event.map(|event| sender.send(Signal::Event(event)));
         };
-        // Without reads, or a reload would set off the next one. Linux can tell when a written file
+        // Reads are left out, since each reload would otherwise set off the next.
+        // Linux can tell when a written file
         // is closed, which spares a wake-up for each line of our own log.
         let mut writes = EventKindMask::CORE;
         if cfg!(target_os = "linux") {
@@ -139,26 +149,29 @@ impl Hub {
         let watcher = Mutex::new((RecommendedWatcher::new(forward, writes)?, HashSet::new()));
         std::thread::Builder::new()
             .name("watch".into())
-            .spawn(move || HUB.as_ref().map(|hub| hub.serve(&received)))?;
+            .spawn(move || WATCHER.as_ref().map(|watcher| watcher.serve(&received)))?;
         Ok(Self { watcher, subscriptions: Mutex::default(), signals })
     }
 
     fn serve(&self, signals: &mpsc::Receiver<Signal>) {
         while let Ok(first) = signals.recv() {
-            let deadline = Instant::now() + SETTLE;
+            let deadline = Instant::now() + GATHER_TIME;
             let rest = std::iter::from_fn(|| {
                 signals.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
             });
-            let (mut paths, mut overflowed) = (HashSet::new(), false);
+            let mut paths = HashSet::new();
+            let mut overflowed = false;
             for signal in std::iter::once(first).chain(rest) {
                 if let Signal::Event(event) = signal {
                     overflowed |= event.need_rescan();
                     paths.extend(event.paths);
                 }
             }
-            for subscription in self.live() {
-                if overflowed || paths.iter().any(|path| subscription.reach.lock().covers(path)) {
-                    self.aim(&subscription);
+            for subscription in self.live_subscriptions() {
+                if overflowed
+                    || paths.iter().any(|path| subscription.real_paths.lock().covers(path))
+                {
+                    self.renew_watches(&subscription);
                     (subscription.changed)();
                 }
             }
@@ -166,36 +179,40 @@ impl Hub {
         }
     }
 
-    fn live(&self) -> Vec<Arc<Subscription>> {
+    fn live_subscriptions(&self) -> Vec<Arc<Subscription>> {
         let mut subscriptions = self.subscriptions.lock();
         subscriptions.retain(|subscription| subscription.strong_count() > 0);
         subscriptions.iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// Watches what the subscription reaches now. Looks again afterwards, since a directory made
+    /// Watches where the subscription's paths lead now. It looks again afterwards, since a directory made
     /// between the look and the watch raises no event.
-    fn aim(&self, subscription: &Subscription) {
+    fn renew_watches(&self, subscription: &Subscription) {
         let (watcher, watched) = &mut *self.watcher.lock();
-        let mut reach = Reach::of(&subscription.paths);
+        let mut real_paths = WatchedPaths::of(&subscription.paths);
         for _ in 0..8 {
-            subscription.reach.lock().clone_from(&reach);
-            for directory in reach.directories().collect::<HashSet<_>>() {
+            subscription.real_paths.lock().clone_from(&real_paths);
+            for directory in real_paths.directories().collect::<HashSet<_>>() {
                 match watcher.watch(directory, RecursiveMode::NonRecursive) {
-                    Ok(()) => drop(watched.insert(directory.to_owned())),
+                    Ok(()) => {
+                        watched.insert(directory.to_owned());
+                    }
                     Err(error) => tracing::warn!(%error, "a directory cannot be watched"),
                 }
             }
-            if std::mem::replace(&mut reach, Reach::of(&subscription.paths)) == reach {
+            let now = WatchedPaths::of(&subscription.paths);
+            if now == real_paths {
                 break;
             }
+            real_paths = now;
         }
     }
 
     fn release_unused(&self) {
         let (watcher, watched) = &mut *self.watcher.lock();
         let mut used = HashSet::new();
-        for subscription in self.live() {
-            used.extend(subscription.reach.lock().directories().map(Path::to_owned));
+        for subscription in self.live_subscriptions() {
+            used.extend(subscription.real_paths.lock().directories().map(Path::to_owned));
         }
         for directory in watched.extract_if(|directory| !used.contains(directory)) {
             // It fails for a directory that is gone, whose watch went with it.

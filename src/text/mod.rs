@@ -57,6 +57,11 @@ pub fn table<const N: usize>(
     table
 }
 
+/// Writes a count with its noun, as in `1 message` or `2 messages`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
 /// Reads `90s`, `1h30m`, `1.5h`, `500ms`, or whole seconds.
 pub fn duration(text: &str) -> Option<Duration> {
     let text = text.trim();

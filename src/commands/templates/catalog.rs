@@ -5,25 +5,27 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::template::Template;
-use crate::commands::is_reserved;
+use crate::commands::registry::Registry;
 use crate::knowledge::FileStamp;
 use crate::sys::fs;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;
-/// Looked at in one directory with its namespaces.
+/// This many entries are looked at in one directory, its namespaces included.
 const MAX_ENTRIES: usize = 2_000;
-/// Read in one scan.
+/// One scan reads this many bytes at most.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
-/// The coarsest clock of a file system. Two writes this close can leave the same stamp.
+/// The coarsest clock of a file system ticks this slowly, so two writes this close together can
+/// leave the same stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 const MARKDOWN: &str = ".md";
 const PROMPT: &str = ".prompt.md";
 const TOML: &str = ".toml";
-/// The one directory without namespaces.
+/// This is the only directory whose subfolders are not namespaces.
 const CODEX: &str = "~/.codex/prompts";
 
-/// In order of precedence. Those without `~` are in the project.
+/// Each directory with its files' suffix, in order of precedence. Those without `~` are in the
+/// project.
 const DIRECTORIES: [(&str, &str); 15] = [
     (".chatcli/commands", MARKDOWN),
     ("~/.chatcli/commands", MARKDOWN),
@@ -45,7 +47,7 @@ const DIRECTORIES: [(&str, &str); 15] = [
 pub struct Directory {
     pub path: PathBuf,
     suffix: &'static str,
-    namespaces: bool,
+    has_namespaces: bool,
 }
 
 pub fn directories(home: &Path, project: &Path) -> Vec<Directory> {
@@ -53,22 +55,23 @@ pub fn directories(home: &Path, project: &Path) -> Vec<Directory> {
     for (dir, suffix) in DIRECTORIES {
         let path = dir.strip_prefix("~/").map_or_else(|| project.join(dir), |dir| home.join(dir));
         if directories.iter().all(|earlier| earlier.path != path) {
-            directories.push(Directory { path, suffix, namespaces: dir != CODEX });
+            directories.push(Directory { path, suffix, has_namespaces: dir != CODEX });
         }
     }
     directories
 }
 
-/// A template without its body, or each open project would hold a copy of all the user's.
-pub struct Found {
+/// A template without its body. With bodies, each open project would hold a copy of all the user's
+/// templates.
+pub struct Summary {
     pub path: PathBuf,
     suffix: &'static str,
     pub about: String,
     pub hint: Option<String>,
 }
 
-impl Found {
-    /// Blocks.
+impl Summary {
+    /// Reads the whole template. This blocks.
     pub fn load(&self) -> Option<Template> {
         read(&self.path, self.suffix, &mut { MAX_TOTAL_BYTES }).ok()
     }
@@ -76,7 +79,8 @@ impl Found {
 
 #[derive(Default)]
 pub struct Catalog {
-    pub templates: BTreeMap<String, Found>,
+    pub templates: BTreeMap<String, Summary>,
+    /// The files that were not taken, each with the reason.
     pub skipped: Vec<(PathBuf, String)>,
     /// Each directory and file that was looked at, as it stood just before.
     sources: Vec<(PathBuf, Option<FileStamp>)>,
@@ -85,7 +89,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Whether a new scan would find the same. Opens nothing. Blocks.
+    /// Whether a new scan would find the same. It opens no file, but it blocks.
     pub fn is_current(&self) -> bool {
         !self.unsettled && self.sources.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
     }
@@ -96,15 +100,16 @@ impl Catalog {
         self.unsettled |= age.is_some_and(|age| age < CLOCK_TICK);
     }
 
-    /// Blocks.
-    pub fn scan(directories: &[Directory]) -> Self {
-        let (mut catalog, mut bytes_left) = (Self::default(), MAX_TOTAL_BYTES);
+    /// Reads every template of these directories. This blocks.
+    pub fn scan(directories: &[Directory], registry: &Registry) -> Self {
+        let mut catalog = Self::default();
+        let mut bytes_left = MAX_TOTAL_BYTES;
         for directory in directories {
             let mut entries_left = MAX_ENTRIES;
             let mut files = Vec::new();
             catalog.depend_on(&directory.path);
             for (path, name) in entries(&directory.path, &mut entries_left) {
-                if directory.namespaces && path.is_dir() {
+                if directory.has_namespaces && path.is_dir() {
                     catalog.depend_on(&path);
                     let namespace = Some(name).filter(|name| is_name(name));
                     let inner = entries(&path, &mut entries_left).into_iter();
@@ -127,23 +132,33 @@ impl Catalog {
                 let suffix = directory.suffix;
                 let added = read(&path, suffix, &mut bytes_left).and_then(|template| {
                     let Template { name, about, hint, .. } = template;
-                    let found = Found { path: path.clone(), suffix, about, hint };
-                    catalog.add(namespace, name.as_deref().unwrap_or(stem), found)
+                    let found = Summary { path: path.clone(), suffix, about, hint };
+                    catalog.add(registry, namespace, name.as_deref().unwrap_or(stem), found)
                 });
-                catalog.skipped.extend(added.err().map(|why| (path, why)));
+                if let Err(why) = added {
+                    catalog.skipped.push((path, why));
+                }
             }
         }
         catalog
     }
 
-    fn add(&mut self, namespace: Option<String>, own: &str, found: Found) -> Result<(), String> {
+    fn add(
+        &mut self,
+        registry: &Registry,
+        namespace: Option<String>,
+        own: &str,
+        found: Summary,
+    ) -> Result<(), String> {
         let own = own.trim().to_lowercase();
         if !is_name(&own) {
             return Err("its name may hold only `a-z`, `0-9`, `-` and `_`".into());
         }
         let name = match namespace {
             Some(namespace) => format!("{namespace}:{own}"),
-            None if is_reserved(&own) => return Err(format!("`/{own}` is a built-in; rename it")),
+            None if registry.is_reserved(&own) => {
+                return Err(format!("`/{own}` is a built-in; rename it"));
+            }
             None => own,
         };
         if let Some(winner) = self.templates.get(&name) {

@@ -10,20 +10,26 @@ const INTERPRETERS: &str = "python python3 node perl ruby php osascript";
 const LAUNCHERS: &str = "! { if then elif else while until do time env exec command builtin \
     sudo doas nohup nice timeout xargs eval source . sh bash zsh dash ksh fish watch";
 
+/// A command as it is being written, with the state that a shell would be in at its end.
 #[derive(Default)]
-pub struct Line {
+pub struct ShellLine {
     pub text: String,
-    /// The shell's own state at the end of `text`.
+    /// The quote that is open at the end of `text`.
     quote: Option<char>,
+    /// Whether `text` ends in a backslash that applies to the next character.
     escaped: bool,
+    /// The word that `text` ends in, without its quotes.
     word: String,
+    /// Whether the command at the end of `text` has named its program. Until it has, a value would
+    /// be run as the program.
     has_program: bool,
-    /// From here on, no quoting can be trusted.
+    /// No quoting can be trusted from here on, so only values that need none are taken.
     plain_only: bool,
+    /// Whether the command gives an interpreter its program as an argument, as `python -c` does.
     has_interpreter: bool,
 }
 
-impl Line {
+impl ShellLine {
     /// `command` is the template's whole command.
     pub fn new(command: &str) -> Self {
         let words = || command.split(|c: char| c.is_whitespace() || "/;|&(".contains(c));
@@ -39,8 +45,9 @@ impl Line {
         for c in text.chars() {
             self.text.push(c);
             self.plain_only |= NESTING.iter().any(|opening| self.text.ends_with(opening));
+            let is_escaped = std::mem::take(&mut self.escaped);
             match (self.quote, c) {
-                _ if std::mem::take(&mut self.escaped) => self.word.push(c),
+                _ if is_escaped => self.word.push(c),
                 (None | Some('"'), '\\') => self.escaped = true,
                 (None, '"' | '\'') => self.quote = Some(c),
                 (Some(open), _) if open == c => self.quote = None,
@@ -53,7 +60,7 @@ impl Line {
         }
     }
 
-    /// Adds the value as part of one word. `None` where quoting cannot keep it text.
+    /// Adds the value as part of one word. Gives `None` where quoting cannot keep it text.
     pub fn push_value(&mut self, value: &str) -> Option<()> {
         let is_program = !self.has_program && self.word.is_empty();
         if is_program || self.escaped || self.text.ends_with('$') {
@@ -68,6 +75,7 @@ impl Line {
             let open = self.quote.map(String::from).unwrap_or_default();
             self.text += &format!("{open}'{}'{open}", value.replace('\'', r"'\''"));
         }
+        // Only the fact that the word is no longer empty matters from here on.
         self.word.push('x');
         Some(())
     }

@@ -1,15 +1,18 @@
 //! Finds the shell commands in a template's body.
 
+#[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Text(&'a str),
-    /// `!command` on a line of its own.
+    /// A command that was written as `!command` on a line of its own.
     Line(&'a str),
-    /// `!{command}` or ``!`command` ``.
+    /// A command that was written as `!{command}` or ``!`command` ``.
     Inline(&'a str),
 }
 
+/// Splits a body into text and commands. Nothing inside a code fence is a command.
 pub fn pieces(body: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut fence) = (Vec::new(), None);
+    let mut pieces = Vec::new();
+    let mut fence = None;
     for line in body.split_inclusive('\n') {
         let trimmed = line.trim();
         let command = trimmed
@@ -25,7 +28,7 @@ pub fn pieces(body: &str) -> Vec<Piece<'_>> {
             pieces.push(Piece::Line(command.trim()));
             pieces.push(Piece::Text("\n"));
         } else {
-            inline(line, &mut pieces);
+            split_inline(line, &mut pieces);
         }
     }
     pieces
@@ -36,8 +39,9 @@ fn opening_fence(line: &str) -> Option<&str> {
     line.get(..line.len() - line.trim_start_matches(mark).len()).filter(|run| run.len() >= 3)
 }
 
-fn inline<'a>(line: &'a str, pieces: &mut Vec<Piece<'a>>) {
-    let (mut done, mut in_code) = (0, false);
+fn split_inline<'a>(line: &'a str, pieces: &mut Vec<Piece<'a>>) {
+    let mut done = 0;
+    let mut in_code = false;
     for (at, mark) in line.match_indices(['!', '`']) {
         let rest = &line[at + 1..];
         let length = match rest.bytes().next() {
@@ -68,4 +72,24 @@ fn closing_brace(text: &str) -> Option<usize> {
         depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
         depth == 0
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commands(body: &str) -> Vec<Piece<'_>> {
+        pieces(body).into_iter().filter(|piece| !matches!(piece, Piece::Text(_))).collect()
+    }
+
+    #[test]
+    fn commands_are_found_in_each_spelling() {
+        let expected = [Piece::Line("ls"), Piece::Inline("pwd"), Piece::Inline("echo {{args}}")];
+        assert_eq!(commands("!ls\nIn !`pwd`: !{echo {{args}}}"), expected);
+    }
+
+    #[test]
+    fn images_macros_and_fences_are_text() {
+        assert_eq!(commands("![logo](a.png)\nUse `println!` or `dbg!`\n```\n!ls\n```\n"), []);
+    }
 }

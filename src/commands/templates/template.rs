@@ -6,7 +6,7 @@ use crate::knowledge;
 use crate::text::{self, front_matter};
 use crate::turn::Overrides;
 
-/// Of a description or hint, which every session is sent.
+/// A description or hint is kept short, since every session is sent all of them.
 const MAX_LABEL_CHARS: usize = 500;
 
 #[derive(Default)]

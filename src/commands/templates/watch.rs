@@ -6,14 +6,12 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::directories;
+use super::current::directories;
 use crate::commands::disk::in_background;
 use crate::knowledge::skills;
-use crate::session::Process;
-use crate::session::Session;
-use crate::sys;
-use crate::sys::Part;
+use crate::session::{Process, Session};
 use crate::sys::watch::Watch;
+use crate::sys::{self, Part};
 
 type Changed = dyn Fn() + Send + Sync;
 type Listeners = Mutex<Vec<Weak<Changed>>>;
@@ -24,6 +22,7 @@ struct Watcher {
     _watch: Watch,
 }
 
+/// The watchers that some session still holds, by the paths that they watch.
 #[derive(Default)]
 struct Watchers(Mutex<HashMap<Vec<PathBuf>, Weak<Watcher>>>);
 
@@ -31,6 +30,7 @@ impl Part for Watchers {
     type Scope = Process;
 }
 
+/// Keeps the session's watcher and its callback alive until the session closes.
 #[derive(Default)]
 struct Subscription(Mutex<Option<(Arc<Watcher>, Arc<Changed>)>>);
 
@@ -53,10 +53,12 @@ fn subscribe(session: &Session, changed: Arc<Changed>) {
     let mut watchers = watchers.0.lock();
     let watcher = watchers.get(&paths).and_then(Weak::upgrade).unwrap_or_else(|| {
         let listeners = Arc::<Listeners>::default();
-        let heard = listeners.clone();
+        let to_notify = listeners.clone();
         let _watch = sys::watch::watch(paths.clone(), move || {
-            let live: Vec<_> = heard.lock().iter().filter_map(Weak::upgrade).collect();
-            live.iter().for_each(|changed| changed());
+            let live: Vec<_> = to_notify.lock().iter().filter_map(Weak::upgrade).collect();
+            for changed in live {
+                changed();
+            }
         });
         let watcher = Arc::new(Watcher { listeners, _watch });
         watchers.retain(|_, old| old.strong_count() > 0);

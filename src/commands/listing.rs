@@ -1,0 +1,32 @@
+//! The list of commands that an editor offers and `/help` shows.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::registry::{Listed, Registry};
+use super::{disk, skill, templates};
+use crate::session::{Mode, Session};
+
+/// Lists modes, built-in commands, templates and skills. Of two with one name, the first stays.
+pub async fn listed(session: &Arc<Session>, registry: &'static Registry) -> Vec<Listed> {
+    let modes = Mode::ALL.into_iter().map(Mode::spec).flat_map(|mode| {
+        mode.commands.iter().map(|name| Listed {
+            name: (*name).to_owned(),
+            about: format!("{} mode: {}", mode.name, mode.about.to_lowercase()),
+            hint: mode.hint.map(str::to_owned),
+        })
+    });
+    let built_in = registry.commands().map(|command| Listed {
+        name: command.name.to_owned(),
+        about: command.about.to_owned(),
+        hint: command.hint(),
+    });
+    let mut listed: Vec<_> = modes.chain(built_in).collect();
+    let on_disk = |session: &Session| {
+        [templates::listed(session, registry), skill::listed(session, registry)]
+    };
+    listed.extend(disk::in_background(session, on_disk).await.into_iter().flatten());
+    let mut names = HashSet::new();
+    listed.retain(|command| names.insert(command.name.clone()));
+    listed
+}

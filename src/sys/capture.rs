@@ -1,0 +1,86 @@
+//! Keeps the two ends of a stream that may be of any length.
+
+use std::collections::VecDeque;
+
+use crate::text;
+
+/// The first and the last `limit` bytes of a stream.
+pub struct Capture {
+    limit: usize,
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    total: usize,
+}
+
+impl Capture {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.total = self.total.saturating_add(bytes.len());
+        self.head.extend(&bytes[..bytes.len().min(self.limit - self.head.len())]);
+        self.tail.extend(bytes);
+        self.tail.drain(..self.tail.len().saturating_sub(self.limit));
+    }
+
+    /// How many bytes have passed.
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
+    /// At most the last `max` bytes, from the start of a line if there is one.
+    pub fn tail(&self, max: usize) -> String {
+        let start = self.tail.len().saturating_sub(max);
+        let bytes: Vec<u8> = self.tail.range(start..).copied().collect();
+        let tail = String::from_utf8_lossy(&bytes);
+        match tail.split_once('\n') {
+            _ if bytes.len() == self.total => &tail,
+            Some((_, lines)) if lines.len() > max / 2 => lines,
+            _ => tail.trim_start_matches('\u{fffd}'),
+        }
+        .to_owned()
+    }
+
+    /// Everything if it fits in `max` bytes, else the two ends around a note of what is missing.
+    pub fn ends(&self, max: usize) -> String {
+        let max = max.min(self.limit);
+        let head = String::from_utf8_lossy(&self.head);
+        if self.total <= max {
+            return head.into_owned();
+        }
+        let head = text::head(&head, max / 3);
+        let tail = self.tail(max - max / 3);
+        let lines = head.rsplit_once('\n').filter(|(lines, _)| lines.len() > max / 6);
+        let head = lines.map_or(head, |(lines, _)| lines);
+        let missing = self.total.saturating_sub(head.len() + tail.len());
+        format!("{head}\n[… {missing} bytes left out …]\n{tail}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn capture(limit: usize, text: &str) -> Capture {
+        let mut capture = Capture::new(limit);
+        for piece in text.as_bytes().chunks(3) {
+            capture.push(piece);
+        }
+        capture
+    }
+
+    #[test]
+    fn a_short_stream_is_kept_whole() {
+        assert_eq!(capture(20, "héllo\n").ends(20), "héllo\n");
+    }
+
+    #[test]
+    fn a_long_stream_keeps_whole_lines_of_both_ends_and_counts_the_rest() {
+        let text: String = (10..40).map(|number| format!("{number}\n")).collect();
+        assert_eq!(
+            capture(21, &text).ends(21),
+            "10\n11\n[… 73 bytes left out …]\n36\n37\n38\n39\n"
+        );
+    }
+}
