@@ -3,68 +3,59 @@
 
 use std::{io, time::Duration};
 
-use layers::{schema::*, tool::*, *};
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
-use tower::{ServiceBuilder, ServiceExt};
+use layers::{
+    Answer, Call, Error, Link, Outcome, Reply, Router, StandardStack, error,
+    reexports::{CancellationToken, tower::service_fn},
+    schema::{
+        ContentBlock, InitializeRequest, InitializeResponse, NewSessionRequest, NewSessionResponse,
+        PromptRequest, StopReason, ToolCall, Update, method,
+    },
+    tool::{
+        self, Closing, Invocation, Permitted, Policy, Question, Tool, ToolError, ToolResult,
+        ToolStack, Verdict,
+    },
+    transport,
+};
+
+type Tools = ToolStack<Count>;
 
 #[tokio::main]
 async fn main() -> io::Result<()> {
-    let tools = ServiceBuilder::new()
-        .layer(AnnounceLayer)
-        .layer(CancelLayer)
-        .layer(GateLayer::new(AlwaysAsk))
-        .layer(TimeoutLayer)
-        .service_fn(count_lines);
-    let router = Router::new(ToolStack::new(tools))
-        .sync("initialize", |_, _, _: IgnoredAny| Reply::json(json!({ "protocolVersion": 1 })))
-        .sync("session/new", |_, _, _: IgnoredAny| Reply::json(json!({ "sessionId": new_id() })))
-        .route("session/prompt", prompt);
-    let turns = Turns::default();
-    let stack = move |peer| {
-        ServiceBuilder::new()
-            .layer(CodecLayer::new(peer))
-            .layer(LoggingLayer::default())
-            .layer(CatchPanicLayer)
-            .map_request(every_prompt_is_a_run)
-            .layer(SessionLimitLayer::new(turns.clone()))
-            .layer(RunLockLayer::default())
-            .layer(PermissionGateLayer::new(|_| Duration::from_secs(600)))
-            .layer(CancellationLayer::new(turns))
-            .service(router)
+    let tools = tool::standard_stack(AlwaysAsk, service_fn(count_lines));
+    let router = Router::new(tools)
+        .sync(method::INITIALIZE, initialize)
+        .sync(method::NEW_SESSION, new_session)
+        .prompt(run_turn);
+    let stack = StandardStack::default();
+    transport::serve_stdio(move |peer| stack.build(peer, router), CancellationToken::new()).await
+}
+
+fn initialize(_: &Tools, _: Call, _: InitializeRequest) -> Outcome {
+    Reply::json(InitializeResponse::new("line-counter", "1.0.0"))
+}
+
+fn new_session(_: &Tools, _: Call, _: NewSessionRequest) -> Outcome {
+    Reply::json(NewSessionResponse::new(new_id()))
+}
+
+async fn run_turn(tools: Tools, call: Call, request: PromptRequest) -> Result<StopReason, Error> {
+    let Some(ContentBlock::Text { text: path }) = request.prompt.into_iter().next() else {
+        return Err(error::invalid_params("send a file's path as text"));
     };
-    transport::serve_stdio(stack, Default::default()).await
+    let invocation = Invocation { tool: Count { id: new_id(), path }, permissions: call.get()? };
+    let answer = match invocation.run(tools).await {
+        Ok(lines) => format!("It has {lines} lines."),
+        Err(why) => format!("I could not count: {why}."),
+    };
+    call.get::<Link>()?.update(Update::message(answer));
+    Ok(StopReason::EndTurn)
 }
 
 fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-fn every_prompt_is_a_run(mut call: Call) -> Call {
-    if call.is_prompt() {
-        call.extensions.insert(Run::global());
-    }
-    call
-}
-
-#[derive(Deserialize)]
-struct Prompt {
-    prompt: Vec<ContentBlock>,
-}
-
-async fn prompt(tools: ToolStack<Count>, call: Call, Prompt { prompt }: Prompt) -> Outcome {
-    let Some(ContentBlock::Text { text: path }) = prompt.into_iter().next() else {
-        return Err(error::invalid_params("send a file's path as text"));
-    };
-    let tool = Count { id: new_id(), path };
-    let answer = match tools.oneshot(Invocation { tool, permissions: call.get()? }).await {
-        Ok(lines) => format!("It has {lines} lines."),
-        Err(why) => format!("I could not count: {why}."),
-    };
-    call.get::<Link>()?.update(Update::message(answer));
-    Reply::stop(StopReason::EndTurn)
-}
-
+/// A call of the agent's only tool, which counts the lines of a file.
 struct Count {
     id: String,
     path: String,
@@ -104,6 +95,9 @@ impl Policy<Count> for AlwaysAsk {
     }
 
     async fn resolve(&self, _: &Count, (): (), answer: Answer) -> Result<(), &'static str> {
-        matches!(answer, Answer::Allowed { .. }).then_some(()).ok_or("it was not allowed")
+        match answer {
+            Answer::Allowed { .. } => Ok(()),
+            _ => Err("it was not allowed"),
+        }
     }
 }

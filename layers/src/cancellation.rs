@@ -1,39 +1,33 @@
 //! Takes the two cancel methods, and sees to it that a cancelled call ends.
 
 use std::{
-    collections::HashMap,
     pin::pin,
-    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
 
 use futures::future::{BoxFuture, FutureExt, ready};
-use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio_util::sync::CancellationToken;
 use tower::{Layer, Service};
 
 use crate::{
-    Call, CallService, Error, Outcome, Reply, SessionId, Turns, envelope, error,
-    schema::{StopReason, method},
+    Call, CallService, Error, Outcome, Reply, TurnEnd, Turns, error,
+    open_calls::{CancelTarget, OpenCalls},
 };
 
 /// Applies [`Cancellation`].
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct CancellationLayer {
     turns: Turns,
     grace: Duration,
 }
 
 impl CancellationLayer {
-    /// A layer that also finds, in `turns`, the turns of other connections.
+    /// Makes a layer that also finds, in `turns`, the turns of other connections.
     pub fn new(turns: Turns) -> Self {
         Self { turns, grace: Duration::from_secs(1) }
     }
 
-    /// How long a cancelled call may wind up before its future is dropped. The default is 1 s.
+    /// Sets how long a cancelled call may wind up before its future is dropped. The default is 1 s.
     #[must_use]
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace, ..self }
@@ -44,26 +38,23 @@ impl<S> Layer<S> for CancellationLayer {
     type Service = Cancellation<S>;
 
     fn layer(&self, inner: S) -> Cancellation<S> {
-        Cancellation { inner, settings: self.clone(), open: Arc::default(), serial: 0 }
+        let open_calls = OpenCalls::new(self.turns.clone());
+        Cancellation { inner, grace: self.grace, open_calls, is_known_to_peer: false }
     }
 }
 
 /// Fires a call's token on `session/cancel` or `$/cancel_request`, allows it a grace, then drops it.
 ///
-/// A cancelled prompt answers `stopReason: cancelled` whatever its handler returned. Any other
-/// request answers -32800, unless it still succeeded.
+/// A cancelled turn ends as `cancelled` whatever its handler returned. Any other request answers
+/// -32800, unless it still succeeded. The token also fires when a layer above drops the call, as a
+/// timeout does.
+#[derive(Debug)]
 pub struct Cancellation<S> {
     inner: S,
-    settings: CancellationLayer,
-    open: Arc<Mutex<HashMap<u64, Open>>>,
-    serial: u64,
-}
-
-/// A call of this connection that has not ended.
-struct Open {
-    id: Option<Box<RawValue>>,
-    turn_of: Option<SessionId>,
-    token: CancellationToken,
+    grace: Duration,
+    open_calls: OpenCalls,
+    /// The first call sets this, when it leaves `open_calls` on its peer for the codec to find.
+    is_known_to_peer: bool,
 }
 
 impl<S: CallService> Service<Call> for Cancellation<S> {
@@ -76,13 +67,21 @@ impl<S: CallService> Service<Call> for Cancellation<S> {
     }
 
     fn call(&mut self, call: Call) -> Self::Future {
-        match &*call.method {
-            method::CANCEL => return ready(self.cancel_turn(&call)).boxed(),
-            method::CANCEL_REQUEST => return ready(self.cancel_request(&call)).boxed(),
-            _ => {}
+        if !self.is_known_to_peer {
+            call.peer.set(self.open_calls.clone());
+            self.is_known_to_peer = true;
         }
-        let (token, turn, grace) = (call.token.clone(), call.is_prompt(), self.settings.grace);
-        let registration = self.register(&call);
+        if let Some(target) = CancelTarget::of(&call) {
+            let outcome = target.and_then(|target| {
+                self.open_calls.cancel(&target);
+                Reply::empty()
+            });
+            return ready(outcome).boxed();
+        }
+        let is_turn = call.is_prompt();
+        let grace = self.grace;
+        let registration = self.open_calls.register(&call);
+        let cancel_if_dropped = call.token.clone().drop_guard();
         let future = self.inner.call(call);
         Box::pin(async move {
             let _registration = registration;
@@ -90,62 +89,17 @@ impl<S: CallService> Service<Call> for Cancellation<S> {
             let outcome = tokio::select! {
                 biased;
                 outcome = &mut future => Some(outcome),
-                () = token.cancelled() => tokio::time::timeout(grace, future).await.ok(),
+                () = cancel_if_dropped.token().cancelled() => {
+                    tokio::time::timeout(grace, future).await.ok()
+                }
             };
+            let token = cancel_if_dropped.disarm();
             match outcome {
-                Some(Ok(reply)) if !turn => Ok(reply),
+                Some(Ok(reply)) if !is_turn => Ok(reply),
                 Some(outcome) if !token.is_cancelled() => outcome,
-                _ if turn => Reply::stop(StopReason::Cancelled),
+                _ if is_turn => TurnEnd::CANCELLED.into_outcome(),
                 _ => Err(error::request_cancelled()),
             }
         })
-    }
-}
-
-impl<S> Cancellation<S> {
-    fn register(&mut self, call: &Call) -> Registration {
-        let turn_of = call.session_id().filter(|_| call.is_prompt()).cloned();
-        let open = Open { id: call.id.clone(), turn_of, token: call.token.clone() };
-        self.serial += 1;
-        self.open.lock().insert(self.serial, open);
-        Registration { open: self.open.clone(), serial: self.serial }
-    }
-
-    fn cancel_turn(&self, call: &Call) -> Outcome {
-        let session =
-            call.session_id().ok_or_else(|| error::invalid_params("missing sessionId"))?;
-        drop(self.settings.turns.cancel(session));
-        self.cancel_where(|open| open.turn_of.as_ref() == Some(session))
-    }
-
-    fn cancel_request(&self, call: &Call) -> Outcome {
-        #[derive(Deserialize)]
-        struct Params {
-            #[serde(rename = "requestId")]
-            id: Box<RawValue>,
-        }
-        let Params { id } = call.parse()?;
-        let text = envelope::text(&id);
-        self.cancel_where(|open| {
-            open.id.as_deref().is_some_and(|open| {
-                open.get() == id.get() || (text.is_some() && envelope::text(open) == text)
-            })
-        })
-    }
-
-    fn cancel_where(&self, named: impl Fn(&Open) -> bool) -> Outcome {
-        self.open.lock().values().filter(|open| named(open)).for_each(|open| open.token.cancel());
-        Reply::empty()
-    }
-}
-
-struct Registration {
-    open: Arc<Mutex<HashMap<u64, Open>>>,
-    serial: u64,
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        self.open.lock().remove(&self.serial);
     }
 }

@@ -12,7 +12,7 @@ use tower::{Layer, Service};
 use crate::{Call, CallService, Error, Outcome, Reply, error};
 
 /// Applies [`CatchPanic`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct CatchPanicLayer;
 
 impl<S> Layer<S> for CatchPanicLayer {
@@ -23,8 +23,8 @@ impl<S> Layer<S> for CatchPanicLayer {
     }
 }
 
-/// Answers -32603 when the service below panics, in `call` or in its future.
-#[derive(Clone)]
+/// Answers -32603 when the service below panics, in `poll_ready`, in `call` or in its future.
+#[derive(Clone, Debug)]
 pub struct CatchPanic<S> {
     inner: S,
 }
@@ -40,20 +40,25 @@ impl<S: CallService> Service<Call> for CatchPanic<S> {
     >;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.inner.poll_ready(context)
+        let readiness = catch_unwind(AssertUnwindSafe(|| self.inner.poll_ready(context)));
+        readiness.unwrap_or_else(|_| Poll::Ready(Err(panic_error())))
     }
 
     fn call(&mut self, call: Call) -> Self::Future {
         match catch_unwind(AssertUnwindSafe(|| self.inner.call(call))) {
-            Ok(future) => Either::Left(AssertUnwindSafe(future).catch_unwind().map(outcome as _)),
-            Err(panic) => Either::Right(ready(outcome(Err(panic)))),
+            Ok(future) => {
+                Either::Left(AssertUnwindSafe(future).catch_unwind().map(outcome_of as _))
+            }
+            Err(_) => Either::Right(ready(Err(panic_error()))),
         }
     }
 }
 
-/// The panic's text is left to the panic hook: it may quote anything.
-fn outcome(caught: Caught) -> Outcome {
-    caught.unwrap_or_else(|_| {
-        Err(error::internal("internal error: the agent hit a bug; only this request failed"))
-    })
+fn outcome_of(caught: Caught) -> Outcome {
+    caught.unwrap_or_else(|_| Err(panic_error()))
+}
+
+/// A panic's own text may quote anything, so it is left to the panic hook.
+fn panic_error() -> Error {
+    error::internal("internal error: the agent hit a bug; only this request failed")
 }

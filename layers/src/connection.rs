@@ -1,32 +1,42 @@
-//! One connection: the read loop, the writer and the way they end.
+//! Runs one connection: its read loop, its writer and the way in which they end.
 
-use std::{convert::Infallible, io, pin::pin, time::Duration};
+use std::{
+    convert::Infallible,
+    io,
+    pin::pin,
+    task::{Context, Poll},
+    time::Duration,
+};
 
-use futures::{FutureExt, Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt, future};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     task::{coop::unconstrained, yield_now},
     time::{Instant, timeout_at},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use tower::Service;
+use tower::{Layer, Service};
 
 use crate::{
-    Frame, MAX_FRAME, Peer,
-    framing::{Lines, read_frames},
+    Call, CodecLayer, Error, Frame, MAX_FRAME, Outcome, Peer, Reply, error,
+    framing::{LineDecoder, read_frames},
     outbox::HARD_LIMIT,
+    readiness,
 };
 
-/// How long calls and output get once the input has ended. A cancelled turn's grace fits in it.
+/// Calls and output get this long once the input has ended. A cancelled turn's grace fits in it.
 const FINISH: Duration = Duration::from_millis(1100);
 /// Past that, winding up is given up when it has made no progress for this long.
-const PAUSE: Duration = Duration::from_millis(500);
+const STALL: Duration = Duration::from_millis(500);
 /// The last responses get this long to be written, even if the calls took all the time.
 const LAST_WRITE: Duration = Duration::from_millis(150);
 /// The reader lets the writer run after this many frames, each KiB counting as one more.
 const BURST: usize = 256;
 
 /// A whole stack, with [`Codec`](crate::Codec) on top.
+///
+/// A layer such as tower's `ConcurrencyLimit` may even stand above the codec. While it is not ready,
+/// requests are refused, and cancels and the client's responses still take effect.
 pub trait FrameService:
     Service<Frame, Response = (), Error = Infallible, Future: Send + Unpin + 'static> + Send + 'static
 {
@@ -50,17 +60,18 @@ pub async fn serve<S: FrameService>(
     stack: impl FnOnce(Peer) -> S,
     shutdown: CancellationToken,
 ) {
-    let peer = Peer::new(false);
+    let peer = Peer::local();
     let connection = Connection { peer: peer.clone(), linger: Duration::ZERO, shutdown };
     connection
         .run(
-            read_frames(reader, Lines::new(MAX_FRAME)),
+            read_frames(reader, LineDecoder::new(MAX_FRAME)),
             write_lines(&peer, writer),
             stack(peer.clone()),
         )
         .await;
 }
 
+/// Writes the peer's outbox to `writer` until the outbox closes.
 pub(crate) async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Result<()> {
     let mut writer = pin!(writer);
     while let Some(batch) = peer.outbox().next_batch().await {
@@ -75,7 +86,7 @@ pub(crate) async fn write_lines(peer: &Peer, writer: impl AsyncWrite) -> io::Res
 
 pub(crate) struct Connection {
     pub peer: Peer,
-    /// How long turns go on after the client is gone.
+    /// Turns go on for this long after the client is gone.
     pub linger: Duration,
     pub shutdown: CancellationToken,
 }
@@ -111,7 +122,7 @@ impl Connection {
             let deadline = deadline.max(Instant::now() + LAST_WRITE);
             flush(&self.peer, deadline, broken.cancelled(), &self.shutdown).await;
         };
-        // One task for both: whatever a burst of requests queued goes out in one write.
+        // Both run in one task, so that whatever a burst of requests queued goes out in one write.
         tokio::select! {
             biased;
             () = reading => {}
@@ -129,19 +140,43 @@ impl Connection {
         let mut burst = 0;
         while let Some(frame) = frames.next().await {
             let size = frame.bytes().len();
-            // Poll once, then spawn: ready replies keep their order and cost no task, and calls
-            // join queues in the order in which they came.
-            let mut call = stack.call(frame);
-            if unconstrained(&mut call).now_or_never().is_none() {
-                calls.spawn(call);
+            if readiness::poll_once(&mut stack).is_ready() {
+                start(stack.call(frame), calls);
+            } else {
+                start(CodecLayer::new(self.peer.clone()).layer(Refusing).call(frame), calls);
             }
             burst += 1 + size / 1024;
             if burst >= BURST {
                 burst = 0;
                 yield_now().await;
             }
-            self.peer.outbox().below(HARD_LIMIT).await;
+            self.peer.outbox().drained_to(HARD_LIMIT).await;
         }
+    }
+}
+
+/// Polls a call once, and spawns it only if it is still pending. So ready replies keep their order
+/// and cost no task, and calls join queues in the order in which they came.
+fn start(mut call: impl Future<Output: Send> + Send + Unpin + 'static, calls: &TaskTracker) {
+    if unconstrained(&mut call).now_or_never().is_none() {
+        calls.spawn(call);
+    }
+}
+
+/// Stands in, under a codec of its own, for a stack that cannot take a frame.
+struct Refusing;
+
+impl Service<Call> for Refusing {
+    type Response = Reply;
+    type Error = Error;
+    type Future = future::Ready<Outcome>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Call) -> Self::Future {
+        future::ready(Err(error::overloaded()))
     }
 }
 
@@ -152,8 +187,8 @@ impl Drop for Connection {
     }
 }
 
-/// Waits for `done` until `deadline`, and past that while `left` keeps falling: a long file of
-/// requests, piped in, is answered in full.
+/// Waits for `done` until `deadline`, and past that while `left` keeps falling. That way a long file
+/// of requests that is piped in gets all its answers.
 pub(crate) async fn wind_up(
     mut deadline: Instant,
     done: impl Future,
@@ -167,7 +202,7 @@ pub(crate) async fn wind_up(
         if ended || left() >= before || shutdown.is_cancelled() {
             return;
         }
-        deadline = Instant::now() + PAUSE;
+        deadline = Instant::now() + STALL;
     }
 }
 

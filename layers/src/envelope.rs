@@ -32,14 +32,14 @@ impl<'a> Envelope<'a> {
         json.end().map(|()| envelope)
     }
 
-    /// The members that are whole in the first bytes of a message.
+    /// Reads the members that are whole in the first bytes of a message.
     pub fn parse_head(head: &'a [u8]) -> Self {
         let mut envelope = Self::default();
         _ = serde_json::Deserializer::from_slice(head).deserialize_map(&mut envelope);
         envelope
     }
 
-    /// The id, if it is a string, a number or null.
+    /// Gives the id, if it is a string, a number or null.
     pub fn valid_id(&self) -> Option<&'a RawValue> {
         self.id.filter(|id| !id.get().starts_with(['{', '[', 't', 'f']))
     }
@@ -49,7 +49,7 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// The value as a string, if it is one.
+/// Gives the value as a string, if it is one.
 pub(crate) fn text(value: &RawValue) -> Option<Cow<'_, str>> {
     let inside = value.get().strip_prefix('"')?.strip_suffix('"')?;
     if inside.contains('\\') {
@@ -98,8 +98,28 @@ impl<'a> Visitor<'a> for &mut Envelope<'a> {
     }
 }
 
-/// The frame made fit to parse, unless it is blank.
+/// Makes a frame fit to parse. A blank frame gives `None`.
 pub(crate) fn clean(frame: &[u8]) -> Option<Cow<'_, [u8]>> {
     let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii();
     (!frame.is_empty()).then(|| mend_surrogates(frame))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_null_member_differs_from_an_absent_one() {
+        let message = Envelope::parse(br#"{"id":null,"other":[1],"method":"\u0061"}"#).unwrap();
+        assert_eq!(message.valid_id().map(RawValue::get), Some("null"));
+        assert_eq!(message.method().as_deref(), Some("a"));
+        assert!(message.params.is_none());
+    }
+
+    #[test]
+    fn a_message_that_is_cut_short_keeps_its_whole_members() {
+        let message = Envelope::parse_head(br#"{"id":-7,"params":{"text":"cut he"#);
+        assert_eq!(message.valid_id().map(RawValue::get), Some("-7"));
+        assert!(message.params.is_none());
+    }
 }

@@ -10,7 +10,7 @@ use tokio_util::codec::{Decoder, FramedRead};
 /// The longest message that is read, in bytes.
 pub const MAX_FRAME: usize = 32 << 20;
 
-/// Enough of an oversized frame to find its id.
+/// This much of an oversized frame is kept, which is enough to find its id.
 const HEAD: usize = 512;
 /// A buffer that grew past this is not kept for the next frame.
 const KEPT_BUFFER: usize = 64 << 10;
@@ -18,14 +18,14 @@ const KEPT_BUFFER: usize = 64 << 10;
 /// One message as it came off the wire.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame {
-    /// Its bytes, not yet checked in any way.
+    /// These are the message's bytes, which are not yet checked in any way.
     Message(Bytes),
-    /// The first bytes of a message longer than [`MAX_FRAME`]; the rest was discarded.
+    /// These are the first bytes of a message longer than [`MAX_FRAME`]. The rest was discarded.
     Oversized(Bytes),
 }
 
 impl Frame {
-    /// The frame for a whole message.
+    /// Makes the frame for a whole message.
     pub(crate) fn new(message: Bytes, limit: usize) -> Self {
         if message.trim_ascii_end().len() > limit {
             return Self::Oversized(head(&message));
@@ -39,21 +39,22 @@ impl Frame {
     }
 }
 
-/// The frames of `reader`, until it ends or fails.
-pub(crate) fn read_frames(reader: impl AsyncRead, lines: Lines) -> impl Stream<Item = Frame> {
+/// Gives the frames of `reader`, until it ends or fails.
+pub(crate) fn read_frames(reader: impl AsyncRead, lines: LineDecoder) -> impl Stream<Item = Frame> {
     FramedRead::new(reader, lines).scan((), |_, frame| ready(frame.ok()))
 }
 
-pub(crate) struct Lines {
+pub(crate) struct LineDecoder {
     limit: usize,
-    /// Bytes already known to hold no newline.
+    /// This many bytes of the buffer are already known to hold no newline.
     searched: usize,
-    /// The head of the oversized line that is being skipped.
+    /// While the rest of an oversized line is skipped, its head waits here.
     skipping: Option<Bytes>,
+    /// If this is set, a last line without a newline is dropped.
     whole_only: bool,
 }
 
-impl Lines {
+impl LineDecoder {
     pub(crate) fn new(limit: usize) -> Self {
         Self { limit, searched: 0, skipping: None, whole_only: false }
     }
@@ -77,7 +78,7 @@ fn head(line: &[u8]) -> Bytes {
     Bytes::copy_from_slice(&line[..line.len().min(HEAD)])
 }
 
-impl Decoder for Lines {
+impl Decoder for LineDecoder {
     type Item = Frame;
     type Error = io::Error;
 
@@ -102,8 +103,34 @@ impl Decoder for Lines {
     }
 
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Frame>> {
-        let frame = self.decode(buffer)?;
-        let unterminated = !self.whole_only && (!buffer.is_empty() || self.skipping.is_some());
-        Ok(frame.or_else(|| unterminated.then(|| self.frame(buffer.split().freeze()))))
+        if let Some(frame) = self.decode(buffer)? {
+            return Ok(Some(frame));
+        }
+        let has_last_line = !buffer.is_empty() || self.skipping.is_some();
+        if self.whole_only || !has_last_line {
+            return Ok(None);
+        }
+        Ok(Some(self.frame(buffer.split().freeze())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_oversized_line_is_skipped_and_the_next_is_read() {
+        let mut decoder = LineDecoder::new(4);
+        let mut buffer = BytesMut::from("too long");
+        assert_eq!(decoder.decode(&mut buffer).unwrap(), None);
+        buffer.extend_from_slice(b" by far\nfits\r\nlast");
+        let frames: Vec<_> =
+            std::iter::from_fn(|| decoder.decode_eof(&mut buffer).unwrap()).collect();
+        let expected = [
+            Frame::Oversized("too long".into()),
+            Frame::Message("fits\r".into()),
+            Frame::Message("last".into()),
+        ];
+        assert_eq!(frames, expected);
     }
 }

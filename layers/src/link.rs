@@ -1,6 +1,6 @@
 //! A session's line to whichever connection drives it now.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,65 +26,71 @@ pub struct Link(Arc<Shared>);
 
 struct Shared {
     session: SessionId,
-    /// Replaced only while `turn` is locked, so that no update falls between two drivers.
+    /// The driver is replaced only while `turn` is locked, so that no update falls between two drivers.
     driver: watch::Sender<Peer>,
-    turn: Mutex<Turn>,
+    turn: Mutex<TurnRecord>,
 }
 
+/// What the link remembers of the running turn, for the sake of a client that takes it over.
 #[derive(Default)]
-struct Turn {
+struct TurnRecord {
     journal: Option<Journal>,
-    /// The calls that the driver shows as unfinished.
-    open: Vec<ToolCall>,
+    /// The driver shows these tool calls as unfinished.
+    open_calls: Vec<ToolCall>,
 }
 
 /// What a client needs to join the running turn.
 struct Journal {
+    /// This makes the updates that show the conversation before the turn.
     earlier: Arc<dyn Fn() -> Vec<Update> + Send + Sync>,
     updates: Frames,
+    /// This is set once the oldest updates have been discarded.
     truncated: bool,
 }
 
-impl Turn {
+impl TurnRecord {
     fn record(&mut self, session: &SessionId, update: &Update) {
         // A running call's output is sent again and again, and its closing update has the last.
-        let passing = matches!(update, Update::ToolCallUpdate(ToolCall { status: None, .. }));
-        let Some(journal) = self.journal.as_mut().filter(|_| !passing) else { return };
+        if matches!(update, Update::ToolCallUpdate(ToolCall { status: None, .. })) {
+            return;
+        }
+        let Some(journal) = &mut self.journal else { return };
         journal.updates.stream(session, update);
-        if journal.updates.bytes().len() > JOURNAL_LIMIT {
+        if journal.updates.len() > JOURNAL_LIMIT {
             journal.updates.discard(JOURNAL_LIMIT / 2);
             journal.truncated = true;
         }
     }
 
-    fn follow_calls(&mut self, update: Update) {
+    fn track_open_calls(&mut self, update: Update) {
         match update {
-            Update::ToolCall(call) => self.open.push(call),
+            Update::ToolCall(call) => self.open_calls.push(call),
             Update::ToolCallUpdate(ToolCall { id, status: status @ Some(_), .. }) => {
-                let named = self.open.iter_mut().filter(|call| call.id == id);
-                named.for_each(|call| call.status = status);
+                for call in self.open_calls.iter_mut().filter(|call| call.id == id) {
+                    call.status = status;
+                }
             }
             _ => return,
         }
-        self.open.retain(|call| {
+        self.open_calls.retain(|call| {
             !matches!(call.status, Some(ToolStatus::Completed | ToolStatus::Failed))
         });
     }
 }
 
 impl Link {
-    /// A link for `session`, driven by `peer`.
+    /// Makes a link for `session`, driven by `peer`.
     pub fn new(session: impl Into<SessionId>, peer: &Peer) -> Self {
         let driver = watch::Sender::new(peer.clone());
         Self(Arc::new(Shared { session: session.into(), driver, turn: Mutex::default() }))
     }
 
-    /// The session's id.
+    /// Gives the session's id.
     pub fn session_id(&self) -> &SessionId {
         &self.0.session
     }
 
-    /// The connection that drives the session. It may have ended.
+    /// Gives the connection that drives the session. It may have ended.
     pub fn peer(&self) -> Peer {
         self.0.driver.borrow().clone()
     }
@@ -96,13 +102,13 @@ impl Link {
         let turn = &mut *self.0.turn.lock();
         self.0.driver.borrow().outbox().push(|frames| frames.stream(session, &update));
         turn.record(session, &update);
-        turn.follow_calls(update);
+        turn.track_open_calls(update);
     }
 
     /// Waits while the client is more than 1 MiB behind. Call it between streamed updates, racing
     /// the turn's token.
     pub async fn room(&self) {
-        self.with_driver(|peer| async move { peer.outbox().below(SOFT_LIMIT).await }).await;
+        self.with_driver(|peer| async move { peer.outbox().drained_to(SOFT_LIMIT).await }).await;
     }
 
     /// Sends a request to the present driver; see [`Peer::request`].
@@ -114,8 +120,8 @@ impl Link {
         self.peer().request(method, params).await
     }
 
-    /// Like [`request`](Self::request), for a dialog: it outlasts a disconnect, and moves to each
-    /// new driver. Bound it with a timeout.
+    /// Sends a request that outlasts a disconnect and moves to each new driver. It has no timeout,
+    /// so a turn should ask the user through its [`Permissions`](crate::Permissions) instead.
     pub async fn ask<R: DeserializeOwned>(
         &self,
         method: &str,
@@ -134,8 +140,9 @@ impl Link {
     /// Keeps the running turn's updates from here on, so that a client can [`join`](Self::join) it.
     /// `earlier` gives the conversation up to here, the user's prompt included.
     pub fn keep_journal(&self, earlier: impl Fn() -> Vec<Update> + Send + Sync + 'static) {
-        let (earlier, updates) = (Arc::new(earlier), Frames::default());
-        self.0.turn.lock().journal = Some(Journal { earlier, updates, truncated: false });
+        let earlier = Arc::new(earlier);
+        let journal = Journal { earlier, updates: Frames::default(), truncated: false };
+        self.0.turn.lock().journal = Some(journal);
     }
 
     /// Adds to the journal what the driver shows already, such as more words of the user's.
@@ -144,24 +151,29 @@ impl Link {
     }
 
     /// Sends `peer` the conversation and the running turn so far, and makes it the driver, with
-    /// neither a gap nor a repeat. Does nothing, and gives false, if no turn keeps a journal.
+    /// neither a gap nor a repeat. It does nothing, and gives false, if no turn keeps a journal.
     #[must_use]
     pub fn join(&self, peer: &Peer) -> bool {
         let session = &self.0.session;
         let earlier = self.0.turn.lock().journal.as_ref().map(|journal| journal.earlier.clone());
         let Some(earlier) = earlier else { return false };
-        // Not under the lock, since it may take long and take locks of its own.
+        // This may take long and take locks of its own, so the turn is not locked meanwhile.
         let history = earlier();
-        let turn = self.0.turn.lock();
-        let same_turn = |journal: &&Journal| Arc::ptr_eq(&journal.earlier, &earlier);
-        let Some(journal) = turn.journal.as_ref().filter(same_turn) else { return false };
+        let mut turn = self.0.turn.lock();
+        let Some(journal) = &mut turn.journal else { return false };
+        let is_same_turn = Arc::ptr_eq(&journal.earlier, &earlier);
+        if !is_same_turn {
+            return false;
+        }
         peer.outbox().push(|frames| {
-            history.iter().for_each(|update| frames.update(session, update));
+            for update in &history {
+                frames.update(session, update);
+            }
             if journal.truncated {
                 let notice = "(The start of this turn is too long to show again.)\n\n";
                 frames.update(session, &Update::message(notice));
             }
-            frames.extend(journal.updates.bytes());
+            frames.extend(journal.updates.lines());
         });
         self.replace_driver(&turn, peer);
         true
@@ -172,19 +184,20 @@ impl Link {
     pub fn take_over(&self, peer: &Peer) {
         let turn = self.0.turn.lock();
         if self.replace_driver(&turn, peer) {
-            for call in &turn.open {
+            for call in &turn.open_calls {
                 peer.update(&self.0.session, &Update::ToolCall(call.clone()));
             }
         }
     }
 
-    /// Closes the calls that the old driver shows. False if `peer` was the driver already.
-    fn replace_driver(&self, turn: &Turn, peer: &Peer) -> bool {
+    /// Makes `peer` the driver, and closes the calls that the old one shows. It gives false if
+    /// `peer` was the driver already.
+    fn replace_driver(&self, turn: &TurnRecord, peer: &Peer) -> bool {
         let old = self.peer();
         if old == *peer {
             return false;
         }
-        for call in &turn.open {
+        for call in &turn.open_calls {
             let closed = ToolCall {
                 status: Some(ToolStatus::Failed),
                 content: Some(vec![ToolContent::text("This goes on in another client.")]),
@@ -214,8 +227,9 @@ impl Link {
         self.with_driver(|peer| async move { peer.disconnected().await }).await;
     }
 
-    /// Completes when the driver is gone for good and nobody has taken its place.
-    pub(crate) async fn abandoned(&self) {
+    /// Completes when the driver is gone for good and nobody has taken its place. On a server that
+    /// is once the driver has been gone for the linger time, and the session may then be released.
+    pub async fn abandoned(&self) {
         self.with_driver(|peer| async move { peer.given_up().await }).await;
     }
 
@@ -226,10 +240,17 @@ impl Link {
     }
 }
 
+impl fmt::Debug for Link {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Link").field("session", &self.0.session).finish_non_exhaustive()
+    }
+}
+
+/// Clears what the link remembers of a turn when it is dropped.
 pub(crate) struct TurnGuard(Link);
 
 impl Drop for TurnGuard {
     fn drop(&mut self) {
-        *self.0.0.turn.lock() = Turn::default();
+        *self.0.0.turn.lock() = TurnRecord::default();
     }
 }

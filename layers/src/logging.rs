@@ -15,30 +15,33 @@ use tracing::{Instrument, debug_span, info_span};
 
 use crate::{Call, CallService, Error, Outcome, Reply};
 
-/// Clients choose method names, so those past this many, or longer than this, share a row.
+/// Clients choose method names, so only this many get a row of their own.
 const MAX_METHODS: usize = 64;
+/// Clients choose session ids too, so neither a name nor an id is logged past this length.
+const MAX_NAME_BYTES: usize = 64;
+/// The methods that are too many or too long share the row with this name.
 const OTHER: &str = "(other)";
 
 /// Counters that [`Logging`] keeps. Clones share them, so one set can serve every connection.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Metrics(Arc<Mutex<BTreeMap<Arc<str>, MethodStats>>>);
 
 /// The finished calls of one method.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MethodStats {
-    /// How many there were.
+    /// There were this many.
     pub calls: u64,
-    /// How many of them failed.
+    /// This many of them failed.
     pub errors: u64,
-    /// The time that they took together.
+    /// They took this long together.
     pub total: Duration,
-    /// The time of the slowest.
+    /// The slowest took this long.
     pub max: Duration,
 }
 
 impl Metrics {
-    /// The finished calls so far, by method.
+    /// Gives the finished calls so far, by method.
     pub fn methods(&self) -> BTreeMap<Arc<str>, MethodStats> {
         self.0.lock().clone()
     }
@@ -55,13 +58,13 @@ impl Metrics {
 }
 
 /// Applies [`Logging`].
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LoggingLayer {
     metrics: Metrics,
 }
 
 impl LoggingLayer {
-    /// A layer that counts into `metrics`.
+    /// Makes a layer that counts into `metrics`.
     pub fn new(metrics: Metrics) -> Self {
         Self { metrics }
     }
@@ -77,7 +80,7 @@ impl<S> Layer<S> for LoggingLayer {
 
 /// Records each call's method, session, time and error code: turns at `INFO`, the rest at `DEBUG`,
 /// failures at `WARN`. Params and error messages may hold secrets and are never logged.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Logging<S> {
     inner: S,
     metrics: Metrics,
@@ -94,18 +97,19 @@ impl<S: CallService> Service<Call> for Logging<S> {
 
     fn call(&mut self, call: Call) -> Self::Future {
         let method =
-            if call.method.len() > MAX_METHODS { OTHER.into() } else { call.method.clone() };
-        let session = call.session_id().map(|id| &id[..id.floor_char_boundary(64)]);
-        let turn = call.is_prompt();
-        let span = if turn { info_span!("turn", session) } else { debug_span!("call", session) };
-        let (metrics, since) = (self.metrics.clone(), Instant::now());
+            if call.method.len() > MAX_NAME_BYTES { OTHER.into() } else { call.method.clone() };
+        let session = call.session_id().map(|id| &id[..id.floor_char_boundary(MAX_NAME_BYTES)]);
+        let is_turn = call.is_prompt();
+        let span = if is_turn { info_span!("turn", session) } else { debug_span!("call", session) };
+        let metrics = self.metrics.clone();
+        let started = Instant::now();
         let future = span.in_scope(|| self.inner.call(call));
         let logged = future.inspect(move |outcome| {
-            let elapsed = since.elapsed();
+            let elapsed = started.elapsed();
             metrics.count(&method, elapsed, outcome.is_err());
             match outcome {
                 Err(error) => tracing::warn!(?method, ?elapsed, code = error.code(), "failed"),
-                Ok(_) if turn => tracing::info!(?method, ?elapsed, "answered"),
+                Ok(_) if is_turn => tracing::info!(?method, ?elapsed, "answered"),
                 Ok(_) => tracing::debug!(?method, ?elapsed, "answered"),
             }
         });

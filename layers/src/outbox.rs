@@ -20,29 +20,32 @@ const BATCH: usize = 256 << 10;
 #[derive(Default)]
 pub(crate) struct Outbox {
     queue: Mutex<Queue>,
+    /// This wakes the writer when a message is queued.
     filled: Notify,
+    /// This wakes those who wait for room when bytes have been written.
     drained: Notify,
 }
 
 #[derive(Default)]
 struct Queue {
-    /// The batches that are full, oldest first, and the sum of their lengths.
+    /// These batches are full and wait for the writer, oldest first.
     full: VecDeque<Vec<u8>>,
+    /// This is the sum of their lengths.
     full_bytes: usize,
-    /// The batch that is being filled.
+    /// New messages go into this batch.
     frames: Frames,
-    /// What is left of the batch that the writer holds.
+    /// This many bytes are left of the batch that the writer holds.
     writing: usize,
     closed: bool,
 }
 
 impl Queue {
     fn unwritten(&self) -> usize {
-        self.writing + self.full_bytes + self.frames.bytes().len()
+        self.writing + self.full_bytes + self.frames.len()
     }
 
     fn add(&mut self, write: impl FnOnce(&mut Frames)) {
-        if self.frames.bytes().len() >= BATCH {
+        if self.frames.len() >= BATCH {
             let mut batch = self.frames.take();
             batch.shrink_to_fit();
             self.full_bytes += batch.len();
@@ -52,19 +55,20 @@ impl Queue {
     }
 
     fn take(&mut self) -> Vec<u8> {
-        let oldest = self.full.pop_front().inspect(|batch| self.full_bytes -= batch.len());
-        oldest.unwrap_or_else(|| self.frames.take())
+        let Some(oldest) = self.full.pop_front() else { return self.frames.take() };
+        self.full_bytes -= oldest.len();
+        oldest
     }
 }
 
 impl Outbox {
-    /// Queues what `write` adds as one unit. Does nothing once closed.
+    /// Queues what `write` adds as one unit. It does nothing once the outbox is closed.
     pub fn push(&self, write: impl FnOnce(&mut Frames)) {
         let mut queue = self.queue.lock();
         if queue.closed {
             return;
         }
-        let was_empty = queue.frames.bytes().is_empty();
+        let was_empty = queue.frames.is_empty();
         queue.add(write);
         drop(queue);
         if was_empty {
@@ -84,7 +88,7 @@ impl Outbox {
     }
 
     /// Waits until at most `limit` bytes are unwritten, or the outbox is closed.
-    pub async fn below(&self, limit: usize) {
+    pub async fn drained_to(&self, limit: usize) {
         let fits = || {
             let queue = self.queue.lock();
             queue.closed || queue.unwritten() <= limit
@@ -97,23 +101,23 @@ impl Outbox {
         }
     }
 
-    /// The oldest batch, as whole lines; `None` once closed and empty. Calling it says that the
-    /// batch before has been written.
+    /// Gives the oldest batch as whole lines, or `None` once the outbox is closed and empty. Calling
+    /// it says that the batch before has been written.
     pub async fn next_batch(&self) -> Option<Vec<u8>> {
         loop {
-            let (batch, closed) = {
+            {
                 let mut queue = self.queue.lock();
-                let batch = queue.take();
-                if std::mem::replace(&mut queue.writing, batch.len()) > 0 {
+                if queue.writing > 0 {
                     self.drained.notify_waiters();
                 }
-                (batch, queue.closed)
-            };
-            if !batch.is_empty() {
-                return Some(batch);
-            }
-            if closed {
-                return None;
+                let batch = queue.take();
+                queue.writing = batch.len();
+                if !batch.is_empty() {
+                    return Some(batch);
+                }
+                if queue.closed {
+                    return None;
+                }
             }
             self.filled.notified().await;
             // Tasks that are ready to add more go first, so that a burst becomes one write.

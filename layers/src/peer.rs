@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fmt,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Error,
     outbox::Outbox,
-    schema::{Update, method},
+    schema::{CancelRequest, Update, method},
 };
 
 /// Why a request to the client gave no result.
@@ -35,7 +36,7 @@ pub enum RequestError {
 }
 
 impl RequestError {
-    /// Whether the client said that it lacks the method.
+    /// Says whether the client said that it lacks the method.
     pub fn is_unsupported(&self) -> bool {
         matches!(self, Self::Client(error) if error.code() == ErrorCode::MethodNotFound.code())
     }
@@ -52,26 +53,38 @@ pub struct Peer(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     outbox: Outbox,
-    requests: Mutex<Requests>,
+    requests: Mutex<SentRequests>,
+    /// This holds what `set` has stored.
     state: Mutex<Extensions>,
     disconnected: CancellationToken,
-    /// How long turns go on without this client; set on disconnect.
+    /// Turns go on for this long without the client. `disconnect` sets it, and `given_up` waits it out.
     linger: OnceLock<Duration>,
 }
 
 #[derive(Default)]
-struct Requests {
-    /// Over a network it is unique, so that the answer to a dialog of an earlier connection cannot
-    /// be taken for the answer to one of this.
+struct SentRequests {
+    /// Every id starts with this. Over a network it is unique, so that the answer to a dialog of an
+    /// earlier connection cannot be taken for the answer to one of this.
     prefix: String,
-    last: u64,
+    last_number: u64,
+    /// `request` leaves a sender under each id, and `deliver_response` takes it.
     waiting: HashMap<String, oneshot::Sender<Response>>,
 }
 
 impl Peer {
-    pub(crate) fn new(remote: bool) -> Self {
-        let prefix = if remote { uuid::Uuid::new_v4().simple().to_string() } else { "srv".into() };
-        let requests = Mutex::new(Requests { prefix, ..Requests::default() });
+    /// Makes the peer of a process's only connection.
+    pub(crate) fn local() -> Self {
+        Self::with_id_prefix("srv".into())
+    }
+
+    /// Makes the peer of one of a server's connections.
+    #[cfg(feature = "remote")]
+    pub(crate) fn remote() -> Self {
+        Self::with_id_prefix(uuid::Uuid::new_v4().simple().to_string())
+    }
+
+    fn with_id_prefix(prefix: String) -> Self {
+        let requests = Mutex::new(SentRequests { prefix, ..SentRequests::default() });
         Self(Arc::new(Shared { requests, ..Shared::default() }))
     }
 
@@ -80,7 +93,7 @@ impl Peer {
         self.0.state.lock().insert(value);
     }
 
-    /// A clone of what [`set`](Self::set) stored.
+    /// Clones what [`set`](Self::set) stored.
     pub fn get<T: Clone + Send + Sync + 'static>(&self) -> Option<T> {
         self.0.state.lock().get().cloned()
     }
@@ -101,17 +114,17 @@ impl Peer {
         method: &str,
         params: impl Serialize,
     ) -> Result<R, RequestError> {
-        if self.0.disconnected.is_cancelled() {
+        if !self.is_connected() {
             return Err(RequestError::Disconnected);
         }
         let params = to_raw_value(&params)?;
         let (sender, response) = oneshot::channel();
         let waiting = {
             let mut requests = self.0.requests.lock();
-            requests.last += 1;
-            let id = format!("{}-{}", requests.prefix, requests.last);
+            requests.last_number += 1;
+            let id = format!("{}-{}", requests.prefix, requests.last_number);
             requests.waiting.insert(id.clone(), sender);
-            Waiting { peer: self, id }
+            WithdrawOnDrop { peer: self, id }
         };
         let request = Request::borrowed(method, Some(&params), Id::Str(waiting.id.as_str().into()));
         self.outbox().push(|frames| frames.push(&request));
@@ -122,6 +135,11 @@ impl Peer {
             }
             () = self.disconnected() => Err(RequestError::Disconnected),
         }
+    }
+
+    /// Says whether more may still come from the client.
+    pub fn is_connected(&self) -> bool {
+        !self.0.disconnected.is_cancelled()
     }
 
     /// Completes when nothing more will come from the client.
@@ -137,13 +155,14 @@ impl Peer {
         }
     }
 
+    /// Notes that the client is gone. Only the first call says how long its turns go on.
     pub(crate) fn disconnect(&self, linger: Duration) {
         self.0.linger.get_or_init(|| linger);
         self.0.disconnected.cancel();
     }
 
     /// Hands the client's response to whoever waits for it, if anyone still does.
-    pub(crate) fn settle(&self, id: &str, response: Response) {
+    pub(crate) fn deliver_response(&self, id: &str, response: Response) {
         if let Some(sender) = self.0.requests.lock().waiting.remove(id) {
             _ = sender.send(response);
         }
@@ -151,6 +170,15 @@ impl Peer {
 
     pub(crate) fn outbox(&self) -> &Outbox {
         &self.0.outbox
+    }
+}
+
+impl fmt::Debug for Peer {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Peer")
+            .field("connected", &self.is_connected())
+            .finish_non_exhaustive()
     }
 }
 
@@ -162,16 +190,16 @@ impl PartialEq for Peer {
 }
 
 /// Withdraws a request that is still unanswered when its future goes.
-struct Waiting<'a> {
+struct WithdrawOnDrop<'a> {
     peer: &'a Peer,
     id: String,
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for WithdrawOnDrop<'_> {
     fn drop(&mut self) {
         let unanswered = self.peer.0.requests.lock().waiting.remove(&self.id).is_some();
         if unanswered {
-            self.peer.notify(method::CANCEL_REQUEST, serde_json::json!({ "requestId": self.id }));
+            self.peer.notify(method::CANCEL_REQUEST, CancelRequest { request_id: &self.id });
         }
     }
 }

@@ -1,7 +1,8 @@
-//! The bottom of a stack: one typed handler for each method.
+//! The bottom of a stack, which has one typed handler for each method.
 
 use std::{
     collections::HashMap,
+    fmt,
     task::{Context, Poll},
 };
 
@@ -9,10 +10,10 @@ use futures::future::{BoxFuture, Either, FutureExt, Ready, ready};
 use serde::de::DeserializeOwned;
 use tower::Service;
 
-use crate::{Call, Error, Outcome, Reply, error};
+use crate::{Call, Error, FromCall, Outcome, Reply, TurnEnd, error, schema::method};
 
-type Routed = Either<Ready<Outcome>, BoxFuture<'static, Outcome>>;
-type Handler<S> = Box<dyn Fn(&S, Call) -> Routed + Send + Sync>;
+type HandlerFuture = Either<Ready<Outcome>, BoxFuture<'static, Outcome>>;
+type Handler<S> = Box<dyn Fn(&S, Call) -> HandlerFuture + Send + Sync>;
 
 /// Parses each call's params and hands it to its method's handler, with the shared state `S`.
 ///
@@ -24,7 +25,7 @@ pub struct Router<S> {
 }
 
 impl<S> Router<S> {
-    /// A router with no routes.
+    /// Makes a router with no routes.
     pub fn new(state: S) -> Self {
         Self { state, routes: HashMap::new() }
     }
@@ -36,7 +37,7 @@ impl<S> Router<S> {
         method: &'static str,
         handler: impl Fn(&S, Call, P) -> Outcome + Send + Sync + 'static,
     ) -> Self {
-        self.add(method, move |state, call, params| {
+        self.add_parsing(method, move |state, call, params| {
             Either::Left(ready(handler(state, call, params)))
         })
     }
@@ -54,15 +55,39 @@ impl<S> Router<S> {
     where
         S: Clone,
     {
-        self.add(method, move |state, call, params| {
+        self.add_parsing(method, move |state, call, params| {
             Either::Right(handler(state.clone(), call, params).boxed())
         })
     }
 
-    fn add<P: DeserializeOwned>(
+    /// Adds the handler of `session/prompt`, which runs one turn and says how it ended.
+    ///
+    /// Its last argument states what it needs: a [`PromptRequest`](crate::schema::PromptRequest),
+    /// or a type that a layer of your own provides. Its future is held back as that of a
+    /// [`route`](Self::route) is.
+    #[must_use]
+    pub fn prompt<N: FromCall, F: Future<Output: Into<TurnEnd>> + Send + 'static>(
+        mut self,
+        handler: impl Fn(S, Call, N) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Clone,
+    {
+        let run_turn = move |state: &S, mut call: Call| match N::from_call(&mut call) {
+            Ok(needed) => {
+                let turn = handler(state.clone(), call, needed);
+                Either::Right(turn.map(|end| end.into().into_outcome()).boxed())
+            }
+            Err(error) => Either::Left(ready(Err(error))),
+        };
+        self.routes.insert(method::PROMPT, Box::new(run_turn));
+        self
+    }
+
+    fn add_parsing<P: DeserializeOwned>(
         mut self,
         method: &'static str,
-        handler: impl Fn(&S, Call, P) -> Routed + Send + Sync + 'static,
+        handler: impl Fn(&S, Call, P) -> HandlerFuture + Send + Sync + 'static,
     ) -> Self {
         let parsing = move |state: &S, call: Call| match call.parse() {
             Ok(params) => handler(state, call, params),
@@ -73,16 +98,25 @@ impl<S> Router<S> {
     }
 }
 
+impl<S> fmt::Debug for Router<S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Router")
+            .field("methods", &self.routes.keys())
+            .finish_non_exhaustive()
+    }
+}
+
 impl<S> Service<Call> for Router<S> {
     type Response = Reply;
     type Error = Error;
-    type Future = Routed;
+    type Future = HandlerFuture;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, call: Call) -> Routed {
+    fn call(&mut self, call: Call) -> HandlerFuture {
         match self.routes.get(&*call.method) {
             Some(handler) => handler(&self.state, call),
             None => Either::Left(ready(Err(error::method_not_found(&call.method)))),

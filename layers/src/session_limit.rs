@@ -1,4 +1,4 @@
-//! One turn at a time in each session.
+//! Allows each session one turn at a time.
 
 use std::{
     pin::pin,
@@ -6,21 +6,18 @@ use std::{
 };
 
 use futures::future::{Either, FutureExt, ready};
-use serde_json::{Value, json};
 use tower::{Layer, Service};
 
-use crate::{
-    Call, CallService, Error, Link, Outcome, Reply, Turns, call::Governed, error, schema::method,
-};
+use crate::{Call, CallService, Error, Reply, Turns, call::PassedOrWrapped, error, turn_end};
 
 /// Applies [`SessionLimit`].
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct SessionLimitLayer {
     turns: Turns,
 }
 
 impl SessionLimitLayer {
-    /// A layer that registers turns in `turns`.
+    /// Makes a layer that registers turns in `turns`.
     pub fn new(turns: Turns) -> Self {
         Self { turns }
     }
@@ -42,7 +39,7 @@ impl<S> Layer<S> for SessionLimitLayer {
 ///
 /// A response can only go to the connection that sent the prompt. If another drives the session by
 /// then, that one gets the notification `_session/turn_ended {sessionId, result | error}`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct SessionLimit<S> {
     inner: S,
     turns: Turns,
@@ -51,7 +48,7 @@ pub struct SessionLimit<S> {
 impl<S: CallService> Service<Call> for SessionLimit<S> {
     type Response = Reply;
     type Error = Error;
-    type Future = Governed<S>;
+    type Future = PassedOrWrapped<S>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
         self.inner.poll_ready(context)
@@ -61,15 +58,18 @@ impl<S: CallService> Service<Call> for SessionLimit<S> {
         let Some(link) = call.turn_link() else {
             return Either::Left(self.inner.call(call));
         };
-        let (session, token) = (link.session_id(), call.token.clone());
-        let Some((busy, answered)) = self.turns.admit(session, &token) else {
+        let token = call.token.clone();
+        let Some(admitted) = self.turns.admit(&link, &token) else {
             let error = error::invalid_request(format_args!(
-                "session {session} already has a prompt in flight; wait for it or cancel it"
+                "session {} already has a prompt in flight; wait for it or cancel it",
+                link.session_id()
             ));
             return Either::Right(ready(Err(error)).boxed());
         };
-        // Dropped in this order, and before the response is queued, so the next prompt is admitted.
-        let guards = (link.begin_turn(&call.peer), busy);
+        let answered = admitted.answered;
+        // A client may send its next prompt as soon as it has the response. So the link and then
+        // the session are freed before the response is queued.
+        let guards = (link.begin_turn(&call.peer), admitted.busy);
         let sender = call.peer.clone();
         let future = self.inner.call(call);
         Either::Right(Box::pin(async move {
@@ -85,17 +85,11 @@ impl<S: CallService> Service<Call> for SessionLimit<S> {
                     }
                 }
             };
-            if link.peer() != sender {
-                link.peer().notify(method::TURN_ENDED, ending(&link, &outcome));
+            let driver = link.peer();
+            if driver != sender {
+                turn_end::notify_new_driver(&driver, link.session_id(), &outcome);
             }
             outcome.map(|reply| Reply { queued: Some(answered), ..reply })
         }))
-    }
-}
-
-fn ending(link: &Link, outcome: &Outcome) -> Value {
-    match outcome {
-        Ok(reply) => json!({ "sessionId": link.session_id(), "result": reply.result }),
-        Err(error) => json!({ "sessionId": link.session_id(), "error": error }),
     }
 }

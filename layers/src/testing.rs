@@ -6,13 +6,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{FrameService, Peer, serve};
 
-const PIPE: usize = 64 << 10;
+const PIPE_BYTES: usize = 64 << 10;
 
 /// The client's end of a connection to a stack that runs in a task of its own.
+#[derive(Debug)]
 pub struct Client {
-    /// What the agent writes.
+    /// This gives what the agent writes.
     pub reader: BufReader<DuplexStream>,
-    /// What the agent reads. Shut it down to end the input.
+    /// The agent reads what is written here. Shut it down to end the input.
     pub writer: DuplexStream,
     last_id: u64,
 }
@@ -20,7 +21,8 @@ pub struct Client {
 impl Client {
     /// Serves `stack` and connects to it.
     pub fn connect<S: FrameService>(stack: impl FnOnce(Peer) -> S + Send + 'static) -> Self {
-        let ((writer, input), (output, reader)) = (duplex(PIPE), duplex(PIPE));
+        let (writer, input) = duplex(PIPE_BYTES);
+        let (output, reader) = duplex(PIPE_BYTES);
         tokio::spawn(serve(input, output, stack, CancellationToken::new()));
         Self { reader: BufReader::new(reader), writer, last_id: 0 }
     }
@@ -52,14 +54,14 @@ impl Client {
         self.send(response.to_string()).await;
     }
 
-    /// The agent's next message, or `None` when it has closed the connection.
+    /// Reads the agent's next message, or `None` when it has closed the connection.
     pub async fn try_next(&mut self) -> Option<Value> {
         let mut line = String::new();
         let read = self.reader.read_line(&mut line).await.expect("the agent wrote no UTF-8");
         (read > 0).then(|| serde_json::from_str(&line).expect("the agent wrote no JSON"))
     }
 
-    /// The agent's next message.
+    /// Reads the agent's next message.
     pub async fn next(&mut self) -> Value {
         self.try_next().await.expect("the agent closed the connection")
     }

@@ -1,4 +1,4 @@
-//! Which sessions are in a turn, across all connections.
+//! Knows which sessions are in a turn, across all connections.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -6,21 +6,25 @@ use futures::future::{FutureExt, join_all};
 use parking_lot::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::SessionId;
+use crate::{Link, Peer, SessionId};
 
 /// The running and queued turns of a process. Clones share them.
 ///
 /// [`SessionLimit`](crate::SessionLimit) fills it, and [`Cancellation`](crate::Cancellation) finds
 /// in it the token to fire.
-#[derive(Clone, Default)]
-pub struct Turns(Arc<Mutex<HashMap<SessionId, Turn>>>);
+#[derive(Clone, Debug, Default)]
+pub struct Turns(Arc<Mutex<HashMap<SessionId, ListedTurn>>>);
 
-struct Turn {
+#[derive(Debug)]
+struct ListedTurn {
+    link: Link,
+    /// Firing this cancels the turn.
     token: CancellationToken,
+    /// This fires once the turn's response is queued.
     answered: CancellationToken,
 }
 
-impl Turn {
+impl ListedTurn {
     fn cancel(&self) -> impl Future<Output = ()> + Send + use<> {
         self.token.cancel();
         self.answered.clone().cancelled_owned()
@@ -28,7 +32,7 @@ impl Turn {
 }
 
 impl Turns {
-    /// Whether `session` is in a turn.
+    /// Says whether `session` is in a turn.
     pub fn is_busy(&self, session: &str) -> bool {
         self.0.lock().contains_key(session)
     }
@@ -36,37 +40,52 @@ impl Turns {
     /// Cancels the turn of `session`, if it has one, before returning. Await the result to wait
     /// until that turn has been answered.
     pub fn cancel(&self, session: &str) -> impl Future<Output = ()> + Send + use<> {
-        join_all(self.0.lock().get(session).map(Turn::cancel)).map(drop)
+        join_all(self.0.lock().get(session).map(ListedTurn::cancel)).map(drop)
     }
 
-    /// Like [`cancel`](Self::cancel), for every turn.
+    /// Does what [`cancel`](Self::cancel) does, for every turn.
     pub fn cancel_all(&self) -> impl Future<Output = ()> + Send + use<> {
-        join_all(self.0.lock().values().map(Turn::cancel)).map(drop)
+        join_all(self.0.lock().values().map(ListedTurn::cancel)).map(drop)
     }
 
-    /// Registers a turn unless the session has one. The first guard frees the session, and the
-    /// second tells those who wait that the turn has been answered.
-    pub(crate) fn admit(
-        &self,
-        session: &SessionId,
-        token: &CancellationToken,
-    ) -> Option<(Busy, DropGuard)> {
+    /// Cancels the turn of `session` if `peer` is the connection that drives it.
+    pub(crate) fn cancel_if_driven_by(&self, session: &str, peer: &Peer) {
+        if let Some(turn) = self.0.lock().get(session)
+            && turn.link.peer() == *peer
+        {
+            turn.token.cancel();
+        }
+    }
+
+    /// Registers a turn, unless the session of `link` already has one.
+    pub(crate) fn admit(&self, link: &Link, token: &CancellationToken) -> Option<AdmittedTurn> {
+        let session = link.session_id();
         let mut turns = self.0.lock();
         if turns.contains_key(session) {
             return None;
         }
         let answered = CancellationToken::new();
-        turns.insert(session.clone(), Turn { token: token.clone(), answered: answered.clone() });
-        Some((Busy { turns: self.clone(), session: session.clone() }, answered.drop_guard()))
+        let turn =
+            ListedTurn { link: link.clone(), token: token.clone(), answered: answered.clone() };
+        turns.insert(session.clone(), turn);
+        let busy = BusyGuard { turns: self.clone(), session: session.clone() };
+        Some(AdmittedTurn { busy, answered: answered.drop_guard() })
     }
 }
 
-pub(crate) struct Busy {
+pub(crate) struct AdmittedTurn {
+    pub busy: BusyGuard,
+    /// Dropping this tells those who cancelled the turn that it has been answered.
+    pub answered: DropGuard,
+}
+
+/// Frees the session for its next turn when it is dropped.
+pub(crate) struct BusyGuard {
     turns: Turns,
     session: SessionId,
 }
 
-impl Drop for Busy {
+impl Drop for BusyGuard {
     fn drop(&mut self) {
         self.turns.0.lock().remove(&self.session);
     }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Applies [`Announce`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct AnnounceLayer;
 
 impl<S> Layer<S> for AnnounceLayer {
@@ -26,7 +26,7 @@ impl<S> Layer<S> for AnnounceLayer {
 
 /// Announces a call as `pending` and sends its closing update. A call that panics or is dropped is
 /// closed as `failed`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Announce<S> {
     inner: S,
 }
@@ -45,28 +45,32 @@ impl<T: Tool, S: ToolService<T, Invocation<T>>> Service<Invocation<T>> for Annou
         if tool.is_silent() {
             return self.inner.call(invocation).boxed();
         }
-        let (call, closing) = (tool.describe(), tool.closing());
-        let open = Open { link: permissions.link().clone(), id: call.id.clone(), end: None };
-        open.link.update(Update::ToolCall(ToolCall { status: Some(ToolStatus::Pending), ..call }));
+        let call = tool.describe();
+        let closing = tool.closing();
+        let shown = ShownCall { link: permissions.link().clone(), id: call.id.clone(), end: None };
+        shown.link.update(Update::ToolCall(ToolCall { status: Some(ToolStatus::Pending), ..call }));
         let future = self.inner.call(invocation);
         Box::pin(async move {
-            let mut open = open;
+            let mut shown = shown;
             let result = future.await;
             let status = if result.is_ok() { ToolStatus::Completed } else { ToolStatus::Failed };
-            open.end.insert(closing(&result)).status.get_or_insert(status);
+            let mut end = closing(&result);
+            end.status.get_or_insert(status);
+            shown.end = Some(end);
             result
         })
     }
 }
 
 /// A call that the client shows as unfinished until this is dropped.
-struct Open {
+struct ShownCall {
     link: Link,
     id: String,
+    /// The closing update is left here when the call ends in good order, and `drop` sends it.
     end: Option<ToolCall>,
 }
 
-impl Drop for Open {
+impl Drop for ShownCall {
     fn drop(&mut self) {
         let end = self.end.take().unwrap_or_else(|| ToolCall {
             status: Some(ToolStatus::Failed),

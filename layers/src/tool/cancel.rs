@@ -8,7 +8,7 @@ use tower::{Layer, Service};
 use super::{ErrorOf, Invocation, Tool, ToolError, ToolResult, ToolService};
 
 /// Applies [`Cancel`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct CancelLayer;
 
 impl<S> Layer<S> for CancelLayer {
@@ -21,7 +21,7 @@ impl<S> Layer<S> for CancelLayer {
 
 /// Drops the call below, dialog and all, when the turn's token fires, and gives
 /// [`ToolError::Cancelled`].
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Cancel<S> {
     inner: S,
 }

@@ -11,7 +11,7 @@ use tower::{Layer, Service, ServiceExt};
 use super::{ErrorOf, Invocation, Tool, ToolError, ToolResult, ToolService};
 use crate::{
     Answer, Choices, Permissions,
-    schema::{ToolCall, ToolContent, ToolStatus, Update},
+    schema::{PermissionOption, ToolCall, ToolContent, ToolStatus, Update},
 };
 
 /// Decides which calls of the tool `T` may run.
@@ -27,6 +27,12 @@ pub trait Policy<T: Tool>: Send + Sync + 'static {
         tool: &T,
     ) -> impl Future<Output = Verdict<Self::Grant, T::Refusal, Self::Pending>> + Send;
 
+    /// Gives the dialog buttons of your own in place of those of [`Question::choices`], for example
+    /// to say how far "always" reaches. The kind of the chosen button becomes the [`Answer`].
+    fn options(&self, _pending: &Self::Pending) -> Option<Vec<PermissionOption>> {
+        None
+    }
+
     /// Says what the end of a dialog means. It is never given [`Answer::Cancelled`].
     fn resolve(
         &self,
@@ -37,6 +43,7 @@ pub trait Policy<T: Tool>: Send + Sync + 'static {
 }
 
 /// What a [`Policy`] says of a call.
+#[derive(Debug)]
 pub enum Verdict<G, R, P> {
     /// It runs, on these terms.
     Allow(G),
@@ -49,33 +56,35 @@ pub enum Verdict<G, R, P> {
 /// What a dialog shows beside the call's own description.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
-    /// Why the user is asked; it follows the title.
+    /// This says why the user is asked, and is shown after the title.
     pub reason: Option<String>,
-    /// The buttons.
+    /// The dialog has these buttons.
     pub choices: Choices,
-    /// What the call would do, such as a diff.
+    /// This shows what the call would do, for example as a diff.
     pub preview: Vec<ToolContent>,
 }
 
 /// A call that may run. Only [`Gate`] makes one, so a service that takes it cannot be reached
 /// around the policy.
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct Permitted<T, G> {
-    /// The call that was judged.
+    /// This is the very call that was judged.
     pub tool: T,
-    /// The terms on which it runs.
+    /// It runs on these terms.
     pub grant: G,
-    /// The turn's permissions, which also hold its link and token.
+    /// These are the turn's permissions, which also hold its link and token.
     pub permissions: Permissions,
 }
 
 /// Applies [`Gate`].
+#[derive(Debug)]
 pub struct GateLayer<P> {
     policy: Arc<P>,
 }
 
 impl<P> GateLayer<P> {
-    /// A gate that obeys `policy`.
+    /// Makes a gate that obeys `policy`.
     pub fn new(policy: P) -> Self {
         Self { policy: Arc::new(policy) }
     }
@@ -90,6 +99,7 @@ impl<P, S> Layer<S> for GateLayer<P> {
 }
 
 /// Judges a call by its [`Policy`], asks the user if need be, and marks it `in_progress`.
+#[derive(Debug)]
 pub struct Gate<P, S> {
     inner: S,
     policy: Arc<P>,
@@ -111,7 +121,8 @@ where
     type Error = ErrorOf<T>;
     type Future = BoxFuture<'static, ToolResult<T>>;
 
-    /// Always ready: the service below is awaited only once the call may run.
+    /// The gate is always ready, since an open dialog must not hold a place in the service below.
+    /// Each call waits for a clone of that service once it may run.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         Poll::Ready(Ok(()))
     }
@@ -127,7 +138,8 @@ where
                 Verdict::Ask(question, pending) => {
                     // Clients keep the dialog's title, reason included, unless it is set back.
                     started.title.clone_from(&call.title);
-                    let answer = ask(&permissions, call, question).await;
+                    let options = policy.options(&pending);
+                    let answer = ask(&permissions, call, question, options).await;
                     if answer == Answer::Cancelled {
                         return Err(ToolError::Cancelled);
                     }
@@ -143,7 +155,12 @@ where
     }
 }
 
-async fn ask(permissions: &Permissions, mut call: ToolCall, question: Question) -> Answer {
+async fn ask(
+    permissions: &Permissions,
+    mut call: ToolCall,
+    question: Question,
+    options: Option<Vec<PermissionOption>>,
+) -> Answer {
     call.status = Some(ToolStatus::Pending);
     if let (Some(title), Some(reason)) = (&mut call.title, question.reason) {
         *title = format!("{title} — {reason}");
@@ -151,5 +168,8 @@ async fn ask(permissions: &Permissions, mut call: ToolCall, question: Question) 
     if !question.preview.is_empty() {
         call.content = Some(question.preview);
     }
-    permissions.ask(&call, question.choices).await
+    match options {
+        Some(options) => permissions.ask_with_options(&call, &options).await,
+        None => permissions.ask(&call, question.choices).await,
+    }
 }

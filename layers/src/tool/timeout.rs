@@ -8,7 +8,7 @@ use tower::{Layer, Service};
 use super::{ErrorOf, Permitted, Tool, ToolError, ToolResult, ToolService};
 
 /// Applies [`Timeout`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TimeoutLayer;
 
 impl<S> Layer<S> for TimeoutLayer {
@@ -20,7 +20,7 @@ impl<S> Layer<S> for TimeoutLayer {
 }
 
 /// Drops the call below at its [`Tool::time_limit`], and gives [`ToolError::TimedOut`].
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Timeout<S> {
     inner: S,
 }

@@ -1,6 +1,6 @@
 //! Standard input and output, whether the editor made them pipes, sockets, a terminal or files.
 
-use std::{io, pin::Pin};
+use std::{fmt, io, pin::Pin};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
@@ -12,19 +12,25 @@ pub async fn serve_stdio<S: FrameService>(
     stack: impl FnOnce(Peer) -> S + Send + 'static,
     shutdown: CancellationToken,
 ) -> io::Result<()> {
-    let Stdio { reader, writer, _modes } = Stdio::take()?;
-    // On a worker, which learns of input itself; the main thread would have to be woken for it.
+    let Stdio { reader, writer, _flags } = Stdio::take()?;
+    // A worker thread learns of input itself, while the main thread would have to be woken for it.
     Ok(tokio::spawn(serve(reader, writer, stack, shutdown)).await?)
 }
 
 /// The process's standard input and output, taken for the protocol. Dropping it restores their
 /// blocking modes.
 pub struct Stdio {
-    /// Standard input.
+    /// This reads standard input.
     pub reader: Pin<Box<dyn AsyncRead + Send>>,
-    /// Standard output.
+    /// This writes standard output.
     pub writer: Pin<Box<dyn AsyncWrite + Send>>,
-    _modes: Vec<platform::Mode>,
+    _flags: Vec<platform::SavedFlags>,
+}
+
+impl fmt::Debug for Stdio {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Stdio").finish_non_exhaustive()
+    }
 }
 
 impl Stdio {
@@ -54,10 +60,10 @@ mod platform {
 
     use super::Stdio;
 
-    /// A descriptor's flags, which it shares with the parent process; put back on drop.
-    pub struct Mode(OwnedFd, OFlags);
+    /// A descriptor shares its flags with the parent process, so they are put back on drop.
+    pub struct SavedFlags(OwnedFd, OFlags);
 
-    impl Drop for Mode {
+    impl Drop for SavedFlags {
         fn drop(&mut self) {
             _ = fcntl_setfl(&self.0, self.1);
         }
@@ -66,7 +72,7 @@ mod platform {
     pub fn take() -> io::Result<Stdio> {
         let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let modes = vec![mode(&input)?, mode(&output)?];
+        let flags = vec![save_flags(&input)?, save_flags(&output)?];
         rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
         rustix::stdio::dup2_stdout(io::stderr())?;
         // Waiting for readiness is five times as quick as tokio's own stdio, which uses a thread.
@@ -81,15 +87,15 @@ mod platform {
                 kind if kind.is_socket() => Box::pin(socket(output)?),
                 _ => Box::pin(tokio::fs::File::from_std(output)),
             },
-            _modes: modes,
+            _flags: flags,
         })
     }
 
-    fn mode(file: &File) -> io::Result<Mode> {
-        Ok(Mode(file.try_clone()?.into(), fcntl_getfl(file)?))
+    fn save_flags(file: &File) -> io::Result<SavedFlags> {
+        Ok(SavedFlags(file.try_clone()?.into(), fcntl_getfl(file)?))
     }
 
-    /// Node gives its children sockets.
+    /// Node gives its children sockets in place of pipes.
     fn socket(file: File) -> io::Result<UnixStream> {
         let socket = net::UnixStream::from(OwnedFd::from(file));
         socket.set_nonblocking(true)?;
@@ -101,10 +107,11 @@ mod platform {
 mod platform {
     use super::Stdio;
 
-    pub enum Mode {}
+    pub enum SavedFlags {}
 
     pub fn take() -> std::io::Result<Stdio> {
-        let (reader, writer) = (Box::pin(tokio::io::stdin()), Box::pin(tokio::io::stdout()));
-        Ok(Stdio { reader, writer, _modes: Vec::new() })
+        let reader = Box::pin(tokio::io::stdin());
+        let writer = Box::pin(tokio::io::stdout());
+        Ok(Stdio { reader, writer, _flags: Vec::new() })
     }
 }

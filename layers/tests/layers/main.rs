@@ -1,15 +1,15 @@
-//! Each layer alone under the codec, and then all together, on a paused clock.
+//! The layers together with tower's own, and the remote transports on loopback sockets.
+//!
+//! `../released` tests each layer alone. Its files never change, so new tests go here.
 
 #![allow(clippy::unwrap_used)]
 
+#[allow(dead_code, reason = "the released tests use the rest")]
+#[path = "../released/agent.rs"]
 mod agent;
-mod cancellation;
-mod codec;
-mod connection;
-mod link;
-mod observing;
-mod permission;
+mod forms;
 mod remote;
-mod run_lock;
-mod session_limit;
+mod session_order;
+mod standard;
 mod tool;
+mod tower_layers;

@@ -1,148 +1,139 @@
-//! The tool stack.
+//! The tool stack with tower's own layers in it, and with a policy's own buttons.
 
-use std::time::Duration;
+use std::io;
 
 use layers::{schema::*, testing::Client, tool::*, *};
 use serde_json::json;
-use tokio::task::JoinHandle;
+use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
 use tokio_util::sync::CancellationToken;
-use tower::{ServiceBuilder, ServiceExt};
+use tower::{Layer, ServiceBuilder, limit::ConcurrencyLimitLayer, service_fn};
 
-use crate::{agent::*, link::connect};
+use crate::agent::*;
 
-/// Words that say what the policy does with the call, and what the call does.
-struct Scripted(&'static str);
+/// A tool that takes ten seconds.
+struct Slow;
 
-impl Tool for Scripted {
-    type Output = &'static str;
-    type Error = &'static str;
+impl Tool for Slow {
+    type Output = ();
+    type Error = io::Error;
     type Refusal = &'static str;
 
     fn describe(&self) -> ToolCall {
-        ToolCall { title: Some("Title".into()), ..ToolCall::new("id") }
+        ToolCall::new("id")
     }
 
     fn closing(&self) -> Closing<Self> {
-        Box::new(|result| ToolCall {
-            raw_output: Some(json!(format!("{result:?}"))),
-            ..ToolCall::default()
-        })
-    }
-
-    fn is_silent(&self) -> bool {
-        self.0 == "silent"
-    }
-
-    fn time_limit(&self) -> Option<Duration> {
-        Some(5 * SECOND)
+        Box::new(|_| ToolCall::default())
     }
 }
 
-struct Rules;
+struct AllowAll;
 
-impl Policy<Scripted> for Rules {
-    type Grant = &'static str;
+impl Policy<Slow> for AllowAll {
+    type Grant = ();
     type Pending = ();
 
-    async fn judge(&self, Scripted(script): &Scripted) -> Verdict<&'static str, &'static str, ()> {
-        let (reason, preview) = (Some("why".into()), vec![ToolContent::text("preview")]);
-        match *script {
-            "deny" => Verdict::Deny("by rule"),
-            "ask" => Verdict::Ask(Question { reason, choices: Choices::OnceOrAlways, preview }, ()),
-            _ => Verdict::Allow("by rule"),
-        }
+    async fn judge(&self, _: &Slow) -> Verdict<(), &'static str, ()> {
+        Verdict::Allow(())
     }
 
-    async fn resolve(
-        &self,
-        _: &Scripted,
-        (): (),
-        answer: Answer,
-    ) -> Result<&'static str, &'static str> {
-        if answer == (Answer::Allowed { always: true }) { Ok("by user") } else { Err("by user") }
+    async fn resolve(&self, _: &Slow, (): (), _: Answer) -> Result<(), &'static str> {
+        Ok(())
     }
 }
 
-async fn dispatch(
-    Permitted { tool, grant, .. }: Permitted<Scripted, &'static str>,
-) -> ToolResult<Scripted> {
-    tokio::time::sleep(if tool.0 == "slow" { 6 } else { 1 } * SECOND).await;
-    match tool.0 {
-        "fail" => Err(ToolError::Failed("broken")),
-        "panic" => panic!("in a tool"),
-        _ => Ok(grant),
-    }
+async fn dispatch(_: Permitted<Slow, ()>) -> ToolResult<Slow> {
+    sleep(10 * SECOND).await;
+    Ok(())
 }
 
+/// Starts a call in a turn of its own, and gives the token that cancels that turn.
 async fn start(
-    script: &'static str,
-) -> (Client, CancellationToken, JoinHandle<ToolResult<Scripted>>) {
-    let ((client, peer), token) = (connect().await, CancellationToken::new());
-    let stack = ServiceBuilder::new()
-        .layer(AnnounceLayer)
-        .layer(CancelLayer)
-        .layer(GateLayer::new(Rules))
-        .layer(TimeoutLayer)
-        .service_fn(dispatch);
-    let permissions = Permissions::new(Link::new("a", &peer), token.clone(), 60 * SECOND);
-    let call = ToolStack::new(stack).oneshot(Invocation { tool: Scripted(script), permissions });
-    (client, token, tokio::spawn(call))
+    stack: &ToolStack<Slow>,
+) -> (Client, CancellationToken, JoinHandle<ToolResult<Slow>>) {
+    let (sender, peer) = oneshot::channel();
+    let client = Client::connect(|peer| {
+        _ = sender.send(peer.clone());
+        CodecLayer::new(peer).layer(router())
+    });
+    let token = CancellationToken::new();
+    let permissions =
+        Permissions::new(Link::new("a", &peer.await.unwrap()), token.clone(), 60 * SECOND);
+    let call = tokio::spawn(Invocation { tool: Slow, permissions }.run(stack.clone()));
+    sleep(SECOND).await;
+    (client, token, call)
 }
 
 #[tokio::test(start_paused = true)]
-async fn every_call_is_announced_and_closed_once() {
-    let ran = |end| vec!["pending", "in_progress", end];
-    for (script, statuses, result) in [
-        ("allow", ran("completed"), Some(Ok("by rule"))),
-        ("silent", vec![], Some(Ok("by rule"))),
-        ("deny", vec!["pending", "failed"], Some(Err(ToolError::Refused("by rule")))),
-        ("fail", ran("failed"), Some(Err(ToolError::Failed("broken")))),
-        ("slow", ran("failed"), Some(Err(ToolError::TimedOut(5 * SECOND)))),
-        ("panic", ran("failed"), None),
+async fn calls_wait_at_a_full_limit_and_a_cancel_ends_the_wait() {
+    let limit = ConcurrencyLimitLayer::new(1);
+    let gate = || GateLayer::new(AllowAll).layer(service_fn(dispatch));
+    for stack in [
+        ToolStack::new(limit.layer(standard_stack(AllowAll, service_fn(dispatch)))),
+        ToolStack::new(AnnounceLayer.layer(limit.layer(CancelLayer.layer(gate())))),
+        ToolStack::new(AnnounceLayer.layer(CancelLayer.layer(limit.layer(gate())))),
+        standard_stack(AllowAll, limit.layer(service_fn(dispatch))),
     ] {
-        let (mut client, _, call) = start(script).await;
-        expect(&mut client, 5, &statuses).await;
-        expect_silence(&mut client, 10).await;
-        assert_eq!(call.await.ok(), result, "{script}");
+        let started = tokio::time::Instant::now();
+        let (_, _, first) = start(&stack).await;
+        let (_, token, cancelled) = start(&stack).await;
+        let (_, _, last) = start(&stack).await;
+        token.cancel();
+        assert!(matches!(cancelled.await.unwrap(), Err(ToolError::Cancelled)));
+        assert!(!first.is_finished());
+        last.await.unwrap().unwrap();
+        assert_eq!(started.elapsed().as_secs(), 20);
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_dialog_shows_the_preview_and_does_not_use_up_the_time_limit() {
-    let (mut client, _, call) = start("ask").await;
-    expect(&mut client, 0, &["pending"]).await;
-    let dialog = client.next().await;
-    let content = [ToolContent::text("preview")];
-    let shown = json!({ "toolCallId": "id", "title": "Title — why", "status": "pending", "content": content });
-    assert_eq!(dialog["params"]["toolCall"], shown);
-    expect_silence(&mut client, 30).await;
-    client
-        .respond(
-            &dialog,
-            json!({ "outcome": { "outcome": "selected", "optionId": "allow-always" } }),
-        )
-        .await;
-    assert_eq!(client.next().await["params"]["update"]["title"], "Title");
-    assert_eq!(client.next().await["params"]["update"]["rawOutput"], "Ok(\"by user\")");
-    assert_eq!(call.await.unwrap(), Ok("by user"));
+async fn a_shed_or_timed_out_call_fails_and_is_closed() {
+    let limited = ServiceBuilder::new()
+        .map_err(|error| ToolError::from_tower(error, io::Error::other))
+        .load_shed()
+        .concurrency_limit(1)
+        .timeout(5 * SECOND)
+        .service_fn(dispatch);
+    let stack = standard_stack(AllowAll, limited);
+    let timed_out = start(&stack).await;
+    let shed = start(&stack).await;
+    for ((mut client, _, call), cause) in [(shed, "overloaded"), (timed_out, "timed out")] {
+        expect(&mut client, 5, &["pending", "in_progress", "failed"]).await;
+        let error = call.await.unwrap().unwrap_err();
+        assert!(matches!(&error, ToolError::Failed(why) if why.to_string().contains(cause)));
+    }
+}
+
+struct AsksWithOwnButton;
+
+impl Policy<Slow> for AsksWithOwnButton {
+    type Grant = ();
+    type Pending = &'static str;
+
+    async fn judge(&self, _: &Slow) -> Verdict<(), &'static str, &'static str> {
+        Verdict::Ask(Question::default(), "Allow in this folder")
+    }
+
+    fn options(&self, name: &&'static str) -> Option<Vec<PermissionOption>> {
+        let kind = OptionKind::AllowAlways;
+        Some(vec![PermissionOption { id: "folder".into(), name: (*name).into(), kind }])
+    }
+
+    async fn resolve(&self, _: &Slow, _: &str, answer: Answer) -> Result<(), &'static str> {
+        if answer == (Answer::Allowed { always: true }) { Ok(()) } else { Err("refused") }
+    }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cancel_or_a_drop_ends_the_dialog_and_the_call() {
-    for (script, before, after) in [
-        ("ask", "session/request_permission", &["$/cancel_request", "failed"][..]),
-        ("slow", "in_progress", &["failed"]),
-    ] {
-        for cancels in [true, false] {
-            let (mut client, token, call) = start(script).await;
-            expect(&mut client, 0, &["pending", before]).await;
-            if cancels {
-                token.cancel()
-            } else {
-                call.abort()
-            }
-            expect(&mut client, 0, after).await;
-            assert_eq!(call.await.ok(), cancels.then_some(Err(ToolError::Cancelled)));
-        }
+async fn only_a_button_that_the_policy_offered_allows_the_call() {
+    for (chosen, runs) in [("folder", true), ("allow-always", false)] {
+        let (mut client, _, call) =
+            start(&standard_stack(AsksWithOwnButton, service_fn(dispatch))).await;
+        expect(&mut client, 0, &["pending"]).await;
+        let dialog = client.next().await;
+        assert_eq!(dialog["params"]["options"][0]["name"], "Allow in this folder");
+        let outcome = json!({ "outcome": "selected", "optionId": chosen });
+        client.respond(&dialog, json!({ "outcome": outcome })).await;
+        assert_eq!(call.await.unwrap().is_ok(), runs);
     }
 }

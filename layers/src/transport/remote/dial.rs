@@ -1,16 +1,19 @@
 //! Opens a socket to a server.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use tokio::net::TcpStream;
-use tokio_rustls::{TlsConnector, rustls::pki_types::ServerName};
+use tokio_rustls::{
+    TlsConnector,
+    rustls::{ClientConfig, pki_types::ServerName},
+};
 use tokio_tungstenite::{
     client_async_with_config,
     tungstenite::{self, client::IntoClientRequest, http::HeaderValue},
 };
 
 use super::{
-    Bridge, Scheme,
+    Endpoint, Scheme, Timing,
     socket::{self, Io, Socket, websocket_config},
     watchdog::Watchdog,
 };
@@ -18,7 +21,7 @@ use crate::MAX_FRAME;
 
 /// The agent's messages have no limit of their own, and a diff holds a file twice.
 const MAX_AGENT_FRAME: usize = 8 * MAX_FRAME;
-const DIAL: Duration = Duration::from_secs(10);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why the bridge has no socket.
 #[derive(Debug, thiserror::Error)]
@@ -27,21 +30,30 @@ pub enum ConnectError {
     /// The server answered, and will not take the token. Trying again cannot help.
     #[error("the server refused the token")]
     Refused,
-    /// Anything else.
+    /// The socket failed in any other way.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
-impl Bridge {
-    pub(super) async fn dial(&self) -> Result<Socket, ConnectError> {
-        tokio::time::timeout(DIAL, self.open()).await.map_err(io::Error::from)?
+/// What it takes to open a socket to one server.
+pub(super) struct Dialer<'a> {
+    pub endpoint: &'a Endpoint,
+    pub token: &'a str,
+    pub tls: Option<Arc<ClientConfig>>,
+    pub timing: Timing,
+}
+
+impl Dialer<'_> {
+    pub async fn dial(&self) -> Result<Socket, ConnectError> {
+        tokio::time::timeout(DIAL_TIMEOUT, self.open()).await.map_err(io::Error::from)?
     }
 
     async fn open(&self) -> Result<Socket, ConnectError> {
-        let endpoint = &self.endpoint;
+        let endpoint = self.endpoint;
         let stream = TcpStream::connect((&*endpoint.host, endpoint.port)).await?;
-        socket::tune(&stream, self.timing)?;
-        let mut io: Io = Box::new(Watchdog::new(stream, self.timing.patience(), true));
+        socket::set_keepalive_and_nodelay(&stream, self.timing)?;
+        let watched = Watchdog::new(stream, self.timing.silence_limit()).expecting_pings();
+        let mut io: Io = Box::new(watched);
         if endpoint.scheme == Scheme::Tcp {
             return Ok(Socket::lines(io, Vec::new(), MAX_AGENT_FRAME));
         }

@@ -4,27 +4,27 @@ use std::{fmt, net::IpAddr, str::FromStr};
 
 use url::Url;
 
-/// The path at which a WebSocket is opened.
+/// A WebSocket is opened at this path.
 pub(super) const ACP_PATH: &str = "/acp";
 
 /// How messages travel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scheme {
-    /// `tcp://`: a message to a line, as on stdio.
+    /// With `tcp://`, each message is a line, as on stdio.
     Tcp,
-    /// `ws://`: a message to a text frame.
+    /// With `ws://`, each message is a text frame.
     Ws,
-    /// `wss://`: the same inside TLS.
+    /// With `wss://`, each message is a text frame inside TLS.
     Wss,
 }
 
-/// `tcp://HOST:PORT`, `ws://HOST:PORT` or `wss://HOST:PORT`. A WebSocket's path is `/acp` unless
-/// another is given.
+/// An address of the form `tcp://HOST:PORT`, `ws://HOST:PORT` or `wss://HOST:PORT`. A WebSocket's
+/// path is `/acp` unless another is given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub(super) scheme: Scheme,
-    /// Without the brackets of an IPv6 address.
+    /// An IPv6 address is kept without its brackets.
     pub(super) host: String,
     pub(super) port: u16,
     pub(super) path: String,
@@ -36,12 +36,12 @@ pub struct Endpoint {
 pub struct EndpointError(String);
 
 impl Endpoint {
-    /// How messages travel.
+    /// Says how messages travel.
     pub fn scheme(&self) -> Scheme {
         self.scheme
     }
 
-    /// Whether the token and the code would cross a network unencrypted.
+    /// Says whether the token and the code would cross a network unencrypted.
     pub fn is_exposed(&self) -> bool {
         let loopback = self.host.eq_ignore_ascii_case("localhost")
             || self.host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback());

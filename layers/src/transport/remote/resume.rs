@@ -26,15 +26,17 @@ const WINDOW: usize = 8 << 20;
 /// An ack is sent after this many bytes, or else with the next ping.
 const ACK_AFTER: usize = 32 << 10;
 
+/// How a bridge says which connection a new socket is to carry.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hello {
-    /// A random name for the connection.
+    /// The bridge names each connection at random.
     pub stream: String,
-    /// `None` until the server has acknowledged the stream. Only then may it start one, with this
-    /// `initialize` as its first message.
+    /// This counts the messages that the bridge has received. It is `None` until the server has
+    /// acknowledged the connection, and only while it is `None` may the server start a new one.
     pub received: Option<u64>,
 }
 
+/// How either end confirms the number of messages that it has received.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Ack {
     pub received: u64,
@@ -44,9 +46,9 @@ pub(super) struct Ack {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Signal {
-    /// Nothing but the count.
+    /// The ack says nothing but its count.
     Count,
-    /// Answer with an ack.
+    /// The other end is to answer with an ack.
     Ping,
     /// The server has no such stream to resume.
     Unknown,
@@ -60,8 +62,10 @@ impl Ack {
         struct Notification {
             params: Ack,
         }
-        let frame = Some(frame.bytes()).filter(|frame| frame.starts_with(ACK_START))?;
-        serde_json::from_slice(frame).ok().map(|ack: Notification| ack.params)
+        if !frame.bytes().starts_with(ACK_START) {
+            return None;
+        }
+        serde_json::from_slice(frame.bytes()).ok().map(|ack: Notification| ack.params)
     }
 }
 
@@ -71,10 +75,12 @@ pub(super) struct Ledger(Mutex<Account>);
 
 #[derive(Default)]
 struct Account {
-    /// Lines sent and not yet acknowledged.
+    /// These lines have been sent and not yet acknowledged, oldest first.
     kept: VecDeque<Bytes>,
     kept_bytes: usize,
+    /// The other end has confirmed this many of our messages.
     acknowledged: u64,
+    /// This many of its messages have come here.
     received: u64,
 }
 
@@ -83,6 +89,7 @@ impl Ledger {
         self.0.lock().received
     }
 
+    /// Forgets the kept lines that are among the first `count` messages sent.
     pub fn acknowledge(&self, count: u64) {
         let mut account = self.0.lock();
         while account.acknowledged < count
@@ -93,41 +100,42 @@ impl Ledger {
         }
     }
 
+    /// Writes an ack of all that has been received, as a line.
     pub fn ack(&self, signal: Signal) -> Bytes {
         let mut frames = Frames::default();
         frames.notify(ACK, Ack { received: self.received(), signal });
         frames.take().into()
     }
 
-    /// The outbox's next batch, now kept. It never comes while the window is full.
-    async fn take(&self, outbox: &Outbox) -> Option<Bytes> {
+    /// Takes the outbox's next batch and keeps a copy. It never completes while the window is full.
+    async fn next_batch(&self, outbox: &Outbox) -> Option<Bytes> {
         if self.0.lock().kept_bytes >= WINDOW {
             std::future::pending::<()>().await;
         }
         let batch = Bytes::from(outbox.next_batch().await?);
         let mut account = self.0.lock();
         account.kept_bytes += batch.len();
-        account
-            .kept
-            .extend(batch.split_inclusive(|byte| *byte == b'\n').map(|l| batch.slice_ref(l)));
+        let lines = batch.split_inclusive(|byte| *byte == b'\n');
+        account.kept.extend(lines.map(|line| batch.slice_ref(line)));
         Some(batch)
     }
 
-    /// Keeps what is sent while there is no socket. Ends when the outbox closes.
-    pub async fn hoard(&self, outbox: &Outbox) {
-        while self.take(outbox).await.is_some() {}
+    /// Keeps what is sent while there is no socket. It ends when the outbox closes.
+    pub async fn keep_while_disconnected(&self, outbox: &Outbox) {
+        while self.next_batch(outbox).await.is_some() {}
     }
 
     /// Moves messages over `socket` until it fails, or until it ends after the outbox has closed.
     /// The other end's `End` empties `inbound`.
     pub async fn relay(
         &self,
-        Socket { mut frames, mut outlet }: Socket,
+        Socket { mut frames, mut writer }: Socket,
         outbox: &Outbox,
         inbound: &mut Option<mpsc::Sender<Frame>>,
         timing: Timing,
     ) -> io::Result<()> {
-        let (ack_due, window_moved) = (Notify::new(), Notify::new());
+        let ack_due = Notify::new();
+        let window_moved = Notify::new();
         let reading = async {
             let mut unacknowledged = 0;
             while let Some(frame) = frames.next().await {
@@ -152,19 +160,19 @@ impl Ledger {
         };
         let writing = async {
             let again: Vec<u8> = self.0.lock().kept.make_contiguous().concat();
-            outlet.send(again.into()).await?;
-            let mut pings = timing.pings();
+            writer.send(again.into()).await?;
+            let mut pings = timing.ping_timer();
             loop {
                 let lines = tokio::select! {
-                    batch = self.take(outbox) => match batch {
+                    batch = self.next_batch(outbox) => match batch {
                         Some(batch) => batch,
-                        None => return outlet.send(self.ack(Signal::End)).await,
+                        None => return writer.send(self.ack(Signal::End)).await,
                     },
                     () = ack_due.notified() => self.ack(Signal::Count),
                     _ = pings.tick() => self.ack(Signal::Ping),
                     () = window_moved.notified() => continue,
                 };
-                outlet.send(lines).await?;
+                writer.send(lines).await?;
             }
         };
         let mut reading = std::pin::pin!(reading);
@@ -176,5 +184,33 @@ impl Ledger {
                 Ok(())
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn lines_are_kept_until_they_are_acknowledged() {
+        let ledger = Ledger::default();
+        let outbox = Outbox::default();
+        outbox.push(|frames| frames.extend(b"1\n2\n3\n"));
+        outbox.close();
+        ledger.keep_while_disconnected(&outbox).await;
+        for (count, expected) in [(0, "1\n2\n3\n"), (2, "3\n"), (1, "3\n"), (9, "")] {
+            ledger.acknowledge(count);
+            let mut account = ledger.0.lock();
+            assert_eq!(account.kept.make_contiguous().concat(), expected.as_bytes());
+            assert_eq!(account.kept_bytes, expected.len());
+        }
+    }
+
+    #[test]
+    fn an_ack_is_told_from_other_messages() {
+        let ack = Ack::parse(&Frame::Message(Ledger::default().ack(Signal::Ping)));
+        assert!(ack.is_some_and(|ack| ack.received == 0 && ack.signal == Signal::Ping));
+        let other = br#"{"jsonrpc":"2.0","method":"x","params":{"received":0,"signal":"ping"}}"#;
+        assert!(Ack::parse(&Frame::Message(Bytes::from_static(other))).is_none());
     }
 }

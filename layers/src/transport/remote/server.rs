@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, hash_map::Entry},
-    io,
+    fmt, io,
     sync::Arc,
     time::Duration,
 };
@@ -20,15 +20,15 @@ use tracing::Instrument;
 
 use super::{
     Endpoint, Scheme, Timing,
-    admission::{self, Admitted, Slots},
+    admission::{Admission, Admitted, Greeting},
     endpoint::ACP_PATH,
     resume::{Hello, Ledger, Signal},
     socket::{self, Io, Socket},
 };
 use crate::{Frame, FrameService, Peer, connection::Connection};
 
-/// How long a client has to show the token.
-const ADMISSION: Duration = Duration::from_secs(10);
+/// A client has this long to show the token.
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A bound address.
 pub struct Listener {
@@ -58,9 +58,15 @@ impl Listener {
         Ok(Self { socket, endpoint, tls })
     }
 
-    /// The address, with the real port in place of port 0.
+    /// Gives the address, with the real port in place of port 0.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Listener").field("endpoint", &self.endpoint).finish_non_exhaustive()
     }
 }
 
@@ -71,19 +77,31 @@ impl Listener {
 /// so. `GET /healthz` needs no token.
 #[non_exhaustive]
 pub struct Server {
-    /// What clients must show. If it is empty, nobody gets in.
+    /// Clients must show this. If it is empty, nobody gets in.
     pub token: String,
-    /// The web origins that may connect. A request with any other `Origin` is refused.
+    /// Pages of these web origins may connect. A request with any other `Origin` is refused.
     pub origins: Vec<String>,
-    /// How many clients may be connected. As many again may be waiting to be admitted; past that,
+    /// This many clients may be connected. As many again may be waiting to be admitted; past that,
     /// the one that has waited longest is dropped.
     pub max_connections: usize,
-    /// How soon a client counts as gone, and how long its turns then go on.
+    /// This says how soon a client counts as gone, and how long its turns then go on.
     pub timing: Timing,
 }
 
+/// The token is left out, because it is a secret.
+impl fmt::Debug for Server {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Server")
+            .field("origins", &self.origins)
+            .field("max_connections", &self.max_connections)
+            .field("timing", &self.timing)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Server {
-    /// A server for this token, with no origins and room for 2,048 clients.
+    /// Makes a server for this token, with no origins and room for 2,048 clients.
     pub fn new(token: impl Into<String>) -> Self {
         let timing = Timing::default();
         Self { token: token.into(), origins: Vec::new(), max_connections: 2048, timing }
@@ -98,21 +116,25 @@ impl Server {
         stack: impl Fn(Peer) -> S + Send + Sync + 'static,
         shutdown: CancellationToken,
     ) {
-        let running = Arc::new(Running {
-            slots: Arc::new(Semaphore::new(self.max_connections.min(Semaphore::MAX_PERMITS))),
-            settings: self,
+        let Self { token, origins, max_connections, timing } = self;
+        let slots = Arc::new(Semaphore::new(max_connections.min(Semaphore::MAX_PERMITS)));
+        let running = Arc::new(RunningServer {
+            admission: Admission { token, origins, timing, slots },
+            max_unadmitted: max_connections.max(64),
+            timing,
             stack,
-            strangers: Mutex::default(),
-            streams: Mutex::default(),
+            unadmitted: Mutex::default(),
+            bridges: Mutex::default(),
             shutdown,
         });
         let clients = TaskTracker::new();
         for serial in 0.. {
             let next = running.shutdown.run_until_cancelled(accept(&listeners)).await;
             let Some((stream, listener)) = next else { break };
-            let (scheme, tls) = (listener.endpoint.scheme, listener.tls.clone());
+            let scheme = listener.endpoint.scheme;
+            let tls = listener.tls.clone();
             let from = stream.peer_addr().ok().map(tracing::field::display);
-            let client = running.clone().client(serial, stream, scheme, tls);
+            let client = running.clone().serve_client(serial, stream, scheme, tls);
             clients.spawn(client.instrument(tracing::info_span!("client", from)));
         }
         drop(listeners);
@@ -130,24 +152,34 @@ async fn accept(listeners: &[Listener]) -> (TcpStream, &Listener) {
             (Ok((stream, _)), index, _) => return (stream, &listeners[index]),
             (Err(error), ..) => tracing::warn!(%error, "cannot accept a client"),
         }
-        // Most likely out of descriptors, which takes time to mend.
+        // The process has most likely run out of descriptors, which takes time to mend.
         sleep(Duration::from_millis(100)).await;
     }
 }
 
-struct Running<F> {
-    settings: Server,
+struct RunningServer<F> {
+    admission: Admission,
+    max_unadmitted: usize,
+    timing: Timing,
+    /// This builds the stack of each connection.
     stack: F,
-    slots: Slots,
-    /// The clients not yet admitted, oldest first.
-    strangers: Mutex<BTreeMap<u64, CancellationToken>>,
-    /// Where to hand a bridge's next socket.
-    streams: Mutex<HashMap<String, mpsc::Sender<(Socket, u64)>>>,
+    /// The clients that are not yet admitted are listed here, oldest first. Firing a token drops one.
+    unadmitted: Mutex<BTreeMap<u64, CancellationToken>>,
+    /// A bridge's next socket is sent to the task that runs its connection, which is found here by
+    /// the connection's name.
+    bridges: Mutex<HashMap<String, mpsc::Sender<NextSocket>>>,
     shutdown: CancellationToken,
 }
 
-impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
-    async fn client(
+/// A socket with which a bridge carries on its connection.
+struct NextSocket {
+    socket: Socket,
+    /// The bridge has received this many of the server's messages.
+    received: u64,
+}
+
+impl<S: FrameService, F: Fn(Peer) -> S> RunningServer<F> {
+    async fn serve_client(
         self: Arc<Self>,
         serial: u64,
         stream: TcpStream,
@@ -156,22 +188,22 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
     ) {
         let evicted = self.shutdown.child_token();
         {
-            let mut strangers = self.strangers.lock();
-            strangers.insert(serial, evicted.clone());
-            if strangers.len() > self.settings.max_connections.max(64)
-                && let Some((_, oldest)) = strangers.pop_first()
+            let mut unadmitted = self.unadmitted.lock();
+            unadmitted.insert(serial, evicted.clone());
+            if unadmitted.len() > self.max_unadmitted
+                && let Some((_, oldest)) = unadmitted.pop_first()
             {
                 oldest.cancel();
             }
         }
-        // Boxed, so that an idle connection does not carry the memory of its handshake.
-        let admission = Box::pin(timeout(ADMISSION, self.admit(stream, scheme, tls)));
+        // The future is boxed, so that an idle connection does not carry the memory of its handshake.
+        let admission = Box::pin(timeout(ADMISSION_TIMEOUT, self.admit(stream, scheme, tls)));
         let admitted = evicted.run_until_cancelled_owned(admission).await;
-        self.strangers.lock().remove(&serial);
+        self.unadmitted.lock().remove(&serial);
         match admitted {
             Some(Ok(Ok(Some(Admitted { socket, slot: _slot })))) => {
                 tracing::info!("connected");
-                self.converse(socket).await;
+                self.serve_admitted(socket).await;
             }
             Some(Ok(Err(error))) => tracing::debug!(%error, "a handshake failed"),
             _ => {}
@@ -184,43 +216,44 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
         scheme: Scheme,
         tls: Option<TlsAcceptor>,
     ) -> io::Result<Option<Admitted>> {
-        socket::tune(&stream, self.settings.timing)?;
+        socket::set_keepalive_and_nodelay(&stream, self.timing)?;
         let io: Io = match tls {
             Some(tls) => Box::new(tls.accept(stream).await?),
             None => Box::new(stream),
         };
         match scheme {
-            Scheme::Tcp => self.settings.admit_tcp(io, self.slots.clone()).await,
-            Scheme::Ws | Scheme::Wss => self.settings.admit_http(io, self.slots.clone()).await,
+            Scheme::Tcp => self.admission.admit_tcp(io).await,
+            Scheme::Ws | Scheme::Wss => self.admission.admit_http(io).await,
         }
     }
 
-    async fn converse(&self, mut socket: Socket) {
-        let timing = self.settings.timing;
-        let mut pings = timing.pings();
+    async fn serve_admitted(&self, mut socket: Socket) {
+        let timing = self.timing;
+        let mut pings = timing.ping_timer();
         let first = loop {
             tokio::select! {
                 frame = socket.frames.next() => break frame,
-                _ = pings.tick() => drop(socket.outlet.ping().await),
+                _ = pings.tick() => drop(socket.writer.ping().await),
                 () = self.shutdown.cancelled() => break None,
             }
         };
         let Some(first) = first else {
-            _ = socket.outlet.close().await;
+            _ = socket.writer.close().await;
             return;
         };
-        if let Some(hello) = admission::hello(first.bytes()) {
-            return Box::pin(self.converse_with_bridge(socket, first, hello)).await;
+        if let Some(hello) = Greeting::of(first.bytes()).hello() {
+            return Box::pin(self.serve_bridge(socket, first, hello)).await;
         }
-        let (peer, Socket { frames, mut outlet }) = (Peer::new(true), socket);
-        let writer = outlet.drain(peer.outbox(), timing);
+        let peer = Peer::remote();
+        let Socket { frames, mut writer } = socket;
+        let writer = writer.drain(peer.outbox(), timing);
         let frames = stream::iter([first]).chain(frames);
         self.connection(&peer).run(frames, writer, (self.stack)(peer.clone())).await;
     }
 
-    async fn converse_with_bridge(&self, mut socket: Socket, initialize: Frame, hello: Hello) {
+    async fn serve_bridge(&self, mut socket: Socket, initialize: Frame, hello: Hello) {
         let (sender, sockets) = mpsc::channel(1);
-        let owner = match self.streams.lock().entry(hello.stream.clone()) {
+        let owner = match self.bridges.lock().entry(hello.stream.clone()) {
             Entry::Vacant(new) if hello.received.is_none() => {
                 Some(new.insert(sender.clone()).clone())
             }
@@ -228,56 +261,61 @@ impl<S: FrameService, F: Fn(Peer) -> S> Running<F> {
             Entry::Occupied(known) => Some(known.get().clone()),
         };
         let Some(owner) = owner else {
-            _ = socket.outlet.send(Ledger::default().ack(Signal::Unknown)).await;
+            _ = socket.writer.send(Ledger::default().ack(Signal::Unknown)).await;
             return;
         };
         if !owner.same_channel(&sender) {
-            _ = owner.send((socket, hello.received.unwrap_or(0))).await;
+            _ = owner.send(NextSocket { socket, received: hello.received.unwrap_or(0) }).await;
             return;
         }
-        let peer = Peer::new(true);
+        let peer = Peer::remote();
         let (inbound, mut frames) = mpsc::channel(4);
         let frames = stream::poll_fn(move |context| frames.poll_recv(context));
         let frames = stream::iter([initialize]).chain(frames);
-        let writer = self.carry(&peer, socket, sockets, inbound);
+        let writer = self.relay_over_sockets(&peer, socket, sockets, inbound);
         self.connection(&peer).run(frames, writer, (self.stack)(peer.clone())).await;
-        self.streams.lock().remove(&hello.stream);
+        self.bridges.lock().remove(&hello.stream);
     }
 
     /// Relays over each of a bridge's sockets in turn. Its connection stays open between them.
-    async fn carry(
+    async fn relay_over_sockets(
         &self,
         peer: &Peer,
         mut socket: Socket,
-        mut sockets: mpsc::Receiver<(Socket, u64)>,
+        mut sockets: mpsc::Receiver<NextSocket>,
         inbound: mpsc::Sender<Frame>,
     ) -> io::Result<()> {
-        let (timing, outbox) = (self.settings.timing, peer.outbox());
-        let (ledger, mut inbound) = (Ledger::default(), Some(inbound));
+        let timing = self.timing;
+        let outbox = peer.outbox();
+        let ledger = Ledger::default();
+        let mut inbound = Some(inbound);
         loop {
             let relay = async {
-                socket.outlet.send(ledger.ack(Signal::Count)).await?;
+                socket.writer.send(ledger.ack(Signal::Count)).await?;
                 ledger.relay(socket, outbox, &mut inbound, timing).await
             };
             let without_socket = async {
                 let Err(error) = relay.await else { return Ok(()) };
                 tracing::info!(%error, "waiting for the bridge to come back");
-                let ended = timeout(timing.linger, ledger.hoard(outbox)).await;
-                // The wait is the linger, so the turns get no more of it.
+                let ended = timeout(timing.linger, ledger.keep_while_disconnected(outbox)).await;
+                // We have already waited `linger` for the bridge, so its turns are cancelled now.
                 peer.disconnect(Duration::ZERO);
                 Ok(ended?)
             };
-            let received;
-            (socket, received) = tokio::select! {
+            let next = tokio::select! {
                 ended = without_socket => return ended,
                 Some(next) = sockets.recv() => next,
             };
-            ledger.acknowledge(received);
+            socket = next.socket;
+            ledger.acknowledge(next.received);
         }
     }
 
     fn connection(&self, peer: &Peer) -> Connection {
-        let (linger, shutdown) = (self.settings.timing.linger, self.shutdown.clone());
-        Connection { peer: peer.clone(), linger, shutdown }
+        Connection {
+            peer: peer.clone(),
+            linger: self.timing.linger,
+            shutdown: self.shutdown.clone(),
+        }
     }
 }

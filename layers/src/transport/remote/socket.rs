@@ -1,4 +1,4 @@
-//! A TCP stream or a WebSocket, reduced to frames in and lines out.
+//! Reduces a TCP stream or a WebSocket to frames that come in and lines that go out.
 
 use std::io;
 
@@ -23,7 +23,7 @@ use tokio_tungstenite::{
 use super::Timing;
 use crate::{
     Frame,
-    framing::{Lines, read_frames},
+    framing::{LineDecoder, read_frames},
     outbox::Outbox,
 };
 
@@ -33,19 +33,19 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 pub(super) type Io = Box<dyn Duplex>;
 
 pub(super) struct Socket {
-    /// Ends when the socket does, for whatever reason.
+    /// This stream ends when the socket does, for whatever reason.
     pub frames: BoxStream<'static, Frame>,
-    pub outlet: Outlet,
+    pub writer: SocketWriter,
 }
 
-pub(super) enum Outlet {
+pub(super) enum SocketWriter {
     Lines(WriteHalf<Io>),
     WebSocket(SplitSink<WebSocketStream<Io>, Message>),
 }
 
 /// Plain TCP has no ping, so the kernel is asked to notice a peer that has vanished.
-pub(super) fn tune(stream: &TcpStream, timing: Timing) -> io::Result<()> {
-    let period = timing.ping().max(std::time::Duration::from_secs(1));
+pub(super) fn set_keepalive_and_nodelay(stream: &TcpStream, timing: Timing) -> io::Result<()> {
+    let period = timing.ping_period().max(std::time::Duration::from_secs(1));
     let keepalive = socket2::TcpKeepalive::new().with_time(period).with_interval(period);
     socket2::SockRef::from(stream).set_tcp_keepalive(&keepalive)?;
     stream.set_nodelay(true)
@@ -59,13 +59,13 @@ pub(super) fn websocket_config(limit: usize) -> Option<WebSocketConfig> {
 }
 
 impl Socket {
-    /// `read` is what has already been taken from `io`.
+    /// Makes a socket with a message to a line. `read` is what has already been taken from `io`.
     pub fn lines(io: Io, read: Vec<u8>, limit: usize) -> Self {
         let (reader, writer) = tokio::io::split(io);
         let frames =
-            read_frames(io::Cursor::new(read).chain(reader), Lines::new(limit).whole_only())
+            read_frames(io::Cursor::new(read).chain(reader), LineDecoder::new(limit).whole_only())
                 .boxed();
-        Self { frames, outlet: Outlet::Lines(writer) }
+        Self { frames, writer: SocketWriter::Lines(writer) }
     }
 
     pub fn websocket(socket: WebSocketStream<Io>, limit: usize) -> Self {
@@ -82,11 +82,11 @@ impl Socket {
                 }
             })
         });
-        Self { frames: frames.boxed(), outlet: Outlet::WebSocket(sink) }
+        Self { frames: frames.boxed(), writer: SocketWriter::WebSocket(sink) }
     }
 }
 
-impl Outlet {
+impl SocketWriter {
     /// Sends whole lines and flushes once.
     pub async fn send(&mut self, lines: Bytes) -> io::Result<()> {
         match self {
@@ -123,7 +123,7 @@ impl Outlet {
 
     /// Sends what `outbox` holds, and pings, until the outbox closes.
     pub async fn drain(&mut self, outbox: &Outbox, timing: Timing) -> io::Result<()> {
-        let mut pings = timing.pings();
+        let mut pings = timing.ping_timer();
         loop {
             tokio::select! {
                 batch = outbox.next_batch() => match batch {

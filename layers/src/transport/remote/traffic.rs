@@ -1,86 +1,99 @@
 //! What the bridge remembers of the messages that it passes, so that no request of the editor's
-//! goes unanswered and its sessions can be opened again on a server that has forgotten them.
+//! goes unanswered and nothing stays open in the editor when the server is lost.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use serde_json::{Value, json, value::RawValue};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
 
-use super::{paths::Paths, resume::ACK};
+use super::{
+    message::{Address, Message, MessageKind},
+    open_sessions::OpenSessions,
+    paths::PathMap,
+    resume::ACK,
+};
 use crate::{
-    Frame, Peer, codec,
+    Frame, MAX_FRAME, Peer, codec,
     envelope::{self, Envelope},
     error,
     outbox::Outbox,
-    schema::{ToolCall, ToolStatus, Update, method},
+    schema::{CancelRequest, ToolCall, ToolStatus, Update, method},
 };
 
-/// The id of the bridge's own requests, whose responses the editor must not see.
+/// The bridge's own requests have this id, and the editor must not see their responses.
 const OWN_ID: &str = "acp-layers/bridge";
-const OPENING: [&str; 4] = ["session/new", "session/load", "session/resume", "session/fork"];
+/// Requests are refused rather than held once this many bytes wait for the server.
+const MAX_HELD_BYTES: usize = 2 * MAX_FRAME;
 
 pub(super) struct Traffic {
     editor: Peer,
-    paths: Option<Paths>,
-    /// The editor's `initialize`, once it has sent a message.
-    initialize: Option<Value>,
-    /// The way to the server, while there is a socket.
-    wire: Option<Arc<Outbox>>,
-    /// How many of the bridge's own requests are unanswered.
-    restoring: usize,
-    /// Messages that wait for the wire, and the size of their frames.
-    held: Vec<Message>,
+    paths: Option<PathMap>,
+    /// The editor's first message fills this, and every socket is opened with it.
+    initialize: Option<Message>,
+    /// Messages for the server go here, while there is a socket.
+    server: Option<Arc<Outbox>>,
+    /// This many of the bridge's own requests are unanswered. The editor's wait until none is.
+    own_unanswered: usize,
+    /// These requests of the bridge's own are sent when those before them have been answered.
+    own_deferred: Vec<Message>,
+    /// These messages of the editor's wait for the server.
+    held: Vec<EditorMessage>,
     held_bytes: usize,
-    /// The editor's requests that the server has been sent.
-    pending: HashMap<Value, Option<Opening>>,
-    /// The server's requests that the editor has not answered.
-    asked: HashSet<Value>,
-    /// The tool calls that the editor shows as unfinished, by session and id.
-    calls: HashSet<(String, String)>,
-    /// For each open session, the params that opened it.
-    sessions: HashMap<String, Value>,
+    /// The server has been sent these requests of the editor's, and has not answered them. A request
+    /// itself is kept only if it is needed again when its response comes.
+    editor_requests: HashMap<Value, Option<EditorMessage>>,
+    /// The editor has not answered the server's requests with these ids.
+    server_requests: HashSet<Value>,
+    /// The editor shows these tool calls as unfinished.
+    open_calls: HashSet<ToolCallKey>,
+    sessions: OpenSessions,
 }
 
-struct Message {
-    json: Value,
-    opening: Option<Opening>,
+struct EditorMessage {
+    message: Message,
+    /// This is the `cwd` of its params as the editor wrote it, before it was mapped.
+    local_cwd: Option<String>,
 }
 
-struct Opening {
-    params: Value,
-    local: Value,
+#[derive(PartialEq, Eq, Hash)]
+struct ToolCallKey {
+    session_id: String,
+    call_id: String,
 }
 
 impl Traffic {
-    pub fn new(editor: Peer, paths: Option<Paths>) -> Self {
+    pub fn new(editor: Peer, paths: Option<PathMap>) -> Self {
         Self {
             editor,
             paths,
             initialize: None,
-            wire: None,
-            restoring: 0,
+            server: None,
+            own_unanswered: 0,
+            own_deferred: Vec::new(),
             held: Vec::new(),
             held_bytes: 0,
-            pending: HashMap::new(),
-            asked: HashSet::new(),
-            calls: HashSet::new(),
-            sessions: HashMap::new(),
+            editor_requests: HashMap::new(),
+            server_requests: HashSet::new(),
+            open_calls: HashSet::new(),
+            sessions: OpenSessions::default(),
         }
     }
 
-    /// The message that opens a socket. It bears the editor's id until that has been answered.
-    pub fn initialize(&self) -> Option<Value> {
+    /// Gives the message that opens a socket. It bears the editor's id until that has been answered.
+    pub fn initialize(&self) -> Option<Message> {
         self.initialize.clone()
     }
 
-    pub fn wire(&self) -> Option<Arc<Outbox>> {
-        self.wire.clone()
+    pub fn server(&self) -> Option<Arc<Outbox>> {
+        self.server.clone()
     }
 
+    /// Counts the editor's messages that are unsent or unanswered.
     pub fn unanswered(&self) -> usize {
-        self.pending.len() + self.held.len()
+        self.editor_requests.len() + self.held.len()
     }
 
     pub fn is_holding(&self) -> bool {
@@ -88,46 +101,44 @@ impl Traffic {
     }
 
     pub fn editor_sent(&mut self, frame: &Frame) {
-        let Some(mut json) = self.parse(frame) else { return };
-        let method = json["method"].as_str().unwrap_or_default().to_owned();
-        let local = json["params"]["cwd"].clone();
-        if let (Some(paths), Some(params)) = (&mut self.paths, json.get_mut("params")) {
-            paths.outbound(&method, params);
+        let Some(mut message) = self.parse_or_refuse(frame) else { return };
+        let local_cwd = message.params::<Address>().and_then(|address| address.cwd);
+        if let Some(paths) = &mut self.paths {
+            paths.map_for_server(&mut message);
         }
         if self.initialize.is_none() {
-            if method == method::INITIALIZE && json.get("id").is_some() {
-                self.pending.insert(json["id"].clone(), None);
-                return self.initialize = Some(json);
+            if let MessageKind::Request { id, method: method::INITIALIZE } = message.kind() {
+                self.editor_requests.insert(id.clone(), None);
+                self.initialize = Some(message);
+                return;
             }
-            let params = json!({ "protocolVersion": 1 });
-            self.initialize = Some(request(method::INITIALIZE, &params));
+            self.initialize = Some(own_initialize());
         }
-        match &*method {
-            ACK => return,
-            "" => _ = self.asked.remove(&json["id"]),
-            "session/close" | "session/delete" => {
-                self.sessions.remove(json["params"]["sessionId"].as_str().unwrap_or_default());
-            }
-            _ => {}
+        if message.method() == Some(ACK) {
+            return;
         }
-        let opening =
-            OPENING.contains(&&*method).then(|| Opening { params: json["params"].clone(), local });
-        self.held.push(Message { json, opening });
+        if let MessageKind::Response { id } = message.kind() {
+            self.server_requests.remove(id);
+        }
+        self.sessions.note_sent(&message);
+        self.held.push(EditorMessage { message, local_cwd });
         self.held_bytes += frame.bytes().len();
-        self.release();
-        if self.held_bytes > 2 * crate::MAX_FRAME {
+        self.send_held();
+        if self.held_bytes > MAX_HELD_BYTES {
             self.refuse_held("too much is waiting for the link to the server");
         }
     }
 
-    /// A frame that cannot be passed on is answered here.
-    fn parse(&self, frame: &Frame) -> Option<Value> {
+    /// Reads a frame of the editor's. One that cannot be passed on is answered here.
+    fn parse_or_refuse(&self, frame: &Frame) -> Option<Message> {
         let bytes = envelope::clean(frame.bytes())?;
-        let (id, error) = match (frame, serde_json::from_slice(&bytes)) {
-            (Frame::Message(_), Ok(message @ Value::Object(_))) => return Some(message),
-            (Frame::Message(_), _) => (None, codec::unreadable(&bytes)),
-            (Frame::Oversized(_), _) => {
-                (Envelope::parse_head(&bytes).valid_id(), codec::oversized())
+        let (id, error) = match frame {
+            Frame::Message(_) => match serde_json::from_slice(&bytes) {
+                Ok(message) => return Some(message),
+                Err(_) => (None, codec::unreadable_error(&bytes)),
+            },
+            Frame::Oversized(_) => {
+                (Envelope::parse_head(&bytes).valid_id(), codec::oversized_error())
             }
         };
         codec::respond(&self.editor, id.unwrap_or(RawValue::NULL), Err(error));
@@ -135,128 +146,166 @@ impl Traffic {
     }
 
     pub fn server_sent(&mut self, frame: &Frame) {
-        let Ok(mut json @ Value::Object(_)) = serde_json::from_slice(frame.bytes()) else {
+        let Ok(mut message) = serde_json::from_slice::<Message>(frame.bytes()) else {
             return tracing::warn!("dropped an unreadable message from the server");
         };
-        match (json["method"].as_str(), json.get("id")) {
-            (None, Some(id)) if id == OWN_ID => {
-                self.restoring = self.restoring.saturating_sub(1);
-                return self.release();
+        match message.kind() {
+            MessageKind::Response { id } if id == OWN_ID => return self.own_request_answered(),
+            MessageKind::Response { id } => self.editor_request_answered(id, &message),
+            MessageKind::Request { id, .. } => {
+                self.server_requests.insert(id.clone());
             }
-            (None, Some(id)) => {
-                self.own_initialize(|editors| editors == id);
-                if let Some(Some(opening)) = self.pending.remove(id) {
-                    self.opened(opening, &json["result"]);
+            MessageKind::Notification { method: method::UPDATE } => self.track_tool_call(&message),
+            MessageKind::Notification { method: method::CANCEL_REQUEST } => {
+                if let Some(CancelRequest::<Value> { request_id }) = message.params() {
+                    self.server_requests.remove(&request_id);
                 }
             }
-            (Some(_), Some(id)) => _ = self.asked.insert(id.clone()),
-            (Some(method::UPDATE), _) => self.follow_call(&json["params"]),
-            (Some(method::CANCEL_REQUEST), _) => {
-                _ = self.asked.remove(&json["params"]["requestId"])
-            }
-            _ => {}
+            MessageKind::Notification { .. } | MessageKind::Invalid => {}
         }
-        for member in ["params", "result"] {
-            if let (Some(paths), Some(body)) = (&self.paths, json.get_mut(member)) {
-                paths.inbound(body);
-            }
+        if let Some(paths) = &self.paths {
+            paths.map_for_editor(&mut message);
         }
-        self.editor.outbox().push(|frames| frames.push(&json));
+        self.editor.outbox().push(|frames| frames.push(&message));
     }
 
-    fn follow_call(&mut self, params: &Value) {
-        let update = &params["update"];
-        let Some((session, id)) = params["sessionId"].as_str().zip(update["toolCallId"].as_str())
-        else {
-            return;
-        };
-        if matches!(update["status"].as_str(), Some("completed" | "failed")) {
-            self.calls.remove(&(session.into(), id.into()));
-        } else if update["sessionUpdate"] == "tool_call" {
-            self.calls.insert((session.into(), id.into()));
-        }
+    fn own_request_answered(&mut self) {
+        self.own_unanswered = self.own_unanswered.saturating_sub(1);
+        self.send_held();
     }
 
-    /// Makes later greetings the bridge's own, if the editor's id is `settled`.
-    fn own_initialize(&mut self, settled: impl FnOnce(&Value) -> bool) {
-        if let Some(initialize) = self.initialize.as_mut().filter(|message| settled(&message["id"]))
+    fn editor_request_answered(&mut self, id: &Value, response: &Message) {
+        if self.initialize.as_ref().and_then(Message::id) == Some(id) {
+            self.make_initialize_own();
+        }
+        let Some(Some(request)) = self.editor_requests.remove(id) else { return };
+        let Some(result) = response.result() else { return };
+        if let Some(session_id) = self.sessions.note_success(request.message, result)
+            && let Some(paths) = &mut self.paths
+            && let Some(local_cwd) = request.local_cwd
         {
-            initialize["id"] = OWN_ID.into();
+            paths.set_local_folder(session_id, local_cwd);
         }
     }
 
-    fn opened(&mut self, Opening { mut params, local }: Opening, result: &Value) {
-        let session = result["sessionId"].as_str().or(params["sessionId"].as_str());
-        let Some(session) = session.filter(|_| result.is_object() && params.is_object()) else {
-            return;
-        };
-        let session = session.to_owned();
-        if let (Some(paths), Some(local)) = (&mut self.paths, local.as_str()) {
-            paths.opened(&session, local);
+    fn track_tool_call(&mut self, notification: &Message) {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params<'a> {
+            session_id: &'a str,
+            update: CallUpdate<'a>,
         }
-        params["sessionId"] = session.as_str().into();
-        self.sessions.insert(session, params);
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct CallUpdate<'a> {
+            session_update: &'a str,
+            tool_call_id: &'a str,
+            status: Option<ToolStatus>,
+        }
+        let Some(Params { session_id, update }) = notification.params() else { return };
+        let key =
+            ToolCallKey { session_id: session_id.into(), call_id: update.tool_call_id.into() };
+        if matches!(update.status, Some(ToolStatus::Completed | ToolStatus::Failed)) {
+            self.open_calls.remove(&key);
+        } else if update.session_update == "tool_call" {
+            self.open_calls.insert(key);
+        }
     }
 
-    /// A socket is up. On a `fresh` connection the sessions are opened again before anything else.
-    pub fn connected(&mut self, wire: Arc<Outbox>, fresh: bool) {
-        if fresh {
-            let own_initialize = self.initialize().is_some_and(|message| message["id"] == OWN_ID);
-            self.restoring = usize::from(own_initialize) + self.sessions.len();
-            for params in self.sessions.values() {
-                wire.push(|frames| frames.push(&request("session/resume", params)));
-            }
+    /// The editor expects one answer to its `initialize`, so later sockets send it as the bridge's.
+    fn make_initialize_own(&mut self) {
+        if let Some(initialize) = &mut self.initialize {
+            initialize.set_id(OWN_ID);
         }
-        self.wire = Some(wire);
-        self.release();
+    }
+
+    /// Notes that a socket is up and carries on the connection that the server knows.
+    pub fn reconnected(&mut self, server: Arc<Outbox>) {
+        self.server = Some(server);
+        self.send_held();
+    }
+
+    /// Notes that a socket is up for a connection that is new to the server. The editor's sessions
+    /// are opened again before anything else is sent.
+    pub fn connected_afresh(&mut self, server: Arc<Outbox>) {
+        let initialize_id = self.initialize.as_ref().and_then(Message::id);
+        self.own_unanswered = usize::from(initialize_id.is_some_and(|id| id == OWN_ID));
+        self.send_own(&server, self.sessions.resume_requests(OWN_ID));
+        self.own_deferred = self.sessions.setting_requests(OWN_ID);
+        self.reconnected(server);
     }
 
     pub fn disconnected(&mut self) {
-        self.wire = None;
+        self.server = None;
     }
 
-    fn release(&mut self) {
-        let Some(wire) = self.wire.as_ref().filter(|_| self.restoring == 0) else { return };
+    fn send_own(&mut self, server: &Outbox, requests: Vec<Message>) {
+        self.own_unanswered += requests.len();
+        for request in requests {
+            server.push(|frames| frames.push(&request));
+        }
+    }
+
+    /// Sends what waits, if there is a socket and the sessions have been restored.
+    fn send_held(&mut self) {
+        let Some(server) = self.server() else { return };
+        if self.own_unanswered == 0 {
+            let deferred = std::mem::take(&mut self.own_deferred);
+            self.send_own(&server, deferred);
+        }
+        if self.own_unanswered > 0 {
+            return;
+        }
         self.held_bytes = 0;
-        for Message { json, opening } in self.held.drain(..) {
-            if let Some(id) = request_id(&json) {
-                self.pending.insert(id.clone(), opening);
+        for held in self.held.drain(..) {
+            server.push(|frames| frames.push(&held.message));
+            if let MessageKind::Request { id, method } = held.message.kind() {
+                let id = id.clone();
+                let kept = OpenSessions::needs_request(method).then_some(held);
+                self.editor_requests.insert(id, kept);
             }
-            wire.push(|frames| frames.push(&json));
         }
     }
 
     /// Fails the requests that have not left yet. Answers and cancels go on waiting.
     pub fn refuse_held(&mut self, why: &str) {
         self.held_bytes = 0;
-        self.held.retain(|Message { json, .. }| {
-            request_id(json).inspect(|id| fail(&self.editor, id, why)).is_none()
-        });
+        for held in std::mem::take(&mut self.held) {
+            match held.message.kind() {
+                MessageKind::Request { id, .. } => fail(&self.editor, id, why),
+                _ => self.held.push(held),
+            }
+        }
     }
 
     /// Ends all that was open on a connection that is gone for good.
     pub fn abandon(&mut self, why: &str) {
-        self.own_initialize(|_| true);
-        for id in self.asked.drain() {
-            self.editor.notify(method::CANCEL_REQUEST, json!({ "requestId": id }));
+        self.make_initialize_own();
+        for request_id in self.server_requests.drain() {
+            self.editor.notify(method::CANCEL_REQUEST, CancelRequest { request_id });
         }
-        for (session, id) in self.calls.drain() {
-            let failed = ToolCall { status: Some(ToolStatus::Failed), ..ToolCall::new(id) };
-            self.editor.update(&session, &Update::ToolCallUpdate(failed));
+        for ToolCallKey { session_id, call_id } in self.open_calls.drain() {
+            let failed = ToolCall { status: Some(ToolStatus::Failed), ..ToolCall::new(call_id) };
+            self.editor.update(&session_id, &Update::ToolCallUpdate(failed));
         }
-        self.pending.drain().for_each(|(id, _)| fail(&self.editor, &id, why));
+        for (id, _) in self.editor_requests.drain() {
+            fail(&self.editor, &id, why);
+        }
     }
 }
 
-fn request(method: &str, params: &Value) -> Value {
-    json!({ "jsonrpc": "2.0", "id": OWN_ID, "method": method, "params": params })
-}
-
-fn request_id(message: &Value) -> Option<&Value> {
-    message.get("method").and(message.get("id"))
+/// Makes the `initialize` for an editor that has started without one.
+fn own_initialize() -> Message {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Params {
+        protocol_version: u16,
+    }
+    Message::request(OWN_ID, method::INITIALIZE, Params { protocol_version: 1 })
 }
 
 fn fail(editor: &Peer, id: &Value, why: &str) {
-    let response = json!({ "jsonrpc": "2.0", "id": id, "error": error::internal(why) });
-    editor.outbox().push(|frames| frames.push(&response));
+    if let Ok(id) = serde_json::value::to_raw_value(id) {
+        codec::respond(editor, &id, Err(error::internal(why)));
+    }
 }

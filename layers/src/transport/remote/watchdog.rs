@@ -14,26 +14,27 @@ use tokio::{
 
 pub(super) struct Watchdog<T> {
     io: T,
-    patience: Duration,
-    /// Runs from the last sign of life, if the other end is bound to give any.
+    limit: Duration,
+    /// This timer runs from the last sign of life, if the other end is bound to give any.
     silence: Option<Pin<Box<Sleep>>>,
-    /// Runs while a write is blocked.
+    /// This timer runs while a write is blocked.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl<T> Watchdog<T> {
-    pub fn new(io: T, patience: Duration, answers_pings: bool) -> Self {
-        Self {
-            io,
-            patience,
-            silence: answers_pings.then(|| Box::pin(sleep(patience))),
-            stall: None,
-        }
+    /// Fails a write that has been blocked for `limit`.
+    pub fn new(io: T, limit: Duration) -> Self {
+        Self { io, limit, silence: None, stall: None }
     }
 
-    fn alive(&mut self) {
+    /// Also fails a read after that much silence. It suits an end that pings or answers pings.
+    pub fn expecting_pings(self) -> Self {
+        Self { silence: Some(Box::pin(sleep(self.limit))), ..self }
+    }
+
+    fn note_sign_of_life(&mut self) {
         if let Some(silence) = &mut self.silence {
-            silence.as_mut().reset(Instant::now() + self.patience);
+            silence.as_mut().reset(Instant::now() + self.limit);
         }
     }
 
@@ -43,15 +44,13 @@ impl<T> Watchdog<T> {
         write: Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         if write.is_pending() {
-            let patience = self.patience;
-            ready!(
-                self.stall.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context)
-            );
+            let stall = self.stall.get_or_insert_with(|| Box::pin(sleep(self.limit)));
+            ready!(stall.as_mut().poll(context));
             return Poll::Ready(Err(timed_out("the other end stopped reading")));
         }
         // A slow reader is alive, though our ping is far back in its queue.
         if self.stall.take().is_some() {
-            self.alive();
+            self.note_sign_of_life();
         }
         write
     }
@@ -69,7 +68,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for Watchdog<T> {
     ) -> Poll<io::Result<()>> {
         let read = Pin::new(&mut self.io).poll_read(context, buffer);
         if read.is_ready() {
-            self.alive();
+            self.note_sign_of_life();
         } else if let Some(silence) = &mut self.silence {
             ready!(silence.as_mut().poll(context));
             return Poll::Ready(Err(timed_out("the other end went silent")));
