@@ -1,5 +1,6 @@
 //! The user's credentials: where they are kept, and how they are kept out of sight.
 
+mod placeholder;
 pub mod profiles;
 mod redactor;
 pub mod vault;

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 
+use super::placeholder::is_placeholder;
+
 pub const MASK: &str = "[REDACTED]";
-/// Shorter keys are placeholders such as `ollama`, and masking them would garble ordinary text.
+/// A shorter value would turn up by chance, and masking it would garble ordinary text.
 const SHORTEST_SECRET: usize = 8;
 
 /// Masks the secrets of one configuration. Clones share what they know.
@@ -23,29 +26,46 @@ pub struct Redactor {
     logins: Arc<Secrets>,
     /// The secrets among the variables of every configuration, which only the log is masked with.
     all_variables: Arc<Secrets>,
+    /// `redact` sets this when it first masks something for this configuration.
+    has_masked: Arc<AtomicBool>,
 }
 
 impl Redactor {
     /// A redactor for another configuration of this process. It shares the logins, and starts with
     /// no variables.
     pub fn for_another_configuration(&self) -> Self {
-        Self { variables: Arc::default(), ..self.clone() }
+        Self { variables: Arc::default(), has_masked: Arc::default(), ..self.clone() }
     }
 
     /// A redactor that knows every secret of the process, since all sessions write to one log.
     pub fn for_log(&self) -> Self {
-        Self { variables: self.all_variables.clone(), ..self.clone() }
+        Self { variables: self.all_variables.clone(), has_masked: Arc::default(), ..self.clone() }
     }
 
     /// Masks the value of a variable from now on, in the sessions that use this configuration.
+    /// A placeholder is no secret, and is left alone.
     pub fn remember_variable(&self, secret: &str) {
+        if !is_placeholder(secret.trim()) {
+            self.remember_password(secret);
+        }
+    }
+
+    /// Like `remember_variable`, for a password that is in use, however plain a word it is.
+    pub fn remember_password(&self, secret: &str) {
         self.variables.add(secret);
         self.all_variables.add(secret);
     }
 
     /// Masks a key or token of the user's from now on, in every session.
     pub fn remember_login(&self, secret: &str) {
-        self.logins.add(secret);
+        if !is_placeholder(secret.trim()) {
+            self.logins.add(secret);
+        }
+    }
+
+    /// Whether any text has been given a mask, which a model may then have seen.
+    pub fn has_masked(&self) -> bool {
+        self.has_masked.load(Ordering::Relaxed)
     }
 
     /// The text with every known secret replaced by [`MASK`].
@@ -55,6 +75,7 @@ impl Redactor {
         if found.is_empty() {
             return Cow::Borrowed(text);
         }
+        self.has_masked.store(true, Ordering::Relaxed);
         found.sort_unstable_by_key(|range| range.start);
         let mut masked = String::with_capacity(text.len());
         let mut done = 0;
@@ -99,17 +120,19 @@ mod tests {
     #[test]
     fn overlapping_secrets_leave_nothing_of_either() {
         let redactor = Redactor::default();
-        redactor.remember_variable("abcdefgh");
-        redactor.remember_variable("xx-abcdefgh-yy");
-        redactor.remember_login("h-yy-12345");
-        assert_eq!(redactor.redact("<xx-abcdefgh-yy-12345> abcdefgh"), "<[REDACTED]> [REDACTED]");
+        redactor.remember_variable("abcdefg7");
+        redactor.remember_variable("xx-abcdefg7-yy");
+        redactor.remember_login("7-yy-12345");
+        assert_eq!(redactor.redact("<xx-abcdefg7-yy-12345> abcdefg7"), "<[REDACTED]> [REDACTED]");
     }
 
     #[test]
-    fn a_short_value_is_no_secret() {
+    fn a_short_value_or_a_placeholder_is_no_secret() {
         let redactor = Redactor::default();
-        redactor.remember_variable("ollama");
-        assert_eq!(redactor.redact("run ollama"), "run ollama");
+        redactor.remember_variable("k3y");
+        redactor.remember_login("lm-studio");
+        assert_eq!(redactor.redact("k3y lm-studio"), "k3y lm-studio");
+        assert!(!redactor.has_masked());
     }
 
     #[test]
@@ -117,11 +140,11 @@ mod tests {
         let process = Redactor::default();
         let one = process.for_another_configuration();
         let other = process.for_another_configuration();
-        one.remember_variable("from-dotenv");
-        one.remember_login("from-keychain");
-        let text = "from-dotenv from-keychain";
+        one.remember_variable("dotenv-7f3a");
+        one.remember_login("keychain-9c2d");
+        let text = "dotenv-7f3a keychain-9c2d";
         assert_eq!(one.redact(text), "[REDACTED] [REDACTED]");
-        assert_eq!(other.redact(text), "from-dotenv [REDACTED]");
+        assert_eq!(other.redact(text), "dotenv-7f3a [REDACTED]");
         assert_eq!(process.for_log().redact(text), "[REDACTED] [REDACTED]");
     }
 }

@@ -3,7 +3,7 @@
 use super::settings;
 use crate::auth::Redactor;
 
-/// Providers' credentials whose names do not end in `_API_KEY`.
+/// These are the providers' credentials whose names do not end in `_API_KEY`.
 const OTHER_CREDENTIALS: &[&str] = &[
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_OAUTH_TOKEN",
@@ -38,20 +38,31 @@ pub(super) fn remember<'a>(
     const MAX_SECRETS: usize = 256;
     let secrets = variables.filter_map(|(name, value)| secret_in(name, value));
     for secret in secrets.take(MAX_SECRETS) {
-        redactor.remember_variable(&secret);
+        match secret {
+            Secret::UnlessPlaceholder(value) => redactor.remember_variable(&value),
+            Secret::ProxyPassword(password) => redactor.remember_password(&password),
+        }
     }
 }
 
-fn secret_in(name: &str, value: &str) -> Option<String> {
+enum Secret {
+    UnlessPlaceholder(String),
+    /// A proxy's password is in use, so it is real whatever it looks like.
+    ProxyPassword(String),
+}
+
+fn secret_in(name: &str, value: &str) -> Option<Secret> {
     if is_credential(name) || (is_secret(name) && looks_generated(value)) {
-        return Some(value.to_owned());
+        return Some(Secret::UnlessPlaceholder(value.to_owned()));
     }
     if !value.contains('@') {
         return None;
     }
-    let url = url::Url::parse(value).ok()?;
-    let password = url.password()?;
-    (looks_generated(password) || name.to_uppercase().ends_with("_PROXY")).then(|| password.into())
+    let password = url::Url::parse(value).ok()?.password()?.to_owned();
+    if name.to_uppercase().ends_with("_PROXY") {
+        return Some(Secret::ProxyPassword(password));
+    }
+    looks_generated(&password).then_some(Secret::UnlessPlaceholder(password))
 }
 
 /// Tells a real secret from a path or from a development password such as `postgres`.

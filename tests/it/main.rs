@@ -10,6 +10,7 @@ mod auth;
 mod commands;
 mod config;
 mod editor;
+mod edits;
 mod joining;
 mod knowledge;
 mod limits;

@@ -106,7 +106,12 @@ impl Document {
     /// The bytes that `text` would be on disk.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
         self.encoding.encode(text).map_err(|character| {
-            format!("{} is not UTF-8 and cannot hold `{character}`; use ASCII.", self.target.name)
+            format!(
+                "{} is not UTF-8 but {}, which cannot hold `{character}`. Nothing was written. \
+                 Use an escape or another character, or ask the user to convert the file.",
+                self.target.name,
+                self.encoding.name()
+            )
         })
     }
 
@@ -128,14 +133,14 @@ impl Document {
 
         let for_editor = turn.session.workspace().for_editor(path);
         if let Some(form) = self.buffer_encoding.filter(|_| text.len() <= MAX_BUFFER)
-            && turn.editor.write(&for_editor, &form.dress(text)).await.is_ok()
+            && turn.editor.write(&for_editor, &form.denormalize(text)).await.is_ok()
         {
             let (disk, encoding) = read_disk(&turn.session, &self.target).await?.unzip();
             let saved = disk != self.disk || disk.as_deref() == Some(text);
             let disk = disk.unwrap_or_default();
             if saved && self.disk.is_some() && encoding != Some(self.encoding) {
                 // The editor has dropped the byte order mark or changed the line ends.
-                let text = self.encoding.adopt(&disk);
+                let text = self.encoding.normalize(&disk);
                 bases.set_base(path, &text);
                 return self.write_disk(self.encode(&text)?).await;
             } else if saved {

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Target;
 use super::document::{self, Document};
 use super::replace::{line_at, replace};
 use super::seen::SeenFiles;
+use super::{Target, masks};
 use crate::auth::MASK;
 use crate::policy::{self, Action};
 use crate::session::{CallKind, Location, Session};
@@ -134,7 +134,7 @@ impl Edit {
         let turn = turn.clone();
         sys::blocking(move || {
             let (new, summary) = edit.apply(&turn, &document)?;
-            edit.check(&turn.session, &document, &new)?;
+            edit.check(&turn, &document, &new)?;
             Ok(Planned { document, new, summary })
         })
         .await
@@ -148,7 +148,7 @@ impl Edit {
                  Nothing was written. Ask the user to save or reload the file."
             ));
         }
-        let adopt = |text| document.encoding.adopt(text);
+        let adopt = |text| document.encoding.normalize(text);
         match (&*self.change, &document.text) {
             (Change::Patch(_), None) => Err(self.target.missing()),
             (Change::Write(content) | Change::Append(content), None) => {
@@ -176,7 +176,7 @@ impl Edit {
                     }
                     Ok((new, 1)) => Ok((new, format!("Patched {name}."))),
                     Ok((new, count)) => Ok((new, format!("Patched {name} in {count} places."))),
-                    Err(_) if patch.search.contains(MASK) => Err(self.masked()),
+                    Err(_) if patch.search.contains(MASK) => Err(masks::refusal(&self.target.name)),
                     Err(_) if !policy::readable(&turn.session)(path) => {
                         Err(format!("{name} was not changed: the search text must occur once."))
                     }
@@ -186,23 +186,15 @@ impl Edit {
         }
     }
 
-    fn check(&self, session: &Session, document: &Document, new: &str) -> Result<(), String> {
+    fn check(&self, turn: &Turn, document: &Document, new: &str) -> Result<(), String> {
         let old = document.text.as_deref().unwrap_or_default();
         if new.len() as u64 > document::MAX_BYTES {
             return Err(format!("{} would be over the limit of 32 MiB.", self.target.name));
         }
-        if new.matches(MASK).count() > old.matches(MASK).count() && session.redact(old) != old {
-            return Err(self.masked());
+        if masks::would_write_mask(turn, old, new) {
+            return Err(masks::refusal(&self.target.name));
         }
         document.encode(new).map(drop)
-    }
-
-    fn masked(&self) -> String {
-        format!(
-            "{} holds a secret that you see as {MASK}, which must not be written over it. \
-             Nothing was written. Use patch_file on text that leaves the secret out.",
-            self.target.name
-        )
     }
 }
 

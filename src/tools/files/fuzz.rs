@@ -8,7 +8,8 @@ pub fn patch(input: &[u8]) {
     let mut fields = input.splitn(3, |&byte| byte == 0);
     let file = fields.next().unwrap_or_default();
     let Some((text, encoding)) = Encoding::decode(file) else { return };
-    let mut next = || encoding.adopt(&String::from_utf8_lossy(fields.next().unwrap_or_default()));
+    let mut next =
+        || encoding.normalize(&String::from_utf8_lossy(fields.next().unwrap_or_default()));
     let (search, new) = (next(), next());
     // The tool refuses an empty search text before it comes this far.
     if search.is_empty() {

@@ -8,6 +8,7 @@ mod edit;
 mod encoding;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod masks;
 mod merge;
 mod read;
 mod replace;

@@ -89,7 +89,9 @@ async fn read(turn: Turn, target: Target, lines: RangeInclusive<usize>) -> Resul
                 (_, true) => "[This includes changes that are not saved to disk yet.]",
                 _ => "",
             };
-            sys::blocking(move || page.of(text.as_bytes(), &target)).await? + note
+            sys::blocking(move || page.of(text.as_bytes(), &target)).await?
+                + note
+                + &document.encoding.note().unwrap_or_default()
         }
     };
     Ok(text.into())

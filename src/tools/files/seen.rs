@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 use super::bases::BufferBases;
 use super::encoding::Encoding;
+use crate::auth::MASK;
 use crate::session::Conversation;
 use crate::sys::Part;
 use crate::turn::Turn;
@@ -15,7 +17,11 @@ use crate::turn::Turn;
 /// A hash of each file's text as the model knows it. Reads and edits fill it, and `write_file`
 /// checks it, so as not to replace a change that the model has not seen.
 #[derive(Default)]
-pub struct SeenFiles(Mutex<HashMap<PathBuf, u64>>);
+pub struct SeenFiles {
+    hashes: Mutex<HashMap<PathBuf, u64>>,
+    /// Whether a file really held the word that otherwise masks a secret.
+    saw_mask_word: AtomicBool,
+}
 
 impl Part for SeenFiles {
     type Scope = Conversation;
@@ -23,18 +29,23 @@ impl Part for SeenFiles {
 
 impl SeenFiles {
     pub fn saw(&self, path: &Path, text: &str) {
-        self.0.lock().insert(path.to_owned(), hash(text));
+        self.hashes.lock().insert(path.to_owned(), hash(text));
+        self.saw_mask_word.fetch_or(text.contains(MASK), Ordering::Relaxed);
+    }
+
+    pub fn saw_mask_word(&self) -> bool {
+        self.saw_mask_word.load(Ordering::Relaxed)
     }
 
     /// Whether this is the text that the model knows; `None` if it knows none.
     pub fn knows(&self, path: &Path, text: &str) -> Option<bool> {
-        let seen = self.0.lock().get(path).copied();
+        let seen = self.hashes.lock().get(path).copied();
         seen.map(|seen| seen == hash(text))
     }
 
     /// Follows an undo or a redo, which takes the conversation to the same point as the file.
     pub fn restored(&self, path: &Path, bytes: &[u8]) {
-        let known = self.0.lock().contains_key(path);
+        let known = self.hashes.lock().contains_key(path);
         if let Some((text, _)) = known.then(|| Encoding::decode(bytes)).flatten() {
             self.saw(path, &text);
         }
@@ -44,7 +55,7 @@ impl SeenFiles {
 /// Forgets a file or folder that was removed or moved away.
 pub fn forget(turn: &Turn, path: &Path) {
     let seen = turn.conversation.parts.get::<SeenFiles>();
-    seen.0.lock().retain(|known, _| !known.starts_with(path));
+    seen.hashes.lock().retain(|known, _| !known.starts_with(path));
     turn.session.parts.get::<BufferBases>().file_is_gone(path);
 }
 

@@ -112,7 +112,7 @@ fn a_masked_secret_is_not_written_back() {
     let session = world.session();
     assert_has(succeeds(&world, &session, "read_file", json!({"file": "app.toml"})), "[REDACTED]");
     let write = json!({"file": "app.toml", "content": "key = '[REDACTED]'\nport = 2\n"});
-    assert_has(fails(&world, &session, "write_file", write), "patch_file");
+    assert_has(fails(&world, &session, "write_file", write), "Patch only");
     succeeds(&world, &session, "patch_file", patch("app.toml", "port = 1", "port = 2"));
     assert_eq!(world.read("app.toml"), "key = 'sk-0123456789abcdefghij'\nport = 2\n");
     assert_lacks(session.ask("/diff"), "sk-0123");

@@ -1,0 +1,8 @@
+//! Reads the files that people type, and writes files so that a crash loses nothing.
+
+mod attributes;
+mod read;
+mod write;
+
+pub use read::{optional, read, read_text};
+pub use write::{create_private_dir, lock, write_in_place, write_private};

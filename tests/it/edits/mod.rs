@@ -1,0 +1,3 @@
+//! The tools that change a file's text.
+
+mod keeping;
