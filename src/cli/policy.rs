@@ -59,9 +59,10 @@ fn set_trust(process: &Process, trusted: bool) -> std::io::Result<String> {
     let project = std::env::current_dir()?;
     trust::set(&process.config.dir(), &project, trusted)?;
     let project = project.display();
-    Ok(match trusted {
-        true => format!("Trusted {project} until its coder_policy.json or .env changes."),
-        false => format!("{project} is not trusted."),
+    Ok(if trusted {
+        format!("Trusted {project} until its coder_policy.json or .env changes.")
+    } else {
+        format!("{project} is not trusted.")
     })
 }
 
@@ -71,9 +72,12 @@ async fn check(json: bool, words: &[String], process: &Arc<Process>) -> std::io:
         [line] => line.clone(),
         // The user's shell has taken the quotes off, so a word with a blank in it had some.
         _ => {
-            let requote = |word: &String| match word.contains(char::is_whitespace) {
-                true => format!("'{}'", word.replace('\'', r"'\''")),
-                false => word.clone(),
+            let requote = |word: &String| {
+                if word.contains(char::is_whitespace) {
+                    format!("'{}'", word.replace('\'', r"'\''"))
+                } else {
+                    word.clone()
+                }
             };
             words.iter().map(requote).collect::<Vec<_>>().join(" ")
         }

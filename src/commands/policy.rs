@@ -1,7 +1,7 @@
 //! `/policy`, and the editing of rules behind `/config security`.
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::policy::{self, Decision, EXEC, Explanation, Mode, Rules, file};
+use crate::policy::{self, ApprovalLevel, Decision, EXEC, Explanation, Rules, approval, file};
 use crate::sys::{blocking, sandbox};
 use crate::turn::{Event, Turn};
 use crate::{text, trust};
@@ -46,14 +46,14 @@ async fn load(turn: &Turn) -> Rules {
     rules
 }
 
-fn describe(mode: Mode) -> &'static str {
+fn describe(mode: ApprovalLevel) -> &'static str {
     match mode {
-        Mode::Interactive => "**interactive**: what no rule allows is asked about.",
-        Mode::Auto => {
+        ApprovalLevel::Interactive => "**interactive**: what no rule allows is asked about.",
+        ApprovalLevel::Auto => {
             "**auto**: what would be asked about runs. `deny` rules still block, and dangerous \
              or safety-immune actions still ask."
         }
-        Mode::Sandbox => {
+        ApprovalLevel::Sandbox => {
             "**sandbox**: ordinary commands run unasked, with no TCP and no writes outside the \
              project and the temporary directory. Dangerous commands still ask."
         }
@@ -62,7 +62,8 @@ fn describe(mode: Mode) -> &'static str {
 
 async fn status(turn: &Turn, _: &Args) -> Answer {
     let rules = load(turn).await;
-    let (config, workspace) = (turn.session.config(), turn.session.workspace());
+    let config = turn.session.config();
+    let workspace = turn.session.workspace();
     let path = file::user_path(&config);
     let (exists, trusted) = blocking(move || {
         (file::user_path(&config).exists(), trust::is_trusted(&config.dir(), &workspace.cwd))
@@ -70,7 +71,7 @@ async fn status(turn: &Turn, _: &Args) -> Answer {
     .await;
     Ok(format!(
         "Policy mode is {}\n\n- Rules in force: {}\n- Your file: `{}`{}\n- This project: {}, with {} `{}`",
-        describe(policy::choices(&turn.session).lock().mode),
+        describe(approval::level(&turn.session)),
         rules.all.len(),
         path.display(),
         if exists { "" } else { " (none yet, so the defaults apply)" },
@@ -83,25 +84,24 @@ async fn status(turn: &Turn, _: &Args) -> Answer {
 async fn mode(turn: &Turn, args: &Args) -> Answer {
     let mode = match args["auto|interactive|sandbox"].to_lowercase().as_str() {
         "" => return status(turn, args).await,
-        "auto" | "automode" | "on" => Mode::Auto,
-        "interactive" | "ask" | "manual" | "off" => Mode::Interactive,
-        "sandbox" => Mode::Sandbox,
+        "auto" | "automode" | "on" => ApprovalLevel::Auto,
+        "interactive" | "ask" | "manual" | "off" => ApprovalLevel::Interactive,
+        "sandbox" => ApprovalLevel::Sandbox,
         _ => return Err(Failure::Usage),
     };
-    let choices = policy::choices(&turn.session);
-    if mode == Mode::Sandbox
+    if mode == ApprovalLevel::Sandbox
         && let Err(cause) = sandbox::check()
     {
-        choices.lock().mode = Mode::Interactive;
+        approval::set_level(&turn.session, ApprovalLevel::Interactive);
         return Ok(format!(
             "The sandbox cannot be enforced here: {cause}. Commands will be asked about."
         ));
     }
-    choices.lock().mode = mode;
+    approval::set_level(&turn.session, mode);
     Ok(format!("For this session, policy mode is {}", describe(mode)))
 }
 
-/// `text` without one pair of quotes around all of it.
+/// Returns `text` without one pair of quotes around all of it.
 fn unwrapped(text: &str) -> &str {
     let inside = |quote| {
         text.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote))
@@ -118,11 +118,7 @@ async fn allow(turn: &Turn, args: &Args) -> Answer {
     if !prefix.contains(char::is_alphanumeric) {
         return Err(Failure::Usage);
     }
-    let (choices, pattern) = (policy::choices(&turn.session), for_prefix(prefix));
-    let allowed = &mut choices.lock().allowed;
-    if !allowed.contains(&pattern) {
-        allowed.push(pattern);
-    }
+    approval::allow_pattern(&turn.session, for_prefix(prefix));
     Ok(format!(
         "For this session, commands that start with `{prefix}` run unasked, unless they are \
          dangerous or denied. Each command of a chain must be allowed by itself."
@@ -142,24 +138,20 @@ pub(super) async fn rules(turn: &Turn, _: &Args) -> Answer {
 
 async fn forget(turn: &Turn, args: &Args) -> Answer {
     let pattern = unwrapped(&args["pattern"]);
-    let forgotten = {
-        let choices = policy::choices(&turn.session);
-        let allowed = &mut choices.lock().allowed;
-        let named =
-            |own: &mut String| pattern.is_empty() || *own == pattern || *own == for_prefix(pattern);
-        allowed.extract_if(.., named).count()
-    };
+    let is_meant = |own: &str| pattern.is_empty() || own == pattern || own == for_prefix(pattern);
+    let forgot_prefix = approval::forget_patterns(&turn.session, is_meant);
     if pattern.is_empty() {
         return Ok("No command prefix is allowed for this session now.".into());
     }
     match save(turn, pattern, None).await {
-        Err(_) if forgotten > 0 => Ok(format!("Forgot `{pattern}`.")),
+        Err(_) if forgot_prefix => Ok(format!("Forgot `{pattern}`.")),
         answer => answer,
     }
 }
 
 async fn save(turn: &Turn, pattern: &str, decision: Option<Decision>) -> Answer {
-    let (config, owned) = (turn.session.config(), pattern.to_owned());
+    let config = turn.session.config();
+    let owned = pattern.to_owned();
     let path = file::user_path(&config).display().to_string();
     match (blocking(move || file::set(&config, &owned, decision)).await?, decision) {
         (_, Some(decision)) => Ok(format!("Saved in `{path}`: {decision} `{pattern}`.")),
@@ -171,22 +163,24 @@ async fn save(turn: &Turn, pattern: &str, decision: Option<Decision>) -> Answer 
 }
 
 async fn set_trust(turn: &Turn, args: &Args) -> Answer {
-    let (session, trusted) = (turn.session.clone(), args.word == "trust");
+    let session = turn.session.clone();
+    let trusted = args.word == "trust";
     let project = session.workspace().cwd.display().to_string();
     blocking(move || {
-        let (config, workspace) = (session.config(), session.workspace());
-        trust::set(&config.dir(), &workspace.cwd, trusted)?;
+        let config = session.config();
+        trust::set(&config.dir(), &session.workspace().cwd, trusted)?;
         let reloaded = config.reloaded().into();
         session.config.set(reloaded);
         std::io::Result::Ok(())
     })
     .await?;
     turn.audience.send(Event::SessionChanged);
-    Ok(match trusted {
-        true => format!(
+    Ok(if trusted {
+        format!(
             "Trusted `{project}`: its `coder_policy.json` and `.env` apply until either changes."
-        ),
-        false => format!("`{project}` is not trusted: its `coder_policy.json` can only tighten."),
+        )
+    } else {
+        format!("`{project}` is not trusted: its `coder_policy.json` can only tighten.")
     })
 }
 
@@ -198,21 +192,34 @@ async fn explain(turn: &Turn, args: &Args) -> Answer {
     Ok(format!("{shown}\n\n- Class: **{class}**\n- Verdict: **{verdict}**\n- Reason: {reason}"))
 }
 
-/// `/config security allow|deny|forget <pattern...>`. The pattern may be quoted and end in `--yes`.
+/// Answers `/config security allow|deny|forget`. The pattern may be quoted and end in `--yes`.
 pub(super) async fn edit_rule(turn: &Turn, args: &Args) -> Answer {
-    let (verb, typed) = (args.word, &args["pattern"]);
+    let verb = args.word;
+    let typed = &args["pattern"];
     let unflagged = typed.strip_suffix("--yes").or_else(|| typed.strip_prefix("--yes"));
     let pattern = unwrapped(unflagged.unwrap_or(typed).trim());
     if pattern.is_empty() {
         return Err(Failure::Usage);
     }
     let decision = Decision::try_from(verb.to_owned()).ok();
-    let is_broad = for_prefix("").starts_with(pattern) || pattern == "exec" || pattern.len() < 5;
+    let start = pattern.trim_end_matches(['*', ':', ' ']);
+    let is_broad = for_prefix("").starts_with(start) || start == "exec" || start.len() < 5;
     if unflagged.is_none() && (decision != Some(Decision::Allow) || is_broad) {
         return Ok(format!(
             "Nothing was changed: this needs confirmation, which cannot be given here. \
              To confirm, run `/config security {verb} \"{pattern}\" --yes`."
         ));
+    }
+    if decision.is_some()
+        && let Some(why) = policy::why_idle(pattern)
+    {
+        let example = for_prefix(pattern);
+        let advice = if policy::why_idle(&example).is_none() && !pattern.starts_with('@') {
+            format!(" If it is a command, run `/config security {verb} \"{example}\" --yes`.")
+        } else {
+            String::new()
+        };
+        return Ok(format!("Nothing was saved: `{pattern}` {why}{advice}"));
     }
     save(turn, pattern, decision).await
 }

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+/// The subject of every shell command.
+pub const EXEC: &str = "@coder exec";
+
 #[derive(Clone, Debug, Default)]
 pub struct Action {
     /// The tool and subcommand as rules name them: `@coder write`, `@proc start`, `mcp_echo`.
@@ -14,21 +17,24 @@ pub struct Action {
     /// Resolved paths that it creates, changes or removes.
     pub writes: Vec<PathBuf>,
     /// The shell line that it runs, now or later.
-    pub shell: Option<Shell>,
-    /// Runs without a dialog when no rule matches.
+    pub shell: Option<ShellLine>,
+    /// Whether it runs without a dialog when no rule matches.
     pub automatic: bool,
-    /// The user approved it in other settings, which beats an `ask` rule but never a `deny`.
+    /// Whether the user approved it in other settings, which beats an `ask` rule but never a `deny`.
     pub approved: bool,
     /// Other subjects whose `deny` rules apply too, such as a tool's name before it was renamed.
     pub aliases: Vec<String>,
-    /// Its shell line is a template's, which `exec …` rules may allow.
+    /// Whether its shell line is a template's, which `exec …` rules may allow.
     pub template: bool,
+    /// If one call does several things, each is judged here by itself, and the strictest verdict
+    /// counts. The whole then answers only to `deny` rules.
+    pub parts: Vec<Action>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Shell {
+pub struct ShellLine {
     pub line: String,
-    /// Resolved.
+    /// The directory in which the line starts, resolved.
     pub dir: PathBuf,
 }
 
@@ -58,6 +64,6 @@ impl Action {
 
     /// Whatever the subject, rules for `@coder exec` apply to the line as well.
     pub fn runs(self, line: impl Into<String>, dir: PathBuf) -> Self {
-        Self { shell: Some(Shell { line: line.into(), dir }), ..self }
+        Self { shell: Some(ShellLine { line: line.into(), dir }), ..self }
     }
 }

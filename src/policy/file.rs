@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::Decision;
+use super::decision::Decision;
 use crate::config::Config;
 use crate::sys::fs;
 use crate::trust::POLICY_FILE;
@@ -18,7 +18,7 @@ const DEFAULTS: [&str; 8] =
     ["read", "tree", "search", "git-status", "git-diff", "git-log", "git-changed", "git-branch"];
 
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct FiledRule {
     #[serde(alias = "Pattern")]
     pub pattern: String,
     #[serde(alias = "Action")]
@@ -26,18 +26,18 @@ pub struct Entry {
 }
 
 #[derive(Default, Deserialize)]
-pub struct File {
+pub struct RuleFile {
     #[serde(default, alias = "Merge")]
     pub merge: bool,
-    /// Required, so that a misspelt key is a fault and not an empty list.
+    /// This key is required, so that a misspelt key is a fault and not an empty list.
     #[serde(alias = "Rules", deserialize_with = "list_or_null")]
-    pub rules: Vec<Entry>,
+    pub rules: Vec<FiledRule>,
     /// Why it cannot be read. `rules` then holds the `deny` rules that could be made out.
     #[serde(skip)]
     pub fault: Option<String>,
 }
 
-fn list_or_null<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Entry>, D::Error> {
+fn list_or_null<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<FiledRule>, D::Error> {
     Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
@@ -45,13 +45,13 @@ pub fn user_path(config: &Config) -> PathBuf {
     config.dir().join(POLICY_FILE)
 }
 
-impl File {
+impl RuleFile {
     pub(super) fn defaults() -> Self {
-        let allow = |tool| Entry { pattern: format!("@coder {tool}"), action: Decision::Allow };
+        let allow = |tool| FiledRule { pattern: format!("@coder {tool}"), action: Decision::Allow };
         Self { rules: DEFAULTS.map(allow).into(), ..Self::default() }
     }
 
-    /// `None` if there is no such file. Blocks.
+    /// Returns `None` if there is no such file. This blocks.
     pub(super) fn read(path: &Path) -> Option<Self> {
         let (cause, rules) = match fs::optional(fs::read_text(path, MAX_FILE)).transpose()? {
             Ok(text) => match parse(&text) {
@@ -64,20 +64,21 @@ impl File {
     }
 }
 
-fn parse(text: &str) -> serde_json::Result<File> {
+fn parse(text: &str) -> serde_json::Result<RuleFile> {
     serde_json::from_str(text).or_else(|error| match serde_json::from_str(text) {
         Ok(Value::Object(keys)) if keys.keys().all(|key| key == "merge") => {
-            Ok(File { merge: keys.values().any(|merge| merge == true), ..File::default() })
+            Ok(RuleFile { merge: keys.values().any(|merge| merge == true), ..RuleFile::default() })
         }
         _ => Err(error),
     })
 }
 
-fn salvage(text: &str) -> Vec<Entry> {
+/// Picks the `deny` rules that can still be made out of a file with a mistake.
+fn salvage(text: &str) -> Vec<FiledRule> {
     let objects = text.split('{').filter_map(|rest| rest.split_once('}'));
     let entries =
         objects.filter_map(|(inside, _)| serde_json::from_str(&format!("{{{inside}}}")).ok());
-    entries.filter(|entry: &Entry| entry.action == Decision::Deny).collect()
+    entries.filter(|entry: &FiledRule| entry.action == Decision::Deny).collect()
 }
 
 fn fault(path: &Path, cause: impl std::fmt::Display) -> String {
@@ -85,7 +86,7 @@ fn fault(path: &Path, cause: impl std::fmt::Display) -> String {
 }
 
 /// Gives `pattern` this decision in the user's file, or removes its rules. The file's other
-/// content stays. Says whether the pattern had a rule before. Blocks.
+/// content stays. Says whether the pattern had a rule before. This blocks.
 pub fn set(config: &Config, pattern: &str, decision: Option<Decision>) -> Result<bool, String> {
     if pattern.len() > MAX_PATTERN {
         return Err(format!("a pattern may have {MAX_PATTERN} bytes at most."));
@@ -95,16 +96,19 @@ pub fn set(config: &Config, pattern: &str, decision: Option<Decision>) -> Result
     let _lock = fs::lock(&path).map_err(unsaved)?;
     let mut document = document(&path).map_err(|cause| fault(&path, cause))?;
     let list = member(&mut document, "rules");
-    let mut rules = if let Value::Array(rules) = list.take() { rules } else { Vec::new() };
+    let filed = if let Value::Array(rules) = list.take() { rules } else { Vec::new() };
     let mut existed = false;
-    rules.retain_mut(|rule| {
-        let same = member(rule, "pattern") == pattern;
-        existed |= same;
-        if same {
-            *member(rule, "action") = json!(decision);
+    let mut rules = Vec::new();
+    for mut rule in filed {
+        let is_meant = member(&mut rule, "pattern") == pattern;
+        if is_meant {
+            existed = true;
+            *member(&mut rule, "action") = json!(decision);
         }
-        !same || decision.is_some()
-    });
+        if !is_meant || decision.is_some() {
+            rules.push(rule);
+        }
+    }
     match decision {
         Some(action) if !existed => rules.push(json!({"pattern": pattern, "action": action})),
         None if !existed => return Ok(false),
@@ -115,10 +119,10 @@ pub fn set(config: &Config, pattern: &str, decision: Option<Decision>) -> Result
     Ok(existed)
 }
 
-/// The file as JSON objects with all their keys, if it is a valid one.
+/// Reads the file as JSON objects with all their keys, if it is a valid one.
 fn document(path: &Path) -> Result<Value, Box<dyn std::error::Error>> {
     let Some(text) = fs::optional(fs::read_text(path, MAX_FILE))? else {
-        let rules = File::defaults().rules.into_iter();
+        let rules = RuleFile::defaults().rules.into_iter();
         let rules = rules.map(|rule| json!({"pattern": rule.pattern, "action": rule.action}));
         return Ok(json!({"rules": Vec::from_iter(rules)}));
     };
@@ -131,7 +135,7 @@ fn document(path: &Path) -> Result<Value, Box<dyn std::error::Error>> {
     if is_plain { Ok(document) } else { Err("it and its rules must be JSON objects".into()) }
 }
 
-/// The member of an object, in whichever letter case the user spelt it.
+/// Finds the member of an object, in whichever letter case the user spelt it.
 fn member<'a>(object: &'a mut Value, key: &str) -> &'a mut Value {
     let mut keys = object.as_object().into_iter().flat_map(|object| object.keys());
     let key =

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::sys::fs;
 
 const MAX_CONFIG: u64 = 1 << 20;
-/// Submodules examined, at any depth.
+/// No more submodules than this are examined, at any depth.
 const MAX_MODULES: usize = 256;
 
-/// Keys, in any section, whose value a read-only subcommand may run, or that lead elsewhere.
+/// A read-only subcommand may run the value of these keys, in whichever section they are.
 const RUNNING_KEYS: [&str; 14] = [
     "fsmonitor",
     "external",
@@ -29,7 +29,7 @@ const RUNNING_KEYS: [&str; 14] = [
 /// The one hook that a read-only subcommand runs.
 const HOOK: &str = "post-index-change";
 
-/// The repository that git finds from `directory`: its working tree and its git directories.
+/// Finds the repository that git would from `directory`: its working tree and its git directories.
 fn repository(directory: &Path) -> Option<(&Path, Vec<PathBuf>)> {
     directory.ancestors().find_map(|tree| {
         let dot_git = tree.join(".git");
@@ -45,21 +45,28 @@ fn repository(directory: &Path) -> Option<(&Path, Vec<PathBuf>)> {
     })
 }
 
-/// Section, key and value, in lower case but for the value.
-type Setting = (String, String, String);
-
-/// The settings of a git directory. A file that cannot be read may hold anything, as an include may.
-fn settings(git_dir: &Path) -> Vec<Setting> {
-    let of = |name: &str| {
-        let unknown = |_| vec![("include".into(), "path".into(), name.into())];
-        read_settings(&git_dir.join(name)).unwrap_or_else(unknown)
-    };
-    [of("config"), of("config.worktree")].concat()
+struct GitSetting {
+    /// The section and the key are in lower case.
+    section: String,
+    key: String,
+    value: String,
 }
 
-fn read_settings(file: &Path) -> io::Result<Vec<Setting>> {
+/// Reads a git directory's settings. An unreadable file may hold anything, as an include may.
+fn settings(git_dir: &Path) -> Vec<GitSetting> {
+    let of = |name: &str| {
+        let unknown = |_| {
+            vec![GitSetting { section: "include".into(), key: "path".into(), value: name.into() }]
+        };
+        read_settings(&git_dir.join(name)).unwrap_or_else(unknown)
+    };
+    ["config", "config.worktree"].into_iter().flat_map(of).collect()
+}
+
+fn read_settings(file: &Path) -> io::Result<Vec<GitSetting>> {
     let bytes = fs::optional(fs::read(file, MAX_CONFIG))?.unwrap_or_default();
-    let (mut found, mut section) = (Vec::new(), String::new());
+    let mut found = Vec::new();
+    let mut section = String::new();
     for line in String::from_utf8_lossy(&bytes).lines() {
         let mut line = line.trim_start_matches('\u{feff}').trim();
         while let Some(header) = line.strip_prefix('[') {
@@ -71,29 +78,36 @@ fn read_settings(file: &Path) -> io::Result<Vec<Setting>> {
         let line = split_unquoted(line, &['#', ';']).0;
         let (key, value) = line.split_once('=').unwrap_or((line, ""));
         if !line.is_empty() {
-            found.push((section.clone(), key.trim().to_lowercase(), value.trim().replace('"', "")));
+            found.push(GitSetting {
+                section: section.clone(),
+                key: key.trim().to_lowercase(),
+                value: value.trim().replace('"', ""),
+            });
         }
     }
     Ok(found)
 }
 
-/// The text before and after the first of `marks` that is outside quotes.
+/// Returns the text before and after the first of `marks` that is outside quotes.
 fn split_unquoted<'a>(text: &'a str, marks: &[char]) -> (&'a str, &'a str) {
-    let (mut quoted, mut escaped) = (false, false);
-    let splits = |c| {
+    let mut quoted = false;
+    let mut escaped = false;
+    for (at, c) in text.char_indices() {
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
-        marks.contains(&c) && !quoted
-    };
-    text.split_once(splits).unwrap_or((text, ""))
+        if marks.contains(&c) && !quoted {
+            return (&text[..at], &text[at + c.len_utf8()..]);
+        }
+    }
+    (text, "")
 }
 
 fn hook_directories(tree: &Path, git_dir: &Path) -> Vec<PathBuf> {
-    let moved = settings(git_dir).into_iter().filter(|(_, key, _)| key == "hookspath");
-    moved.map(|(.., path)| tree.join(path)).chain([git_dir.join("hooks")]).collect()
+    let moved = settings(git_dir).into_iter().filter(|setting| setting.key == "hookspath");
+    moved.map(|setting| tree.join(setting.value)).chain([git_dir.join("hooks")]).collect()
 }
 
-/// The settings files and hook directories of the repository that holds `directory`. Blocks.
+/// Lists the settings files and hook directories of the repository of `directory`. This blocks.
 pub fn controls(directory: &Path) -> Vec<PathBuf> {
     let Some((tree, git_dirs)) = repository(directory) else { return Vec::new() };
     let of = |git_dir: &PathBuf| {
@@ -102,9 +116,10 @@ pub fn controls(directory: &Path) -> Vec<PathBuf> {
     git_dirs.iter().flat_map(of).collect()
 }
 
-/// How a read-only git command in `directory` could come to run a program, if it could. Blocks.
+/// Says how a read-only git command in `directory` could come to run a program. This blocks.
 pub fn runs_code(directory: &Path) -> Option<String> {
-    let (mut pending, mut modules) = (vec![directory.to_owned()], 0);
+    let mut pending = vec![directory.to_owned()];
+    let mut modules = 0;
     while let Some(directory) = pending.pop() {
         let Some((tree, git_dirs)) = repository(&directory) else { continue };
         if let Some(cause) = git_dirs.iter().find_map(|git_dir| program_in(tree, git_dir)) {
@@ -114,31 +129,36 @@ pub fn runs_code(directory: &Path) -> Option<String> {
         let Ok(listed) = read_settings(&tree.join(".gitmodules")) else {
             return Some("`.gitmodules` cannot be read".into());
         };
-        for (.., path) in listed.iter().filter(|(_, key, _)| key == "path") {
+        for setting in listed.iter().filter(|setting| setting.key == "path") {
             modules += 1;
             if modules > MAX_MODULES {
                 return Some(format!(
                     "submodules are more than the {MAX_MODULES} that are checked"
                 ));
             }
-            pending.extend(Some(tree.join(path)).filter(|module| module.join(".git").exists()));
+            let module = tree.join(&setting.value);
+            if module.join(".git").exists() {
+                pending.push(module);
+            }
         }
     }
     None
 }
 
-/// The setting or hook of one git directory that names a program.
+/// Finds the setting or hook of one git directory that names a program.
 fn program_in(tree: &Path, git_dir: &Path) -> Option<String> {
-    let runs = |(section, key, value): &Setting| {
+    let runs = |GitSetting { section, key, value }: &GitSetting| {
         let is_harmless = matches!(&**value, "true" | "false")
             || ["clean -- %f", "smudge -- %f", "filter-process"]
                 .contains(&value.strip_prefix("git-lfs ").unwrap_or("-"));
         section.starts_with("include") || RUNNING_KEYS.contains(&&**key) && !is_harmless
     };
     let setting = settings(git_dir).into_iter().find(runs);
-    setting.map(|(section, key, _)| format!("setting `{section}.{key}`")).or_else(|| {
-        let has_hook =
-            hook_directories(tree, git_dir).iter().any(|hooks| hooks.join(HOOK).exists());
-        has_hook.then(|| format!("hook `{HOOK}`"))
-    })
+    setting.map(|GitSetting { section, key, .. }| format!("setting `{section}.{key}`")).or_else(
+        || {
+            let has_hook =
+                hook_directories(tree, git_dir).iter().any(|hooks| hooks.join(HOOK).exists());
+            has_hook.then(|| format!("hook `{HOOK}`"))
+        },
+    )
 }

@@ -10,33 +10,36 @@ use super::shell::NamedPath;
 use super::{file, git, places};
 use crate::config::{Config, settings};
 use crate::session::{Session, Workspace, store};
+use crate::sys::fs;
 use crate::trust;
 
-/// Directory entries examined for one command's wildcards, and again for secrets.
+/// This many directory entries are examined for one command's wildcards, and again for secrets.
 pub const MAX_ENTRIES: usize = 20_000;
 /// What compiling one wildcard counts as.
 const GLOB_COST: usize = 20;
 /// The longest name of a file.
 const MAX_PATTERN: usize = 255;
 
-/// Other people's code, whose certificates and test keys are not the user's secrets.
+/// These hold other people's code, whose certificates and test keys are not the user's secrets.
 const VENDORED: [&str; 6] = [".git", "node_modules", "site-packages", "vendor", "target", "Pods"];
 
 pub struct Paths {
     config: Arc<Config>,
     workspace: Arc<Workspace>,
     home: PathBuf,
-    /// Outside the roots, but there to be read.
+    /// These directories are outside the roots, but there to be read.
     open: Vec<PathBuf>,
     /// Where the project's `.env` leads.
     environment: PathBuf,
+    /// The files of the user's logins, wherever the settings put them.
     logins: [PathBuf; 3],
 }
 
 impl Paths {
-    /// Blocks.
+    /// Resolves the places that matter to a session. This blocks.
     pub fn new(session: &Session) -> Self {
-        let (config, workspace) = (session.config(), session.workspace());
+        let config = session.config();
+        let workspace = session.workspace();
         let extra = config.get(&settings::EXTRA_READ_PATHS);
         let extra = std::env::split_paths(&extra)
             .map(|path| config.expand_home(&path.to_string_lossy()))
@@ -53,7 +56,7 @@ impl Paths {
         }
     }
 
-    /// `path` with the home directory as `~`.
+    /// Spells `path` with the home directory as `~`.
     fn spelt(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(rest) => format!("~/{}", rest.display()),
@@ -61,7 +64,7 @@ impl Paths {
         }
     }
 
-    /// `path` in a message.
+    /// Spells `path` for a message.
     pub fn shown(&self, path: &Path) -> String {
         let inside = self.workspace.contains(path);
         format!("`{}`", if inside { self.workspace.short(path) } else { self.spelt(path) })
@@ -76,15 +79,39 @@ impl Paths {
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
-        // A directory called `.env` is a Python environment.
-        (places::is_secret(&self.spelt(path))
+        let is_named_so = places::is_secret(&self.spelt(path))
             || path == self.environment
-            || self.logins.iter().any(|login| login == path))
-            && !(self.is_inside(path) && path.ends_with(".env") && path.is_dir())
+            || self.logins.iter().any(|login| login == path);
+        if !is_named_so {
+            return path.ends_with(".npmrc") && holds_npm_token(path);
+        }
+        // A directory such as `.env` or `py3.env` is a Python environment.
+        !(self.is_inside(path) && path.to_string_lossy().ends_with(".env") && path.is_dir())
     }
 
-    /// A secret below `directory` whose name fits `only_names`, looking at the nearest entries
-    /// first and counting them off `budget`. Blocks.
+    /// Finds a file of credentials below `directory` that is neither hidden nor ignored, and so is
+    /// searched even by `rg`. Keys are passed over, since those in plain sight belong to tests.
+    /// This blocks.
+    pub fn visible_secret_below(
+        &self,
+        directory: &Path,
+        only_names: &[String],
+        budget: &mut usize,
+    ) -> Option<PathBuf> {
+        let names = name_filter(only_names);
+        for entry in ignore::Walk::new(directory).flatten() {
+            *budget = budget.checked_sub(1)?;
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            let is_reached = names.as_ref().is_none_or(|names| names.is_match(&name));
+            if is_reached && places::is_credentials_name(&name) && self.is_secret(entry.path()) {
+                return Some(entry.into_path());
+            }
+        }
+        None
+    }
+
+    /// Finds a secret below `directory` whose name fits `only_names`, looking at the nearest entries
+    /// first and counting them off `budget`. This blocks.
     pub fn secret_below(
         &self,
         directory: &Path,
@@ -118,7 +145,7 @@ impl Paths {
         places::is_vital(&spelt) && (spelt.starts_with('~') || !self.is_inside(path))
     }
 
-    /// Whether a change to `path` could give the agent more than the user allowed. Blocks.
+    /// Whether a change to `path` could give the agent more than the user allowed. This blocks.
     pub fn is_guarded(&self, path: &Path) -> bool {
         places::is_guarded(&self.spelt(path))
             || self
@@ -131,22 +158,24 @@ impl Paths {
         path == self.environment && path.is_dir()
     }
 
-    /// Where this session's policy, MCP, `.env` and git hook files really are. Blocks.
+    /// Says where this session's policy, MCP, `.env` and git hook files really are. This blocks.
     pub fn guarded(&self) -> Vec<PathBuf> {
         let mut paths = vec![file::user_path(&self.config), self.config.get(&settings::MCP_CONFIG)];
         paths.extend(
             self.config.var(settings::DOTENV.name).map(|path| self.config.expand_home(path)),
         );
         for root in &self.workspace.roots {
-            paths.extend([trust::POLICY_FILE, ".env", ".mcp.json"].map(|name| root.join(name)));
+            paths.extend(
+                trust::COVERED_FILES.iter().chain(&[".mcp.json"]).map(|name| root.join(name)),
+            );
             paths.extend(git::controls(root));
         }
         let paths = paths.into_iter().map(|path| self.workspace.resolve(path));
         paths.filter(|path| !self.workspace.roots.contains(path)).collect()
     }
 
-    /// The files that a command started in `directory` means by `named`, or `None` if there is no
-    /// telling. `budget` counts down the directory entries examined. Blocks.
+    /// Lists the files that a command started in `directory` means by `named`, unless there is no
+    /// telling. `budget` counts down the directory entries examined. This blocks.
     pub fn expand(
         &self,
         directory: &Path,
@@ -178,8 +207,15 @@ impl Paths {
     }
 }
 
-/// `None` if the patterns narrow nothing, or if it is unclear what they match.
-fn name_filter(patterns: &[String]) -> Option<GlobSet> {
+/// A project's `.npmrc` mostly holds harmless settings, or names a variable for its token.
+fn holds_npm_token(path: &Path) -> bool {
+    let text = fs::read_text(path, 1 << 20).unwrap_or_default();
+    text.lines()
+        .any(|line| (line.contains("_auth") || line.contains("_password")) && !line.contains("${"))
+}
+
+/// Returns `None` if the patterns narrow nothing, or if it is unclear what they match.
+pub fn name_filter(patterns: &[String]) -> Option<GlobSet> {
     let mut set = GlobSet::builder();
     // To ripgrep, a pattern after `!` only leaves files out.
     for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('!')) {
@@ -189,7 +225,7 @@ fn name_filter(patterns: &[String]) -> Option<GlobSet> {
     set.build().ok().filter(|set| !set.is_empty())
 }
 
-/// The entries of `parent` that the shell puts in place of `pattern`. If the pattern `leads` its
+/// Lists the entries of `parent` that the shell puts in place of `pattern`. If that `leads` its
 /// word, a name with a dash in front would become an option, and then there is no telling.
 fn matching(parent: &Path, pattern: &str, leads: bool, budget: &mut usize) -> Option<Vec<PathBuf>> {
     *budget = budget.checked_sub(GLOB_COST)?;

@@ -1,7 +1,7 @@
 //! Which paths matter, told from their spelling alone. The user's home is spelled `~`.
 
-/// Under the home directory: files and directories that hold keys, tokens or passwords.
-const CREDENTIALS: &[&str] = &[
+/// These files and directories of the home directory hold keys, tokens or passwords.
+pub const CREDENTIALS: &[&str] = &[
     ".ssh",
     ".gnupg",
     ".aws",
@@ -26,13 +26,71 @@ const CREDENTIALS: &[&str] = &[
     ".password-store",
     ".terraform.d/credentials.tfrc.json",
     ".local/share/keyrings",
-    "library/keychains",
+    "Library/Keychains",
+    ".config/git/credentials",
+    ".config/hub",
+    ".config/glab-cli",
+    ".config/github-copilot",
+    ".config/rclone",
+    ".config/op",
+    ".config/doctl",
+    ".config/sops",
+    ".config/containers/auth.json",
+    ".config/pypoetry/auth.toml",
+    ".config/composer/auth.json",
+    ".cache/huggingface/token",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
+    ".pulumi/credentials.json",
+    ".oci",
+    ".fly/config.yml",
+    ".s3cfg",
+    ".boto",
+    ".databrickscfg",
+    ".mozilla",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".bash_history",
+    ".zsh_history",
 ];
-const SYSTEM_CREDENTIALS: &[&str] =
+pub const SYSTEM_CREDENTIALS: &[&str] =
     &["/etc/shadow", "/etc/gshadow", "/etc/master.passwd", "/etc/sudoers", "/etc/ssl/private"];
-const KEY_NAMES: &[&str] =
-    &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".git-credentials"];
-const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p12", "pfx", "jks", "keystore"];
+/// A file of one of these names holds credentials, wherever it is.
+const SECRET_NAMES: &[&str] = &[
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    ".netrc",
+    "_netrc",
+    ".git-credentials",
+    ".pypirc",
+    ".pgpass",
+    ".htpasswd",
+    ".vault-token",
+    ".s3cfg",
+    ".secrets",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+    "secrets.json",
+    "credentials.json",
+    "credentials.toml",
+    "kubeconfig",
+    "terraform.tfvars",
+    "secrets.tfvars",
+    "local.settings.json",
+    "serviceaccountkey.json",
+    "service-account.json",
+    "service_account.json",
+];
+const SECRET_ENDINGS: &[&str] =
+    &[".env", ".tfstate", ".tfstate.backup", ".auto.tfvars", ".kdbx", ".kubeconfig"];
+const SECRET_STARTS: &[&str] = &[".env.", ".dev.vars"];
+/// A name with one of these words shows what to fill in, and holds nothing.
+const SAMPLE_WORDS: &[&str] = &["example", "sample", "template", "dist", "defaults"];
+const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p12", "pfx", "jks", "keystore", "ppk", "p8"];
 
 const SYSTEM: &[&str] = &[
     "/etc",
@@ -58,8 +116,8 @@ const SYSTEM: &[&str] = &[
     "/library",
     "/private/etc",
 ];
-/// Under the home directory: what runs at each login or in each shell.
-const START_UP: &[&str] = &[
+/// These files and directories of the home directory run at each login or in each shell.
+pub const START_UP: &[&str] = &[
     ".bashrc",
     ".bash_profile",
     ".bash_login",
@@ -74,14 +132,14 @@ const START_UP: &[&str] = &[
     ".config/fish",
     ".config/autostart",
     ".config/systemd",
-    "library/launchagents",
+    "Library/LaunchAgents",
 ];
 
-/// Names that, anywhere in a path, decide what the agent may do or what runs unasked.
+/// These names, anywhere in a path, decide what the agent may do or what runs unasked.
 const GUARDED: &[&str] =
     &["coder_policy.json", "mcp_servers.json", ".mcp.json", ".git", ".husky", ".githooks"];
 
-/// `path` as seen from `base`. Both may be relative.
+/// Returns `path` as seen from `base`. Both may be relative.
 pub fn join(base: &str, path: &str) -> String {
     if base.is_empty() || path.starts_with(['/', '~']) {
         path.to_owned()
@@ -90,7 +148,7 @@ pub fn join(base: &str, path: &str) -> String {
     }
 }
 
-/// `path` in lower case without `.` and `..`, and with any user's home as `~`.
+/// Returns `path` in lower case without `.` and `..`, and with any user's home as `~`.
 fn plain(path: &str) -> String {
     let lower = path.to_lowercase();
     let mut parts = Vec::new();
@@ -112,7 +170,9 @@ fn plain(path: &str) -> String {
 
 fn is_under(path: &str, directories: &[&str]) -> bool {
     let holds = |directory: &&str| {
-        path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        path.split_at_checked(directory.len()).is_some_and(|(start, rest)| {
+            start.eq_ignore_ascii_case(directory) && (rest.is_empty() || rest.starts_with('/'))
+        })
     };
     directories.iter().any(holds)
 }
@@ -143,24 +203,34 @@ pub fn is_credential(path: &str) -> bool {
 pub fn is_secret(path: &str) -> bool {
     let plain = plain(path);
     let name = plain.rsplit('/').next().unwrap_or_default();
-    let is_key = name
-        .rsplit_once('.')
-        .is_some_and(|(stem, end)| !stem.is_empty() && KEY_EXTENSIONS.contains(&end));
     let is_own = plain.starts_with("~/.chatcli/")
         && ["auth", "secret", "credential", "token", "mcp_servers"]
             .iter()
             .any(|word| name.contains(word));
-    is_key
-        || is_own
-        || KEY_NAMES.contains(&name)
-        || is_environment_file(name)
-        || is_credential(path)
+    is_own || is_key_name(name) || is_credentials_name(name) || is_credential(path)
+}
+
+/// Whether a file of this name, in lower case, is a key or a store of keys.
+pub fn is_key_name(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(stem, end)| !stem.is_empty() && KEY_EXTENSIONS.contains(&end))
+}
+
+/// Whether a file of this name, in lower case, is one in which programs keep credentials.
+pub fn is_credentials_name(name: &str) -> bool {
+    let is_usual = SECRET_NAMES.contains(&name)
+        || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || SECRET_STARTS.iter().any(|start| name.starts_with(start))
+        || name.starts_with("client_secret") && name.ends_with(".json");
+    is_usual && !is_sample(name)
+}
+
+fn is_sample(name: &str) -> bool {
+    name.split(['.', '-', '_']).any(|word| SAMPLE_WORDS.contains(&word))
 }
 
 fn is_environment_file(name: &str) -> bool {
-    let is_sample =
-        ["example", "sample", "template", "dist", "defaults"].iter().any(|end| name.ends_with(end));
-    name == ".env" || name.starts_with(".env.") && !is_sample
+    name == ".env" || name.starts_with(".env.") && !is_sample(name)
 }
 
 /// Whether a change to `path` can break or take over the system or the user's account.
@@ -180,4 +250,37 @@ pub fn is_guarded(path: &str) -> bool {
         || name == ".chatcli"
         || is_environment_file(name)
         || path.split('/').any(|part| GUARDED.contains(&part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_told_however_it_is_spelt() {
+        for path in ["~/.ssh/config", "/home/ann/x/../.AWS/a", "/Users/a/Library/Keychains/b"] {
+            assert!(is_credential(path), "{path}");
+        }
+        assert!(!is_credential("~/.sshrc") && !is_credential("project/.ssh"));
+    }
+
+    #[test]
+    fn the_usual_credential_files_are_secret_and_their_samples_are_not() {
+        for path in
+            ["a/.env.local", "prod.env", ".dev.vars", "a/secrets.toml", "x.tfstate", "a.PEM"]
+        {
+            assert!(is_secret(path), "{path}");
+        }
+        for path in [".env.example", "sample.env", "env.rs", "secrets.rs", "key", "main.tf"] {
+            assert!(!is_secret(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn what_decides_what_runs_is_vital_or_guarded() {
+        assert!(is_vital("/etc/hosts") && is_vital("~/.zshrc") && !is_vital("/dev/shm/a"));
+        assert!(
+            is_guarded("a/.git/config") && is_guarded("~/.chatcli/x") && !is_guarded(".gitignore")
+        );
+    }
 }

@@ -62,7 +62,7 @@ impl Confinement {
         // A quiet program, such as `curl -s`, does not say why it failed.
         let failed_silently = code != 0 && output.trim().is_empty();
         if failed_silently || REFUSALS.iter().any(|refusal| output.contains(refusal)) {
-            super::choices(&self.session).lock().stopped = Some(line.to_owned());
+            super::approval::note_stopped(&self.session, line);
             note += "\n[This ran in a sandbox, which allows no TCP and no writes outside the project \
                      and the temporary directory. If it needs those, run the very same command \
                      again: the user will be asked to let it run outside.]";

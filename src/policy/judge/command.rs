@@ -1,16 +1,19 @@
 //! Judges a shell line: its class, each of its simple commands, and the files that it names.
 
 use regex::Regex;
+use url::Url;
 
-use super::{Judge, MAX_ARGUMENT, NEEDS_APPROVAL, Objection, asked, denied, spellings};
+use super::objections::{Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
+use super::subjects;
 use crate::config::settings;
+use crate::policy::action::{Action, EXEC, ShellLine};
+use crate::policy::decision::Decision;
 use crate::policy::paths::MAX_ENTRIES;
-use crate::policy::shell::{self, Analysis, Class, Step, Usage};
-use crate::policy::{Action, Decision, EXEC, Shell};
+use crate::policy::shell::{self, Analysis, Class, PathUse, SimpleCommand};
 use crate::text;
 
 impl Judge<'_> {
-    pub(super) fn command(&mut self, action: &Action, shell: &Shell) {
+    pub fn examine_line(&mut self, action: &Action, shell: &ShellLine) {
         let mut analysis = shell::classify(&shell.line);
         if let Some(pattern) = self.denylisted(shell, &analysis) {
             analysis.class = Class::Dangerous;
@@ -18,19 +21,25 @@ impl Judge<'_> {
         }
         self.class = analysis.class;
         if analysis.class == Class::Dangerous {
-            self.object(Objection::Immune, analysis.reason.clone());
+            self.object(Weight::Immune, analysis.reason.clone());
         }
-        let relies_on_reading = self.steps(action, shell, &analysis);
-        if analysis.sets_environment && (relies_on_reading || analysis.steps.is_empty()) {
-            self.object(Objection::Unproven, analysis.reason.clone());
+        let relies_on_reading = self.check_commands(action, shell, &analysis);
+        if analysis.sets_environment && (relies_on_reading || analysis.commands.is_empty()) {
+            self.object(Weight::Unproven, analysis.reason.clone());
         }
-        self.files(shell, &analysis, relies_on_reading);
-        self.project_settings(shell, &analysis, relies_on_reading);
+        self.check_files(shell, &analysis, relies_on_reading);
+        self.check_project_settings(shell, &analysis, relies_on_reading);
+        for address in &analysis.addresses {
+            if let Ok(url) = Url::parse(&address.url) {
+                self.deny(self.rules.denies_address(&url, address.is_fetched).map(denied_by));
+            }
+        }
     }
 
-    /// The pattern of the user's deny list that the line or one of its commands matches.
-    fn denylisted(&self, shell: &Shell, analysis: &Analysis) -> Option<String> {
-        let (config, name) = (self.session.config(), settings::DENYLIST.name);
+    /// Finds the pattern of the user's deny list that the line or one of its commands matches.
+    fn denylisted(&self, shell: &ShellLine, analysis: &Analysis) -> Option<String> {
+        let config = self.session.config();
+        let name = settings::DENYLIST.name;
         let matches = |pattern: &&str| {
             let Ok(regex) = Regex::new(pattern) else {
                 let notice =
@@ -38,7 +47,8 @@ impl Judge<'_> {
                 self.session.notify(notice);
                 return false;
             };
-            let mut texts = analysis.steps.iter().map(|step| &step.text).chain([&shell.line]);
+            let mut texts =
+                analysis.commands.iter().map(|command| &command.text).chain([&shell.line]);
             texts.any(|text| regex.is_match(text))
         };
         let patterns = config.get(&settings::DENYLIST);
@@ -47,85 +57,105 @@ impl Judge<'_> {
     }
 
     /// Applies the rules to each simple command. Says whether one passes only for being read-only.
-    fn steps(&mut self, action: &Action, shell: &Shell, analysis: &Analysis) -> bool {
-        self.deny(self.rules.denies(&subjects(action, shell, &shell.line)).map(denied));
+    fn check_commands(&mut self, action: &Action, shell: &ShellLine, analysis: &Analysis) -> bool {
+        self.deny(
+            self.rules.denies(&subjects::of_command(action, shell, &shell.line)).map(denied_by),
+        );
         let is_spelt_out = self.rules.allows_line(&shell.line);
         if is_spelt_out {
             self.grounds = "a rule allows this very line".into();
         }
         let may_read = action.subject == EXEC || action.automatic;
-        let is_single = analysis.steps.iter().filter(|step| !step.incidental).count() == 1;
-        let (config, workspace) = (self.session.config(), self.session.workspace());
+        let is_single = analysis.commands.iter().filter(|command| !command.incidental).count() == 1;
+        let config = self.session.config();
+        let workspace = self.session.workspace();
         let locate = |path: &str| workspace.resolve(shell.dir.join(config.expand_home(path)));
         let mut relies_on_reading = false;
-        for step in &analysis.steps {
-            let [exact, bare] = [&step.text, &step.bare].map(|line| subjects(action, shell, line));
+        for command in &analysis.commands {
+            let [exact, bare] = [&command.text, &command.bare]
+                .map(|line| subjects::of_command(action, shell, line));
             let denial = self.rules.denies(&exact).or_else(|| self.rules.denies(&bare));
-            self.deny(denial.or_else(|| self.rules.denies_reordered(step, &locate)).map(denied));
-            let (objection, reason) = match self.rules.decides(&exact, &bare, action.template) {
+            self.deny(
+                denial.or_else(|| self.rules.denies_reordered(command, &locate)).map(denied_by),
+            );
+            let (weight, reason) = match self.rules.decides(&exact, &bare, action.template) {
                 _ if is_spelt_out => continue,
                 Some(rule) if rule.decision == Decision::Ask && rule.is_specific() => {
-                    (Objection::Doubtful, asked(rule))
+                    (Weight::Doubtful, asked_by(rule))
                 }
-                _ if step.incidental => continue,
+                _ if command.incidental => continue,
                 Some(rule) if rule.decision == Decision::Allow => {
                     self.loosely_allowed |= !rule.is_specific();
                     self.grounds = format!("the rule `{}` allows it", rule.pattern);
                     continue;
                 }
-                _ if step.class > Class::ReadOnly => {
-                    (Objection::Unproven, changes(step, is_single))
+                _ if command.class > Class::ReadOnly => {
+                    (Weight::Unproven, changes(command, is_single))
                 }
-                Some(rule) => (Objection::Unproven, asked(rule)),
-                None if !may_read => (Objection::Unproven, NEEDS_APPROVAL.into()),
+                Some(rule) => (Weight::Unproven, asked_by(rule)),
+                None if !may_read => (Weight::Unproven, NEEDS_APPROVAL.into()),
                 None => {
                     relies_on_reading = true;
                     continue;
                 }
             };
-            self.object(objection, reason);
+            self.object(weight, reason);
         }
         relies_on_reading
     }
 
-    fn files(&mut self, shell: &Shell, analysis: &Analysis, relies_on_reading: bool) {
+    fn check_files(&mut self, shell: &ShellLine, analysis: &Analysis, relies_on_reading: bool) {
         let outside = match analysis.class {
             _ if self.loosely_allowed && !relies_on_reading => None,
-            Class::ReadOnly => Some(Objection::Doubtful),
-            _ => Some(Objection::Unproven),
+            Class::ReadOnly => Some(Weight::Doubtful),
+            _ => Some(Weight::Unproven),
         };
-        self.path(&shell.dir, Usage::Read, Some(Objection::Doubtful));
+        self.check_path(&shell.dir, PathUse::Read, Some(Weight::Doubtful));
         let mut hides_paths = analysis.hides_paths;
-        let (mut for_wildcards, mut for_secrets) = (MAX_ENTRIES, MAX_ENTRIES);
+        let mut for_wildcards = MAX_ENTRIES;
+        let mut for_secrets = MAX_ENTRIES;
         for named in &analysis.paths {
             let paths = self.paths.expand(&shell.dir, named, &mut for_wildcards);
             hides_paths |= paths.is_none();
             for path in paths.unwrap_or_default() {
-                if named.usage != Usage::Mention || named.text != "/" && path.exists() {
-                    self.path(&path, named.usage, outside);
+                if named.usage != PathUse::Mention || named.text != "/" && path.exists() {
+                    self.check_path(&path, named.usage, outside);
                 }
-                if relies_on_reading
-                    && named.usage == Usage::Reveal
-                    && let Some(secret) =
+                let secret = match named.usage {
+                    PathUse::Reveal => {
                         self.paths.secret_below(&path, &named.only_names, &mut for_secrets)
-                {
+                    }
+                    PathUse::Show => {
+                        self.paths.visible_secret_below(&path, &named.only_names, &mut for_secrets)
+                    }
+                    _ => None,
+                };
+                if let Some(secret) = secret {
                     let secret = self.paths.shown(&secret);
-                    let reason = format!("it could show {secret}, which may hold secrets");
-                    self.object(Objection::Doubtful, reason);
+                    self.object(
+                        Weight::Immune,
+                        format!("it could show {secret}, which may hold secrets"),
+                    );
                 }
             }
         }
         if relies_on_reading && hides_paths {
-            self.object(Objection::Unproven, "the files that it reads are not known yet".into());
+            self.object(Weight::Unproven, "the files that it reads are not known yet".into());
         }
     }
 
     /// Looks for settings by which the project could make a read-only command run its code.
-    fn project_settings(&mut self, shell: &Shell, analysis: &Analysis, relies_on_reading: bool) {
-        let (config, workspace) = (self.session.config(), self.session.workspace());
+    fn check_project_settings(
+        &mut self,
+        shell: &ShellLine,
+        analysis: &Analysis,
+        relies_on_reading: bool,
+    ) {
+        let config = self.session.config();
+        let workspace = self.session.workspace();
         let resolve = |directory| workspace.resolve(shell.dir.join(config.expand_home(directory)));
         for directory in &analysis.repositories {
-            self.repository(&resolve(directory));
+            self.check_repository(&resolve(directory));
         }
         let project = workspace.resolve(&workspace.project);
         for (directory, name) in analysis.obeyed.iter().filter(|_| relies_on_reading) {
@@ -133,31 +163,22 @@ impl Judge<'_> {
             let mut above = directory
                 .ancestors()
                 .filter(|dir| dir.starts_with(&project) || workspace.contains(dir));
-            if above.any(|dir| dir.join(name).exists()) {
-                self.unless_trusted(format!("the project's `{name}` could make it run a program"));
+            if *name == "*" {
+                self.object_unless_trusted("it may load the project's own code".into());
+            } else if above.any(|dir| dir.join(name).exists()) {
+                self.object_unless_trusted(format!(
+                    "the project's `{name}` could make it run a program"
+                ));
             }
         }
     }
 }
 
-/// A dialog shows the whole line, so a step is named only if it is one of several.
-fn changes(step: &Step, is_single: bool) -> String {
-    match is_single {
-        true => "it may change things".into(),
-        false => format!("`{}` may change things", text::one_line(&step.text, 80)),
+/// A dialog shows the whole line, so a command is named only if it is one of several.
+fn changes(command: &SimpleCommand, is_single: bool) -> String {
+    if is_single {
+        "it may change things".into()
+    } else {
+        format!("`{}` may change things", text::one_line(&command.text, 80))
     }
-}
-
-/// How rules see `line`: as a command like any other, and as a call of the tool that runs it.
-fn subjects(action: &Action, shell: &Shell, line: &str) -> Vec<String> {
-    let own = [
-        ("cmd", text::head(line, MAX_ARGUMENT).to_owned()),
-        ("dir", shell.dir.display().to_string()),
-    ];
-    let mut subjects = spellings(EXEC, &own.clone().into());
-    if action.subject != EXEC {
-        let arguments = action.arguments.clone().into_iter().chain(own).collect();
-        subjects.extend(spellings(&action.subject, &arguments));
-    }
-    subjects
 }

@@ -1,53 +1,16 @@
 //! A command's arguments after expansion, sorted into options and operands.
 
-use super::table::Program;
+use super::program::{Program, Trait};
+use super::value::{Arg, Piped};
 
-/// How much is known of a value before the command runs.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
-    /// Its text is all there is to it.
-    #[default]
-    Literal,
-    /// A commit id, a number, or a path below a directory that was checked. Never an option.
-    Fact,
-    /// The name of a file in a directory that was checked. It might start with a dash.
-    Listed,
-    Unknown,
+/// One call of a program, as the classifier judges it.
+pub struct ProgramCall<'a> {
+    pub program: &'a Program,
+    pub arguments: Arguments<'a>,
+    pub input: Piped,
 }
 
-#[derive(Clone, Default)]
-pub struct Arg {
-    /// The value, with a stand-in for each part that is not known.
-    pub text: String,
-    pub origin: Origin,
-    /// Whether it holds a live wildcard.
-    pub glob: bool,
-    /// Whether an unknown part is unquoted, and so may become several arguments.
-    pub splits: bool,
-}
-
-impl Arg {
-    pub fn new(text: impl Into<String>, origin: Origin) -> Self {
-        Self { text: text.into(), origin, ..Self::default() }
-    }
-
-    pub fn with_text(&self, text: &str) -> Self {
-        Self { text: text.to_owned(), ..*self }
-    }
-
-    /// Whether it could turn out to be an option that its text does not show.
-    fn may_hide_option(&self) -> bool {
-        let name = self.text.split('=').next().unwrap_or_default();
-        self.origin >= Origin::Listed && (self.splits || self.text.starts_with(['$', '{', '-']))
-            || self.glob && name.starts_with('-') && name.contains(['*', '?', '['])
-    }
-}
-
-pub fn join(args: &[Arg]) -> String {
-    args.iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")
-}
-
-pub struct Opt {
+pub struct GivenOption {
     pub name: String,
     pub value: Option<Arg>,
     /// How many operands come before it.
@@ -56,7 +19,7 @@ pub struct Opt {
     pub cluster: bool,
 }
 
-impl Opt {
+impl GivenOption {
     /// Whether it is `name`, or an abbreviation that the program may take for `name`.
     pub fn may_be(&self, name: &str) -> bool {
         self.name == name
@@ -66,8 +29,8 @@ impl Opt {
 
 pub struct Arguments<'a> {
     pub all: &'a [Arg],
-    pub options: Vec<Opt>,
-    /// Indices into `all`.
+    pub options: Vec<GivenOption>,
+    /// These are indices into `all`.
     operands: Vec<usize>,
     /// Whether an argument of unknown value stands where an option could.
     pub hides_option: bool,
@@ -80,15 +43,16 @@ impl<'a> Arguments<'a> {
         let mut args = all.iter().enumerate().peekable();
         let mut options_ended = false;
         while let Some((index, arg)) = args.next() {
-            let hides_option = arg.may_hide_option() && (arg.splits || !program.has("steady"));
+            let hides_option = arg.may_hide_option() && (arg.splits || !program.has(Trait::Steady));
             parsed.hides_option |= hides_option && !options_ended;
             if options_ended || !arg.text.starts_with('-') || arg.text == "-" {
                 parsed.operands.push(index);
-                options_ended |= program.has("options-first");
+                options_ended |= program.has(Trait::OptionsFirst);
             } else if arg.text == "--" {
-                options_ended = !program.has("steady");
+                options_ended = !program.has(Trait::Steady);
             } else if parsed.add_options(arg, program)
-                && let (Some(option), Some(&(_, value))) = (parsed.options.last_mut(), args.peek())
+                && let Some(option) = parsed.options.last_mut()
+                && let Some(&(_, value)) = args.peek()
             {
                 parsed.hides_option |= value.may_hide_option();
                 option.value = Some(value.clone());
@@ -106,14 +70,14 @@ impl<'a> Arguments<'a> {
         let position = self.operands.len();
         let mut add = |name: &str, value: Option<&str>, cluster| {
             let value = value.map(|value| arg.with_text(value));
-            self.options.push(Opt { name: name.to_owned(), value, position, cluster });
+            self.options.push(GivenOption { name: name.to_owned(), value, position, cluster });
         };
         let (name, value) = match arg.text.split_once('=') {
             Some((name, value)) => (name, Some(value)),
             None => (arg.text.as_str(), None),
         };
         let whole =
-            name.starts_with("--") || program.has("single-dash") || program.knows(&arg.text);
+            name.starts_with("--") || program.has(Trait::SingleDash) || program.knows(&arg.text);
         add(name, value, !whole);
         if whole {
             return value.is_none() && program.takes_value(name);
@@ -121,7 +85,8 @@ impl<'a> Arguments<'a> {
         let mut letters = arg.text.chars();
         letters.next();
         while let Some(letter) = letters.next() {
-            let (name, rest) = (format!("-{letter}"), letters.as_str());
+            let name = format!("-{letter}");
+            let rest = letters.as_str();
             if program.takes_value(&name) {
                 add(&name, (!rest.is_empty()).then(|| rest.trim_start_matches('=')), false);
                 return rest.is_empty();
@@ -136,16 +101,19 @@ impl<'a> Arguments<'a> {
     }
 
     /// Drops the first operand if it may be no subcommand, but a toolchain such as `+nightly` or the
-    /// value of a long option that the table lacks.
-    pub fn skip_doubtful(&mut self, program: &Program) -> Option<()> {
-        let index = *self.operands.first()?;
+    /// value of a long option that the table lacks. Says whether it dropped one.
+    pub fn skip_doubtful(&mut self, program: &Program) -> bool {
+        let [index, _, ..] = self.operands[..] else { return false };
         let may_take = |Arg { text, .. }: &Arg| {
             text.len() > 2 && text.starts_with("--") && !text.contains('=') && !program.knows(text)
         };
         let (before, rest) = self.all.split_at(index);
-        let is_doubtful =
-            rest.first()?.text.starts_with('+') || before.last().is_some_and(may_take);
-        (is_doubtful && self.operands.len() > 1).then(|| _ = self.operands.remove(0))
+        let is_toolchain = rest.first().is_some_and(|arg| arg.text.starts_with('+'));
+        let is_doubtful = is_toolchain || before.last().is_some_and(may_take);
+        if is_doubtful {
+            self.operands.remove(0);
+        }
+        is_doubtful
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &'a Arg> {
@@ -156,7 +124,7 @@ impl<'a> Arguments<'a> {
         self.tail(position).first()
     }
 
-    /// Every argument from the operand at `position` on.
+    /// Returns every argument from the operand at `position` on.
     pub fn tail(&self, position: usize) -> &'a [Arg] {
         self.operands.get(position).and_then(|&index| self.all.get(index..)).unwrap_or_default()
     }
@@ -165,7 +133,7 @@ impl<'a> Arguments<'a> {
         self.options.iter().any(|option| names.contains(&option.name.as_str()))
     }
 
-    /// The values given to any of the options `names`.
+    /// Returns the values given to any of the options `names`.
     pub fn values(&self, names: &[&str]) -> Vec<&Arg> {
         let named =
             self.options.iter().filter(|option| names.iter().any(|name| option.may_be(name)));

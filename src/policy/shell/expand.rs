@@ -1,20 +1,15 @@
 //! Works out as much of a word's value as the command line itself gives away.
 
-use super::{
-    Class,
-    arguments::{Arg, Origin},
-    syntax::{Part, Word},
-    walk::{Stream, Walker},
-};
+use super::analysis::Class;
+use super::syntax::{Word, WordPart};
+use super::value::{Arg, Certainty, PROCESS_FILE, Piped};
+use super::walker::Walker;
 
 /// Braces that give more words than this count as unknown.
 const MAX_BRACE_WORDS: usize = 64;
 
-/// Stands for the pipe that the shell passes in place of `<(...)`.
-pub const PROCESS_FILE: &str = "/dev/fd/63";
-
 impl Walker {
-    /// The arguments that `words` become. Commands inside them are visited on the way.
+    /// Returns the arguments that `words` become. Commands inside them are visited on the way.
     pub fn expand_all(&mut self, words: &[Word]) -> Vec<Arg> {
         let mut args = Vec::new();
         for word in words {
@@ -23,7 +18,7 @@ impl Walker {
                 Some(texts) if self.spend(texts.iter().map(String::len).sum()) => {
                     args.extend(texts.into_iter().map(|text| Arg { text, ..arg }));
                 }
-                _ => args.push(Arg { origin: Origin::Unknown, splits: true, ..arg }),
+                _ => args.push(Arg { certainty: Certainty::Unknown, splits: true, ..arg }),
             }
         }
         args
@@ -33,7 +28,7 @@ impl Walker {
         self.concatenate(&word.0)
     }
 
-    fn concatenate(&mut self, parts: &[Part]) -> Arg {
+    fn concatenate(&mut self, parts: &[WordPart]) -> Arg {
         let mut whole = Arg::default();
         for part in parts {
             let value = self.value_of(part);
@@ -41,41 +36,41 @@ impl Walker {
                 break;
             }
             whole.text.push_str(&value.text);
-            whole.origin = whole.origin.max(value.origin);
+            whole.certainty = whole.certainty.max(value.certainty);
             whole.glob |= value.glob;
             whole.splits |= value.splits;
         }
         whole
     }
 
-    fn value_of(&mut self, part: &Part) -> Arg {
+    fn value_of(&mut self, part: &WordPart) -> Arg {
         let (mut value, quoted) = match part {
-            Part::Quoted(text) => (Arg::new(text, Origin::Literal), true),
-            Part::Bare(text) => (Arg::new(text, Origin::Literal), false),
-            Part::Variable { name, quoted } => (self.variable(name), *quoted),
-            Part::Substitution { nodes, quoted } => {
-                let origin = self.subshell(nodes, Stream::Nothing).origin();
-                (Arg::new("$(...)", origin), *quoted)
+            WordPart::Quoted(text) => (Arg::new(text, Certainty::Literal), true),
+            WordPart::Bare(text) => (Arg::new(text, Certainty::Literal), false),
+            WordPart::Variable { name, quoted } => (self.variable(name), *quoted),
+            WordPart::Substitution { nodes, quoted } => {
+                let certainty = self.subshell(nodes, Piped::Nothing).certainty();
+                (Arg::new("$(...)", certainty), *quoted)
             }
-            Part::Process(nodes) => {
-                self.subshell(nodes, Stream::Data(Origin::Unknown));
-                (Arg::new(PROCESS_FILE, Origin::Literal), true)
+            WordPart::Process(nodes) => {
+                self.subshell(nodes, Piped::Data(Certainty::Unknown));
+                (Arg::new(PROCESS_FILE, Certainty::Literal), true)
             }
-            Part::Computed { parts, evaluates } => {
+            WordPart::Computed { parts, evaluates } => {
                 self.concatenate(parts);
                 if *evaluates {
                     self.effect("${...}", Class::Ordinary, "evaluates an expression");
                 }
-                (Arg::new("${...}", Origin::Unknown), false)
+                (Arg::new("${...}", Certainty::Unknown), false)
             }
         };
         if !quoted {
-            if value.origin == Origin::Literal && value.text.contains([' ', '\t', '\n']) {
-                value.origin = Origin::Unknown;
+            if value.certainty == Certainty::Literal && value.text.contains([' ', '\t', '\n']) {
+                value.certainty = Certainty::Unknown;
             }
             let opens_set = value.text.contains('[') && !matches!(&*value.text, "[" | "[[");
             value.glob |= opens_set || value.text.contains(['*', '?']);
-            value.splits = value.origin >= Origin::Listed;
+            value.splits = value.certainty >= Certainty::Listed;
         }
         value
     }
@@ -83,22 +78,22 @@ impl Walker {
     fn variable(&self, name: &str) -> Arg {
         match (self.variables.get(name), name) {
             (Some(value), _) => Arg { splits: false, ..value.clone() },
-            (None, "HOME") => Arg::new("~", Origin::Literal),
-            (None, "PWD") => Arg::new(".", Origin::Literal),
+            (None, "HOME") => Arg::new("~", Certainty::Literal),
+            (None, "PWD") => Arg::new(".", Certainty::Literal),
             (None, "?" | "$" | "#" | "!" | "RANDOM" | "USER" | "UID") => {
-                Arg::new(format!("${name}"), Origin::Fact)
+                Arg::new(format!("${name}"), Certainty::Fact)
             }
-            (None, _) => Arg::new(format!("${name}"), Origin::Unknown),
+            (None, _) => Arg::new(format!("${name}"), Certainty::Unknown),
         }
     }
 }
 
-/// The words that `{a,b}` makes of `text`, the value of `word`; `None` if that is too hard to say.
+/// Returns the words that `{a,b}` makes of `text`, the value of `word`, unless that is too hard.
 fn brace_words(word: &Word, text: &str) -> Option<Vec<String>> {
     let bare: String = word
         .0
         .iter()
-        .filter_map(|part| if let Part::Bare(text) = part { Some(&**text) } else { None })
+        .filter_map(|part| if let WordPart::Bare(text) = part { Some(&**text) } else { None })
         .collect();
     if !(bare.contains('{') && (bare.contains(',') || bare.contains(".."))) {
         return Some(vec![text.to_owned()]);
@@ -107,7 +102,8 @@ fn brace_words(word: &Word, text: &str) -> Option<Vec<String>> {
     if signs(&bare) != signs(text) {
         return None;
     }
-    let (mut done, mut pending) = (Vec::new(), vec![text.to_owned()]);
+    let mut done = Vec::new();
+    let mut pending = vec![text.to_owned()];
     for _ in 0..2 * MAX_BRACE_WORDS {
         let Some(text) = pending.pop() else { return Some(done) };
         let Some((head, rest)) = text.rsplit_once('{') else {
@@ -124,4 +120,27 @@ fn brace_words(word: &Word, text: &str) -> Option<Vec<String>> {
         pending.extend(choices.rsplit(',').map(|choice| format!("{head}{choice}{tail}")));
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::policy::shell::classify;
+
+    fn last_command(line: &str) -> String {
+        classify(line).commands.pop().expect("the line has a command").text
+    }
+
+    #[test]
+    fn braces_and_certain_variables_are_expanded() {
+        assert_eq!(last_command("cat a.{rs,md}"), "cat a.rs a.md");
+        assert_eq!(last_command("cat 'a.{rs,md}'"), "cat a.{rs,md}");
+        assert_eq!(last_command("f=a.rs; cat $f $HOME/b"), "cat a.rs ~/b");
+    }
+
+    #[test]
+    fn a_value_that_may_not_have_been_assigned_stays_unknown() {
+        assert!(classify("ls && f=a.rs; cat $f").hides_paths);
+        assert!(classify("cat {a..z}").hides_paths);
+        assert!(!classify("f=a.rs; cat $f").hides_paths);
+    }
 }

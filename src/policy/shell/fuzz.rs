@@ -6,7 +6,7 @@ use super::{Class, classify};
 pub fn command(input: &[u8]) {
     let line = String::from_utf8_lossy(input);
     let analysis = classify(&line);
-    assert!(analysis.steps.iter().all(|step| step.class <= analysis.class));
+    assert!(analysis.commands.iter().all(|command| command.class <= analysis.class));
     let wrapped = classify(&format!("ls && sh -c -- '{}'", line.replace('\'', r"'\''"))).class;
     assert!(wrapped > Class::ReadOnly || analysis.class == Class::ReadOnly, "{line}");
 }

@@ -4,19 +4,23 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Class, invoke::Finding};
+use super::finding::{Finding, READS, worse};
 use crate::policy::places;
 
-/// A finding, and the shell commands that the code seems to run.
-type Reading = (Finding, Vec<String>);
+pub struct InlineCode {
+    pub finding: Finding,
+    /// The shell commands that the code seems to run.
+    pub commands: Vec<String>,
+}
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is a constant")
 }
 
-/// The text between each pair of quotes, and the code with those texts taken out.
+/// Returns the text between each pair of quotes, and the code with those texts taken out.
 fn split_strings(code: &str, quotes: &[char]) -> (Vec<String>, String) {
-    let (mut strings, mut rest) = (Vec::new(), String::new());
+    let mut strings = Vec::new();
+    let mut rest = String::new();
     let mut chars = code.chars();
     while let Some(c) = chars.next() {
         rest.push(c);
@@ -27,7 +31,7 @@ fn split_strings(code: &str, quotes: &[char]) -> (Vec<String>, String) {
     (strings, rest)
 }
 
-/// The text up to the next `end` that no backslash escapes.
+/// Takes the text up to the next `end` that no backslash escapes.
 fn take_until(chars: &mut std::str::Chars, end: char) -> Option<String> {
     let mut text = String::new();
     loop {
@@ -39,8 +43,8 @@ fn take_until(chars: &mut std::str::Chars, end: char) -> Option<String> {
     }
 }
 
-/// Python, JavaScript, Perl, Ruby, PHP and the like. Such code is never proven read-only.
-pub fn script(code: &str) -> Reading {
+/// Reads Python, JavaScript, Perl, Ruby, PHP and the like. Such code is never proven read-only.
+pub fn script(code: &str) -> InlineCode {
     static DESTROYS: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"(?xs-u) rmtree | remove_tree | removedirs | rimraf | removeSync | emptyDir
@@ -62,23 +66,23 @@ pub fn script(code: &str) -> Reading {
     let opens_vital = |pair: &[String]| matches!(pair, [path, mode] if mode.len() <= 3 && mode.starts_with(['w', 'a']) && places::is_vital(path));
     let (strings, bare) = split_strings(code, &['"', '\'', '`']);
     let finding = if DESTROYS.is_match(bare.as_bytes()) {
-        (Class::Dangerous, "runs code that deletes many files")
+        Finding::dangerous("runs code that deletes many files")
     } else if HIDES.is_match(code.as_bytes()) {
-        (Class::Dangerous, "runs fetched or encoded code, or opens a remote shell")
+        Finding::dangerous("runs fetched or encoded code, or opens a remote shell")
     } else if bare.contains("open") && strings.windows(2).any(opens_vital) {
-        (Class::Dangerous, "runs code that overwrites a file of the system or the user's account")
+        Finding::dangerous("runs code that overwrites a file of the system or the user's account")
     } else if bare.contains("execute") || bare.contains("query") {
-        strings.iter().map(|text| query(text)).max().unwrap_or(RUNS_CODE).max(RUNS_CODE)
+        strings.iter().map(|text| query(text)).fold(RUNS_CODE, worse)
     } else {
         RUNS_CODE
     };
     let spawns = SPAWNS.iter().any(|call| bare.contains(call));
-    (finding, if spawns { commands_in(&strings) } else { Vec::new() })
+    InlineCode { finding, commands: if spawns { commands_in(&strings) } else { Vec::new() } }
 }
 
-const RUNS_CODE: Finding = (Class::Ordinary, "runs code");
+const RUNS_CODE: Finding = Finding::ordinary("runs code");
 
-/// Each string as a command line, and each short run of strings as the words of one.
+/// Takes each string as a command line, and each short run of strings as the words of one.
 fn commands_in(strings: &[String]) -> Vec<String> {
     let runs = (0..strings.len().min(64)).filter_map(|start| strings.get(start..));
     let lines = runs.flat_map(|run| {
@@ -95,10 +99,11 @@ fn commands_in(strings: &[String]) -> Vec<String> {
 }
 
 /// An awk program reads unless it redirects, pipes or calls `system`.
-pub fn awk(code: &str) -> Reading {
+pub fn awk(code: &str) -> InlineCode {
     let mut acts =
         ["system", "getline", "ARGV", "@load", "@include"].iter().any(|word| code.contains(word));
-    let (mut printing, mut brackets) = (false, 0_usize);
+    let mut printing = false;
+    let mut brackets = 0_usize;
     let mut before = String::new();
     let mut chars = code.chars();
     while let Some(c) = chars.next() {
@@ -129,29 +134,32 @@ pub fn awk(code: &str) -> Reading {
         }
         printing |= before.ends_with("print");
     }
-    match acts {
-        true => (
-            (Class::Ordinary, "writes files or runs commands"),
-            commands_in(&split_strings(code, &['"']).0),
-        ),
-        false => ((Class::ReadOnly, ""), Vec::new()),
+    if !acts {
+        return InlineCode { finding: READS, commands: Vec::new() };
+    }
+    InlineCode {
+        finding: Finding::ordinary("writes files or runs commands"),
+        commands: commands_in(&split_strings(code, &['"']).0),
     }
 }
 
 /// A sed script reads unless it has a command that writes, executes or opens another file.
-pub fn sed(code: &str) -> Reading {
+pub fn sed(code: &str) -> InlineCode {
     static RUNS_LINES: LazyLock<Regex> =
         LazyLock::new(|| regex(r"(?-u)^\s*(e|s/[^/]*/[^/]*/[gp]*e[gp]*)\s*$"));
     let finding = match sed_only_prints(code) {
-        Some(()) => (Class::ReadOnly, ""),
+        Some(()) => READS,
         None if RUNS_LINES.is_match(code.as_bytes()) => {
-            (Class::Dangerous, "runs its input as commands")
+            Finding::dangerous("runs its input as commands")
         }
-        None => (Class::Ordinary, "may write files or run commands"),
+        None => Finding::ordinary("may write files or run commands"),
     };
     let executed =
         code.split_once("e ").filter(|(address, _)| address.chars().all(|c| c.is_ascii_digit()));
-    (finding, Vec::from_iter(executed.map(|(_, command)| command.to_owned())))
+    InlineCode {
+        finding,
+        commands: Vec::from_iter(executed.map(|(_, command)| command.to_owned())),
+    }
 }
 
 fn sed_only_prints(code: &str) -> Option<()> {
@@ -181,7 +189,7 @@ fn sed_only_prints(code: &str) -> Option<()> {
     Some(())
 }
 
-/// SQL, and the commands of other databases' shells.
+/// Reads SQL, and the commands of other databases' shells.
 pub fn query(text: &str) -> Finding {
     static DESTROYS: LazyLock<Regex> = LazyLock::new(|| {
         regex(
@@ -203,9 +211,5 @@ pub fn query(text: &str) -> Finding {
             || TOUCHES_ROWS.is_match(statement)
                 && (!CONDITION.is_match(statement) || ALWAYS.is_match(statement))
     });
-    if destroys {
-        (Class::Dangerous, "drops, empties or overwrites stored data")
-    } else {
-        (Class::ReadOnly, "")
-    }
+    if destroys { Finding::dangerous("drops, empties or overwrites stored data") } else { READS }
 }

@@ -1,37 +1,20 @@
 //! Judges one simple command by its program and arguments.
 
-use super::{
-    Class, Step,
-    arguments::{Arg, Arguments, Origin, join},
-    expand::PROCESS_FILE,
-    table::{self, Program},
-    walk::{Stream, Walker},
-};
+use super::analysis::{Class, SimpleCommand};
+use super::arguments::{Arguments, ProgramCall};
+use super::finding::{CHANGES, Finding, READS, UNSEEN_CODE, worse};
+use super::program::{ClassRow, Program, Trait};
+use super::value::{Arg, Certainty, PROCESS_FILE, Piped, base_name, join};
+use super::walker::Walker;
+use super::{table, wording};
 
 /// A program named with any other directory may be the project's own, whatever it is called.
 const SYSTEM_DIRECTORIES: [&str; 6] =
     ["/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
-pub const UNSEEN_CODE: &str = "runs code that cannot be seen beforehand";
-const MAY_CHANGE: &str = "is not known to only read";
-
-/// A class and the reason for it.
-pub type Finding = (Class, &'static str);
-
-pub const READS: Finding = (Class::ReadOnly, "");
-pub const CHANGES: Finding = (Class::Ordinary, MAY_CHANGE);
-
-pub fn worse(first: Finding, second: Finding) -> Finding {
-    if second.0 > first.0 { second } else { first }
-}
-
-pub fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-fn step(name: &str, text: &str, arguments: &Arguments, class: Class) -> Step {
+fn simple_command(name: &str, text: &str, arguments: &Arguments, class: Class) -> SimpleCommand {
     let operands: Vec<_> = arguments.operands().map(|arg| arg.text.as_str()).collect();
-    Step {
+    SimpleCommand {
         text: text.to_owned(),
         bare: format!("{name} {}", operands.join(" ")),
         options: arguments.options.iter().map(|option| option.name.clone()).collect(),
@@ -40,126 +23,144 @@ fn step(name: &str, text: &str, arguments: &Arguments, class: Class) -> Step {
     }
 }
 
-/// A command being judged.
-pub struct Call<'a> {
-    pub program: &'a Program,
-    pub arguments: Arguments<'a>,
-    pub input: Stream,
-}
-
 impl Walker {
     /// Visits the command `args`, and says what it prints.
-    pub fn invoke(&mut self, args: &[Arg], input: Stream) -> Stream {
-        let Some((first, rest)) = args.split_first() else { return Stream::Nothing };
+    pub fn invoke(&mut self, args: &[Arg], input: Piped) -> Piped {
+        let Some((first, rest)) = args.split_first() else { return Piped::Nothing };
         let text = join(args);
         if !self.spend(text.len()) {
-            return Stream::Nothing;
+            return Piped::Nothing;
         }
         // File systems that ignore case run `RM` as `rm`.
         let name = base_name(&first.text).to_ascii_lowercase();
         let name = name.trim_end_matches(".exe");
         let listed = table::lookup(name);
         let program = listed.unwrap_or_else(table::unlisted);
-        let call = Call { program, arguments: Arguments::parse(rest, program), input };
+        let call = ProgramCall { program, arguments: Arguments::parse(rest, program), input };
         let row = program.row(&call.arguments);
-        let launch = program.launch(&call.arguments);
-        let taken = row.map_or(0, |(_, taken)| taken);
+        let wrapping = program.wrapping(&call.arguments);
+        let subcommands = row.map_or(0, |(_, taken)| taken);
 
         let asks_help = matches!(rest, [only] if only.text == "--version" || only.text == "--help");
-        let mut finding = match (row, launch) {
-            _ if asks_help && listed.is_some() && !program.has("project-code") => READS,
-            (Some((row, _)), _) if row.reason.is_empty() => (row.class, MAY_CHANGE),
-            (Some((row, _)), _) => (row.class, row.reason),
-            (None, Some((launch, at))) if launch.transparent => {
-                if program.is_sure_of(&call.arguments, at + 1) { READS } else { CHANGES }
+        let mut finding = match (row, wrapping) {
+            _ if asks_help && listed.is_some() && !program.has(Trait::ProjectCode) => READS,
+            (Some((row, _)), _) => row.finding,
+            (None, Some((wrapping, at)))
+                if wrapping.transparent && program.is_sure_of(&call.arguments, at + 1) =>
+            {
+                READS
             }
             (None, _) => CHANGES,
         };
         finding = worse(finding, self.program_name(first, name));
+        if finding.class > Class::ReadOnly && (listed.is_none() || program.has(Trait::RunsTasks)) {
+            finding = worse(finding, wording::of_task(name, &call.arguments));
+        }
+        finding = worse(finding, self.printed_secret(name, &call));
         if call.arguments.hides_option && !program.always_reads() {
-            finding = worse(finding, (Class::Ordinary, "has an argument that could be any option"));
+            finding = worse(finding, Finding::ordinary("has an argument that could be any option"));
         }
 
         let outside = self.here.clone();
-        let moves =
-            call.arguments.options.iter().filter(|option| program.changes_directory(option));
-        moves
-            .filter_map(|option| option.value.as_ref())
-            .for_each(|directory| self.enter(directory));
+        for option in
+            call.arguments.options.iter().filter(|option| program.changes_directory(option))
+        {
+            if let Some(directory) = &option.value {
+                self.enter(directory);
+            }
+        }
         self.note_settings(program);
-        let steps_before = self.analysis.steps.len();
+        let commands_before = self.analysis.commands.len();
         if !asks_help {
-            finding = worse(finding, self.nested(|walker| walker.special(&call)).unwrap_or(READS));
+            let inner = self.nested(|walker| walker.special(&call));
+            finding = worse(finding, inner.unwrap_or(READS));
         }
-        if let Some((launch, at)) = launch {
-            let inner = |walker: &mut Self| walker.nested(|walker| walker.launch(&call, at));
-            finding = worse(finding, self.hosting(!launch.transparent, inner).unwrap_or(READS));
+        if let Some((wrapping, at)) = wrapping {
+            let visit = |walker: &mut Self| walker.nested(|walker| walker.wrapped(&call, at));
+            let inner = self.hosting(!wrapping.transparent, visit);
+            finding = worse(finding, inner.unwrap_or(READS));
         }
-        let skipped = if launch.is_some() { usize::MAX } else { taken };
-        finding = worse(finding, self.name_files(&call, skipped, finding.0));
+        let skipped = if wrapping.is_some() { usize::MAX } else { subcommands };
+        finding = worse(finding, self.name_files(&call, skipped, finding.class));
+        if finding.only_deletes {
+            finding.only_deletes = self.note_deleted(&call);
+        }
         if !program.chdir.is_empty() {
             self.here = outside;
         }
 
-        let (class, reason) = finding;
-        let is_wrapper = class == Class::ReadOnly && self.analysis.steps.len() > steps_before;
-        let operands: Vec<_> = call.arguments.operands().map(|arg| arg.text.as_str()).collect();
-        let subject = [&[name], operands.get(..taken).unwrap_or_default()].concat().join(" ");
-        self.raise(class, &format!("`{subject}`"), reason);
-        self.step(Step { incidental: is_wrapper, ..step(name, &text, &call.arguments, class) });
+        let class = finding.class;
+        let is_wrapper = class == Class::ReadOnly && self.analysis.commands.len() > commands_before;
+        let operands = call.arguments.operands().map(|arg| arg.text.as_str());
+        let subject: Vec<_> = [name].into_iter().chain(operands.take(subcommands)).collect();
+        self.report(finding, &format!("`{}`", subject.join(" ")));
+        self.add_command(SimpleCommand {
+            incidental: is_wrapper,
+            ..simple_command(name, &text, &call.arguments, class)
+        });
         self.other_readings(name, &text, program, rest);
+        output_of(&call, row.filter(|_| !is_wrapper).map(|(row, _)| row))
+    }
 
-        match row {
-            _ if program.has("prints") && rest.iter().all(|arg| arg.origin == Origin::Literal) => {
-                match operands.join(" ").replace("\\n", "\n") {
-                    escaped if escaped.contains('\\') => Stream::Data(Origin::Unknown),
-                    text => Stream::Text(text.into()),
-                }
-            }
-            Some((row, _)) if row.output != Origin::Unknown && !is_wrapper => {
-                Stream::Data(row.output)
-            }
-            _ if program.has("filter")
-                && operands.len() <= usize::from(program.has("pattern-first")) =>
-            {
-                let is_intact = !call.arguments.has(&["-o", "--only-matching", "-e", "-r"]);
-                Stream::Data(if is_intact { call.input.origin() } else { Origin::Unknown })
-            }
-            _ => Stream::Data(Origin::Unknown),
-        }
+    /// Finds a call that prints a secret variable, or that picks such variables out of all.
+    fn printed_secret(&self, name: &str, call: &ProgramCall) -> Finding {
+        let mut operands = call.arguments.operands();
+        let follows_environment = matches!(call.input, Piped::Data(_))
+            && self
+                .analysis
+                .commands
+                .last()
+                .is_some_and(|last| wording::prints_environment(&last.text));
+        let prints_secret = if name == "printenv" {
+            operands.any(|arg| wording::is_secret_variable(&arg.text))
+        } else if call.program.has(Trait::Prints) {
+            operands.any(|arg| {
+                arg.certainty == Certainty::Unknown && wording::expands_secret(&arg.text)
+            })
+        } else {
+            follows_environment
+                && !call.arguments.has(&["-v", "-c", "-q"])
+                && call.arguments.all.iter().any(|arg| wording::looks_for_secrets(&arg.text))
+        };
+        if prints_secret { Finding::dangerous("prints secrets") } else { READS }
     }
 
     /// Judges the call again wherever its subcommand might start, so that what comes before it hides
     /// it neither from a `danger` row nor from a `deny` rule.
     fn other_readings(&mut self, name: &str, text: &str, program: &Program, rest: &[Arg]) {
         let mut arguments = Arguments::parse(rest, program);
-        while arguments.skip_doubtful(program).is_some() && self.spend(text.len()) {
+        while arguments.skip_doubtful(program) && self.spend(text.len()) {
             if let Some((row, _)) = program.row(&arguments)
-                && row.class == Class::Dangerous
+                && row.finding.class == Class::Dangerous
             {
-                self.raise(row.class, &format!("`{name}`"), row.reason);
+                self.raise(Class::Dangerous, &format!("`{name}`"), row.finding.reason);
             }
-            self.step(Step { incidental: true, ..step(name, text, &arguments, Class::ReadOnly) });
+            self.add_command(SimpleCommand {
+                incidental: true,
+                ..simple_command(name, text, &arguments, Class::ReadOnly)
+            });
         }
     }
 
     /// Notes where the program looks for settings that could make it run the project's code.
     fn note_settings(&mut self, program: &Program) {
         for directory in &self.here {
-            self.analysis.repositories.extend(program.has("git").then(|| directory.clone()));
+            if program.has(Trait::Git) || program.has(Trait::RunsGit) {
+                self.analysis.repositories.push(directory.clone());
+            }
             self.analysis
                 .obeyed
                 .extend(program.obeys.iter().map(|&name| (directory.clone(), name)));
         }
     }
 
-    /// What the spelling of the program, `first`, says about it.
+    /// Judges the program by how it is spelt in `first`.
     fn program_name(&self, first: &Arg, name: &str) -> Finding {
         if first.splits && !first.text.contains('/')
             || first.glob
-            || first.origin != Origin::Literal && name.contains(['$', '{'])
+            || first.certainty != Certainty::Literal && name.contains(['$', '{'])
         {
-            return (Class::Dangerous, "is a program whose name is only known once it runs");
+            return Finding::dangerous("is a program whose name is only known once it runs");
         }
         match first.text.rsplit_once('/') {
             Some((directory, _)) if !SYSTEM_DIRECTORIES.contains(&directory) => self.script(first),
@@ -173,9 +174,35 @@ impl Walker {
             || file.text.contains("://")
             || self.downloads.iter().any(|name| name == base_name(&file.text))
         {
-            (Class::Dangerous, UNSEEN_CODE)
+            UNSEEN_CODE
         } else {
-            (Class::Ordinary, "runs a script or program")
+            Finding::ordinary("runs a script or program")
         }
     }
+}
+
+/// Says what a call prints. `row` is the table's row for it, unless another command does the work.
+fn output_of(
+    ProgramCall { program, arguments, input }: &ProgramCall,
+    row: Option<&ClassRow>,
+) -> Piped {
+    let operands: Vec<_> = arguments.operands().map(|arg| arg.text.as_str()).collect();
+    if program.has(Trait::Prints)
+        && arguments.all.iter().all(|arg| arg.certainty == Certainty::Literal)
+    {
+        let text = operands.join(" ").replace("\\n", "\n");
+        let has_other_escapes = text.contains('\\');
+        return if has_other_escapes {
+            Piped::Data(Certainty::Unknown)
+        } else {
+            Piped::Text(text.into())
+        };
+    }
+    if let Some(row) = row.filter(|row| row.output != Certainty::Unknown) {
+        return Piped::Data(row.output);
+    }
+    let passes_lines_on = program.has(Trait::Filter)
+        && operands.len() <= usize::from(program.has(Trait::PatternFirst))
+        && !arguments.has(&["-o", "--only-matching", "-e", "-r"]);
+    Piped::Data(if passes_lines_on { input.certainty() } else { Certainty::Unknown })
 }

@@ -1,45 +1,44 @@
 //! Follows the commands and the code that one command hands on: wrappers, shells and interpreters.
 
-use super::{
-    Class,
-    arguments::{Arg, Origin, join},
-    inline,
-    invoke::{CHANGES, Call, Finding, READS, UNSEEN_CODE, base_name, worse},
-    syntax, table,
-    walk::{Stream, Walker},
-};
-
-/// Stands for the names that `find`, `xargs` or `read` pass to a command.
-const EACH_NAME: &str = "{}";
+use super::arguments::{Arguments, ProgramCall};
+use super::finding::{CHANGES, Finding, READS, UNSEEN_CODE, worse};
+use super::inline::{self, InlineCode};
+use super::program::Trait;
+use super::value::{Arg, Certainty, EACH_NAME, Piped, base_name, join};
+use super::walker::Walker;
+use super::{syntax, table, wording};
 
 impl Walker {
     /// Visits the command that a wrapper starts, whose first word is the operand `at`.
-    pub fn launch(&mut self, call: &Call, at: usize) -> Option<Finding> {
+    pub fn wrapped(&mut self, call: &ProgramCall, at: usize) -> Option<Finding> {
         let mut inner = call.arguments.tail(at);
         while let [first, rest @ ..] = inner
             && let Some((name, value)) = first.text.split_once('=')
-            && call.program.has("sets-environment")
+            && call.program.has(Trait::SetsEnvironment)
         {
             self.export(name, value);
             inner = rest;
         }
         let is_line = inner.first().is_some_and(|first| first.text.contains(' '));
-        if is_line || call.program.has("takes-line") {
-            let origin = inner.iter().map(|arg| arg.origin).max()?;
+        if is_line || call.program.has(Trait::TakesLine) {
+            let certainty = inner.iter().map(|arg| arg.certainty).max()?;
             return Some(worse(
                 CHANGES,
-                self.shell_code(&Arg::new(join(inner), origin), call.input.clone()),
+                self.shell_code(&Arg::new(join(inner), certainty), call.input.clone()),
             ));
         }
-        if call.program.has("xargs") {
-            let origin = call.input.origin();
+        if call.program.has(Trait::Xargs) {
+            let certainty = call.input.certainty();
             let marks = call.arguments.values(&["-I", "-J", "--replace"]);
             let mark = marks.first().map_or(EACH_NAME, |mark| &mark.text);
-            let mut inner = with_names(inner, mark, origin);
+            let mut inner = with_names(inner, mark, certainty);
             if marks.is_empty() {
-                inner.push(Arg { splits: origin >= Origin::Listed, ..Arg::new(EACH_NAME, origin) });
+                inner.push(Arg {
+                    splits: certainty >= Certainty::Listed,
+                    ..Arg::new(EACH_NAME, certainty)
+                });
             }
-            self.invoke(&inner, Stream::Nothing);
+            self.invoke(&inner, Piped::Nothing);
         } else {
             self.invoke(inner, call.input.clone());
         }
@@ -47,14 +46,14 @@ impl Walker {
     }
 
     /// Visits a command line that is passed as an argument.
-    fn shell_code(&mut self, code: &Arg, input: Stream) -> Finding {
+    fn shell_code(&mut self, code: &Arg, input: Piped) -> Finding {
         if code.text == EACH_NAME {
-            return (Class::Dangerous, UNSEEN_CODE);
+            return UNSEEN_CODE;
         }
         self.line(&code.text, input);
-        match code.origin {
-            Origin::Literal if !code.glob => READS,
-            _ => (Class::Ordinary, "builds a command from a value that is not known yet"),
+        match code.certainty {
+            Certainty::Literal if !code.glob => READS,
+            _ => Finding::ordinary("builds a command from a value that is not known yet"),
         }
     }
 
@@ -64,55 +63,63 @@ impl Walker {
         let name = name.to_ascii_lowercase();
         // `EDITOR=$VISUAL` hands on the user's own choice.
         if ENDINGS.iter().any(|ending| name.ends_with(ending)) && !value.starts_with('$') {
-            self.nested(|walker| Some(walker.embedded((READS, vec![value.to_owned()]))));
+            self.nested(|walker| {
+                Some(
+                    walker
+                        .embedded(InlineCode { finding: READS, commands: vec![value.to_owned()] }),
+                )
+            });
         }
     }
 
     /// Judges the programs whose arguments are a language of their own.
-    pub fn special(&mut self, call: &Call) -> Option<Finding> {
-        let Call { program, arguments, input } = call;
+    pub fn special(&mut self, call: &ProgramCall) -> Option<Finding> {
+        let ProgramCall { program, arguments, input } = call;
         let code = arguments.values(&program.code);
         let settings = arguments.values(&program.sets).into_iter();
         for (name, value) in settings.filter_map(|setting| setting.text.split_once('=')) {
             self.setting(name, value);
         }
-        let finding = if program.has("shell") {
+        let finding = if program.has(Trait::Shell) {
             self.shell(call)
-        } else if program.has("interpreter") {
+        } else if program.has(Trait::Interpreter) {
             self.interpreter(call)
-        } else if program.has("find") {
+        } else if program.has(Trait::Find) {
             self.find(arguments.all)
-        } else if program.has("awk") || program.has("sed") {
-            let judge = if program.has("awk") { inline::awk } else { inline::sed };
+        } else if program.has(Trait::Awk) || program.has(Trait::Sed) {
+            let judge = if program.has(Trait::Awk) { inline::awk } else { inline::sed };
             let scripts = if code.is_empty() { Vec::from_iter(arguments.operand(0)) } else { code };
             scripts.into_iter().fold(READS, |finding, script| {
-                let known =
-                    if script.origin == Origin::Literal && !script.glob { READS } else { CHANGES };
+                let known = if script.certainty == Certainty::Literal && !script.glob {
+                    READS
+                } else {
+                    CHANGES
+                };
                 worse(finding, worse(known, self.embedded(judge(&script.text))))
             })
-        } else if program.has("database") {
-            let piped = if let Stream::Text(text) = input { &**text } else { "" };
+        } else if program.has(Trait::Database) {
+            let piped = if let Piped::Text(text) = input { &**text } else { "" };
             let values = arguments.options.iter().filter_map(|option| option.value.as_ref());
             let texts = arguments.all.iter().chain(values).map(|arg| &*arg.text).chain([piped]);
             texts.map(inline::query).fold(READS, worse)
-        } else if program.has("cd") {
-            let home = Arg::new("~", Origin::Literal);
+        } else if program.has(Trait::Cd) {
+            let home = Arg::new("~", Certainty::Literal);
             match arguments.operand(0).unwrap_or(&home) {
-                back if back.text == "-" => self.enter(&Arg::new("$OLDPWD", Origin::Unknown)),
+                back if back.text == "-" => self.enter(&Arg::new("$OLDPWD", Certainty::Unknown)),
                 directory => self.enter(directory),
             }
             READS
-        } else if program.has("assigns") {
+        } else if program.has(Trait::Assigns) {
             self.declare(call)
         } else {
             code.into_iter().fold(READS, |finding, line| {
-                worse(worse(finding, CHANGES), self.shell_code(line, Stream::Nothing))
+                worse(worse(finding, CHANGES), self.shell_code(line, Piped::Nothing))
             })
         };
         Some(finding)
     }
 
-    fn shell(&mut self, call: &Call) -> Finding {
+    fn shell(&mut self, call: &ProgramCall) -> Finding {
         let arguments = &call.arguments;
         let known = if call.program.is_sure_of(arguments, 1) { READS } else { CHANGES };
         match arguments.operand(0) {
@@ -123,31 +130,34 @@ impl Walker {
                 let outer = std::mem::replace(&mut self.variables, parameters.collect());
                 let here = self.here.clone();
                 let finding = self.shell_code(code, call.input.clone());
-                (self.variables, self.here) = (outer, here);
+                self.variables = outer;
+                self.here = here;
                 worse(known, finding)
             }
             _ if arguments.has(&["-n"]) && arguments.all.len() == 2 => READS,
-            Some(file) if !arguments.has(&["-s"]) && !reads_input(file) => self.script(file),
+            Some(file) if !arguments.has(&["-s"]) && !reads_input(file) => {
+                self.script_operand(call, file)
+            }
             _ => match &call.input {
-                Stream::Data(_) => (Class::Dangerous, UNSEEN_CODE),
-                Stream::Text(text) => {
-                    self.line(text, Stream::Nothing);
+                Piped::Data(_) => UNSEEN_CODE,
+                Piped::Text(text) => {
+                    self.line(text, Piped::Nothing);
                     CHANGES
                 }
-                Stream::File | Stream::Nothing => CHANGES,
+                Piped::File | Piped::Nothing => CHANGES,
             },
         }
     }
 
-    fn interpreter(&mut self, call: &Call) -> Finding {
+    fn interpreter(&mut self, call: &ProgramCall) -> Finding {
         let mut code = call.arguments.values(&call.program.code);
         if call.arguments.operand(0).is_some_and(|subcommand| subcommand.text == "eval") {
             code.extend(call.arguments.operand(1));
         }
         if !code.is_empty() {
             return code.into_iter().fold(CHANGES, |finding, code| {
-                let is_hidden = code.origin != Origin::Literal && code.text.starts_with('$');
-                let seen = if is_hidden { (Class::Dangerous, UNSEEN_CODE) } else { READS };
+                let is_hidden = code.certainty != Certainty::Literal && code.text.starts_with('$');
+                let seen = if is_hidden { UNSEEN_CODE } else { READS };
                 worse(worse(finding, seen), self.embedded(inline::script(&code.text)))
             });
         }
@@ -156,33 +166,40 @@ impl Walker {
             let rest =
                 call.arguments.all.iter().skip_while(|arg| !arg.text.ends_with(&module.text));
             let command: Vec<_> = [module].into_iter().chain(rest.skip(1)).cloned().collect();
-            self.hosting(true, |walker| walker.invoke(&command, Stream::Nothing));
+            self.hosting(true, |walker| walker.invoke(&command, Piped::Nothing));
             return CHANGES;
         }
         match (call.arguments.operand(0), &call.input) {
             (Some(file), _) if !reads_input(file) => {
                 // `python manage.py flush` is as dangerous as `./manage.py flush`.
                 if table::lookup(base_name(&file.text))
-                    .is_some_and(|script| script.has("project-code"))
+                    .is_some_and(|script| script.has(Trait::ProjectCode))
                 {
                     self.hosting(true, |walker| {
-                        walker.invoke(call.arguments.tail(0), Stream::Nothing)
+                        walker.invoke(call.arguments.tail(0), Piped::Nothing)
                     });
                 }
-                self.script(file)
+                self.script_operand(call, file)
             }
-            (_, Stream::Data(_)) => (Class::Dangerous, UNSEEN_CODE),
-            (_, Stream::Text(text)) => self.embedded(inline::script(text)),
+            (_, Piped::Data(_)) => UNSEEN_CODE,
+            (_, Piped::Text(text)) => self.embedded(inline::script(text)),
             _ => READS,
         }
     }
 
+    /// Judges the script that is the first operand of a shell or an interpreter.
+    fn script_operand(&self, call: &ProgramCall, file: &Arg) -> Finding {
+        let rest = call.arguments.tail(0).get(1..).unwrap_or_default();
+        let arguments = Arguments::parse(rest, table::unlisted());
+        worse(self.script(file), wording::of_task(base_name(&file.text), &arguments))
+    }
+
     /// Visits the shell commands found in another language's code. They are guesses, so one that
     /// does not parse is passed over.
-    fn embedded(&mut self, (finding, commands): (Finding, Vec<String>)) -> Finding {
+    fn embedded(&mut self, InlineCode { finding, commands }: InlineCode) -> Finding {
         for command in commands {
             if self.spend(command.len()) && syntax::parse(&command, 0).is_ok() {
-                self.hosting(true, |walker| walker.line(&command, Stream::Nothing));
+                self.hosting(true, |walker| walker.line(&command, Piped::Nothing));
             }
         }
         finding
@@ -190,6 +207,7 @@ impl Walker {
 
     fn find(&mut self, mut args: &[Arg]) -> Finding {
         const ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
+        let mut deletes_found = false;
         while let Some(start) = args.iter().position(|arg| ACTIONS.contains(&arg.text.as_str())) {
             let rest = args.split_at(start + 1).1;
             let ends = |(index, arg): (usize, &Arg)| {
@@ -199,24 +217,35 @@ impl Walker {
             };
             let (inner, after) =
                 rest.split_at(rest.iter().enumerate().position(ends).unwrap_or(rest.len()));
-            self.invoke(&with_names(inner, EACH_NAME, Origin::Fact), Stream::Nothing);
+            let command = with_names(inner, EACH_NAME, Certainty::Fact);
+            let deleted_before = self.analysis.deleted.len();
+            self.is_in_find = command.first().is_some_and(|program| program.text == "rm");
+            self.invoke(&command, Piped::Nothing);
+            self.is_in_find = false;
+            deletes_found |= self.analysis.deleted[deleted_before..]
+                .iter()
+                .any(|path| base_name(&path.text) == EACH_NAME);
             args = after;
         }
-        READS
+        if deletes_found {
+            Finding { only_deletes: true, ..Finding::dangerous("deletes every file it finds") }
+        } else {
+            READS
+        }
     }
 
-    /// `export`, `read` and the like, whose operands name variables.
-    fn declare(&mut self, call: &Call) -> Finding {
+    /// Visits `export`, `read` and the like, whose operands name variables.
+    fn declare(&mut self, call: &ProgramCall) -> Finding {
         let mut finding = READS;
         for arg in call.arguments.operands() {
             let (name, value) = arg.text.split_once('=').unwrap_or((&arg.text, ""));
             if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                 finding = CHANGES;
-            } else if call.program.has("sets-environment") {
+            } else if call.program.has(Trait::SetsEnvironment) {
                 self.export(name, value);
                 self.variables.remove(name);
             } else {
-                self.assign(name, Some(Arg::new(EACH_NAME, call.input.origin())));
+                self.assign(name, Some(Arg::new(EACH_NAME, call.input.certainty())));
             }
         }
         finding
@@ -227,13 +256,17 @@ fn reads_input(file: &Arg) -> bool {
     matches!(&*file.text, "-" | "/dev/stdin" | "/dev/fd/0")
 }
 
-/// `args` with each `mark` standing for names of the given `origin`.
-fn with_names(args: &[Arg], mark: &str, origin: Origin) -> Vec<Arg> {
-    let replace = |arg: &Arg| match !mark.is_empty() && arg.text.contains(mark) {
-        true => {
-            Arg { text: arg.text.replace(mark, EACH_NAME), origin: origin.max(arg.origin), ..*arg }
+/// Returns `args` with each `mark` standing for names of the given `certainty`.
+fn with_names(args: &[Arg], mark: &str, certainty: Certainty) -> Vec<Arg> {
+    let replace = |arg: &Arg| {
+        if mark.is_empty() || !arg.text.contains(mark) {
+            return arg.clone();
         }
-        false => arg.clone(),
+        Arg {
+            text: arg.text.replace(mark, EACH_NAME),
+            certainty: certainty.max(arg.certainty),
+            ..*arg
+        }
     };
     args.iter().map(replace).collect()
 }

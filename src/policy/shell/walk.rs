@@ -1,25 +1,16 @@
 //! Visits every command of a line, following its variables, pipes and changes of directory.
 
-use std::collections::HashMap;
-
-use super::{
-    Analysis, Class, MAX_BYTES, NamedPath, Step, Usage,
-    arguments::{Arg, Origin},
-    expand::PROCESS_FILE,
-    syntax::{self, Joint, Kind, MAX_DEPTH, Node, Redirect, Word},
-};
+use super::analysis::{Analysis, Class, PathUse};
+use super::finding::Finding;
+use super::syntax::{self, Joint, Node, NodeKind, Redirect, SyntaxError, Word};
+use super::value::{Arg, Certainty, PROCESS_FILE, Piped};
+use super::walker::{MAX_BYTES, OVERHEAD, Walker};
 use crate::policy::places;
 
-/// Bytes that one line may cause to be examined, since wrappers and loops examine some again.
-const BUDGET: usize = 8 * MAX_BYTES;
-/// What a command or a path costs beside its text, since each is then matched against the rules.
-const OVERHEAD: usize = 256;
 /// A loop over more values than this is visited once, with its variable unknown.
 const MAX_LOOP_VALUES: usize = 16;
-/// How many directories a command may be in before its directory counts as unknown.
-const MAX_DIRECTORIES: usize = 16;
 
-/// Variables that decide which code a program runs, by their start and by their end.
+/// A variable whose name has one of these starts or ends decides which code a program runs.
 const STEERING_STARTS: [&str; 16] = [
     "LD_",
     "DYLD_",
@@ -42,7 +33,7 @@ const STEERING_ENDS: [&str; 12] = [
     "PATH", "HOME", "PAGER", "EDITOR", "OPTIONS", "OPTS", "CONFIG", "PROXY", "_RUNNER", "_WRAPPER",
     "ASKPASS", "ZDOTDIR",
 ];
-/// Variables that change only how output looks.
+/// These variables change only how output looks.
 const COSMETIC: [&str; 11] = [
     "LANG",
     "LANGUAGE",
@@ -57,70 +48,26 @@ const COSMETIC: [&str; 11] = [
     "GIT_OPTIONAL_LOCKS",
 ];
 
-/// What flows into or out of a command.
-#[derive(Clone, Default)]
-pub enum Stream {
-    #[default]
-    Nothing,
-    /// Text that the line spells out.
-    Text(std::rc::Rc<str>),
-    /// The content of a file.
-    File,
-    /// Another command's output.
-    Data(Origin),
-}
-
-impl Stream {
-    pub fn origin(&self) -> Origin {
-        if let Self::Data(origin) = self { *origin } else { Origin::Unknown }
-    }
-}
-
-#[derive(Default)]
-pub struct Walker {
-    pub analysis: Analysis,
-    pub variables: HashMap<String, Arg>,
-    /// The names of the files that the line has downloaded so far.
-    pub downloads: Vec<String>,
-    /// Whether a command reads files that another one names, as in `find | xargs cat`.
-    pub reads_listed: bool,
-    /// Whether the commands being visited are run by another program, which answers for them.
-    hosted: bool,
-    /// The directories that the next command may run in, and those that any command so far may.
-    pub here: Vec<String>,
-    visited: Vec<String>,
-    functions: Vec<String>,
-    depth: usize,
-    spent: usize,
+/// Classifies `line`, in time linear in its length.
+pub fn classify(line: &str) -> Analysis {
+    let mut walker = Walker::new();
+    walker.line(line, Piped::Nothing);
+    walker.finish()
 }
 
 impl Walker {
-    pub fn analyse(line: &str) -> Analysis {
-        let start = vec![String::new()];
-        let mut walker = Self { here: start.clone(), visited: start, ..Self::default() };
-        walker.analysis.reason = "it only reads".into();
-        walker.line(line, Stream::Nothing);
-        for path in &mut walker.analysis.paths {
-            match path.usage {
-                Usage::List if walker.reads_listed => path.usage = Usage::Search,
-                Usage::ListAll if walker.reads_listed => path.usage = Usage::Reveal,
-                _ => {}
-            }
-        }
-        walker.analysis
-    }
-
     /// Visits a command line: the user's, or one that a command hands to a shell.
-    pub fn line(&mut self, line: &str, input: Stream) {
-        let parsed = match line.len() <= MAX_BYTES && self.spend(line.len()) {
-            true => syntax::parse(line, self.depth),
-            false => Err(syntax::Error::TooComplex),
+    pub fn line(&mut self, line: &str, input: Piped) {
+        let parsed = if line.len() <= MAX_BYTES && self.spend(line.len()) {
+            syntax::parse(line, self.depth)
+        } else {
+            Err(SyntaxError::TooComplex)
         };
         match parsed {
             Ok(nodes) => drop(self.list(&nodes, &input)),
             Err(error) => {
                 self.raise(Class::Dangerous, "the command", &error.to_string());
-                // A deny rule must still find its command, so every likely start of one is a step.
+                // A deny rule must still find its command, so every likely start of one counts.
                 let pieces = line.split([';', '&', '|', '\n', '(', '`']).map(str::trim);
                 for piece in pieces.filter(|piece| !piece.is_empty()).take(4096) {
                     self.effect(piece, Class::Dangerous, "");
@@ -129,54 +76,10 @@ impl Walker {
         }
     }
 
-    /// Counts work against the budget. Past it the line is dangerous, and the visit winds up.
-    pub fn spend(&mut self, bytes: usize) -> bool {
-        self.spent = self.spent.saturating_add(bytes + 1);
-        let affordable = self.spent <= BUDGET && self.depth <= MAX_DEPTH;
-        if !affordable {
-            self.raise(Class::Dangerous, "the command", &syntax::Error::TooComplex.to_string());
-        }
-        affordable
-    }
-
-    pub fn nested<T: Default>(&mut self, visit: impl FnOnce(&mut Self) -> T) -> T {
-        self.depth += 1;
-        let result = if self.spend(0) { visit(self) } else { T::default() };
-        self.depth -= 1;
-        result
-    }
-
-    pub fn raise(&mut self, class: Class, subject: &str, reason: &str) {
-        if class > self.analysis.class {
-            let subject: String = subject.chars().take(80).collect();
-            self.analysis.class = class;
-            self.analysis.reason = format!("{subject} {reason}");
-        }
-    }
-
-    /// Records something that the shell itself does, as a step that rules can match.
-    pub fn effect(&mut self, text: &str, class: Class, reason: &str) {
-        self.raise(class, &format!("`{text}`"), reason);
-        let (text, bare) = (text.to_owned(), text.to_owned());
-        self.step(Step { text, bare, options: Vec::new(), class, incidental: false });
-    }
-
-    pub fn step(&mut self, step: Step) {
-        self.analysis.steps.push(Step { incidental: step.incidental || self.hosted, ..step });
-    }
-
-    /// Visits commands for which, if `hosted`, the program that runs them answers.
-    pub fn hosting<T>(&mut self, hosted: bool, visit: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.hosted;
-        self.hosted |= hosted;
-        let result = visit(self);
-        self.hosted = outer;
-        result
-    }
-
     /// Visits commands whose changes of directory may not last.
-    pub fn subshell(&mut self, nodes: &[Node], input: Stream) -> Stream {
-        let (here, known) = (self.here.clone(), self.visited.len());
+    pub fn subshell(&mut self, nodes: &[Node], input: Piped) -> Piped {
+        let here = self.here.clone();
+        let known = self.visited.len();
         let output = self.nested(|walker| walker.list(nodes, &input));
         self.here = if self.visited.len() == known && self.here == here {
             here
@@ -186,10 +89,14 @@ impl Walker {
         output
     }
 
-    fn list(&mut self, nodes: &[Node], input: &Stream) -> Stream {
-        let mut output = Stream::Nothing;
+    fn list(&mut self, nodes: &[Node], input: &Piped) -> Piped {
+        let mut output = Piped::Nothing;
         let mut is_pipeline = true;
+        let enclosing = std::mem::take(&mut self.pipeline);
         for (index, node) in nodes.iter().enumerate() {
+            if node.joint != Joint::Pipe {
+                self.end_pipeline();
+            }
             if index > 0 && matches!(node.joint, Joint::Sequence | Joint::Or) {
                 // An earlier `cd` may have failed or been skipped.
                 self.here.clone_from(&self.visited);
@@ -203,25 +110,36 @@ impl Walker {
                 self.here.clone_from(&self.visited);
             }
         }
-        if is_pipeline { output } else { Stream::Data(Origin::Unknown) }
+        self.end_pipeline();
+        self.pipeline = enclosing;
+        if is_pipeline { output } else { Piped::Data(Certainty::Unknown) }
     }
 
-    fn node(&mut self, node: &Node, mut input: Stream) -> Stream {
+    fn end_pipeline(&mut self) {
+        let files = std::mem::take(&mut self.pipeline);
+        if let Some(file) = files.emptied.iter().find(|file| files.read.contains(*file)) {
+            let finding = Finding::dangerous("would be emptied before the command has read it");
+            self.report(finding, &format!("`{file}`"));
+        }
+    }
+
+    fn node(&mut self, node: &Node, mut input: Piped) -> Piped {
         if !self.spend(OVERHEAD + self.here.iter().map(String::len).sum::<usize>()) {
-            return Stream::Nothing;
+            return Piped::Nothing;
         }
         for redirect in &node.redirects {
             input = self.redirect(redirect).unwrap_or(input);
         }
         match &node.kind {
-            Kind::Simple { assignments, words } => {
+            NodeKind::Simple { assignments, words } => {
                 let args = self.expand_all(words);
                 let certain = self.depth == 0 && node.joint == Joint::Sequence && !node.forked;
                 for (name, value) in assignments {
                     let value = self.expand(value);
-                    match words.is_empty() {
-                        true => self.assign(name, certain.then_some(value)),
-                        false => self.export(name, &value.text),
+                    if words.is_empty() {
+                        self.assign(name, certain.then_some(value));
+                    } else {
+                        self.export(name, &value.text);
                     }
                 }
                 if node.forked && args.first().is_some_and(|arg| self.functions.contains(&arg.text))
@@ -234,22 +152,22 @@ impl Walker {
                 }
                 return self.invoke(&args, input);
             }
-            Kind::Group(nodes) => return self.subshell(nodes, input),
-            Kind::For { name, values, body } => self.for_loop(name, values, body, &input),
-            Kind::Function { name, body } => {
+            NodeKind::Group(nodes) => return self.subshell(nodes, input),
+            NodeKind::For { name, values, body } => self.for_loop(name, values, body, &input),
+            NodeKind::Function { name, body } => {
                 self.effect(&format!("{name}()"), Class::Ordinary, "defines a function");
                 self.functions.push(name.clone());
                 self.subshell(body, input);
                 self.functions.pop();
             }
         }
-        Stream::Data(Origin::Unknown)
+        Piped::Data(Certainty::Unknown)
     }
 
-    fn for_loop(&mut self, name: &str, values: &[Word], body: &[Node], input: &Stream) {
+    fn for_loop(&mut self, name: &str, values: &[Word], body: &[Node], input: &Piped) {
         let mut values = self.expand_all(values);
         if values.is_empty() || values.len() > MAX_LOOP_VALUES {
-            values = vec![Arg::new(format!("${name}"), Origin::Unknown)];
+            values = vec![Arg::new(format!("${name}"), Certainty::Unknown)];
         }
         for value in values {
             self.assign(name, Some(value));
@@ -260,12 +178,13 @@ impl Walker {
 
     /// Notes a shell variable, with its value if the assignment surely happens.
     pub fn assign(&mut self, name: &str, value: Option<Arg>) {
-        let was_known = self.variables.get(name).is_some_and(|old| old.origin != Origin::Unknown);
+        let was_known =
+            self.variables.get(name).is_some_and(|old| old.certainty != Certainty::Unknown);
         // In a loop, commands that were already visited would run again with the new value.
         if steers(name) || was_known && self.depth > 0 {
             self.effect(&format!("{name}="), Class::Ordinary, "changes what other commands do");
         }
-        let value = value.unwrap_or_else(|| Arg::new(format!("${name}"), Origin::Unknown));
+        let value = value.unwrap_or_else(|| Arg::new(format!("${name}"), Certainty::Unknown));
         self.variables.insert(name.to_owned(), value);
     }
 
@@ -288,18 +207,22 @@ impl Walker {
     }
 
     /// Visits a redirect, and returns the input that it gives the command.
-    fn redirect(&mut self, redirect: &Redirect) -> Option<Stream> {
+    fn redirect(&mut self, redirect: &Redirect) -> Option<Piped> {
         let (word, usage) = match redirect {
             Redirect::Text(body) => {
                 let body = self.expand(body.get()?);
-                let is_hidden = body.origin != Origin::Literal && body.text.trim().starts_with('$');
-                return Some(match is_hidden {
-                    true => Stream::Data(body.origin),
-                    false => Stream::Text(body.text.into()),
+                let is_hidden =
+                    body.certainty != Certainty::Literal && body.text.trim().starts_with('$');
+                return Some(if is_hidden {
+                    Piped::Data(body.certainty)
+                } else {
+                    Piped::Text(body.text.into())
                 });
             }
-            Redirect::Read(word) => (word, Usage::Read),
-            Redirect::Write(word) | Redirect::Duplicate(word) => (word, Usage::Write),
+            Redirect::Read(word) => (word, PathUse::Read),
+            Redirect::Overwrite(word) | Redirect::Append(word) | Redirect::Duplicate(word) => {
+                (word, PathUse::Write)
+            }
         };
         let mut input = None;
         for target in self.expand_all(std::slice::from_ref(word)) {
@@ -307,64 +230,21 @@ impl Walker {
             if is_descriptor && matches!(redirect, Redirect::Duplicate(_)) {
                 continue;
             }
-            if usage == Usage::Read {
-                self.reads_listed |= target.origin != Origin::Literal;
+            if usage == PathUse::Read {
+                self.reads_listed |= target.certainty != Certainty::Literal;
+                self.note_input(&target);
                 let is_command = target.text == PROCESS_FILE;
-                input = Some(if is_command { Stream::Data(Origin::Unknown) } else { Stream::File });
+                input =
+                    Some(if is_command { Piped::Data(Certainty::Unknown) } else { Piped::File });
             } else if !places::is_stream(&target.text) {
                 self.effect(&format!("> {}", target.text), Class::Ordinary, "writes a file");
+                if matches!(redirect, Redirect::Overwrite(_)) {
+                    self.note_emptied(&target);
+                }
             }
             self.name_path(&target, usage, &[]);
         }
         input
-    }
-
-    /// Moves to `directory` for the commands that follow.
-    pub fn enter(&mut self, directory: &Arg) {
-        self.name_path(directory, Usage::Read, &[]);
-        if directory.origin != Origin::Literal || directory.glob {
-            self.analysis.hides_paths = true;
-        }
-        self.here = self.here.iter().map(|base| places::join(base, &directory.text)).collect();
-        for directory in &self.here {
-            if !self.visited.contains(directory) {
-                self.visited.push(directory.clone());
-            }
-        }
-        if self.visited.len() > MAX_DIRECTORIES {
-            self.visited.truncate(MAX_DIRECTORIES);
-            self.analysis.hides_paths = true;
-        }
-    }
-
-    /// Records that the command uses the file `arg`.
-    pub fn name_path(&mut self, arg: &Arg, usage: Usage, only_names: &[String]) {
-        if arg.text.is_empty() || arg.text == "-" || places::is_stream(&arg.text) {
-            return;
-        }
-        // A checked name is no longer one with `..` or a further name behind it.
-        let is_extended = arg.origin != Origin::Literal && arg.text.contains("/.");
-        if usage != Usage::Mention && (arg.origin == Origin::Unknown || is_extended) {
-            self.analysis.hides_paths = true;
-        }
-        for base in self.here.clone() {
-            let text = places::join(&base, &arg.text);
-            if !self.spend(OVERHEAD + text.len()) {
-                return;
-            }
-            if text.starts_with("/dev/tcp/") || text.starts_with("/dev/udp/") {
-                self.raise(
-                    Class::Dangerous,
-                    &format!("`{text}`"),
-                    "opens a raw network connection",
-                );
-            } else if usage >= Usage::Write && places::is_vital(&text) {
-                let reason = "belongs to the system or the user's account, and would be changed";
-                self.raise(Class::Dangerous, &format!("`{text}`"), reason);
-            }
-            let only_names = only_names.to_vec();
-            self.analysis.paths.push(NamedPath { text, usage, glob: arg.glob, only_names });
-        }
     }
 }
 

@@ -198,3 +198,15 @@ fn agent_mode_and_subagents_take_the_same_gate() {
     assert_has(&turn.call().text, "Blocked by policy");
     assert!(!world.exists("made"));
 }
+
+#[test]
+fn always_on_a_safety_immune_dialog_saves_that_path_alone() {
+    let world = World::new();
+    world.write(".env", "A=1\n");
+    world.write("main.py", "");
+    let session = world.session();
+    session.choose("reject-always");
+    assert_eq!(verdict(&world, &session, read(".env")), "ask");
+    assert_eq!(verdict(&world, &session, read(".env")), "deny");
+    assert_eq!(verdict(&world, &session, read("main.py")), "allow");
+}

@@ -259,3 +259,26 @@ fn a_query_asks_where_the_project_could_make_it_run_code_until_that_is_trusted()
     world.run(&["policy", "trust"]).ok();
     assert_verdicts(&world, "allow", &["cargo tree"]);
 }
+
+#[test]
+fn no_level_or_rule_lets_a_search_print_credentials() {
+    let world = world_with(&["allow @coder exec"]);
+    world.write("infra/prod.env", "TOKEN=1\n");
+    world.write("web/.npmrc", "_authToken=${NPM_TOKEN}\n");
+    world.write("api/.npmrc", "_authToken=abc\n");
+    let asked = ["grep -r TOKEN infra", "rg TOKEN", "cat infra/prod.env", "cat api/.npmrc"];
+    assert_verdicts(&world, "ask", &asked);
+    assert_verdicts(&world, "allow", &["rg -l TOKEN", "rg -t rust TOKEN", "cat web/.npmrc"]);
+    let session = refusing(&world);
+    session.ask("/policy mode auto");
+    assert_eq!(verdict(&world, &session, run("grep -r TOKEN .")), "ask");
+}
+
+#[test]
+fn a_program_that_loads_the_project_for_its_version_asks_until_that_is_trusted() {
+    let world = World::new();
+    let lines = ["pytest --version", "flake8 --version", "pylint --help", "prisma --version"];
+    assert_verdicts(&world, "ask", &lines);
+    world.run(&["policy", "trust"]).ok();
+    assert_verdicts(&world, "allow", &lines);
+}

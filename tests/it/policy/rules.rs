@@ -201,3 +201,26 @@ fn a_chain_asks_for_the_command_that_is_not_allowed_and_once_means_once() {
     assert_eq!(verdict(&world, &session, run("echo a && touch b")), "allow");
     assert_eq!(verdict(&world, &session, run("echo a && touch b && mkdir c")), "ask");
 }
+
+#[test]
+fn a_rule_that_could_match_nothing_is_not_saved() {
+    let world = World::new();
+    let answer = world.session().ask("/config security allow make test");
+    assert_has(answer, "@coder exec --cmd make test");
+    assert!(!world.exists(USER_FILE));
+}
+
+#[test]
+fn a_denied_address_is_denied_to_polls_and_commands_too() {
+    let site = http::Server::start(|_| http::Response::status(200));
+    let url = site.url("/private");
+    let world = world_with(&[&format!("deny @webfetch --url {url}")]);
+    let session = world.session();
+    session.ask("/policy mode auto");
+    let poll =
+        call("park", json!({"cmd": "for_url", "url": url, "interval": "5s", "deadline": "6s"}));
+    assert_eq!(verdict(&world, &session, poll), "deny");
+    assert!(site.requests().is_empty());
+    assert_verdicts(&world, "deny", &[&format!("curl -s {url}/a"), &format!("git clone {url}")]);
+    assert_verdicts(&world, "ask", &[&format!("curl {}", site.url("/public"))]);
+}

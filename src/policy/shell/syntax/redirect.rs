@@ -2,30 +2,15 @@
 
 use std::{cell::OnceCell, rc::Rc};
 
-use super::{Error, Parser, Part, Result, Word};
-
-pub enum Redirect {
-    Read(Word),
-    Write(Word),
-    /// `>&`: a descriptor, or else a file to write.
-    Duplicate(Word),
-    /// A here-string or here-document. The latter is filled in at the end of its line.
-    Text(Rc<OnceCell<Word>>),
-}
-
-pub(super) struct HereDocument {
-    delimiter: String,
-    expands: bool,
-    strips_tabs: bool,
-    body: Rc<OnceCell<Word>>,
-}
+use super::parser::{HereDocument, Parser, Result, SyntaxError};
+use super::tree::{Redirect, Word, WordPart};
 
 impl Parser<'_> {
     pub(super) fn here_document(&mut self, document: &HereDocument) -> Result<()> {
         let mut text = String::new();
         loop {
             if self.rest.is_empty() {
-                return Err(Error::Expected("the end of a here-document"));
+                return Err(SyntaxError::Expected("the end of a here-document"));
             }
             let mut line = String::new();
             loop {
@@ -42,9 +27,10 @@ impl Parser<'_> {
             }
             text.extend([line, "\n"]);
         }
-        let body = match document.expands {
-            true => Parser::new(&text, self.depth).document()?,
-            false => Word::literal(&text),
+        let body = if document.expands {
+            Parser::new(&text, self.depth).document()?
+        } else {
+            Word::literal(&text)
         };
         document.body.get_or_init(|| body);
         Ok(())
@@ -67,26 +53,27 @@ impl Parser<'_> {
         let target = self.required_word()?;
         // A POSIX shell ends the command at the `&` and would run a further word as a program.
         if operator.starts_with('&') && self.word()?.is_some_and(|word| word.text() != "2") {
-            return Err(Error::Expected("the end of the command after `&>`"));
+            return Err(SyntaxError::Expected("the end of the command after `&>`"));
         }
         redirects.push(match operator {
             "<" | "<&" => Redirect::Read(target),
             ">&" => Redirect::Duplicate(target),
             "<<<" => Redirect::Text(Rc::new(target.into())),
             "<<" | "<<-" => self.await_document(&target, operator == "<<-")?,
-            _ => Redirect::Write(target),
+            ">>" | "&>>" | "<>" => Redirect::Append(target),
+            _ => Redirect::Overwrite(target),
         });
         Ok(true)
     }
 
     fn await_document(&mut self, delimiter: &Word, strips_tabs: bool) -> Result<Redirect> {
-        if !delimiter.0.iter().all(|part| matches!(part, Part::Bare(_) | Part::Quoted(_))) {
-            return Err(Error::Expected("a plain word after `<<`"));
+        if !delimiter.0.iter().all(|part| matches!(part, WordPart::Bare(_) | WordPart::Quoted(_))) {
+            return Err(SyntaxError::Expected("a plain word after `<<`"));
         }
         let body = Rc::new(OnceCell::new());
         self.pending.push(HereDocument {
             delimiter: delimiter.text(),
-            expands: delimiter.0.iter().all(|part| matches!(part, Part::Bare(_))),
+            expands: delimiter.0.iter().all(|part| matches!(part, WordPart::Bare(_))),
             strips_tabs,
             body: Rc::clone(&body),
         });

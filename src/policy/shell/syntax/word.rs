@@ -1,67 +1,34 @@
 //! The inside of a shell word: quotes, escapes, variables and substitutions.
 
-use super::{Error, Node, Parser, Result, ends_word, parse};
+use super::parser::{Parser, Result, SyntaxError, ends_word, in_name};
+use super::tree::{Node, Word, WordPart};
 
-pub struct Word(pub Vec<Part>);
-
-pub enum Part {
-    /// Unquoted text, in which wildcards and braces are live.
-    Bare(String),
-    Quoted(String),
-    Variable {
-        name: String,
-        quoted: bool,
-    },
-    /// `$(...)` or backticks.
-    Substitution {
-        nodes: Vec<Node>,
-        quoted: bool,
-    },
-    /// `<(...)` or `>(...)`.
-    Process(Vec<Node>),
-    /// A value worked out from `parts`: arithmetic, or `${...}` with an operator. It `evaluates`
-    /// if the shell may assign to a variable on the way, or treat a variable's value as code.
-    Computed {
-        parts: Vec<Part>,
-        evaluates: bool,
-    },
-}
-
-impl Word {
-    pub fn literal(text: &str) -> Self {
-        Self(vec![Part::Quoted(text.to_owned())])
-    }
-
-    /// The word without its quotes and expansions.
-    pub fn text(&self) -> String {
-        let texts = self.0.iter().map(|part| match part {
-            Part::Bare(text) | Part::Quoted(text) => text.as_str(),
-            _ => "",
-        });
-        texts.collect()
-    }
-}
-
-pub(super) fn in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
-pub(super) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(in_name)
-}
-
-fn push(parts: &mut Vec<Part>, c: char, quoted: bool) {
+fn push(parts: &mut Vec<WordPart>, c: char, quoted: bool) {
     match (parts.last_mut(), quoted) {
-        (Some(Part::Quoted(text)), true) | (Some(Part::Bare(text)), false) => text.push(c),
-        (_, true) => parts.push(Part::Quoted(c.into())),
-        (_, false) => parts.push(Part::Bare(c.into())),
+        (Some(WordPart::Quoted(text)), true) | (Some(WordPart::Bare(text)), false) => text.push(c),
+        (_, true) => parts.push(WordPart::Quoted(c.into())),
+        (_, false) => parts.push(WordPart::Bare(c.into())),
     }
+}
+
+/// Finds the `)` that closes a bracket which was opened just before `text`.
+fn closing_bracket(text: &str) -> Option<usize> {
+    let mut open = 1_usize;
+    for (at, c) in text.char_indices() {
+        match c {
+            '(' => open += 1,
+            ')' if open == 1 => return Some(at),
+            ')' => open -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 impl Parser<'_> {
     fn next(&mut self, expected: &'static str) -> Result<char> {
         let mut chars = self.rest.chars();
-        let c = chars.next().ok_or(Error::Expected(expected))?;
+        let c = chars.next().ok_or(SyntaxError::Expected(expected))?;
         self.rest = chars.as_str();
         Ok(c)
     }
@@ -77,15 +44,15 @@ impl Parser<'_> {
     }
 
     pub(super) fn required_word(&mut self) -> Result<Word> {
-        self.word()?.ok_or(Error::Expected("a word"))
+        self.word()?.ok_or(SyntaxError::Expected("a word"))
     }
 
-    /// The parts up to the next unquoted blank or operator.
-    pub(super) fn parts(&mut self) -> Result<Vec<Part>> {
+    /// Reads the parts up to the next unquoted blank or operator.
+    pub(super) fn parts(&mut self) -> Result<Vec<WordPart>> {
         let mut parts = Vec::new();
         loop {
             if self.eat("<(") || self.eat(">(") {
-                parts.push(Part::Process(self.substitution()?));
+                parts.push(WordPart::Process(self.substitution()?));
             } else if self.rest.chars().next().is_none_or(ends_word) {
                 return Ok(parts);
             } else {
@@ -94,7 +61,7 @@ impl Parser<'_> {
         }
     }
 
-    /// The body of a here-document whose delimiter has no quotes.
+    /// Reads the body of a here-document whose delimiter has no quotes.
     pub(super) fn document(&mut self) -> Result<Word> {
         let mut parts = Vec::new();
         while !self.rest.is_empty() {
@@ -104,17 +71,17 @@ impl Parser<'_> {
     }
 
     /// Takes one character, quotation or expansion outside of quotes.
-    fn unquoted(&mut self, parts: &mut Vec<Part>) -> Result<()> {
+    fn unquoted(&mut self, parts: &mut Vec<WordPart>) -> Result<()> {
         if self.eat("\\\n") {
         } else if self.eat("\\") {
             push(parts, self.next("a character after the backslash")?, true);
         } else if self.eat("'") {
-            parts.push(Part::Quoted(self.take_while(|c| c != '\'').to_owned()));
+            parts.push(WordPart::Quoted(self.take_while(|c| c != '\'').to_owned()));
             self.expect("'")?;
         } else if self.eat("$'") {
-            parts.push(Part::Quoted(self.escaped_text()?));
+            parts.push(WordPart::Quoted(self.escaped_text()?));
         } else if self.eat("\"") || self.eat("$\"") {
-            parts.push(Part::Quoted(String::new()));
+            parts.push(WordPart::Quoted(String::new()));
             while !self.eat("\"") {
                 self.quoted(parts)?;
             }
@@ -127,7 +94,7 @@ impl Parser<'_> {
     }
 
     /// Takes one character or expansion between double quotes.
-    fn quoted(&mut self, parts: &mut Vec<Part>) -> Result<()> {
+    fn quoted(&mut self, parts: &mut Vec<WordPart>) -> Result<()> {
         if self.eat("\\\n") {
         } else if let Some(part) = self.expansion(true)? {
             parts.push(part);
@@ -141,7 +108,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// The rest of `$'...'`.
+    /// Reads the rest of `$'...'`.
     fn escaped_text(&mut self) -> Result<String> {
         let mut text = String::new();
         while !self.eat("'") {
@@ -168,28 +135,28 @@ impl Parser<'_> {
         let code = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
         // A NUL cuts the word short, so only the empty separator `$'\0'` may hold one.
         code.filter(|&c| c != '\0' || rest.starts_with('\''))
-            .ok_or(Error::Expected("a known escape"))
+            .ok_or(SyntaxError::Expected("a known escape"))
     }
 
-    fn expansion(&mut self, quoted: bool) -> Result<Option<Part>> {
+    fn expansion(&mut self, quoted: bool) -> Result<Option<WordPart>> {
         if !self.rest.starts_with(['$', '`']) {
             return Ok(None);
         }
         Ok(Some(if self.eat("`") {
-            Part::Substitution { nodes: self.backticks(quoted)?, quoted }
+            WordPart::Substitution { nodes: self.backticks(quoted)?, quoted }
         } else if self.rest.starts_with("$[") || self.rest.starts_with("$\\\n") {
-            return Err(Error::Expected("a name or bracket after `$`"));
+            return Err(SyntaxError::Expected("a name or bracket after `$`"));
         } else if let Some(sum) = self.arithmetic("$((")? {
             sum
         } else if self.eat("$(") {
-            Part::Substitution { nodes: self.substitution()?, quoted }
+            WordPart::Substitution { nodes: self.substitution()?, quoted }
         } else if self.eat("${") {
             self.nested(|parser| parser.braced(quoted))?
         } else {
             self.eat("$");
             match self.parameter() {
-                name if name.is_empty() => Part::Quoted("$".into()),
-                name => Part::Variable { name, quoted },
+                name if name.is_empty() => WordPart::Quoted("$".into()),
+                name => WordPart::Variable { name, quoted },
             }
         }))
     }
@@ -203,8 +170,9 @@ impl Parser<'_> {
         // A here-document that is waiting starts after the enclosing line, not in here.
         let waiting = std::mem::take(&mut self.pending);
         let nodes = self.list()?;
-        if !std::mem::replace(&mut self.pending, waiting).is_empty() {
-            return Err(Error::Expected("the end of a here-document"));
+        let unfinished = std::mem::replace(&mut self.pending, waiting);
+        if !unfinished.is_empty() {
+            return Err(SyntaxError::Expected("the end of a here-document"));
         }
         self.expect(")")?;
         Ok(nodes)
@@ -221,18 +189,18 @@ impl Parser<'_> {
             }
             line.push(c);
         }
-        parse(&line, self.depth)
+        Parser::new(&line, self.depth).whole_line()
     }
 
-    /// The rest of `${...}`.
-    fn braced(&mut self, quoted: bool) -> Result<Part> {
+    /// Reads the rest of `${...}`.
+    fn braced(&mut self, quoted: bool) -> Result<WordPart> {
         const PLAIN: [&str; 11] = [":-", ":+", ":?", "-", "+", "?", "#", "%", "/", "^", ","];
         if self.rest.starts_with([' ', '\t', '\n', '|']) {
-            return Err(Error::Expected("a name after `${`"));
+            return Err(SyntaxError::Expected("a name after `${`"));
         }
         let name = self.parameter();
         if self.eat("}") {
-            return Ok(Part::Variable { name, quoted });
+            return Ok(WordPart::Variable { name, quoted });
         }
         let is_length = name == "#" && self.rest.trim_start_matches(in_name).starts_with('}');
         let is_plain = is_length || PLAIN.iter().any(|sign| self.rest.starts_with(sign));
@@ -240,30 +208,27 @@ impl Parser<'_> {
         let mut parts = Vec::new();
         while !self.eat("}") {
             if quoted && self.rest.starts_with('\'') || self.at_process_substitution() {
-                return Err(Error::Expected("plain text in `${...}`"));
+                return Err(SyntaxError::Expected("plain text in `${...}`"));
             }
             self.unquoted(&mut parts)?;
         }
-        Ok(Part::Computed { parts, evaluates })
+        Ok(WordPart::Computed { parts, evaluates })
     }
 
-    /// Arithmetic that starts with `opener`, unless the two brackets close apart, as those of
+    /// Reads arithmetic that starts with `opener`, unless the two brackets close apart, as those of
     /// nested subshells do.
-    pub(super) fn arithmetic(&mut self, opener: &str) -> Result<Option<Part>> {
+    pub(super) fn arithmetic(&mut self, opener: &str) -> Result<Option<WordPart>> {
         let Some(inside) = self.rest.strip_prefix(opener) else { return Ok(None) };
-        let mut open = 1_usize;
-        let end = inside.find(|c| {
-            open = open + usize::from(c == '(') - usize::from(c == ')');
-            open == 0
-        });
-        let (sum, rest) = inside.split_at(end.ok_or(Error::Expected("))"))?);
+        let end = closing_bracket(inside).ok_or(SyntaxError::Expected("))"))?;
+        let (sum, rest) = inside.split_at(end);
         let Some(rest) = rest.strip_prefix("))") else { return Ok(None) };
         self.rest = rest;
         let Word(parts) = Parser::new(sum, self.depth).nested(Parser::document)?;
         let evaluates = sum.contains(|c: char| !c.is_ascii_digit() && !" +-*/%()".contains(c));
-        Ok(Some(match evaluates {
-            true => Part::Computed { parts, evaluates },
-            false => Part::Quoted("0".into()),
+        Ok(Some(if evaluates {
+            WordPart::Computed { parts, evaluates }
+        } else {
+            WordPart::Quoted("0".into())
         }))
     }
 }

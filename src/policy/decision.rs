@@ -1,0 +1,56 @@
+//! What a rule says of a call, and what the judge says of it in the end.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::shell::Class;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum Decision {
+    Deny,
+    Ask,
+    Allow,
+}
+
+impl TryFrom<String> for Decision {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        let mut all = [Self::Allow, Self::Ask, Self::Deny].into_iter();
+        all.find(|decision| word.trim().eq_ignore_ascii_case(&decision.to_string()))
+            .ok_or_else(|| format!("the action {word:?} is not `allow`, `ask` or `deny`"))
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Deny => "deny",
+            Self::Ask => "ask",
+            Self::Allow => "allow",
+        })
+    }
+}
+
+pub enum Verdict {
+    Allow { sandboxed: bool },
+    Ask(Question),
+    Deny { reason: String },
+}
+
+pub struct Question {
+    pub reason: String,
+    /// Only the user can approve it: no rule, no mode, and no fallback for a client without dialogs.
+    pub immune: bool,
+    /// The pattern that an "always" answer saves, if the dialog offers one.
+    pub always: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Explanation {
+    pub class: Class,
+    pub verdict: Decision,
+    pub reason: String,
+}

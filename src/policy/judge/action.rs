@@ -1,0 +1,79 @@
+//! Examines an action: its subject, the paths and the address that it names, and its shell line.
+
+use std::path::Path;
+
+use url::Url;
+
+use super::objections::{Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
+use super::subjects;
+use crate::policy::action::Action;
+use crate::policy::decision::Decision;
+use crate::policy::shell::PathUse;
+
+impl Judge<'_> {
+    pub fn examine(&mut self, action: &Action) {
+        let subjects = subjects::of_call(&action.subject, &action.arguments);
+        self.check_denials(action, &subjects);
+        if !action.parts.is_empty() {
+            action.parts.iter().for_each(|part| self.examine(part));
+            return;
+        }
+
+        let rule = self.rules.decides(&subjects, &[], false);
+        let path_is_allowed = action.reads.len() + action.writes.len() == 1
+            && rule.is_some_and(|rule| rule.decision == Decision::Allow && rule.names_path());
+        let reason_to_ask = match rule {
+            _ if action.approved || action.shell.is_some() => None,
+            Some(rule) => (rule.decision == Decision::Ask).then(|| asked_by(rule)),
+            None => (!action.automatic).then(|| NEEDS_APPROVAL.into()),
+        };
+        self.check_paths(action, (!path_is_allowed).then_some(Weight::Immune));
+        if action.subject.starts_with("@coder git-") {
+            let cwd = self.session.workspace().resolve(".");
+            self.check_repository(action.reads.first().unwrap_or(&cwd));
+        }
+        if let Some(shell) = &action.shell {
+            self.examine_line(action, shell);
+        }
+        if let Some(reason) = reason_to_ask {
+            self.object(Weight::Unproven, reason);
+        }
+        if let Some(fault) = self.rules.fault.clone() {
+            // Its `deny` rules may be lost, so nothing may run in the user's absence.
+            self.object(Weight::Immune, fault);
+        }
+    }
+
+    fn check_denials(&mut self, action: &Action, subjects: &[String]) {
+        let aliased =
+            action.aliases.iter().flat_map(|alias| subjects::of_call(alias, &action.arguments));
+        // A rule for `secrets/` covers that directory itself.
+        let as_directory = subjects.iter().map(|subject| format!("{subject}/"));
+        let all: Vec<_> = subjects.iter().cloned().chain(aliased).chain(as_directory).collect();
+        self.deny(self.rules.denies(&all).map(denied_by));
+        if let Some(url) = action.arguments.get("url").and_then(|url| Url::parse(url).ok()) {
+            self.deny(self.rules.denies_address(&url, true).map(denied_by));
+        }
+    }
+
+    fn check_paths(&mut self, action: &Action, if_outside: Option<Weight>) {
+        // What is moved can be read in its new place, with all that is below it.
+        let moves = action.writes.len() > 1;
+        let reading = if moves { PathUse::Search } else { PathUse::Read };
+        let read = action.reads.iter().chain(action.writes.iter().filter(|_| moves));
+        let written = action.writes.iter().map(|path| (path, PathUse::Write));
+        for (path, usage) in read.map(|path| (path, reading)).chain(written) {
+            let was_immune = self.weight() >= Some(Weight::Immune);
+            self.check_path(path, usage, if_outside);
+            if !was_immune && self.weight() == Some(Weight::Immune) {
+                self.path_pattern = pattern_for(action, path);
+            }
+        }
+    }
+}
+
+/// Spells the pattern for this tool on this one path.
+fn pattern_for(action: &Action, path: &Path) -> Option<String> {
+    let (key, value) = action.arguments.iter().find(|(_, value)| Path::new(value) == path)?;
+    Some(format!("{} --{key} {value}", action.subject))
+}
