@@ -3,6 +3,7 @@
 
 mod acp;
 mod auth;
+mod briefing;
 mod checkpoint;
 mod cli;
 mod commands;
@@ -13,10 +14,12 @@ mod knowledge;
 mod llm;
 mod mcp;
 mod net;
+mod passes;
 mod policy;
 mod session;
 mod sys;
 mod text;
+mod tool_stack;
 mod tools;
 mod trust;
 mod turn;

@@ -7,8 +7,9 @@ use layers::Link;
 use layers::schema::{Cost, PlanEntry, PlanStatus, Priority, ToolCall, Update};
 use parking_lot::Mutex;
 
-use super::{convert, driver};
+use super::driver;
 use crate::session::Session;
+use crate::tool_stack::display;
 use crate::turn::{Audience, Event, Step, StepStatus};
 
 pub struct Client {
@@ -64,7 +65,7 @@ impl Audience for Client {
                 entries: steps.iter().map(|step| entry(&self.session, step)).collect(),
             }),
             Event::Progress { call_id, content } => {
-                let content = Some(convert::content(&self.session, &content));
+                let content = Some(display::content(&self.session, &content));
                 self.link
                     .update(Update::ToolCallUpdate(ToolCall { content, ..ToolCall::new(call_id) }));
             }

@@ -3,12 +3,9 @@
 mod audience;
 mod auth;
 mod content;
-mod convert;
 mod driver;
 mod editor;
-mod gate;
 mod initialize;
-mod invocation;
 mod options;
 mod prompt;
 mod replay;

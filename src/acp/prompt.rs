@@ -11,11 +11,12 @@ use serde_json::json;
 
 use super::audience::Client;
 use super::resolve::Resolved;
-use super::{Agent, content, driver, editor, gate, replay, stack};
+use super::{Agent, content, driver, editor, replay};
 use crate::commands::{self, Route, templates};
 use crate::engine::{self, Ending};
 use crate::llm::{self, Image, Message};
 use crate::session::{History, Listening, Mode, Steering, store};
+use crate::tool_stack;
 use crate::turn::{Event, RunLock, Turn};
 
 pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = Outcome> {
@@ -29,7 +30,7 @@ pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = O
             audience: Arc::new(Client::new(link.clone(), session.clone())),
             editor: editor::new(link.clone()),
             run_lock: Arc::new(Permit(call.extensions.remove())),
-            tools: stack::tool_stack(call.get()?),
+            tools: tool_stack::new(call.get()?),
             cancel: call.token.clone(),
             conversation: session.conversation.clone(),
             overrides: Arc::default(),
@@ -39,7 +40,7 @@ pub fn prompt(_: Agent, mut call: Call, _: IgnoredAny) -> impl Future<Output = O
         turn.session.config().problems.iter().for_each(|problem| turn.session.notify(problem));
         let ending = follow(&turn, resolved).await;
         turn.editor.settle().await;
-        gate::conclude(&turn);
+        tool_stack::report_unanswered_dialogs(&turn);
         turn.show_notices();
         // The error itself goes to the client that sent the prompt.
         if let Err(cause) = &ending

@@ -1,19 +1,16 @@
-//! The two stacks: one for each request, and one for each tool call.
+//! The stack that each request goes through. Tool calls have their own, in `tool_stack`.
 
 use std::time::Duration;
 
-use layers::tool::{AnnounceLayer, CancelLayer, GateLayer, Invocation, TimeoutLayer};
 use layers::{
     CancellationLayer, CatchPanicLayer, CodecLayer, FrameService, LoggingLayer, Peer,
-    PermissionGateLayer, Permissions, Router, SessionLimitLayer,
+    PermissionGateLayer, Router, SessionLimitLayer,
 };
 use tower::ServiceBuilder;
 
-use super::invocation::{self, Prepared};
 use super::resolve::{Resolve, Resolved};
-use super::{Agent, auth, gate, initialize, options, prompt, sessions};
+use super::{Agent, auth, initialize, options, prompt, sessions};
 use crate::config::settings;
-use crate::turn::ToolStack;
 
 impl Agent {
     /// The stack of one connection, whatever its transport.
@@ -44,24 +41,6 @@ impl Agent {
             .iter()
             .fold(router, |router, routes| routes(router))
     }
-}
-
-/// The stack of one turn's tool calls.
-pub fn tool_stack(permissions: Permissions) -> ToolStack {
-    let stack = ServiceBuilder::new()
-        .map_request(move |(turn, call)| Invocation {
-            tool: Prepared { turn, call },
-            permissions: permissions.clone(),
-        })
-        .layer(AnnounceLayer)
-        // Above the gate, so that Stop ends an open dialog.
-        .layer(CancelLayer)
-        .layer(GateLayer::new(gate::Rules))
-        .layer_fn(invocation::checkpointed)
-        // Last, so that neither the user's thinking nor a checkpoint counts against the tool.
-        .layer(TimeoutLayer)
-        .service_fn(invocation::dispatch);
-    invocation::infallible(stack)
 }
 
 fn dialog_timeout(call: &layers::Call) -> Duration {

@@ -3,9 +3,9 @@
 use super::disk::disk_form;
 use super::{Answer, Args, Command, Failure, form};
 use crate::config::settings;
-use crate::engine::extraction;
 use crate::knowledge::memory::profile::{self, Profile};
 use crate::knowledge::memory::{self, CATEGORIES, Fact, Provenance, journal};
+use crate::passes::extraction;
 use crate::session::Session;
 use crate::turn::Turn;
 use crate::{sys, text};

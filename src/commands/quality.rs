@@ -1,8 +1,8 @@
 //! `/refine`, `/verify` and `/moa`.
 
 use super::{Answer, Args, Command, form};
-use crate::engine::moa;
-use crate::engine::quality::{Pass, Switch};
+use crate::passes::moa;
+use crate::passes::quality::{Pass, Switch};
 use crate::turn::Turn;
 
 macro_rules! switch_forms {

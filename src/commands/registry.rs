@@ -6,8 +6,8 @@ use futures::future::BoxFuture;
 
 use super::reserved;
 use crate::session::Mode;
-use crate::text;
 use crate::turn::Turn;
+use crate::{briefing, text};
 
 /// A failure's cause often quotes what was typed, which can be any length.
 const MAX_CAUSE_BYTES: usize = 4000;
@@ -140,6 +140,7 @@ impl Command {
         typed: &str,
         attached: String,
     ) -> String {
+        briefing::note_user_command(&turn.conversation);
         let answer =
             match self.forms.iter().find_map(|form| Some((form, form.parse(registry, typed)?))) {
                 Some((form, args)) => (form.run)(turn, &Args { attached, ..args }).await,

@@ -86,6 +86,7 @@ settings! {
         BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of that budget at which you are warned";
     }
     "resilience" {
+        SOFT_WINDOW: "CHATCLI_SOFT_WINDOW" = "200000", Count, "Tokens past which old tool results are cleared; 0 for never";
         RECOVERY_ATTEMPTS: "CHATCLI_MAX_RECOVERY_ATTEMPTS" = "3", Count, "Compactions tried when a provider reports overflow";
         MAX_RETRIES: "MAX_RETRIES" = "5", Count, "Retries of a model call that may yet succeed, at most 20";
         INITIAL_BACKOFF: "INITIAL_BACKOFF" = "1s", Time, "The first wait between them; it doubles, up to 30 seconds";
@@ -93,9 +94,9 @@ settings! {
     }
     "agent" {
         RUN_LOCK: "CHATCLI_ACP_RUN_LOCK" = "global", LockScope, "Which runs wait for each other: `global`, `workspace` or `off`";
-        MAX_TURNS: "CHATCLI_AGENT_PLUGIN_MAX_TURNS" = "50", Positive, "Model calls in one run, at most 200";
+        MAX_TURNS: "CHATCLI_AGENT_PLUGIN_MAX_TURNS" = "200", Positive, "Model calls in one run, at most 1000";
         EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", Switch, "Stop a run that repeats itself";
-        EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", Count, "Identical steps before that stop, 2 to 10";
+        EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", Count, "Rounds of the same steps before that stop, 2 to 10";
         COMMAND_TIMEOUT: "CHATCLI_AGENT_CMD_TIMEOUT" = "10m", Time, "Time for a command that names no limit of its own";
     }
     "security" {

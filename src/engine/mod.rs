@@ -1,18 +1,17 @@
-//! The loops that answer a prompt. Knows no wire protocol, lock or dialog.
+//! The loop that answers a prompt in every mode. It knows no wire protocol, lock or dialog.
 
+mod answer;
+mod ask;
 mod blocks;
 mod calls;
 pub mod compaction;
-mod consult;
-pub mod extraction;
-mod instructions;
-pub mod moa;
-pub mod quality;
+mod misspoken;
+mod offered;
+mod outcome;
 mod repetition;
 mod run;
 mod subagent;
-mod turn;
 
-pub use consult::{Voice, consult};
-pub use run::Ending;
-pub use turn::answer;
+pub use answer::answer;
+pub use offered::offered_tools;
+pub use outcome::Ending;

@@ -1,274 +1,223 @@
 //! The loop of every mode: ask the model, act on its reply, and ask again.
 
-use std::sync::Arc;
+use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::consult::{Relay, Voice};
-use super::repetition::Repetition;
-use super::{blocks, calls, compaction, quality};
+use super::ask::{Asker, Speaker};
+use super::misspoken::{self, Slip};
+use super::outcome::{Ending, StepOutcome};
+use super::repetition::{Circle, Repetition};
+use super::{blocks, calls};
 use crate::config::settings;
-use crate::llm::{self, Message, Model, Reply, Request, Role, Stop};
-use crate::mcp;
-use crate::session::{Actions, History, Mode, Steering, Suspect, store};
-use crate::tools::Tool;
-use crate::turn::{Event, Turn};
+use crate::llm::{self, Message, Reply, Request, Stop};
+use crate::passes::quality;
+use crate::session::{Actions, History, store};
+use crate::turn::{Event, Relay, Turn};
 
-pub(super) const MOST_STEPS: usize = 200;
+/// No setting can give a run more steps than this.
+pub const MOST_STEPS: usize = 1_000;
+/// The model is asked this many times in a row to write its action in a form that can run.
+const MOST_REMINDERS: usize = 2;
 const OUTPUT_LIMIT: &str =
     "⚠️ The reply reached the output limit. Ask me to go on, or raise it with `/max-tokens`.";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
-    Answered,
-    OutputLimit,
-    /// Out of steps, or going in circles.
-    StepLimit,
-    Refusal,
-    Cancelled,
-}
+/// Whether the run goes on after a step, or how it ends.
+type Next = Result<ControlFlow<Ending>, llm::Error>;
 
-pub(super) struct Run {
-    pub turn: Turn,
-    pub mode: Mode,
-    pub model: Model,
-    pub system: Arc<str>,
-    /// Context for this turn alone.
-    pub relevant: String,
-    pub tools: Vec<Tool>,
-    pub steps: usize,
-    /// A subagent's run: it speaks in thoughts, and keeps to the tools it was given.
-    pub delegated: bool,
-}
-
-/// What acting on one reply came to.
-#[derive(Default)]
-pub(super) struct Acted {
-    /// The actions and their results, to tell a step from the one before it.
-    pub record: String,
-    pub ends_turn: bool,
-    /// Whether time was let pass on purpose. A monitor repeats itself, and is not stuck.
-    pub waited: bool,
+pub struct Run {
+    asker: Asker,
+    step_limit: usize,
+    steps_taken: usize,
+    repetition: Repetition,
+    /// This many replies in a row have had an action in a form that cannot run.
+    slips_in_a_row: usize,
 }
 
 impl Run {
-    pub async fn finish(&mut self) -> Result<Ending, llm::Error> {
-        let ending = self.steps().await;
-        if matches!(ending, Ok(Ending::Cancelled)) && self.mode.acts() {
-            let note = "[The user stopped this turn. A command or edit may be partly done.]";
-            self.turn.conversation.push_note(note.to_owned(), Vec::new());
-        }
-        ending
+    /// The prompt must already be in the conversation.
+    pub fn new(asker: Asker, step_limit: usize) -> Self {
+        let config = asker.turn.session.config();
+        let most_rounds = config.get(&settings::EARLY_EXIT_TURNS).clamp(2, 10);
+        let repetition = Repetition::new(config.get(&settings::EARLY_EXIT).then_some(most_rounds));
+        Self { asker, step_limit, steps_taken: 0, repetition, slips_in_a_row: 0 }
     }
 
-    async fn steps(&mut self) -> Result<Ending, llm::Error> {
-        let turn = &self.turn.clone();
-        let session = &turn.session;
-        // The user's corrections are meant for the conversation that they see, not for a subagent.
-        let no_steering = Steering::default();
-        let steering = if self.delegated { &no_steering } else { &session.steering };
-        let mut repetition = Repetition::new(&session.config());
-        let anchor = self.last_prompt();
-        for step in 0..self.steps {
-            turn.audience.send(Event::Pause);
-            self.hear(steering);
-            store::save_progress(session);
-            let relay =
-                Relay::new(turn, if self.delegated { Voice::Thought } else { Voice::Answer });
-            let Some(asked) = turn.cancel.run_until_cancelled(self.ask(&relay, &anchor)).await
-            else {
-                self.keep_cut_reply(relay.into_heard());
-                return Ok(Ending::Cancelled);
-            };
-            let (Reply { message, stop, .. }, request, tools) = asked?;
-            if stop == Stop::Refusal {
-                turn.say("The model declined this request, so it is left out of the conversation.");
-                return Ok(Ending::Refusal);
+    /// Takes steps until one of them ends the run.
+    pub async fn finish(&mut self) -> Result<Ending, llm::Error> {
+        while self.steps_taken < self.step_limit {
+            self.steps_taken += 1;
+            let Break(ending) = self.step().await? else { continue };
+            if ending == Ending::Cancelled && self.asker.mode.acts() {
+                self.note("[The user stopped this turn. A command or edit may be partly done.]");
             }
-            let (text, requested) = (message.text.clone(), message.calls.clone());
-            let silent = requested.is_empty() && text.trim().is_empty();
-            if !silent {
-                turn.conversation.push_reply(message);
-                store::save_progress(session);
-            }
-            let proposed = if self.mode.spec().actions == Actions::Blocks {
-                blocks::proposed(&text)
-            } else {
-                Default::default()
-            };
-            let acted = if !requested.is_empty() {
-                calls::run(turn, &tools, requested).await
-            } else if !proposed.scripts.is_empty() {
-                blocks::run(turn, proposed.scripts).await
-            } else if stop == Stop::OutputLimit {
-                turn.say(OUTPUT_LIMIT);
-                return Ok(Ending::OutputLimit);
-            } else if proposed.unclosed {
-                blocks::ask_again(turn)
-            } else if !steering.close_if_empty() {
-                continue;
-            } else if silent {
-                return self.end_in_silence(step);
-            } else {
-                self.improve(&request, &text).await;
-                return Ok(Ending::Answered);
-            };
-            if turn.cancel.is_cancelled() {
-                return Ok(Ending::Cancelled);
-            }
-            if acted.ends_turn && steering.close_if_empty() {
-                return Ok(Ending::Answered);
-            }
-            if let Some(times) = repetition.stuck(acted) {
-                turn.say(&format!(
-                    "⚠️ Stopped: the model repeated the same step {times} times with the same \
-                     result. Tell it what to try instead."
-                ));
-                return Ok(Ending::StepLimit);
-            }
+            return Ok(ending);
         }
-        if !self.delegated {
-            let (steps, name) = (self.steps, settings::MAX_TURNS.name);
-            let or =
-                if steps < MOST_STEPS { format!(", or raise `{name}`") } else { String::new() };
-            turn.say(&format!("⚠️ Stopped at the limit of {steps} steps. Ask me to go on{or}."));
-        }
+        self.report_step_limit();
         Ok(Ending::StepLimit)
     }
 
-    /// Puts in the history what came since the last step.
-    fn hear(&self, steering: &Steering) {
-        let turn = &self.turn;
-        for note in turn.conversation.take_inbox() {
-            self.turn.say(&format!("ℹ️ {}", note.lines().next().unwrap_or_default()));
-            turn.conversation.push_note(note, Vec::new());
-        }
-        for message in steering.take() {
-            turn.conversation.push_steering(message);
-        }
-    }
+    async fn step(&mut self) -> Next {
+        let turn = self.turn().clone();
+        turn.audience.send(Event::Pause);
+        self.take_news();
+        store::save_progress(&turn.session);
 
-    /// One reply, with the request and the tools that it answers. Mends what the provider refuses.
-    async fn ask(
-        &mut self,
-        relay: &Relay<'_>,
-        anchor: &str,
-    ) -> Result<(Reply, Request, Vec<Tool>), llm::Error> {
-        let (turn, session) = (&self.turn, &self.turn.session);
-        let mut tools = self.tools.clone();
-        if self.mode.offers_tools() && !self.delegated {
-            mcp::join(session, &mut tools).await;
-        }
-        turn.show_notices();
-        let mut request = self.request(&tools, anchor, None);
-        if compaction::make_room(turn, &self.model, &request, false).await? {
-            request = self.request(&tools, anchor, None);
-        }
-        let mut recoveries = 0..session.config().get(&settings::RECOVERY_ATTEMPTS);
-        let (mut suspects, mut without) = (Suspect::ALL.into_iter(), None);
-        let mut reply = loop {
-            match relay.call(&self.model, &request).await {
-                Err(error @ llm::Error::Overflow(_)) => {
-                    // The refusal may have named the server's true window.
-                    self.model.window = self.model.window.min(turn.model().await?.window);
-                    if recoveries.next().is_none()
-                        || !compaction::make_room(turn, &self.model, &request, true).await?
-                    {
-                        return Err(error);
-                    }
-                }
-                Err(llm::Error::Rejected { cause, fix }) => {
-                    let history = turn.conversation.history();
-                    without = suspects.find(|suspect| History::clone(&history).withhold(*suspect));
-                    let Some(Suspect { name, .. }) = without else {
-                        return Err(llm::Error::Rejected { cause, fix });
-                    };
-                    turn.say(&format!("⚠️ {cause}. Trying again without {name}."));
-                }
-                other => break other?,
+        let relay = Relay::new(&turn, self.asker.voice);
+        let Some(asked) = turn.cancel.run_until_cancelled(self.asker.ask(&relay)).await else {
+            let shown = relay.into_shown_text();
+            if self.asker.mode.acts() && !shown.trim().is_empty() {
+                turn.conversation.push_reply(Message::assistant(shown));
             }
-            request = self.request(&tools, anchor, without);
+            return Ok(Break(Ending::Cancelled));
         };
-        // Only now, so that a rejection for any other reason costs nothing.
-        if let Some(suspect) = without {
-            turn.conversation.withhold(suspect);
-        }
-        compaction::observe(turn, &request, reply.usage);
-        if !self.mode.acts() {
-            reply.message.calls.clear();
-        }
-        if !self.delegated {
-            let dollars = session.spend().dollars();
-            turn.audience.send(Event::Usage {
-                used: reply.usage.total(),
-                window: self.model.window,
-                dollars,
-            });
-        }
-        Ok((reply, request, tools))
+        let (reply, request) = asked?;
+        self.follow(reply, &request).await
     }
 
-    fn request(&self, tools: &[Tool], anchor: &str, without: Option<Suspect>) -> Request {
-        let native_calls = self.mode.offers_tools();
-        let mut history = History::clone(&self.turn.conversation.history());
-        if let Some(suspect) = without {
-            history.withhold(suspect);
+    /// Does what the reply asks for.
+    async fn follow(&mut self, Reply { message, stop, .. }: Reply, request: &Request) -> Next {
+        let turn = self.turn().clone();
+        if stop == Stop::Refusal {
+            turn.say("The model declined this request, so it is left out of the conversation.");
+            return Ok(Break(Ending::Refusal));
         }
-        let mut messages = history.for_model(&self.model, native_calls);
-        if !self.relevant.is_empty() {
-            // Always on the turn's own prompt, so that what follows it stays cached from step to step.
-            let is_prompt = |message: &Arc<Message>| {
-                message.role == Role::User && message.text.contains(anchor)
-            };
-            let at = messages
-                .iter()
-                .rposition(is_prompt)
-                .or_else(|| messages.iter().rposition(|message| message.role == Role::User));
-            if let Some(prompt) = at.and_then(|at| messages.get_mut(at)) {
-                Arc::make_mut(prompt).text.insert_str(0, &format!("{}\n\n", self.relevant));
+        if !message.calls.is_empty() {
+            let requested = message.calls.clone();
+            self.keep(message);
+            let outcome = calls::run(&turn, requested).await;
+            return Ok(self.after_actions(&outcome));
+        }
+        let text = message.text.clone();
+        let before_reply = turn.conversation.history();
+        if !text.trim().is_empty() {
+            self.keep(message);
+        }
+        let slip = match self.asker.mode.spec().actions {
+            Actions::None => None,
+            Actions::Native => misspoken::call_in_text(&text, &request.tools),
+            Actions::Blocks => {
+                let proposed = blocks::parse(&text);
+                if !proposed.scripts.is_empty() {
+                    let outcome = blocks::run(&turn, proposed).await;
+                    return Ok(self.after_actions(&outcome));
+                }
+                proposed.slip
+            }
+        };
+        if stop == Stop::OutputLimit {
+            turn.say(OUTPUT_LIMIT);
+            return Ok(Break(Ending::OutputLimit));
+        }
+        match slip {
+            Some(slip) => self.ask_again(slip),
+            None => self.accept_answer(&text, request, &before_reply).await,
+        }
+    }
+
+    fn after_actions(&mut self, outcome: &StepOutcome) -> ControlFlow<Ending> {
+        self.slips_in_a_row = 0;
+        if self.turn().cancel.is_cancelled() {
+            return Break(Ending::Cancelled);
+        }
+        if outcome.ends_turn && self.may_end() {
+            return Break(Ending::Answered);
+        }
+        let Some(Circle { steps, rounds }) = self.repetition.after(outcome) else {
+            return Continue(());
+        };
+        let what = if steps == 1 { "step".to_owned() } else { format!("{steps} steps") };
+        self.turn().say(&format!(
+            "⚠️ Stopped: the model repeated the same {what} {rounds} times with the same result. \
+             Tell it what to try instead."
+        ));
+        Break(Ending::StepLimit)
+    }
+
+    /// An action in the wrong form is never guessed at and run, and is no answer either.
+    fn ask_again(&mut self, slip: Slip) -> Next {
+        self.slips_in_a_row += 1;
+        if self.slips_in_a_row > MOST_REMINDERS {
+            return Err(llm::Error::Other(slip.explanation(&self.asker.model.id)));
+        }
+        self.note(slip.reminder());
+        Ok(Continue(()))
+    }
+
+    async fn accept_answer(&mut self, answer: &str, request: &Request, before: &History) -> Next {
+        self.slips_in_a_row = 0;
+        if !self.may_end() {
+            return Ok(Continue(()));
+        }
+        if answer.trim().is_empty() {
+            self.report_silence()?;
+        } else if self.is_main() {
+            let Asker { turn, model, .. } = &self.asker;
+            let improving = quality::improve(turn, model, request, before, answer);
+            if let Some(Some(better)) = turn.cancel.run_until_cancelled(improving).await {
+                turn.conversation.rewrite_last_reply(better);
             }
         }
-        let listed = tools.iter().filter(|tool| native_calls && tool.listed);
-        Request {
-            system: self.system.clone(),
-            messages,
-            tools: listed.map(|tool| tool.spec.clone()).collect(),
+        Ok(Break(Ending::Answered))
+    }
+
+    /// Decides whether the run ends now that the model is done. It goes on if the user has sent a
+    /// correction, and otherwise takes no more of them.
+    fn may_end(&self) -> bool {
+        !self.is_main() || self.turn().session.steering.close_if_empty()
+    }
+
+    /// Puts in the history what has come since the last step.
+    fn take_news(&self) {
+        let turn = self.turn();
+        for note in turn.conversation.take_inbox() {
+            turn.say(&format!("ℹ️ {}", note.lines().next().unwrap_or_default()));
+            self.note(&note);
+        }
+        // The user's corrections are meant for the conversation that they see, not for a subagent.
+        if self.is_main() {
+            for correction in turn.session.steering.take() {
+                turn.conversation.push_steering(correction);
+            }
         }
     }
 
-    /// The text by which `request` finds this turn's prompt.
-    fn last_prompt(&self) -> String {
-        if self.relevant.is_empty() {
-            return String::new();
-        }
-        let messages =
-            self.turn.conversation.history().for_model(&self.model, self.mode.offers_tools());
-        messages.last().map(|message| message.text.clone()).unwrap_or_default()
-    }
-
-    fn keep_cut_reply(&self, heard: String) {
-        if self.mode.acts() && !heard.trim().is_empty() {
-            self.turn.conversation.push_reply(Message::assistant(heard));
-        }
-    }
-
-    /// Some models have nothing to add after their tools; with no work done, silence is a fault.
-    fn end_in_silence(&self, step: usize) -> Result<Ending, llm::Error> {
-        if step == 0 {
-            let model = &self.model.id;
+    /// Some models have nothing to add after their tools. With no work done, silence is a fault.
+    fn report_silence(&self) -> Result<(), llm::Error> {
+        if self.steps_taken == 1 {
             return Err(llm::Error::Other(format!(
-                "{model} sent an empty reply; send the prompt again, or choose another model with /model"
+                "{} sent an empty reply; send the prompt again, or choose another model with /model",
+                self.asker.model.id
             )));
         }
-        self.turn.say("The model ended its turn without a closing message.");
-        Ok(Ending::Answered)
+        self.turn().say("The model ended its turn without a closing message.");
+        Ok(())
     }
 
-    async fn improve(&self, request: &Request, answer: &str) {
-        if self.delegated {
+    fn report_step_limit(&self) {
+        if !self.is_main() {
             return;
         }
-        let improving = quality::improve(&self.turn, &self.model, request, answer);
-        if let Some(Some(better)) = self.turn.cancel.run_until_cancelled(improving).await {
-            self.turn.conversation.rewrite_last_reply(better);
+        let limit = self.step_limit;
+        let mut message = format!("⚠️ Stopped at the limit of {limit} steps. Ask me to go on");
+        if limit < MOST_STEPS {
+            message += &format!(", or raise `{}`", settings::MAX_TURNS.name);
         }
+        self.turn().say(&(message + "."));
+    }
+
+    fn keep(&self, reply: Message) {
+        self.turn().conversation.push_reply(reply);
+        store::save_progress(&self.turn().session);
+    }
+
+    fn note(&self, for_model: &str) {
+        self.turn().conversation.push_note(for_model.to_owned(), Vec::new());
+    }
+
+    fn turn(&self) -> &Turn {
+        &self.asker.turn
+    }
+
+    fn is_main(&self) -> bool {
+        self.asker.speaker == Speaker::Main
     }
 }

@@ -5,14 +5,14 @@ use std::sync::{Arc, LazyLock};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::instructions;
-use super::run::{Ending, Run};
+use super::ask::{Asker, Speaker};
+use super::outcome::Ending;
+use super::run::Run;
 use crate::llm::{Message, Role};
-use crate::policy;
-use crate::session::{CallKind, Mode, Session};
+use crate::session::{CallKind, Conversation, History, Mode, Session};
 use crate::tools::{self, Access, BuiltIn, Tool, ToolInfo};
-use crate::turn::{Output, Permit, PreparedCall, Turn};
-use crate::{knowledge, text};
+use crate::turn::{Output, Permit, PreparedCall, Turn, Voice};
+use crate::{briefing, knowledge, policy, text};
 
 const DEFAULT_STEPS: usize = 15;
 const MOST_STEPS: usize = 50;
@@ -28,6 +28,20 @@ pub struct Task {
     #[schemars(description = "Default true")]
     read_only: Option<bool>,
     max_turns: Option<usize>,
+}
+
+impl Task {
+    fn only_reads(&self) -> bool {
+        self.read_only != Some(false)
+    }
+
+    fn may_use(&self, tool: &Tool) -> bool {
+        let Some(info) = tool.info else { return false };
+        let named = self.tools.as_deref().unwrap_or_default();
+        let is_wanted = named.is_empty() || named.iter().any(|name| info.answers_to(name));
+        let is_allowed = info.access == Access::Reads || !self.only_reads();
+        info.for_subagents && is_allowed && is_wanted
+    }
 }
 
 pub fn tool() -> Tool {
@@ -55,49 +69,43 @@ impl BuiltIn for Delegate {
         if task.prompt.trim().is_empty() {
             return Err("`prompt` is empty: describe the task.".to_owned());
         }
-        let title = format!(
-            "Delegating: {}",
-            text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60)
-        );
-        Ok(PreparedCall::new(title, CallKind::Think, Self::INFO.action(), move |permit: Permit| {
-            delegate(permit.turn, task.clone())
-        }))
+        let summary = text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60);
+        let title = format!("Delegating: {summary}");
+        let parallel = task.only_reads();
+        let work = move |permit: Permit| delegate(permit.turn, task.clone());
+        let call = PreparedCall::new(title, CallKind::Think, Self::INFO.action(), work);
+        Ok(PreparedCall { parallel, ..call })
     }
 }
 
 async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
-    let turn = Turn { conversation: Arc::default(), ..parent };
-    let session = turn.session.clone();
-    let granted = |tool: &Tool| {
-        let Some(info) = tool.info.filter(|info| info.for_subagents) else { return false };
-        let wanted = task.tools.as_deref().unwrap_or_default();
-        (info.access == Access::Reads || task.read_only == Some(false))
-            && (wanted.is_empty() || wanted.iter().any(|name| info.answers_to(name)))
-    };
-    let tools = tools::offered(&session, None).await.into_iter().filter(granted).collect();
+    let conversation = Arc::<Conversation>::default();
+    let turn = Turn { conversation: conversation.clone(), ..parent };
+    let session = &turn.session;
+    let mode = Mode::Coder;
+    // A subagent that only reads may run beside others.
+    let voice = if task.only_reads() { Voice::WholeThought } else { Voice::Thought };
+    let mut tools = tools::offered(session, None).await;
+    tools.retain(|tool| task.may_use(tool));
     let model = turn.model().await.map_err(|error| error.to_string())?;
-    let context =
-        knowledge::assemble(&session, Mode::Coder, &model, &task.prompt, policy::readable).await;
-    let stable = format!("{}\n\n{}", instructions::DELEGATED, context.stable);
-    let mut run = Run {
-        model,
-        system: instructions::system(Mode::Coder, &session.workspace(), stable.trim_end()).into(),
-        relevant: context.relevant,
-        steps: task.max_turns.unwrap_or(DEFAULT_STEPS).clamp(1, MOST_STEPS),
-        mode: Mode::Coder,
-        delegated: true,
-        tools,
-        turn,
-    };
-    run.turn.conversation.push_prompt(Message::user(task.prompt), None);
-    let ending = run.finish().await.map_err(|error| format!("The subagent failed: {error}"))?;
-    let messages = run.turn.conversation.history().for_model(&run.model, true);
-    let said = messages
-        .iter()
-        .rfind(|message| message.role == Role::Assistant && !message.text.trim().is_empty());
-    let report = said.map_or("(nothing)", |message| &message.text);
+    let knowledge =
+        knowledge::assemble(session, mode, &model, &task.prompt, policy::readable).await;
+    let background = briefing::background(&turn, mode, &model, knowledge).await;
+    conversation.push_prompt_with(Message::user(task.prompt), None, background);
+
+    let step_limit = task.max_turns.unwrap_or(DEFAULT_STEPS).clamp(1, MOST_STEPS);
+    let asker = Asker { turn, mode, model, tools, speaker: Speaker::Subagent, voice };
+    let ending = Run::new(asker, step_limit).finish().await;
+    let ending = ending.map_err(|error| format!("The subagent failed: {error}"))?;
+    let report = last_words(&conversation.history());
     match ending {
-        Ending::Answered => Ok(report.to_owned().into()),
+        Ending::Answered => Ok(report.into()),
         _ => Err(format!("The subagent stopped before it had finished. Its last words: {report}")),
     }
+}
+
+fn last_words(history: &History) -> String {
+    let replies = history.messages().filter(|message| message.role == Role::Assistant);
+    let spoken = replies.filter(|reply| !reply.text.trim().is_empty());
+    spoken.last().map_or("(nothing)", |reply| &reply.text).to_owned()
 }

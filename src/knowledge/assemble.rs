@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::assembled::{Assembled, Recipient};
+use super::assembled::{Assembled, Recipient, add_section};
 use super::prompt::Prompt;
 use super::{budget, contexts, instructions, memory, skills};
 use crate::llm::Model;
@@ -54,12 +54,12 @@ fn gather(session: &Session, recipient: &Recipient, prompt: &str) -> Assembled {
     for add in [instructions::add, skills::add, contexts::add, memory::add] {
         add(session, recipient, &prompt, &mut assembled);
     }
-    if !assembled.relevant.is_empty() {
-        // Without a heading, the prompt would read as the end of the last skill or passage.
-        assembled.relevant += "# The user's message";
-    }
-    for text in [&mut assembled.stable, &mut assembled.relevant, &mut assembled.invoked] {
-        *text = session.redact(text.trim_end());
+    let today = jiff::ZonedDateTime::now().strftime("%A, %Y-%m-%d").to_string();
+    add_section(&mut assembled.stable, "Today's date", &today);
+    let Assembled { stable, relevant, invoked, .. } = &mut assembled;
+    for section in stable.iter_mut().chain(relevant).chain(invoked) {
+        section.title = session.redact(&section.title);
+        section.body = session.redact(&section.body);
     }
     assembled
 }

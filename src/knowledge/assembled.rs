@@ -3,18 +3,21 @@
 use std::path::Path;
 
 use crate::llm::Choice;
+use crate::session::Section;
 
 /// What a turn tells the model besides the conversation, by where each text goes in a request.
 #[derive(Default)]
 pub struct Assembled {
-    /// Follows the mode's own system prompt. It is the same from turn to turn, so that caches hit.
-    pub stable: String,
-    /// What this prompt called up. It goes before the prompt in this turn, and is never stored.
-    pub relevant: String,
+    /// What holds for every prompt. It follows the mode's own system prompt.
+    pub stable: Vec<Section>,
+    /// What this prompt called up. It goes before the prompt, and stays there in later requests.
+    pub relevant: Vec<Section>,
     /// The skill that the prompt runs as `/name`. It follows the prompt, and is stored with it.
-    pub invoked: String,
+    pub invoked: Vec<Section>,
     /// The model or effort that a skill in use asks for, in this turn only.
     pub choice: Choice,
+    /// Whether an attached context has been deleted since the last prompt.
+    pub lost_a_context: bool,
 }
 
 /// What the sources need to know of the model that will read the texts.
@@ -28,8 +31,8 @@ pub struct Recipient<'a> {
 }
 
 /// Appends a titled section, unless it has no body.
-pub fn add_section(to: &mut String, title: &str, body: &str) {
+pub fn add_section(to: &mut Vec<Section>, title: &str, body: &str) {
     if !body.trim().is_empty() {
-        to.extend(["# ", title, "\n\n", body.trim_end(), "\n\n"]);
+        to.push(Section { title: title.to_owned(), body: body.trim_end().to_owned() });
     }
 }

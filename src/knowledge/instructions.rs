@@ -10,7 +10,7 @@ use super::files;
 use super::folder::{Folder, may_send};
 use super::prompt::{Globs, Prompt};
 use crate::config::settings;
-use crate::session::Session;
+use crate::session::{Section, Session};
 use crate::text::front_matter;
 
 const AGENTS: &str = "AGENTS.md";
@@ -46,7 +46,7 @@ pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled:
 
     let mut budget =
         Budget::of(&config, &settings::INSTRUCTIONS_BUDGET).within(recipient.free_bytes / 3);
-    let include = |file: &Instructions, budget: &mut Budget, to: &mut String| {
+    let include = |file: &Instructions, budget: &mut Budget, to: &mut Vec<Section>| {
         let text = budget.cut(&file.text);
         let path = file.path.display();
         if text.len() < file.text.len() {

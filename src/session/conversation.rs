@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::background::Background;
 use super::entry::{ShownCall, tick};
 use super::history::{Cut, History, Older, TurnId};
 use super::suspect::Suspect;
@@ -54,6 +55,18 @@ impl Conversation {
 
     pub fn push_prompt(&self, message: Message, typed: Option<String>) {
         self.change(|history| history.push_prompt(message, typed));
+    }
+
+    pub fn push_prompt_with(&self, message: Message, typed: Option<String>, with: Background) {
+        self.change(|history| history.push_prompt_with(message, typed, with));
+    }
+
+    pub fn set_plan(&self, plan: String) {
+        self.change(|history| history.set_plan(plan));
+    }
+
+    pub fn clear_old_results(&self, kept_tokens: u64, least_saved: u64) -> usize {
+        self.change(|history| history.clear_old_results(kept_tokens, least_saved))
     }
 
     pub fn push_steering(&self, message: Message) {

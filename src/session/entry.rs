@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::background::Background;
 use crate::llm::{Message, Role};
 
 /// How a tool call was shown, so that a replay shows it again.
@@ -20,6 +21,26 @@ pub struct ShownCall {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub locations: Vec<Location>,
     pub failed: bool,
+    /// What the finished call showed, if that was not the text of its result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Vec<Content>>,
+}
+
+/// One part of what the user sees of a tool call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Content {
+    /// The editor draws this text as markdown.
+    Text(String),
+    /// The path is resolved, and `old` is `None` for a new file.
+    Diff {
+        #[serde(serialize_with = "lossy")]
+        path: PathBuf,
+        old: Option<String>,
+        new: String,
+    },
+    /// This is the id of one of the editor's terminals.
+    Terminal(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +104,9 @@ pub(super) struct Entry {
     pub images_refused: bool,
     /// A provider took a request only without it, so a note is sent in its place.
     pub withheld: bool,
+    /// It is an old result that has made way for a note, to keep requests small.
+    pub cleared: bool,
+    pub background: Background,
     /// For a summary, the number of messages that it stands for.
     pub summary_of: usize,
     /// Another program wrote it, so its text may hold markup, and nothing says how it was shown.
@@ -102,6 +126,8 @@ impl Entry {
             shown: Vec::new(),
             images_refused: false,
             withheld: false,
+            cleared: false,
+            background: Background::default(),
             summary_of: 0,
             foreign: false,
             stored: OnceLock::new(),
@@ -115,13 +141,20 @@ impl Entry {
 
     /// The message as a model gets it.
     pub fn sent(&self) -> Arc<Message> {
-        const NOTE: &str = "[This content is left out: the provider rejected a request that held \
-            it. Work on without it, or ask for a smaller part.]";
-        if !self.withheld {
+        const WITHHELD: &str = "[This content is left out: the provider rejected a request that \
+            held it. Work on without it, or ask for a smaller part.]";
+        const CLEARED: &str =
+            "[This old result was cleared to save room. Look again if you still need it.]";
+        if self.withheld || self.cleared {
+            let note = Message::user(if self.withheld { WITHHELD } else { CLEARED });
+            let Message { role, is_error, ref call_id, .. } = *self.message;
+            return Arc::new(Message { role, is_error, call_id: call_id.clone(), ..note });
+        }
+        if self.background.preface.is_empty() {
             return self.message.clone();
         }
-        let Message { role, is_error, ref call_id, .. } = *self.message;
-        Arc::new(Message { role, is_error, call_id: call_id.clone(), ..Message::user(NOTE) })
+        let text = format!("{}\n\n{}", self.background.preface, self.message.text);
+        Arc::new(Message { text, ..Message::clone(&self.message) })
     }
 
     /// Whether a model's view of the conversation can start here.

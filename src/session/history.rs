@@ -161,6 +161,20 @@ impl History {
         said.map(|entry| &*entry.message)
     }
 
+    /// The messages of the turns after this one, or of all turns if it is not in the history. Each
+    /// comes with its words if the user typed them or the model replied with them.
+    pub fn messages_after(
+        &self,
+        turn: Option<TurnId>,
+    ) -> impl Iterator<Item = (Role, Option<&str>)> {
+        let known = self.entries.iter().rposition(|entry| Some(TurnId(entry.id)) == turn);
+        let later = self.entries[known.map_or(0, |index| index + 1)..].iter();
+        later.skip_while(|entry| entry.origin != Origin::Prompt).map(|entry| {
+            let is_spoken = matches!(entry.origin, Origin::Prompt | Origin::Reply);
+            (entry.message.role, is_spoken.then(|| entry.typed()))
+        })
+    }
+
     /// The one place that checks and repairs a conversation before a request. Without
     /// `native_calls`, earlier tool calls and results become text.
     pub fn for_model(&self, model: &Model, native_calls: bool) -> Vec<Arc<Message>> {
@@ -197,6 +211,7 @@ impl History {
         Some(Older {
             last: older.last()?.id,
             request: split.map(|index| self.entries[index].message.clone()),
+            plan: self.plan_before(end),
             messages: older.iter().map(|entry| entry.sent()).collect(),
         })
     }
@@ -218,9 +233,12 @@ impl History {
             }
         }
         let summary_of = older.messages.len();
-        let entry = Entry { summary_of, ..Entry::new(Origin::Summary, Message::user(summary)) };
+        let background = self.background_before(last + 1);
+        let entry =
+            Entry { summary_of, background, ..Entry::new(Origin::Summary, Message::user(summary)) };
         self.entries.insert(last + 1, Arc::new(entry));
         (self.start, self.changed, self.undercount) = (last + 1, tick(), 0);
+        self.drop_stale_signatures();
     }
 }
 
@@ -229,5 +247,7 @@ pub struct Older {
     pub messages: Vec<Arc<Message>>,
     /// The user's latest prompt, if it is not among the messages that remain.
     pub request: Option<Arc<Message>>,
+    /// The latest plan, if it is not among the messages that remain.
+    pub plan: Option<String>,
     last: u64,
 }

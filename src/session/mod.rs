@@ -1,6 +1,8 @@
 //! A session's state, and the sessions of the process.
 
+mod background;
 mod catalog;
+mod clearing;
 mod conversation;
 mod entry;
 mod file;
@@ -17,11 +19,13 @@ mod search;
 mod steering;
 pub mod store;
 mod suspect;
+mod told;
 mod transcript;
 mod workspace;
 
+pub use background::{Background, Briefing, Section};
 pub use conversation::Conversation;
-pub use entry::{CallKind, Location, ShownCall, estimate_tokens};
+pub use entry::{CallKind, Content, Location, ShownCall, estimate_tokens};
 pub use history::{Cut, History, Older, TurnId};
 pub use live::{Process, Session};
 pub use mode::{Actions, Mode};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::background::Background;
 use super::entry::{Entry, Origin, ShownCall};
 use super::markup;
 use crate::llm::{Image, Message, Reasoning, Role, ToolCall};
@@ -75,6 +76,10 @@ struct Ours<'a> {
     images_refused: bool,
     #[serde(default, skip_serializing_if = "is_zero")]
     withheld: bool,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    cleared: bool,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    background: Cow<'a, Background>,
 }
 
 fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
@@ -141,6 +146,8 @@ impl Entry {
                 reasoning: message.reasoning.as_ref().map(Cow::Borrowed),
                 images_refused: self.images_refused,
                 withheld: self.withheld,
+                cleared: self.cleared,
+                background: Cow::Borrowed(&self.background),
             }),
         }
     }
@@ -194,6 +201,8 @@ pub(super) fn entry(raw: &RawValue, place: usize) -> Result<Arc<Entry>, String> 
             shown: ours.shown.into_owned(),
             images_refused: ours.images_refused,
             withheld: ours.withheld,
+            cleared: ours.cleared,
+            background: ours.background.into_owned(),
             ..entry
         },
         None => Entry { id: derived_id(&entry.message.text, place), foreign: true, ..entry },

@@ -29,7 +29,7 @@ impl History {
         let (reply, prompt) = (self.last(Origin::Reply), self.last(Origin::Prompt));
         let is_new = |index: usize| Some(index) > reply;
         let matches = |index: usize, entry: &Entry| match entry.origin {
-            _ if entry.withheld || (suspect.new && !is_new(index)) => false,
+            _ if entry.withheld || entry.cleared || (suspect.new && !is_new(index)) => false,
             _ if suspect.images_only => !entry.message.images.is_empty() && !entry.images_refused,
             Origin::Result | Origin::Note => true,
             Origin::Prompt | Origin::Steering => is_new(index) && Some(index) != prompt,

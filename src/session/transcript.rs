@@ -102,5 +102,5 @@ fn describe(id: String, name: &str, input: Value, failed: bool) -> ShownCall {
     let keys = ["file", "cmd", "term", "url", "query", "dir"];
     let subject = keys.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
     let title = text::one_line(&format!("{verb} {subject}"), 120);
-    ShownCall { id, title, kind, input, locations: Vec::new(), failed }
+    ShownCall { id, title, kind, input, locations: Vec::new(), failed, content: None }
 }

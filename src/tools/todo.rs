@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::{Access, BuiltIn, ToolInfo};
 use crate::session::{CallKind, Session};
-use crate::turn::{Event, Permit, PreparedCall, Step, StepStatus};
+use crate::turn::{Permit, PreparedCall, Step, StepStatus};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Plan {
@@ -65,7 +65,7 @@ impl BuiltIn for Todo {
             return Err("`todos` is empty: send the whole plan.".to_owned());
         }
         let show = move |permit: Permit| {
-            permit.turn.audience.send(Event::Plan(&steps));
+            permit.turn.show_plan(&steps);
             let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
             std::future::ready(Ok(format!("Plan updated: {done} of {} done.", steps.len()).into()))
         };

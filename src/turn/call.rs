@@ -1,35 +1,40 @@
-//! A tool call between the model's request and its result.
+//! A tool call whose arguments have been read, and the work that it stands for.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::Turn;
-use crate::llm::Image;
+use super::handle::Turn;
+use super::output::Output;
 use crate::policy::Action;
-use crate::session::{CallKind, Location, ShownCall};
+use crate::session::{CallKind, Content, Location, ShownCall};
 
-/// Parsed and resolved: the gate judges this very value, and then it runs.
+/// A call with its arguments parsed and its paths resolved. The gate judges this very value, and
+/// then it runs.
 #[derive(Clone)]
 pub struct PreparedCall {
-    /// Unique, also across restarts.
+    /// The editor knows the call by this id, which is unique also across restarts.
     pub id: String,
-    /// The name that the model called, if a model did.
+    /// The tool's own name. `Tool::prepare` fills it in, as it does `input`.
     pub name: String,
     pub title: String,
     pub kind: CallKind,
+    /// The arguments as they were requested, which the editor can show.
     pub input: Value,
     pub locations: Vec<Location>,
+    /// What the policy judges.
     pub action: Action,
     pub timeout: Option<Duration>,
-    /// May run beside its neighbours in one reply.
+    /// Whether it may run beside its neighbours in one reply.
     pub parallel: bool,
-    /// May change the project while it runs, so `/undo` must know the files from before it.
+    /// Whether it may change the project, so that `/undo` must know the files from before it.
     pub checkpointed: bool,
-    /// Neither shown nor judged, like an update of the plan.
+    /// Whether it lets time pass on purpose. A model that repeats such a call is not stuck.
+    pub waits: bool,
+    /// Whether it is neither shown nor judged, like an update of the plan.
     pub silent: bool,
     pub work: Arc<dyn Work>,
 }
@@ -41,6 +46,7 @@ impl PreparedCall {
         action: Action,
         work: impl Work + 'static,
     ) -> Self {
+        let only_reads = matches!(kind, CallKind::Read | CallKind::Search | CallKind::Fetch);
         Self {
             id: format!("call-{:016x}", fastrand::u64(..)),
             name: String::new(),
@@ -50,17 +56,15 @@ impl PreparedCall {
             locations: Vec::new(),
             action,
             timeout: None,
-            parallel: matches!(kind, CallKind::Read | CallKind::Search | CallKind::Fetch),
-            checkpointed: !matches!(
-                kind,
-                CallKind::Read | CallKind::Search | CallKind::Fetch | CallKind::Think
-            ),
+            parallel: only_reads,
+            checkpointed: !only_reads && kind != CallKind::Think,
+            waits: false,
             silent: false,
             work: Arc::new(work),
         }
     }
 
-    /// `path` is resolved.
+    /// Adds a resolved path to the places that the editor can follow the call to.
     pub fn at(mut self, path: &Path, line: Option<u32>) -> Self {
         self.locations.push(Location { path: path.to_owned(), line });
         self
@@ -70,14 +74,16 @@ impl PreparedCall {
         Self { timeout: Some(limit), ..self }
     }
 
-    pub fn shown(&self, failed: bool) -> Option<ShownCall> {
+    /// How the editor shows the call while it runs. A silent call is not shown.
+    pub fn shown(&self) -> Option<ShownCall> {
         (!self.silent).then(|| ShownCall {
             id: self.id.clone(),
             title: self.title.clone(),
             kind: self.kind,
             input: self.input.clone(),
             locations: self.locations.clone(),
-            failed,
+            failed: false,
+            content: None,
         })
     }
 }
@@ -85,21 +91,21 @@ impl PreparedCall {
 /// What a call does. Errors are words for the model: the cause, and what to do instead.
 #[async_trait]
 pub trait Work: Send + Sync {
-    /// What a dialog shows, such as the diff. An error fails the call without a dialog.
+    /// Says what a dialog shows, such as the diff. An error fails the call without a dialog.
     async fn preview(&self, _turn: &Turn) -> Result<Vec<Content>, String> {
         Ok(Vec::new())
     }
 
-    /// Stop and the timeout drop this future.
+    /// Does the work. Stop and the timeout end it by dropping this future.
     async fn run(&self, permit: Permit) -> Result<Output, String>;
 
-    /// The output so far, asked for after `run` was dropped.
+    /// Gives the output so far. The stack asks for it after it has dropped `run`.
     fn partial(&self) -> String {
         String::new()
     }
 }
 
-/// Work that is only a function.
+/// A function is work that has no preview and no partial output.
 #[async_trait]
 impl<F, Run> Work for F
 where
@@ -111,54 +117,11 @@ where
     }
 }
 
-/// Given to work that has passed the gate.
+/// What the tool stack hands to work that has passed the gate.
 #[derive(Clone)]
 pub struct Permit {
     pub turn: Turn,
     pub call_id: String,
-    /// Its shell line may run only under the sandbox.
+    /// Whether its shell line may run only under the sandbox.
     pub sandboxed: bool,
-}
-
-#[derive(Clone, Default)]
-pub struct Output {
-    /// For the model. The engine masks secrets and moves an oversized text to a file.
-    pub text: String,
-    pub images: Vec<Image>,
-    /// For the user. By default the text, capped, and nothing for a successful read.
-    pub shown: Option<Vec<Content>>,
-    /// If not empty, replaces the call's locations.
-    pub locations: Vec<Location>,
-    pub failed: bool,
-    /// Hands the turn back to the user once this reply's calls have results.
-    pub ends_turn: bool,
-}
-
-impl From<String> for Output {
-    fn from(text: String) -> Self {
-        Self { text, ..Self::default() }
-    }
-}
-
-impl Output {
-    pub fn failure(text: impl Into<String>) -> Self {
-        Self { text: text.into(), failed: true, ..Self::default() }
-    }
-}
-
-#[derive(Clone)]
-pub enum Content {
-    /// Markdown.
-    Text(String),
-    /// `path` is resolved; `old` is `None` for a new file.
-    Diff { path: PathBuf, old: Option<String>, new: String },
-    /// The id of a terminal of the editor's.
-    Terminal(String),
-}
-
-/// How a call came out of the tool stack.
-pub struct Finished {
-    pub output: Output,
-    /// The gate did not let it run.
-    pub refused: bool,
 }

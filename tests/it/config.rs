@@ -12,7 +12,7 @@ fn sections_show_values_and_sources_but_no_secret() {
         "`XAI_API_KEY` | set (the environment)",
         "`ANTHROPIC_API_KEY` | unset",
         "`off` (the environment)",
-        "`50` (default)",
+        "`200` (default)",
     ] {
         assert_has(&all, part);
     }

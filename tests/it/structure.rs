@@ -8,8 +8,11 @@ use regex::Regex;
 const ORDER: &[&[&str]] = &[
     &["cli"],
     &["acp"],
+    &["tool_stack"],
     &["commands"],
     &["engine"],
+    &["passes"],
+    &["briefing"],
     &["mcp"],
     &["tools"],
     &["checkpoint"],
@@ -25,8 +28,11 @@ const ORDER: &[&[&str]] = &[
 ];
 
 /// Crates that only some modules may name.
-const CONFINED: &[(&str, &[&str])] =
-    &[("layers", &["cli", "acp"]), ("jsonrpsee", &["cli", "acp"]), ("rmcp", &["mcp"])];
+const CONFINED: &[(&str, &[&str])] = &[
+    ("layers", &["cli", "acp", "tool_stack"]),
+    ("jsonrpsee", &["cli", "acp"]),
+    ("rmcp", &["mcp"]),
+];
 
 fn rank(module: &str) -> usize {
     let rank = ORDER.iter().position(|line| line.contains(&module));
@@ -74,9 +80,9 @@ fn imports(code: &str) -> Vec<&str> {
             }
         }
     }
-    let names = paths
-        .into_iter()
-        .filter_map(|path| path.trim_start().split(|c: char| !c.is_alphabetic()).next());
+    let names = paths.into_iter().filter_map(|path| {
+        path.trim_start().split(|c: char| !c.is_alphabetic() && c != '_').next()
+    });
     names.filter(|name| !name.is_empty()).collect()
 }
 

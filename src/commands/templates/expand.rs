@@ -6,8 +6,7 @@ use super::arguments::Arguments;
 use super::current::catalog;
 use super::script::{self, Piece};
 use crate::commands::registry::Registry;
-use crate::tools::shell;
-use crate::turn::{Overrides, Turn};
+use crate::turn::{Caller, Overrides, RequestedCall, Turn};
 use crate::{sys, text};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
@@ -82,9 +81,10 @@ async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> 
         return REFUSED.into();
     }
     let dir = turn.session.workspace().roots.first().cloned().unwrap_or_default();
-    let mut call = shell::call(&line, dir, COMMAND_TIMEOUT);
-    call.action.template = true;
-    let finished = turn.run(call).await;
+    let mut call = RequestedCall::shell_line(&line, Caller::Template);
+    call.arguments["dir"] = dir.to_string_lossy().into();
+    call.arguments["timeout"] = COMMAND_TIMEOUT.as_secs().into();
+    let finished = turn.run_call(call).await;
     if finished.refused {
         return REFUSED.into();
     }

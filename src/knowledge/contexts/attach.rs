@@ -156,9 +156,13 @@ pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled:
     // They get what instructions and skills have left, less a quarter for memory and for what the
     // prompt calls up.
     let quarter = recipient.free_bytes / 4;
-    let share = (3 * quarter).saturating_sub(assembled.stable.len()).max(quarter);
+    let taken = assembled.stable.iter().map(|section| section.body.len()).sum();
+    let share = (3 * quarter).saturating_sub(taken).max(quarter);
     let mut budget = Budget::of(&session.config(), &settings::CONTEXT_BUDGET).within(share);
-    for attachment in refreshed(session) {
+    let attached_before = attached(session).len();
+    let attachments = refreshed(session);
+    assembled.lost_a_context = attachments.len() < attached_before;
+    for attachment in attachments {
         let context = &attachment.indexed.context;
         let name = &context.name;
         let mut files = attachment.files();

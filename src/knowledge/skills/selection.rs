@@ -12,7 +12,7 @@ use crate::knowledge::assembled::{Assembled, Recipient, add_section};
 use crate::knowledge::budget::Budget;
 use crate::knowledge::folder::may_send;
 use crate::knowledge::prompt::Prompt;
-use crate::session::Session;
+use crate::session::{Section, Session};
 use crate::sys::Part;
 use crate::text;
 
@@ -85,7 +85,7 @@ fn include(
     skills: &[&Skill],
     recipient: &Recipient,
     budget: &mut Budget,
-    to: &mut String,
+    to: &mut Vec<Section>,
 ) -> Vec<String> {
     let mut cut_short = Vec::new();
     for skill in skills {

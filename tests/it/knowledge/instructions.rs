@@ -43,8 +43,8 @@ fn a_rule_with_paths_applies_when_a_matching_file_is_mentioned() {
         "---\npaths: db/**/*.{sql,ddl}, Makefile\n---\nNever drop.",
     );
     world.write(".chatcli/rules/bare.md", "---\npaths:\n  - **/*.rs\n  - *.c\n---\nNo panics.");
-    let session = world.session();
-    assert_has(sent(&world, &session, "Fix main.c"), "No panics.");
+    let agent = world.agent();
+    assert_has(sent(&world, &agent.session(), "Fix main.c"), "No panics.");
     let uri = format!("See file://{}#L3", world.abs("db/a%20b.sql"));
     for (prompt, applies) in [
         ("Fix db/v1/init.sql.", true),
@@ -54,7 +54,7 @@ fn a_rule_with_paths_applies_when_a_matching_file_is_mentioned() {
         ("Fix other/init.sql", false),
         ("Fix the db", false),
     ] {
-        let text = sent(&world, &session, prompt);
+        let text = sent(&world, &agent.session(), prompt);
         assert_eq!(text.contains("Never drop."), applies, "{prompt}");
         assert_has(&text, "Be brief.");
         assert_lacks(&text, "Replaced.");

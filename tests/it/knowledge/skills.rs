@@ -24,7 +24,7 @@ fn a_skill_applies_by_trigger_path_name_or_pin() {
         ("Split this function", false),
         ("Look at migrations/old/001.sql", false),
     ] {
-        assert_eq!(sent(&world, &session, prompt).contains(MONEY), applies, "{prompt}");
+        assert_eq!(sent(&world, &agent.session(), prompt).contains(MONEY), applies, "{prompt}");
     }
     session.ask("/skill pin money-review");
     assert_has(sent(&world, &session, "Hello"), MONEY);

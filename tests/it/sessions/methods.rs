@@ -41,29 +41,22 @@ fn a_restart_brings_back_the_thread_its_mode_model_and_binding() {
 }
 
 #[test]
-fn a_patch_replays_as_a_diff() {
-    let world = echoing();
-    world.write("a.txt", "one two");
-    world
-        .model
-        .script([call("patch_file", json!({"file": "a.txt", "search": "two", "replace": "2"}))]);
-    let session = world.session();
-    session.ask("Patch it");
-    let call = world.agent().load(&session.id).1.call();
-    let diff =
-        json!({"type": "diff", "path": world.abs("a.txt"), "oldText": "two", "newText": "2"});
-    assert_eq!(call.diff(), Some(&diff));
-}
-
-#[test]
-fn a_write_replays_with_what_was_written() {
-    let world = echoing();
-    world.model.script([call("write_file", json!({"file": "new.txt", "content": "fresh"}))]);
-    let session = world.session();
-    session.ask("Write it");
-    let call = world.agent().load(&session.id).1.call();
-    assert_eq!(call.diff().unwrap()["newText"], "fresh");
-    assert_has(call.text, "Created");
+fn an_edit_replays_as_it_was_shown_whatever_its_arguments_were_called() {
+    for (tool, arguments) in [
+        ("patch_file", json!({"file": "a.txt", "search": "two", "replace": "2"})),
+        ("Edit", json!({"file_path": "a.txt", "old_string": "two", "new_string": "2"})),
+        ("write_file", json!({"file": "a.txt", "content": " three", "append": true})),
+        ("write_file", json!({"file": "new.txt", "content": "fresh"})),
+    ] {
+        let world = echoing();
+        world.write("a.txt", "one two");
+        world.model.script([call(tool, arguments.clone())]);
+        let session = world.session();
+        let live = session.prompt("Edit it").call();
+        let replayed = world.agent().load(&session.id).1.call();
+        assert!(live.diff().is_some(), "{arguments}");
+        assert_eq!((replayed.diff(), &replayed.text), (live.diff(), &live.text));
+    }
 }
 
 #[test]

@@ -1,18 +1,16 @@
 //! A mixture of agents: several models answer at once, and one merges what they say.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use super::quality::whole_text;
-use super::{Voice, instructions};
+use super::whole_text::whole_text;
 use crate::config::settings;
 use crate::llm::{Choice, Message, Model, Request};
-use crate::session::{Mode, store};
-use crate::turn::{Event, Turn};
-use crate::{knowledge, policy, text};
+use crate::session::{History, Mode, store};
+use crate::turn::{Event, Turn, Voice};
+use crate::{briefing, knowledge, policy, text};
 
 const DEFAULT_MEMBERS: usize = 4;
 const MAX_MEMBERS: usize = 16;
@@ -22,7 +20,8 @@ const WHOLE_TIME: Duration = Duration::from_secs(300);
 
 /// Adds the prompt and the merged answer to the history. Returns who answered, and that answer.
 pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
-    let (session, start) = (&turn.session, Instant::now());
+    let session = &turn.session;
+    let start = Instant::now();
     let merger = match session.config().get(&settings::MOA_AGGREGATOR).as_str() {
         "" => turn.model().await,
         named => turn.model_for(&choice(named)).await,
@@ -33,7 +32,8 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let panel = Panel { turn, prompt };
 
     let outcomes = join_all(names.iter().map(|name| panel.member(name, start + MEMBER_TIME))).await;
-    let (mut roll, mut answers) = (String::new(), String::new());
+    let mut roll = String::new();
+    let mut answers = String::new();
     for (name, outcome) in names.iter().zip(outcomes) {
         match outcome {
             Ok((id, answer)) => {
@@ -53,12 +53,12 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let merged =
         merged.map_err(|cause| format!("{} could not merge the answers: {cause}", merger.id))?;
 
-    let history = &turn.conversation;
-    history.push_prompt(Message::user(prompt), Some(format!("/moa {prompt}")));
-    history.push_reply(Message::assistant(&merged));
+    turn.conversation.push_prompt(Message::user(prompt), Some(format!("/moa {prompt}")));
+    turn.conversation.push_reply(Message::assistant(&merged));
     Ok(format!("{roll}\nMerged by {}:\n\n{merged}", merger.id))
 }
 
+/// The models that the user has listed, or else the first few providers that are set up.
 async fn members(turn: &Turn) -> Result<Vec<String>, String> {
     let config = turn.session.config();
     let listed = config.get(&settings::MOA_MODELS);
@@ -75,7 +75,7 @@ async fn members(turn: &Turn) -> Result<Vec<String>, String> {
     Ok(providers.into_iter().take(DEFAULT_MEMBERS).map(Into::into).collect())
 }
 
-/// `provider[:model]`.
+/// Reads a name of the form `provider[:model]`.
 fn choice(name: &str) -> Choice {
     let (provider, model) = name.split_once(':').unwrap_or((name, ""));
     Choice {
@@ -85,13 +85,14 @@ fn choice(name: &str) -> Choice {
     }
 }
 
+/// Puts one prompt to any number of models.
 struct Panel<'a> {
     turn: &'a Turn,
     prompt: &'a str,
 }
 
 impl Panel<'_> {
-    /// The member's id and its answer, which is shown whole so that two never interleave.
+    /// Gives the member's id and its answer, which is shown whole so that two never interleave.
     async fn member(&self, name: &str, deadline: Instant) -> Result<(String, String), String> {
         let model = self.turn.model_for(&choice(name)).await.map_err(|error| error.to_string())?;
         let answer = self.call(&model, "", deadline).await?;
@@ -101,14 +102,18 @@ impl Panel<'_> {
 
     async fn call(&self, model: &Model, more: &str, deadline: Instant) -> Result<String, String> {
         let session = &self.turn.session;
-        // For each model anew, since their windows differ.
-        let context =
-            knowledge::assemble(session, Mode::Chat, model, self.prompt, policy::readable).await;
-        let system = instructions::system(Mode::Chat, &session.workspace(), &context.stable);
-        let question = format!("{}\n\n{}{more}", context.relevant, self.prompt);
-        let mut messages = session.conversation.history().for_model(model, false);
-        messages.push(Arc::new(Message::user(question.trim_start())));
-        let request = Request { system: system.into(), messages, ..Request::default() };
+        let mode = Mode::Chat;
+        // The knowledge is put together for each model anew, since their windows differ.
+        let knowledge =
+            knowledge::assemble(session, mode, model, self.prompt, policy::readable).await;
+        let background = briefing::background(self.turn, mode, model, knowledge).await;
+        let mut history = History::clone(&session.conversation.history());
+        history.push_prompt_with(Message::user(format!("{}{more}", self.prompt)), None, background);
+        let request = Request {
+            system: briefing::system_prompt(mode, &session.workspace(), &history).into(),
+            messages: history.for_model(model, false),
+            ..Request::default()
+        };
         let reply =
             timeout_at(deadline, whole_text(self.turn, model, &request, Voice::Silent)).await;
         reply.unwrap_or_else(|_| Err("it did not answer in time".into()))

@@ -1,17 +1,20 @@
-//! The policy's verdicts as dialogs, and the dialogs' outcomes as words for the model.
+//! Has the policy judge each call, describes the dialogs, and acts on the user's answers.
 
 use layers::tool::{Policy, Question, Verdict};
 use layers::{Answer, Choices};
 use parking_lot::Mutex;
 
-use super::convert;
-use super::invocation::{Grant, Prepared, Refusal};
+use super::display;
+use super::invocation::Grant;
+use super::refusal::Refusal;
+use super::request::Prepared;
 use crate::policy::{self, Decision};
 use crate::sys::{Part, Slot};
 use crate::text;
 use crate::tools::names;
 use crate::turn::{Content, PreparedCall, Turn};
 
+/// The product's policy, in the form that the gate layer asks.
 pub struct Rules;
 
 /// What a turn could not ask its user.
@@ -33,7 +36,7 @@ impl Policy<Prepared> for Rules {
 
     async fn judge(
         &self,
-        Prepared { turn, call }: &Prepared,
+        Prepared { turn, call, .. }: &Prepared,
     ) -> Verdict<Grant, Refusal, Self::Pending> {
         if call.silent {
             return Verdict::Allow(Grant { sandboxed: false });
@@ -42,19 +45,17 @@ impl Policy<Prepared> for Rules {
         turn.show_notices();
         match verdict {
             policy::Verdict::Allow { sandboxed } => Verdict::Allow(Grant { sandboxed }),
-            policy::Verdict::Deny { reason } => Verdict::Deny(forbidden(format!(
-                "Blocked by policy: {reason}. Do not retry it or work around it."
-            ))),
+            policy::Verdict::Deny { reason } => Verdict::Deny(Refusal::by_policy(&reason)),
             policy::Verdict::Ask(question) => match dialog(turn, call, &question).await {
                 Ok(dialog) => Verdict::Ask(dialog, question),
-                Err(reason) => Verdict::Deny(Refusal { reason, forbidden: false }),
+                Err(reason) => Verdict::Deny(Refusal::impossible(reason)),
             },
         }
     }
 
     async fn resolve(
         &self,
-        Prepared { turn, call }: &Prepared,
+        Prepared { turn, call, .. }: &Prepared,
         question: policy::Question,
         answer: Answer,
     ) -> Result<Grant, Refusal> {
@@ -69,48 +70,32 @@ impl Policy<Prepared> for Rules {
             turn.show_notices();
         }
         let unasked = turn.parts.get::<Unasked>();
-        Err(forbidden(match answer {
-            Answer::Allowed { .. } => return Ok(Grant { sandboxed: false }),
-            Answer::Unsupported if !question.immune => {
-                if !unasked.told_of_fallback.replace(true) {
+        match answer {
+            Answer::Allowed { .. } => Ok(Grant { sandboxed: false }),
+            Answer::Unsupported if question.immune => Err(Refusal::no_dialogs(&question.reason)),
+            Answer::Unsupported => {
+                let already_told = unasked.told_of_fallback.replace(true);
+                if !already_told {
                     turn.say(
                         "⚠️ This client cannot show permission dialogs, so ordinary actions run \
                          without asking. Dangerous ones are refused, and `deny` rules still apply.",
                     );
                 }
-                return Ok(Grant { sandboxed: false });
+                Ok(Grant { sandboxed: false })
             }
-            Answer::Unsupported => format!(
-                "Not run: it needs the user's approval ({}), and this client does not support \
-                 permission dialogs. Do not retry it; tell the user.",
-                question.reason
-            ),
-            Answer::Rejected { .. } if saved => {
-                "The user refused this action permanently: a rule now blocks it. Do not retry it.".into()
-            }
-            Answer::Rejected { .. } => "The user refused this action. Do not retry it.".into(),
-            Answer::Dismissed | Answer::Cancelled => {
-                "Not run: the user dismissed the permission dialog without choosing. Do not retry it.".into()
-            }
+            Answer::Rejected { .. } if saved => Err(Refusal::by_user_for_good()),
+            Answer::Rejected { .. } => Err(Refusal::by_user()),
+            Answer::Dismissed | Answer::Cancelled => Err(Refusal::dialog_dismissed()),
             Answer::Unanswered => {
                 unasked.skipped.lock().push(text::one_line(&call.title, 120));
-                "Not run: the permission request went unanswered; the user may be away. Go on \
-                 with what needs no permission, and say what is left to do."
-                    .into()
+                Err(Refusal::dialog_unanswered())
             }
-            Answer::Failed(cause) => format!(
-                "Not run: the permission dialog failed ({}). The user made no decision.",
-                text::one_line(&cause, 200)
-            ),
-        }))
+            Answer::Failed(cause) => Err(Refusal::dialog_failed(&cause)),
+        }
     }
 }
 
-fn forbidden(reason: String) -> Refusal {
-    Refusal { reason, forbidden: true }
-}
-
-/// An error says why the call could not run even if it were allowed.
+/// Describes the dialog. An error says why the call could not run even if it were allowed.
 async fn dialog(
     turn: &Turn,
     call: &PreparedCall,
@@ -128,7 +113,7 @@ async fn dialog(
     Ok(Question {
         reason: Some(question.reason.clone()),
         choices: if question.always.is_some() { Choices::OnceOrAlways } else { Choices::Once },
-        preview: convert::content(&turn.session, &preview),
+        preview: display::content(&turn.session, &preview),
     })
 }
 
@@ -139,8 +124,8 @@ fn is_unlisted(turn: &Turn, call: &PreparedCall) -> bool {
     !call.action.template && listed.is_some_and(|listed| !listed.iter().any(names_it))
 }
 
-/// At the end of a turn: tells the user what was skipped for want of an answer.
-pub fn conclude(turn: &Turn) {
+/// Tells the user, at the end of a turn, what was skipped for want of an answer.
+pub fn report_unanswered_dialogs(turn: &Turn) {
     let Some(unasked) = turn.parts.existing::<Unasked>() else { return };
     let skipped = std::mem::take(&mut *unasked.skipped.lock());
     if !skipped.is_empty() {

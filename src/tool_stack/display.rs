@@ -1,4 +1,4 @@
-//! The engine's view of a tool call in the protocol's types.
+//! Puts what the user sees of a tool call into the protocol's types, with secrets masked.
 
 use std::borrow::Cow;
 
@@ -10,10 +10,10 @@ use crate::session::{CallKind, Location, Session, ShownCall};
 use crate::text;
 use crate::turn::Content;
 
-/// The bytes of a result that an editor is shown. The model's copy has its own limit.
-const DISPLAY_CAP: usize = 8192;
+/// An editor is shown this many bytes of a result. The model's copy has its own limit.
+const SHOWN_RESULT_BYTES: usize = 8192;
 
-/// A call's description, with no status.
+/// Describes a call. The status and the content are left to the caller.
 pub fn call(session: &Session, mut shown: ShownCall) -> ToolCall {
     mask(&session.config(), &mut shown.input);
     let kind = match shown.kind {
@@ -79,7 +79,7 @@ pub fn result(kind: CallKind, failed: bool, result: &str) -> Option<Vec<ToolCont
     if result.is_empty() || (kind == CallKind::Read && !failed) {
         return None;
     }
-    let head = text::head(result, DISPLAY_CAP);
+    let head = text::head(result, SHOWN_RESULT_BYTES);
     // An editor draws markdown, which would run lines of output together.
     let verbatim = matches!(kind, CallKind::Execute | CallKind::Search) && head.contains('\n');
     let mut shown = if verbatim { text::fenced("", head) } else { head.to_owned() };

@@ -1,18 +1,14 @@
 //! Refining and verifying an answer. The work is shown as thoughts.
 
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-
-use super::{Voice, consult};
+use super::whole_text::whole_text;
 use crate::config::{Setting, kind, settings};
-use crate::llm::{Message, Model, Request, Stop};
-use crate::session::Session;
-use crate::sys::Part;
+use crate::llm::{Message, Model, Request};
+use crate::session::{History, Session};
+use crate::sys::{Part, Slot};
 use crate::text::rank;
-use crate::turn::{Event, Turn};
+use crate::turn::{Event, Turn, Voice};
 
-/// The reply of a review that finds nothing to change.
+/// A review that finds nothing to change replies with these words.
 const FINE: &str = "NO ISSUES";
 const REWRITE: &str = "Reply with the complete new answer and nothing else, in the language of the first, without mentioning this review.";
 
@@ -24,32 +20,50 @@ pub enum Pass {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Switch {
+    /// The configuration decides.
     #[default]
     Auto,
     On,
     Off,
+    /// The pass runs on the next answer, and then the switch is `Auto` again.
     Once,
 }
 
+/// What `/refine` and `/verify` have set for a session.
 #[derive(Default)]
-struct Switches(Mutex<[Switch; 2]>);
+struct Switches {
+    refine: Slot<Switch>,
+    verify: Slot<Switch>,
+}
+
+impl Switches {
+    fn of(&self, pass: Pass) -> &Slot<Switch> {
+        match pass {
+            Pass::Refine => &self.refine,
+            Pass::Verify => &self.verify,
+        }
+    }
+}
 
 impl Part for Switches {
     type Scope = Session;
 }
 
 impl Pass {
-    /// What decides under `Switch::Auto`.
+    /// The setting that decides under `Switch::Auto`.
     pub fn setting(self) -> &'static Setting<kind::Switch> {
-        [&settings::REFINE, &settings::VERIFY][self as usize]
+        match self {
+            Self::Refine => &settings::REFINE,
+            Self::Verify => &settings::VERIFY,
+        }
     }
 
     pub fn switch(self, session: &Session) -> Switch {
-        session.parts.get::<Switches>().0.lock()[self as usize]
+        session.parts.get::<Switches>().of(self).get()
     }
 
     pub fn set(self, session: &Session, switch: Switch) {
-        session.parts.get::<Switches>().0.lock()[self as usize] = switch;
+        session.parts.get::<Switches>().of(self).set(switch);
     }
 
     /// Whether it runs on this answer. This uses up a `Once`.
@@ -71,14 +85,16 @@ impl Pass {
     }
 }
 
-/// A better text for `answer`, the reply to `request`, if the session asks for one and there is one.
+/// Gives a better text for `answer`, if the session asks for one and there is one. `answer` is the
+/// reply to `request`, which was made of `history`.
 pub async fn improve(
     turn: &Turn,
     model: &Model,
     request: &Request,
+    history: &History,
     answer: &str,
 ) -> Option<String> {
-    let review = Review { turn, model, request };
+    let review = Review { turn, model, request, history };
     let mut better: Option<(&str, String)> = None;
     for pass in [Pass::Refine, Pass::Verify] {
         if !pass.is_due(&turn.session, answer) {
@@ -103,41 +119,33 @@ pub async fn improve(
     Some(text)
 }
 
-/// The text of a reply that is whole and has some.
-pub(super) async fn whole_text(
-    turn: &Turn,
-    model: &Model,
-    request: &Request,
-    voice: Voice,
-) -> Result<String, String> {
-    let reply = consult(turn, model, request, voice).await.map_err(|error| error.to_string())?;
-    match (reply.stop, reply.message.text.trim()) {
-        (Stop::OutputLimit, _) => Err("the reply reached the output limit".into()),
-        (Stop::Refusal, _) => Err("the model declined".into()),
-        _ if !reply.message.calls.is_empty() => Err("the model called a tool instead".into()),
-        (_, "") => Err("the model sent an empty reply".into()),
-        (_, text) => Ok(text.to_owned()),
-    }
-}
-
+/// The questions that follow one answer.
 struct Review<'a> {
     turn: &'a Turn,
     model: &'a Model,
+    /// The request that was answered. A review repeats it, because the provider has it cached.
     request: &'a Request,
+    /// The history that the request was made of.
+    history: &'a History,
 }
 
 impl Review<'_> {
-    /// Goes on from the turn's own request, which the provider has cached. `exchange` alternates
-    /// between the model and us, and ends with our question.
+    /// `exchange` alternates between the model and us, and ends with our question.
     async fn ask(&self, heading: &str, exchange: &[&str], voice: Voice) -> Result<String, String> {
         self.turn.audience.send(Event::Thought(&format!("\n\n**{heading}**\n\n")));
-        let mut request = self.request.clone();
-        for (position, text) in exchange.iter().enumerate() {
-            request.messages.push(Arc::new(match (exchange.len() - position) % 2 {
-                0 => Message::assistant(*text),
-                _ => Message::user(format!("[Review; call no tools] {text}")),
-            }));
+        let mut history = self.history.clone();
+        let mut is_ours = exchange.len() % 2 == 1;
+        for text in exchange {
+            if is_ours {
+                history.push_note(format!("[Review; call no tools] {text}"), Vec::new());
+            } else {
+                history.push_reply(Message::assistant(*text));
+            }
+            is_ours = !is_ours;
         }
+        let native_calls = !self.request.tools.is_empty();
+        let messages = history.for_model(self.model, native_calls);
+        let request = Request { messages, ..self.request.clone() };
         whole_text(self.turn, self.model, &request, voice).await
     }
 
@@ -154,7 +162,9 @@ impl Review<'_> {
             }
             let exchange = [&draft, &criticise, &critique, &rewrite].map(String::as_str);
             let rewritten = self.ask("Rewriting the answer", &exchange, Voice::Silent).await?;
-            if differs_little(&std::mem::replace(&mut draft, rewritten), &draft) {
+            let has_settled = differs_little(&draft, &rewritten);
+            draft = rewritten;
+            if has_settled {
                 break;
             }
         }
@@ -189,7 +199,7 @@ impl Review<'_> {
     }
 }
 
-/// Models dress the words up, or reason before them.
+/// Only the words of the last line count, since models decorate them or reason before them.
 fn is_fine(review: &str) -> bool {
     let last = review.lines().last().unwrap_or_default();
     let words = last.trim_matches(|c: char| !c.is_alphanumeric()).to_uppercase();
@@ -198,6 +208,18 @@ fn is_fine(review: &str) -> bool {
 
 /// Whether nine in ten of their terms are shared.
 fn differs_little(old: &str, new: &str) -> bool {
-    let (old, new) = (rank::terms(old), rank::terms(new));
+    let old = rank::terms(old);
+    let new = rank::terms(new);
     old.intersection(&new).count() * 10 >= old.union(&new).count() * 9
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_closing_verdict_is_fine() {
+        assert!(is_fine("I checked it.\n**No issues found.**"));
+        assert!(!is_fine("NO ISSUES in part one.\nPart two is wrong."));
+    }
 }

@@ -1,56 +1,61 @@
 //! The model's work on memory: picking facts out of a conversation, and merging them.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::Voice;
-use super::quality::whole_text;
+use super::whole_text::whole_text;
 use crate::config::settings;
 use crate::knowledge::memory::{self, CATEGORIES, Fact, Provenance};
-use crate::llm::{Request, Role, SilentListener};
-use crate::session::Conversation;
-use crate::session::Session;
-use crate::sys::Part;
-use crate::turn::Turn;
+use crate::llm::{Request, SilentListener};
+use crate::session::{Conversation, Session, TurnId};
+use crate::sys::{Part, Slot};
+use crate::turn::{Turn, Voice};
 use crate::{sys, text};
 
-const NEW_MESSAGES: usize = 4;
-const INTERVAL: Duration = Duration::from_secs(120);
-const TIME: Duration = Duration::from_secs(120);
-const MAX_EXTRACTED: usize = 10;
+/// An extraction is due when this many messages are new and `SHORTEST_INTERVAL` has passed.
+const FEWEST_NEW_MESSAGES: usize = 4;
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+const MOST_EXTRACTED_FACTS: usize = 10;
+const MESSAGE_BYTES: usize = 2_000;
+const DIALOGUE_BYTES: usize = 24_000;
 
 const EXTRACT: &str = r#"List what in this conversation will still matter in later ones: the user's lasting preferences, decisions, and traps of the project. Leave out secrets, guesses and the passing state of a task. Reply only with a JSON array, often empty, of {"content": one self-contained sentence, "category": one of the categories}."#;
 const MERGE: &str = r#"These are numbered facts from your long-term memory. Find the groups that say the same thing or belong in one sentence. Reply only with a JSON array, possibly empty, of {"replaces": [two or more numbers], "content": one sentence that loses no detail, "category": one of the categories}."#;
 
+/// A fact that the model proposes to store.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Proposal {
     content: String,
     category: String,
+    /// In a merge, these are the numbers of the facts that it stands for, counted from 1.
     replaces: Vec<usize>,
 }
 
-/// How many messages the last extraction had seen, and when it began.
+/// Where the next extraction takes up the conversation. `new_dialogue` reads and advances it.
 #[derive(Default)]
-struct Progress(Mutex<(usize, Option<Instant>)>);
+struct LastExtraction {
+    turn: Slot<Option<TurnId>>,
+    began: Slot<Option<Instant>>,
+}
 
-impl Part for Progress {
+impl Part for LastExtraction {
     type Scope = Conversation;
 }
 
 /// Starts an extraction in the background, if the user has opted in and one is due.
 pub fn after_turn(turn: &Turn) {
-    let (session, config) = (turn.session.clone(), turn.session.config());
+    let session = turn.session.clone();
+    let config = session.config();
     if !config.get(&settings::MEMORY_EXTRACT) || !config.get(&settings::MEMORY) {
         return;
     }
-    let Some(conversation) = unseen(&session) else { return };
+    let Some(dialogue) = new_dialogue(&session.conversation) else { return };
     tokio::spawn(async move {
-        let extraction = tokio::time::timeout(TIME, extract(&session, conversation));
+        let extraction = tokio::time::timeout(TIME_LIMIT, extract(&session, dialogue));
         match session.closed.run_until_cancelled(extraction).await {
             Some(Ok(Err(cause))) => session.notify(format!("No facts were extracted: {cause}")),
             Some(Err(_)) => session.notify("No facts were extracted: the model took too long."),
@@ -59,38 +64,38 @@ pub fn after_turn(turn: &Turn) {
     });
 }
 
-/// What was said since the last extraction. The output of tools and commands is left out: a file
-/// or page could otherwise plant a fact.
-fn unseen(session: &Session) -> Option<String> {
-    let progress = session.conversation.parts.get::<Progress>();
-    let history = session.conversation.history();
-    let (seen, began) = &mut *progress.0.lock();
-    let count = history.messages().count();
-    if count < *seen {
-        *seen = 0;
-    }
-    if count - *seen < NEW_MESSAGES || began.is_some_and(|began| began.elapsed() < INTERVAL) {
+/// What was said since the last extraction, if another is due. The output of tools and commands is
+/// left out, because a file or page could otherwise plant a fact.
+fn new_dialogue(conversation: &Conversation) -> Option<String> {
+    let last = conversation.parts.get::<LastExtraction>();
+    let history = conversation.history();
+    let messages: Vec<_> = history.messages_after(last.turn.get()).collect();
+    let is_too_soon = last.began.get().is_some_and(|began| began.elapsed() < SHORTEST_INTERVAL);
+    if messages.len() < FEWEST_NEW_MESSAGES || is_too_soon {
         return None;
     }
-    let prompts: HashSet<_> = history.turns().map(|(_, prompt)| prompt).collect();
-    let said = (history.messages().skip(*seen))
-        .filter(|message| message.role == Role::Assistant || prompts.contains(&*message.text));
-    let lines: Vec<_> =
-        said.map(|it| format!("{:?}: {}", it.role, text::ends(&it.text, 2000))).collect();
-    (*seen, *began) = (count, Some(Instant::now()));
-    Some(text::tail(&lines.join("\n\n"), 24_000).to_owned())
+    last.turn.set(history.last_turn());
+    last.began.set(Some(Instant::now()));
+    let mut lines = Vec::new();
+    for (role, words) in messages {
+        if let Some(words) = words {
+            lines.push(format!("{role:?}: {}", text::ends(words, MESSAGE_BYTES)));
+        }
+    }
+    Some(text::tail(&lines.join("\n\n"), DIALOGUE_BYTES).to_owned())
 }
 
-async fn extract(session: &Arc<Session>, conversation: String) -> Result<(), String> {
-    let (config, choice) = (session.config(), session.choice.get());
+async fn extract(session: &Arc<Session>, dialogue: String) -> Result<(), String> {
+    let config = session.config();
+    let choice = session.choice.get();
     let model = session.process.models.resolve(&config, &choice).await;
     let model = model.map_err(|error| error.to_string())?;
-    let reply = model.call(&request(EXTRACT, conversation), &SilentListener).await;
+    let reply = model.call(&request(EXTRACT, dialogue), &SilentListener).await;
     let reply = reply.map_err(|error| error.to_string())?;
     session.record_usage(&model, reply.usage);
     let proposals = proposals(&reply.message.text)?;
     let learned: Vec<_> =
-        proposals.iter().filter_map(|it| it.fact(session)).take(MAX_EXTRACTED).collect();
+        proposals.iter().filter_map(|it| it.fact(session)).take(MOST_EXTRACTED_FACTS).collect();
     let store = move || {
         memory::edit(&config, |facts| {
             for fact in learned {
@@ -103,8 +108,8 @@ async fn extract(session: &Arc<Session>, conversation: String) -> Result<(), Str
     sys::blocking(store).await.map(drop).map_err(|error| error.to_string())
 }
 
-/// Has the model merge facts that overlap. It cannot delete one outright. Returns how many there
-/// were, and are.
+/// Has the model merge facts that overlap. It cannot delete one outright. Returns the number of
+/// facts before and after.
 pub async fn merge_facts(turn: &Turn) -> Result<(usize, usize), String> {
     let session = turn.session.clone();
     let known = sys::blocking(move || memory::known(&session)).await?;
@@ -116,7 +121,8 @@ pub async fn merge_facts(turn: &Turn) -> Result<(usize, usize), String> {
         known.facts.iter().zip(1..).map(|(fact, number)| format!("{number}. {}\n", fact.line()));
     let model = turn.model().await.map_err(|error| error.to_string())?;
     let request = request(MERGE, numbered.collect());
-    let reply = tokio::time::timeout(TIME, whole_text(turn, &model, &request, Voice::Silent)).await;
+    let reply =
+        tokio::time::timeout(TIME_LIMIT, whole_text(turn, &model, &request, Voice::Silent)).await;
     let proposals = proposals(&reply.map_err(|_| "the model took too long")??)?;
 
     let session = turn.session.clone();
@@ -142,7 +148,7 @@ fn request(task: &str, material: String) -> Request {
     Request::single(&format!("{task} The categories: {}.", CATEGORIES.join(", ")), material)
 }
 
-/// The array in a reply, which may have a fence or a sentence around it.
+/// Reads the array in a reply, which may have a fence or a sentence around it.
 fn proposals(reply: &str) -> Result<Vec<Proposal>, String> {
     let array =
         reply.find('[').zip(reply.rfind(']')).and_then(|(start, end)| reply.get(start..=end));

@@ -1,0 +1,12 @@
+//! Decides where in a request the model is told each thing besides the messages.
+//!
+//! A provider charges less for a request that begins with the whole of an earlier one, and signed
+//! reasoning is valid only in such a request. So the system prompt is fixed at a conversation's
+//! start, and whatever changes later is told in the preface of the next prompt.
+
+mod background;
+mod surroundings;
+mod system_prompt;
+
+pub use background::{background, note_user_command};
+pub use system_prompt::system_prompt;

@@ -1,0 +1,62 @@
+//! Describes the shell, the git state and the top of the tree, which spares the model a few steps.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::session::Session;
+use crate::{policy, sys, text};
+
+/// The first request is paid for in every conversation, so each list gets only this many bytes.
+const LIST_BYTES: usize = 400;
+/// A folder with more entries than this is not read to its end.
+const MOST_ENTRIES_READ: usize = 2_000;
+
+pub async fn describe(session: &Arc<Session>) -> String {
+    let owner = session.clone();
+    let (shell, tree) = sys::blocking(move || (shell(), top_of_tree(&owner))).await;
+    session.redact(&format!("# When this conversation began\n\nShell: {shell}\nFiles: {tree}"))
+}
+
+fn shell() -> &'static str {
+    if Path::new("/bin/bash").exists() { "bash" } else { "sh" }
+}
+
+/// Lists the working directory, folders first, less what is hidden, ignored or not to be read.
+fn top_of_tree(session: &Session) -> String {
+    let may_read = policy::readable(session);
+    let root = session.workspace().resolve(".");
+    let walk = ignore::WalkBuilder::new(root).max_depth(Some(1)).require_git(false).build();
+    let mut folders = Vec::new();
+    let mut files = Vec::new();
+    for entry in walk.flatten().filter(|entry| entry.depth() == 1).take(MOST_ENTRIES_READ) {
+        if !may_read(entry.path()) {
+            continue;
+        }
+        let name = text::one_line(&entry.file_name().to_string_lossy(), 80);
+        if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            folders.push(name + "/");
+        } else {
+            files.push(name);
+        }
+    }
+    folders.sort_unstable();
+    files.sort_unstable();
+    folders.append(&mut files);
+    short_list(&folders)
+}
+
+/// As many items as fit, and word of the rest.
+fn short_list(items: &[String]) -> String {
+    if items.is_empty() {
+        return "none".to_owned();
+    }
+    let mut list = String::new();
+    for item in items {
+        if list.len() + item.len() > LIST_BYTES {
+            return list + "and more";
+        }
+        list += item;
+        list += ", ";
+    }
+    list.trim_end_matches(", ").to_owned()
+}

@@ -1,0 +1,26 @@
+//! Writes out a system prompt.
+
+use crate::session::{History, Mode, Workspace};
+
+/// The mode's own prompt, followed by the history's briefing. What differs least between
+/// conversations comes first, so that they can share a provider's cache.
+pub fn system_prompt(mode: Mode, workspace: &Workspace, history: &History) -> String {
+    let mut system = format!(
+        "{}\n\nWorking directory: {} ({})\n",
+        mode.spec().prompt,
+        workspace.cwd.display(),
+        std::env::consts::OS
+    );
+    for dir in &workspace.additional {
+        system += &format!("Also in the project: {}\n", dir.display());
+    }
+    system.push('\n');
+    if let Some(briefing) = history.briefing() {
+        system.extend(briefing.sections.iter().map(ToString::to_string));
+        if mode.acts() {
+            system += &briefing.surroundings;
+        }
+    }
+    system.truncate(system.trim_end().len());
+    system
+}

@@ -1,0 +1,148 @@
+//! A turn from its prompt to its end. `begin` is the one point at which a prompt enters the
+//! conversation, and `end` the one at which a turn leaves it finished.
+
+use std::sync::Arc;
+
+use super::ask::{Asker, Speaker};
+use super::outcome::Ending;
+use super::run::{MOST_STEPS, Run};
+use super::subagent;
+use crate::config::settings;
+use crate::knowledge::{self, Assembled};
+use crate::llm::{self, Message, Model};
+use crate::passes::extraction;
+use crate::session::{Mode, Session, store};
+use crate::sys::{Part, Slot};
+use crate::turn::{Turn, Voice};
+use crate::{briefing, checkpoint, policy, sys, tools};
+
+/// Whether the session's last turn failed. The next turn reads the settings again if it did.
+#[derive(Default)]
+struct LastTurnFailed(Slot<bool>);
+
+impl Part for LastTurnFailed {
+    type Scope = Session;
+}
+
+/// Answers the user's message. `typed` is what the user wrote, if a template changed it.
+pub async fn answer(
+    turn: &Turn,
+    mode: Mode,
+    message: Message,
+    typed: Option<String>,
+) -> Result<Ending, llm::Error> {
+    let Some(begun) = turn.cancel.run_until_cancelled(begin(turn, mode, message, typed)).await
+    else {
+        return Ok(Ending::Cancelled);
+    };
+    turn.show_notices();
+    let ending = match begun {
+        Ok(mut run) => {
+            let ending = run.finish().await;
+            end(turn, mode, &ending).await;
+            ending
+        }
+        Err(error) => Err(error),
+    };
+    if ending.is_err() {
+        turn.session.parts.get::<LastTurnFailed>().0.set(true);
+    }
+    ending
+}
+
+/// Gathers what the run needs, and only then puts the prompt in the history. So a turn that fails
+/// or is stopped here leaves no trace.
+async fn begin(
+    turn: &Turn,
+    mode: Mode,
+    mut message: Message,
+    mut typed: Option<String>,
+) -> Result<Run, llm::Error> {
+    let session = &turn.session;
+    reload_settings_after_failure(session).await;
+    store::adopt(session).await;
+    let (turn, model, knowledge) = model_and_knowledge(turn.clone(), mode, &message.text).await?;
+
+    let mut tools = Vec::new();
+    if mode.acts() {
+        report_faulty_rules(session).await;
+        tools = tools::offered(session, Some(subagent::tool())).await;
+    }
+    for skill in &knowledge.invoked {
+        typed.get_or_insert_with(|| message.text.clone());
+        message.text.extend(["\n\n", skill.to_string().trim_end()]);
+    }
+    let background = briefing::background(&turn, mode, &model, knowledge).await;
+    turn.conversation.push_prompt_with(message, typed, background);
+
+    let step_limit = session.config().get(&settings::MAX_TURNS).min(MOST_STEPS);
+    let asker = Asker { turn, mode, model, tools, speaker: Speaker::Main, voice: Voice::Answer };
+    Ok(Run::new(asker, step_limit))
+}
+
+/// Settles what stays in the history, and saves it.
+async fn end(turn: &Turn, mode: Mode, ending: &Result<Ending, llm::Error>) {
+    let session = &turn.session;
+    match ending {
+        Ok(Ending::Answered) => extraction::after_turn(turn),
+        Ok(Ending::Refusal) => checkpoint::drop_refused_turn(session).await,
+        // If a prompt that the provider cannot take were kept, every later one would fail too.
+        Err(llm::Error::Overflow(_) | llm::Error::Rejected { .. }) => {
+            session.conversation.drop_unanswered_prompt();
+        }
+        Err(_) | Ok(Ending::Cancelled) if !mode.acts() => {
+            session.conversation.drop_unanswered_prompt();
+        }
+        _ => {}
+    }
+    if turn.cancel.is_cancelled() {
+        store::save_soon(session);
+    } else {
+        store::save(session).await;
+    }
+}
+
+/// The error named a setting to mend, and the user may have mended it in a `.env` file.
+async fn reload_settings_after_failure(session: &Session) {
+    let has_failed = session.parts.get::<LastTurnFailed>().0.replace(false);
+    if has_failed {
+        let old = session.config();
+        let new = sys::blocking(move || old.reloaded()).await;
+        session.config.set(Arc::new(new));
+    }
+}
+
+/// Loading the rules tells the user of their faults, so a first turn does it even if it calls no
+/// tool.
+async fn report_faulty_rules(session: &Arc<Session>) {
+    if session.conversation.history().is_empty() {
+        let session = session.clone();
+        sys::blocking(move || drop(policy::Rules::load(&session))).await;
+    }
+}
+
+/// A skill among the knowledge may ask for another model or effort. The turn that is returned has
+/// that wish among its overrides.
+async fn model_and_knowledge(
+    mut turn: Turn,
+    mode: Mode,
+    prompt: &str,
+) -> Result<(Turn, Model, Assembled), llm::Error> {
+    let session = turn.session.clone();
+    let usual = turn.model().await?;
+    let mut knowledge = knowledge::assemble(&session, mode, &usual, prompt, policy::readable).await;
+    let wish = &knowledge.choice;
+    if wish.model.is_none() && wish.effort.is_none() {
+        return Ok((turn, usual, knowledge));
+    }
+    let choice = &mut Arc::make_mut(&mut turn.overrides).choice;
+    if choice.model.is_none() {
+        choice.model.clone_from(&wish.model);
+    }
+    choice.effort = choice.effort.or(wish.effort);
+    let model = turn.model().await?;
+    if model.window != usual.window {
+        knowledge = knowledge::assemble(&session, mode, &model, prompt, policy::readable).await;
+    }
+    Ok((turn, model, knowledge))
+}

@@ -1,0 +1,17 @@
+//! The layers that every tool call goes through. A new layer is one file here, which holds an
+//! async function like `checkpoint::record_changes`, and one line in `stack.rs`.
+
+mod checkpoint;
+pub mod display;
+mod from_fn;
+mod gate;
+mod invocation;
+mod order;
+mod prepare;
+mod record;
+mod refusal;
+mod request;
+mod stack;
+
+pub use gate::report_unanswered_dialogs;
+pub use stack::new;

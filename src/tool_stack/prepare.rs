@@ -1,0 +1,87 @@
+//! Finds a call's tool, which parses the arguments and resolves the paths.
+
+use std::convert::Infallible;
+
+use async_trait::async_trait;
+use tower::ServiceExt;
+
+use super::from_fn::Next;
+use super::request::{Prepared, Requested};
+use crate::policy::Action;
+use crate::session::{CallKind, Content};
+use crate::tools::{self, Tool};
+use crate::turn::{Caller, Finished, Output, Permit, PreparedCall, RequestedCall, Turn, Work};
+use crate::{engine, sys, text};
+
+/// An invalid call of a tool with one of these subjects counts as an edit that failed.
+const EDIT_SUBJECTS: [&str; 4] = ["@coder write", "@coder patch", "@coder delete", "@coder move"];
+
+/// Resolving a path can take long on a slow mount. So it is done off the runtime's thread, and
+/// Stop does not wait for it.
+pub async fn prepare(
+    Requested { turn, place, call }: Requested,
+    next: Next<Prepared, Finished, Infallible>,
+) -> Result<Finished, Infallible> {
+    let owner = turn.clone();
+    let preparing = sys::blocking(move || prepared(&owner, call));
+    match turn.cancel.run_until_cancelled(preparing).await {
+        Some(call) => next.oneshot(Prepared { turn, place, call }).await,
+        None => Ok(Finished::stopped()),
+    }
+}
+
+fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {
+    let offered = engine::offered_tools(&turn.conversation);
+    let tools = match request.caller {
+        Caller::Function => &offered,
+        Caller::Block | Caller::Template => tools::standard(),
+    };
+    let tool = tools::find(tools, &request.name);
+    let info = tool.as_ref().and_then(|tool| tool.info);
+    let prepared = match (tool, &request.fault) {
+        (_, Some(fault)) => Err(fault.clone()),
+        (Some(tool), None) => tool.prepare(&request.arguments, &turn.session),
+        (None, None) => Err(no_such_tool(&request.name, tools)),
+    };
+    match prepared {
+        Ok(mut call) => {
+            call.action.template = request.caller == Caller::Template;
+            call.waits |= info.is_some_and(|info| info.waits);
+            call
+        }
+        Err(cause) => {
+            let is_edit = info.is_some_and(|info| EDIT_SUBJECTS.contains(&info.subject));
+            invalid(request, if is_edit { CallKind::Edit } else { CallKind::Other }, cause)
+        }
+    }
+}
+
+fn no_such_tool(name: &str, tools: &[Tool]) -> String {
+    let listed = tools.iter().filter(|tool| tool.listed);
+    let names: Vec<_> = listed.map(|tool| tool.spec.name.as_str()).collect();
+    let name = text::one_line(name, 80);
+    format!("There is no tool named `{name}`. Use one of: {}.", names.join(", "))
+}
+
+/// A call that cannot run goes down the stack all the same, so that the user sees it fail.
+fn invalid(request: RequestedCall, kind: CallKind, cause: String) -> PreparedCall {
+    let title = format!("Invalid call: {}", text::one_line(&request.name, 80));
+    let action = Action::default().automatic();
+    let call = PreparedCall::new(title, kind, action, FailingWork { cause });
+    PreparedCall { input: request.arguments, checkpointed: false, ..call }
+}
+
+struct FailingWork {
+    cause: String,
+}
+
+#[async_trait]
+impl Work for FailingWork {
+    async fn preview(&self, _: &Turn) -> Result<Vec<Content>, String> {
+        Err(self.cause.clone())
+    }
+
+    async fn run(&self, _: Permit) -> Result<Output, String> {
+        Err(self.cause.clone())
+    }
+}

@@ -1,0 +1,55 @@
+//! What travels down the tool stack.
+
+use tokio::sync::watch;
+
+use crate::turn::{PreparedCall, RequestedCall, Turn};
+
+/// A call, with the turn that makes it.
+pub struct Request<Call> {
+    pub turn: Turn,
+    pub place: Place,
+    pub call: Call,
+}
+
+/// The request of the layers above `prepare`.
+pub type Requested = Request<RequestedCall>;
+/// The request of the layers below `prepare`.
+pub type Prepared = Request<PreparedCall>;
+
+/// A call's place among the calls of one reply.
+#[derive(Clone)]
+pub struct Place {
+    /// This many calls come before it.
+    pub index: usize,
+    /// All calls of the reply share this. The layers of `order` update it and wait on it.
+    pub progress: watch::Sender<Progress>,
+}
+
+/// How far the calls of one reply have come.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    /// This many calls have finished or only read, so the one after them may be prepared.
+    pub cleared: usize,
+    /// This many calls have their result.
+    pub finished: usize,
+    /// Whether a call was not permitted. The reads beside it still run.
+    pub refused: bool,
+    /// Whether all remaining calls are skipped because of that refusal.
+    pub halted: bool,
+    /// Whether a change to a file failed, so that a command would work on the wrong files.
+    pub edit_failed: bool,
+}
+
+impl Place {
+    /// The places of a reply's calls, in order.
+    pub fn in_new_reply() -> impl Iterator<Item = Self> {
+        let progress = watch::Sender::new(Progress::default());
+        (0..).map(move |index| Self { index, progress: progress.clone() })
+    }
+
+    pub async fn wait_until(&self, is_reached: impl FnMut(&Progress) -> bool) -> Progress {
+        // The wait fails only when no sender is left, and this place holds one.
+        let _ = self.progress.subscribe().wait_for(is_reached).await;
+        *self.progress.borrow()
+    }
+}

@@ -1,0 +1,53 @@
+//! The tool stack as one expression.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use layers::Permissions;
+use layers::tool::{AnnounceLayer, CancelLayer, GateLayer, Invocation, TimeoutLayer};
+use tower::util::BoxCloneSyncService;
+use tower::{ServiceBuilder, ServiceExt};
+
+use super::from_fn::from_fn;
+use super::request::{Place, Prepared, Requested};
+use super::{checkpoint, gate, invocation, order, prepare, record};
+use crate::turn::{Finished, RequestedCall, ToolStack, Turn};
+
+const MOST_CALLS_AT_ONCE: usize = 8;
+
+/// Builds the stack for one turn's tool calls.
+pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
+    let stack = ServiceBuilder::new()
+        // An earlier command may change where a path leads, so not even preparing may overtake it.
+        .layer(from_fn(order::wait_for_earlier_changes))
+        // Down to here, a call is a name and arguments that a layer can change.
+        .layer(from_fn(prepare::prepare))
+        .layer(from_fn(order::wait_for_earlier_reads))
+        .layer(from_fn(record::record_outcome))
+        .map_request(move |tool: Prepared| Invocation { tool, permissions: permissions.clone() })
+        .layer(AnnounceLayer)
+        // This is above the gate, so that Stop ends an open dialog.
+        .layer(CancelLayer)
+        // Every service below takes only a `Permitted` call, which only the gate can make.
+        .layer(GateLayer::new(gate::Rules))
+        .layer(from_fn(checkpoint::record_changes))
+        // This is last, so that neither the user's thinking nor a checkpoint counts against a tool.
+        .layer(TimeoutLayer)
+        .service_fn(invocation::dispatch);
+    Arc::new(Stack(BoxCloneSyncService::new(stack)))
+}
+
+struct Stack(BoxCloneSyncService<Requested, Finished, Infallible>);
+
+impl ToolStack for Stack {
+    fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
+        let mut running = Vec::new();
+        for (call, place) in calls.into_iter().zip(Place::in_new_reply()) {
+            running.push(self.0.clone().oneshot(Requested { turn: turn.clone(), place, call }));
+        }
+        let results = futures::stream::iter(running).buffered(MOST_CALLS_AT_ONCE);
+        results.map(|Ok(finished)| finished).boxed()
+    }
+}

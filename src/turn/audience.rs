@@ -1,0 +1,55 @@
+//! What a turn shows to whoever watches it.
+
+use futures::future::BoxFuture;
+
+use crate::session::Content;
+
+/// Whoever watches the turn.
+pub trait Audience: Send + Sync {
+    fn send(&self, event: Event<'_>);
+    /// Completes once the audience has caught up. Whatever streams awaits it between pieces.
+    fn room(&self) -> BoxFuture<'_, ()>;
+}
+
+pub enum Event<'a> {
+    /// This is the next piece of the model's answer.
+    Text(&'a str),
+    /// This is the next piece of the work towards an answer.
+    Thought(&'a str),
+    /// This is a whole paragraph of our own, which is set apart from the model's text.
+    Say(&'a str),
+    /// The model's next text starts a new paragraph.
+    Pause,
+    /// This replaces the plan that the user sees.
+    Plan(&'a [Step]),
+    /// This replaces what a running call shows.
+    Progress { call_id: &'a str, content: Vec<Content> },
+    /// The conversation now fills `used` tokens of the window, and has cost `dollars` so far.
+    Usage { used: u64, window: u64, dollars: Option<f64> },
+    /// The mode, model, effort or title may have changed.
+    SessionChanged,
+}
+
+/// One line of the plan.
+pub struct Step {
+    pub text: String,
+    pub status: StepStatus,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum StepStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let status = match self.status {
+            StepStatus::Pending => "pending",
+            StepStatus::InProgress => "in_progress",
+            StepStatus::Completed => "completed",
+        };
+        write!(to, "- [{status}] {}", self.text)
+    }
+}

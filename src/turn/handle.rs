@@ -1,0 +1,110 @@
+//! The handle through which the engine, commands and tools reach the running turn.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use tokio_util::sync::CancellationToken;
+
+use super::audience::{Audience, Event, Step};
+use super::editor::Editor;
+use super::output::Finished;
+use super::request::RequestedCall;
+use crate::llm::{self, Choice, Model};
+use crate::session::{Conversation, Session};
+use crate::sys::Parts;
+
+/// What lives from a prompt until its response. Clones refer to the same turn.
+#[derive(Clone)]
+pub struct Turn {
+    pub session: Arc<Session>,
+    /// This is the session's own conversation, or a subagent's.
+    pub conversation: Arc<Conversation>,
+    pub audience: Arc<dyn Audience>,
+    pub editor: Arc<dyn Editor>,
+    pub run_lock: Arc<dyn RunLock>,
+    pub tools: Arc<dyn ToolStack>,
+    /// This fires when the user stops the turn.
+    pub cancel: CancellationToken,
+    pub overrides: Arc<Overrides>,
+    /// Other modules keep their state for this turn here.
+    pub parts: Arc<Parts<Turn>>,
+}
+
+/// What a template or skill changes for one turn.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    pub choice: Choice,
+    /// The user is asked about a tool outside this list even if a rule allows it.
+    pub allowed_tools: Option<Vec<String>>,
+}
+
+/// The layers that prepare, show, judge and run tool calls.
+pub trait ToolStack: Send + Sync {
+    /// Takes the calls of one reply, and gives one result for each, in their order.
+    fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished>;
+}
+
+/// The run's hold on the lock that keeps runs apart.
+#[async_trait]
+pub trait RunLock: Send + Sync {
+    /// Lets other runs go ahead during `wait`, then queues for the lock again.
+    async fn lend(&self, wait: BoxFuture<'_, ()>);
+}
+
+impl Turn {
+    /// Shows the user a paragraph of our own.
+    pub fn say(&self, paragraph: &str) {
+        self.audience.send(Event::Say(paragraph));
+    }
+
+    /// Shows the session's notices that the user has not seen.
+    pub fn show_notices(&self) {
+        for notice in self.session.take_notices() {
+            self.say(&format!("⚠️ {notice}"));
+        }
+    }
+
+    /// Shows the user the model's plan, and keeps it for the model beyond a compaction.
+    pub fn show_plan(&self, plan: &[Step]) {
+        self.audience.send(Event::Plan(plan));
+        let lines: Vec<_> = plan.iter().map(ToString::to_string).collect();
+        self.conversation.set_plan(lines.join("\n"));
+    }
+
+    /// Takes calls through the tool stack. Every action of every mode goes this way.
+    pub fn run_calls(&self, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
+        self.tools.run(self, calls)
+    }
+
+    pub async fn run_call(&self, call: RequestedCall) -> Finished {
+        self.run_calls(vec![call]).next().await.unwrap_or_else(Finished::stopped)
+    }
+
+    /// The session's model, with this turn's overrides.
+    pub async fn model(&self) -> Result<Model, llm::Error> {
+        let own = self.session.choice.get();
+        let wish = self.overrides.choice.clone();
+        // The session's model belongs to the session's provider, and to no other.
+        let own_model = if wish.provider.is_none() { own.model } else { None };
+        self.model_for(&Choice {
+            model: wish.model.or(own_model),
+            provider: wish.provider.or(own.provider),
+            effort: wish.effort.or(own.effort),
+            max_tokens: wish.max_tokens.or(own.max_tokens),
+        })
+        .await
+    }
+
+    /// Resolves a choice, and tells the user what is doubtful about it.
+    pub async fn model_for(&self, choice: &Choice) -> Result<Model, llm::Error> {
+        let models = &self.session.process.models;
+        let model = models.resolve(&self.session.config(), choice).await?;
+        for warning in &model.warnings {
+            self.session.notify(warning);
+        }
+        Ok(model)
+    }
+}
