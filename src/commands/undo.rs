@@ -1,9 +1,11 @@
 //! `/undo`, `/redo`, `/rewind` and `/diff`.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::checkpoint::{self, Journey};
+use crate::checkpoint::{self, Gap, OnObstacle, Outcome, Report};
+use crate::session::Workspace;
 use crate::text;
 use crate::tools::files::ToolDocuments;
 use crate::turn::{Event, Turn};
@@ -41,99 +43,194 @@ pub const COMMANDS: &[Command] = &[
     },
 ];
 
-const NOT_COVERED: &str = "Checkpoints do not cover what commands do to ignored files, outside \
-    the project or to git itself, nor background jobs.";
+const NOT_COVERED: &str = "Checkpoints do not cover what commands do to ignored files, to secrets, \
+    outside the project or to git itself, nor background jobs and the shell lines of templates.";
+/// A longer list of paths, or of turns, is cut short.
+const MAX_LISTED: usize = 20;
 
-fn count(args: &Args, default: usize) -> Result<usize, Failure> {
+fn turn_count(args: &Args, default: usize) -> Result<usize, Failure> {
     match &args["n"] {
         "" => Ok(default),
         digits => digits.parse().ok().filter(|count| *count > 0).ok_or(Failure::Usage),
     }
 }
 
+fn on_obstacle(args: &Args) -> OnObstacle {
+    if args.word == "keep" { OnObstacle::LeaveThoseFiles } else { OnObstacle::DoNothing }
+}
+
 async fn undo(turn: &Turn, args: &Args) -> Answer {
-    let (count, available) = (count(args, 1)?, turn.conversation.history().turns().count());
+    let count = turn_count(args, 1)?;
+    let available = turn.conversation.history().turns().count();
     if (1..count).contains(&available) {
         let turns =
             if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };
         return Err(format!("there {turns}. `/rewind` lists what can be taken back.").into());
     }
-    let journey = checkpoint::undo(turn, &ToolDocuments, count, args.word == "keep").await?;
+    let outcome = checkpoint::undo(turn, &ToolDocuments, count, on_obstacle(args)).await?;
     let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
-    let close = format!("`/redo` brings it back. {NOT_COVERED}");
-    Ok(report(turn, &journey, Words { verb: "undo", done: "Undid", typed: &typed, close: &close }))
+    let closing = match &outcome {
+        Outcome::Done(report) if report.redo_failure.is_none() => {
+            format!("`/redo` brings it back. {NOT_COVERED}")
+        }
+        _ => NOT_COVERED.to_owned(),
+    };
+    let words = Words { verb: "undo", done: "Undid", typed: &typed, closing: &closing };
+    Ok(answer(turn, &outcome, &words))
 }
 
 async fn redo(turn: &Turn, args: &Args) -> Answer {
-    let journey = checkpoint::redo(turn, &ToolDocuments, args.word == "keep").await?;
-    Ok(report(turn, &journey, Words { verb: "redo", done: "Redid", typed: "redo", close: "" }))
+    let outcome = checkpoint::redo(turn, &ToolDocuments, on_obstacle(args)).await?;
+    Ok(answer(turn, &outcome, &Words { verb: "redo", done: "Redid", typed: "redo", closing: "" }))
 }
 
+/// The words in which the answer to an undo differs from that to a redo.
 struct Words<'a> {
     verb: &'a str,
     done: &'a str,
     /// The command as the user would repeat it.
     typed: &'a str,
-    close: &'a str,
+    closing: &'a str,
 }
 
-fn report(turn: &Turn, journey: &Journey, Words { verb, done, typed, close }: Words) -> String {
-    let (Some(first), count) = (journey.prompts.first(), journey.prompts.len()) else {
-        return format!("Nothing to {verb}.");
-    };
-    if journey.refused {
-        return format!(
+fn answer(turn: &Turn, outcome: &Outcome, words: &Words) -> String {
+    let Words { verb, typed, .. } = words;
+    let workspace = turn.session.workspace();
+    match outcome {
+        Outcome::NothingToDo => format!("Nothing to {verb}."),
+        Outcome::Conflicts(paths) => format!(
             "Cannot {verb} without overwriting later changes, so nothing was touched.\n\n{}\n\n\
              `/{typed} keep` leaves those as they are and does the rest.",
-            files(turn, "Changed since", &journey.conflicts)
-        );
+            path_list(&workspace, "Changed since", paths)
+        ),
+        Outcome::Impossible(cause) => format!(
+            "Cannot {verb}, since {cause}. Nothing was touched.\n\n\
+             `/{typed} keep` leaves all files as they are and does only the messages."
+        ),
+        Outcome::Done(report) => {
+            turn.audience.send(Event::SessionChanged);
+            let mut paragraphs = vec![opening(report, words.done)];
+            paragraphs.extend(what_was_done(&workspace, report));
+            paragraphs.extend(what_was_left(&workspace, report));
+            paragraphs.extend(where_files_are_kept(report));
+            paragraphs.push(words.closing.to_owned());
+            paragraphs.retain(|paragraph| !paragraph.is_empty());
+            paragraphs.join("\n\n")
+        }
     }
-    turn.audience.send(Event::SessionChanged);
-    let untouched = journey.restored.is_empty() && journey.removed.is_empty();
-    let only_if = |holds, text: &str| if holds { text.to_owned() } else { String::new() };
-    let paragraphs = [
-        match count {
-            1 => format!("{done} the turn “{first}”."),
-            _ => format!("{done} {count} turns, from “{first}” on."),
-        },
-        only_if(untouched, "No file was changed."),
-        files(turn, "Restored", &journey.restored),
-        files(turn, "Removed", &journey.removed),
-        files(turn, "Kept, as they have changed since", &journey.conflicts),
-        files(turn, "Not covered, being ignored, too large or special", &journey.uncovered),
-        only_if(journey.blind, "Some calls ran with no checkpoint, and their changes stay."),
-        close.to_owned(),
-    ];
-    paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn files<'a>(turn: &Turn, label: &str, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
-    let (workspace, mut paths) = (turn.session.workspace(), paths.into_iter());
-    let item =
-        |path: &PathBuf| format!("\n- `{}`", workspace.short(path).replace(['`', '\n'], " "));
-    let list: String = paths.by_ref().take(20).map(item).collect();
-    match paths.count() {
-        _ if list.is_empty() => list,
-        0 => format!("{label}:{list}"),
-        more => format!("{label}:{list}\n- and {more} more"),
+fn opening(report: &Report, done: &str) -> String {
+    let first = report.prompts.first().map_or("", String::as_str);
+    match report.prompts.len() {
+        1 => format!("{done} the turn “{first}”."),
+        count => format!("{done} {count} turns, from “{first}” on."),
+    }
+}
+
+fn what_was_done(workspace: &Workspace, report: &Report) -> Vec<String> {
+    if report.changed_nothing {
+        return vec!["No file was changed.".to_owned()];
+    }
+    let describe_move = |(from, to): &(PathBuf, PathBuf)| {
+        format!("{} to {}", quoted(workspace, from), quoted(workspace, to))
+    };
+    vec![
+        path_list(workspace, "Restored", &report.restored),
+        path_list(workspace, "Removed", &report.removed),
+        bullet_list("Moved", report.moved.iter().map(describe_move)),
+        path_list(
+            workspace,
+            "Restored, but not with their owner, extended attributes or hard links",
+            &report.incomplete,
+        ),
+    ]
+}
+
+fn what_was_left(workspace: &Workspace, report: &Report) -> Vec<String> {
+    let staying = "These stay, since they may hold the only copy of something that checkpoints do \
+        not cover";
+    let mut paragraphs = vec![
+        path_list(workspace, "Kept, as they have changed since", &report.conflicts),
+        path_list(workspace, staying, &report.staying),
+        path_list(workspace, "Not covered, being ignored, too large or special", &report.uncovered),
+        path_list(workspace, "Not covered, since they may hold secrets", &report.secrets),
+    ];
+    if let Some(cause) = &report.files_left_because {
+        paragraphs.push(format!("All files stay as they are, since {cause}."));
+    }
+    paragraphs.extend(report.gaps.iter().map(|gap| explain(*gap).to_owned()));
+    if let Some(cause) = &report.redo_failure {
+        paragraphs.push(format!("What `/redo` needs could not be saved: {cause}."));
+    }
+    paragraphs
+}
+
+fn explain(gap: Gap) -> &'static str {
+    match gap {
+        Gap::NoCheckpoint => "Some calls ran with no checkpoint, and their changes stay.",
+        Gap::Interrupted => {
+            "The end of a call was never recorded, as when the agent is interrupted. What it \
+             changed cannot be told from later changes, so it stays."
+        }
+        Gap::NoJournal => {
+            "Some calls have no checkpoint here, so whatever they changed stays. It may have \
+             expired, or the project may have been moved."
+        }
+        Gap::DamagedJournal => {
+            "A part of the checkpoint could not be written or read, so some changes may stay."
+        }
+    }
+}
+
+fn where_files_are_kept(report: &Report) -> Vec<String> {
+    let replaced = report.replaced_in.iter().map(|folder| {
+        format!("What this removed or overwrote is kept for 30 days in `{}`.", folder.display())
+    });
+    let not_restored = report.not_restored_in.iter().map(|folder| {
+        format!(
+            "The versions that were not put back are kept for 30 days in `{}`.",
+            folder.display()
+        )
+    });
+    replaced.chain(not_restored).collect()
+}
+
+fn quoted(workspace: &Workspace, path: &Path) -> String {
+    format!("`{}`", workspace.short(path).replace(['`', '\n'], " "))
+}
+
+fn path_list(workspace: &Workspace, label: &str, paths: &BTreeSet<PathBuf>) -> String {
+    bullet_list(label, paths.iter().map(|path| quoted(workspace, path)))
+}
+
+/// This is empty if there are no items.
+fn bullet_list(label: &str, items: impl ExactSizeIterator<Item = String>) -> String {
+    let count = items.len();
+    let list: String = items.take(MAX_LISTED).map(|item| format!("\n- {item}")).collect();
+    match count {
+        0 => String::new(),
+        1..=MAX_LISTED => format!("{label}:{list}"),
+        _ => format!("{label}:{list}\n- and {} more", count - MAX_LISTED),
     }
 }
 
 async fn list(turn: &Turn, _: &Args) -> Answer {
-    let turns = checkpoint::changed_files(&turn.session, 20).await;
+    let turns = checkpoint::changed_files(&turn.session, MAX_LISTED).await;
     if turns.is_empty() {
         return Ok("Nothing to rewind.".into());
     }
-    let rows = turns.into_iter().zip(1..).map(|((prompt, files), n): (_, usize)| {
-        [format!("`/rewind {n}`"), prompt, files.to_string()]
+    let rows = turns.into_iter().enumerate().map(|(index, (prompt, files))| {
+        let files = files.map_or_else(|| "unknown".to_owned(), |count| count.to_string());
+        [format!("`/rewind {}`", index + 1), prompt, files]
     });
     Ok(text::table(["Type", "To go back to before", "Files changed"], rows))
 }
 
 async fn diff(turn: &Turn, args: &Args) -> Answer {
-    let diff = checkpoint::diff(&turn.session, count(args, usize::MAX)?).await?;
-    Ok(match diff.is_empty() {
-        true => format!("No changes. {NOT_COVERED}"),
-        false => text::fenced("diff", &diff),
-    })
+    let diff = checkpoint::diff(&turn.session, turn_count(args, usize::MAX)?).await?;
+    if diff.is_empty() {
+        return Ok(format!("No changes. {NOT_COVERED}"));
+    }
+    Ok(text::fenced("diff", &diff))
 }

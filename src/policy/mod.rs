@@ -17,6 +17,7 @@ pub use action::{Action, EXEC};
 pub use approval::ApprovalLevel;
 pub use decision::{Decision, Explanation, Question, Verdict};
 pub use judge::{explain, judge};
+pub use paths::secret_test;
 pub use rule::why_idle;
 pub use rules::{Rules, readable, remember};
 pub use sandbox::Confinement;

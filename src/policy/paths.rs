@@ -35,6 +35,12 @@ pub struct Paths {
     logins: [PathBuf; 3],
 }
 
+/// Makes the test of whether a resolved path may hold secrets. This blocks.
+pub fn secret_test(session: &Session) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
+    let paths = Paths::new(session);
+    move |path| paths.is_secret(path)
+}
+
 impl Paths {
     /// Resolves the places that matter to a session. This blocks.
     pub fn new(session: &Session) -> Self {

@@ -53,8 +53,9 @@ impl Attributes {
     }
 }
 
+/// The name and value of each of a file's extended attributes.
 #[cfg(any(target_os = "linux", target_os = "macos"))]
-fn extended_attributes(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+pub fn extended_attributes(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
     use rustix::fs::{fgetxattr, fgetxattr_query, flistxattr, flistxattr_query};
 
     let size = match flistxattr_query(file) {
@@ -85,4 +86,9 @@ impl Attributes {
     pub fn apply(&self, _: &File) -> io::Result<()> {
         Ok(())
     }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub fn extended_attributes(_: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    Ok(Vec::new())
 }

@@ -4,5 +4,6 @@ mod attributes;
 mod read;
 mod write;
 
+pub use attributes::{Attributes, extended_attributes};
 pub use read::{optional, read, read_text};
 pub use write::{create_private_dir, lock, write_in_place, write_private};

@@ -2,6 +2,7 @@
 //! runs them. `support::outside` finds a program in the folder that `CHATCLI_TEST_TOOLS` names.
 
 mod clients;
+mod disks;
 mod keychain;
 mod mcp;
 mod models;

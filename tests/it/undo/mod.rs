@@ -1,5 +1,12 @@
 //! Checkpoints: undo, redo and rewind.
 
+mod failures;
+mod fidelity;
+mod origins;
+pub mod property;
+mod released;
+mod store;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -30,6 +37,30 @@ fn tree(dir: &Path) -> Tree {
 
 fn run(world: &World, session: &Session, cmd: &str) {
     succeeds(world, session, "run_command", json!({"cmd": cmd}));
+}
+
+/// The folder that an answer names after these words.
+#[track_caller]
+fn named_folder(answer: &str, words: &str) -> PathBuf {
+    let (_, rest) = answer.split_once(&format!("{words} kept for 30 days in `")).expect(answer);
+    rest.split('`').next().unwrap().into()
+}
+
+/// The folder in which a take-back kept what it removed or overwrote.
+#[track_caller]
+fn replaced(answer: &str) -> PathBuf {
+    named_folder(answer, "overwrote is").join("replaced")
+}
+
+/// The folder of the versions that a take-back did not put back.
+#[track_caller]
+fn not_restored(answer: &str) -> PathBuf {
+    named_folder(answer, "put back are")
+}
+
+/// Makes a file too large for a checkpoint, without using the space.
+fn write_big(world: &World, path: &str) {
+    fs::File::create(world.write(path, "")).unwrap().set_len(33 << 20).unwrap();
 }
 
 fn random_call(random: &mut fastrand::Rng) -> Reply {
@@ -212,6 +243,7 @@ fn turns_that_change_nothing_take_no_checkpoint() {
     succeeds(&world, &session, "read_file", json!({"file": "a"}));
     run(&world, &session, "ls");
     assert!(!world.exists("~/.chatcli/undo"));
+    assert_has(session.ask("/rewind 2"), "No file was changed.");
 }
 
 #[test]
@@ -230,28 +262,9 @@ fn a_project_too_large_says_so_and_goes_on() {
     assert_has(session.ask("/diff"), "no checkpoint");
     assert_has(session.ask("/undo"), "no checkpoint");
     assert!(world.exists("made") && !world.exists("written"));
-}
 
-#[test]
-fn old_checkpoints_are_pruned_and_recent_ones_still_work() {
-    let world = World::new();
-    let session = world.session();
-    let objects =
-        || world.sh("git --git-dir ~/.chatcli/undo/*.git cat-file --batch-all-objects --batch");
-    run(&world, &session, "echo ancient > a");
-    run(&world, &session, "echo recent > a");
-    world.sh("cd ~/.chatcli/undo/*.git; touch -t 200001010000 pruned turns/*; rm -f stamps");
-    run(&world, &session, "echo latest > a");
-    let store = || {
-        world
-            .files("~/.chatcli/undo")
-            .into_iter()
-            .filter(|file| file.to_string_lossy().contains("objects/"))
-    };
-    eventually("only a pack is left", || {
-        store().all(|file| file.parent().unwrap().ends_with("pack"))
-    });
-    assert_lacks(objects(), "ancient");
+    world.write(".gitignore", "sparse*\n");
+    run(&world, &session, "rm made");
     session.ask("/undo");
-    assert_eq!(world.read("a"), "recent\n");
+    assert!(world.exists("made"));
 }
