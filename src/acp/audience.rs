@@ -1,4 +1,4 @@
-//! A turn's events as session updates.
+//! Sends a turn's events to the client as session updates.
 
 use std::sync::Arc;
 
@@ -12,83 +12,81 @@ use crate::session::Session;
 use crate::tool_stack::display;
 use crate::turn::{Audience, Event, Step, StepStatus};
 
-pub struct Client {
+/// Whichever client drives the session, as the audience of one turn.
+pub struct ClientAudience {
     link: Link,
     session: Arc<Session>,
-    position: Mutex<Position>,
+    position: Mutex<TextPosition>,
 }
 
-/// Where the message stands, since an editor joins its chunks with nothing between them.
+/// An editor joins the chunks of a turn with nothing between them, so we track where the text
+/// stands and put in the blank lines ourselves.
 #[derive(PartialEq)]
-enum Position {
+enum TextPosition {
     Start,
     InParagraph,
     AfterParagraph,
 }
 
-impl Client {
+impl ClientAudience {
     pub fn new(link: Link, session: Arc<Session>) -> Self {
-        Self { link, session, position: Mutex::new(Position::Start) }
+        Self { link, session, position: Mutex::new(TextPosition::Start) }
     }
 
-    fn pause(&self) {
+    fn end_paragraph(&self) {
         let mut position = self.position.lock();
-        if *position == Position::InParagraph {
-            *position = Position::AfterParagraph;
+        if *position == TextPosition::InParagraph {
+            *position = TextPosition::AfterParagraph;
         }
     }
 
     fn write(&self, text: &str) {
-        let gap = std::mem::replace(&mut *self.position.lock(), Position::InParagraph)
-            == Position::AfterParagraph;
-        self.link.update(Update::message(if gap {
-            format!("\n\n{text}")
-        } else {
-            text.to_owned()
-        }));
+        let mut position = self.position.lock();
+        let separator = if *position == TextPosition::AfterParagraph { "\n\n" } else { "" };
+        *position = TextPosition::InParagraph;
+        self.link.update(Update::message([separator, text].concat()));
+    }
+
+    fn plan_entry(&self, step: &Step) -> PlanEntry {
+        let status = match step.status {
+            StepStatus::Pending => PlanStatus::Pending,
+            StepStatus::InProgress => PlanStatus::InProgress,
+            StepStatus::Completed => PlanStatus::Completed,
+        };
+        PlanEntry { content: self.session.redact(&step.text), priority: Priority::Medium, status }
     }
 }
 
-impl Audience for Client {
+impl Audience for ClientAudience {
     fn send(&self, event: Event<'_>) {
         match event {
             Event::Text("") | Event::Thought("") | Event::Say("") => {}
             Event::Text(text) => self.write(text),
             Event::Thought(text) => self.link.update(Update::thought(text)),
             Event::Say(paragraph) => {
-                self.pause();
+                self.end_paragraph();
                 self.write(&self.session.redact(paragraph));
-                self.pause();
+                self.end_paragraph();
             }
-            Event::Pause => self.pause(),
-            Event::Plan(steps) => self.link.update(Update::Plan {
-                entries: steps.iter().map(|step| entry(&self.session, step)).collect(),
-            }),
+            Event::Pause => self.end_paragraph(),
+            Event::Plan(steps) => {
+                let entries = steps.iter().map(|step| self.plan_entry(step)).collect();
+                self.link.update(Update::Plan { entries });
+            }
             Event::Progress { call_id, content } => {
                 let content = Some(display::content(&self.session, &content));
-                self.link
-                    .update(Update::ToolCallUpdate(ToolCall { content, ..ToolCall::new(call_id) }));
+                let progress = ToolCall { content, ..ToolCall::new(call_id) };
+                self.link.update(Update::ToolCallUpdate(progress));
             }
             Event::Usage { used, window, dollars } => {
                 let cost = dollars.map(|amount| Cost { amount, currency: "USD".to_owned() });
                 self.link.update(Update::UsageUpdate { used, size: window, cost });
             }
-            Event::SessionChanged => driver::changes(&self.session)
-                .into_iter()
-                .for_each(|update| self.link.update(update)),
+            Event::SessionChanged => driver::send_changes(&self.session),
         }
     }
 
     fn room(&self) -> BoxFuture<'_, ()> {
         Box::pin(self.link.room())
     }
-}
-
-fn entry(session: &Session, step: &Step) -> PlanEntry {
-    let status = match step.status {
-        StepStatus::Pending => PlanStatus::Pending,
-        StepStatus::InProgress => PlanStatus::InProgress,
-        StepStatus::Completed => PlanStatus::Completed,
-    };
-    PlanEntry { content: session.redact(&step.text), priority: Priority::Medium, status }
 }

@@ -1,106 +1,122 @@
-//! `authenticate` and `logout`.
+//! Offers the ways to log in, and answers `authenticate` and `logout`.
 
 use std::sync::Arc;
 
-use layers::{Call, Outcome, Reply, Router, error};
-use serde::Deserialize;
+use agent_client_protocol_schema::v1::{
+    AuthMethod, AuthMethodAgent, AuthMethodTerminal, AuthenticateResponse, LogoutResponse,
+};
+use layers::schema::ClientCapabilities;
+use layers::{Call, Outcome, Reply, error};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::initialize::Capabilities;
-use super::{Agent, driver};
+use super::agent::Agent;
+use super::{driver, meta};
 use crate::config::Config;
 use crate::llm::{Logins, login, providers};
 use crate::net::browser;
 use crate::sys;
 
-const KEY: &str = "api-key";
+const API_KEY: &str = "api-key";
 const OPENROUTER: &str = "openrouter";
 const TERMINAL: &str = "terminal-login";
 
-pub fn routes(router: Router<Agent>) -> Router<Agent> {
-    router.route("authenticate", authenticate).route("logout", logout)
+/// Lists the ways to log in that this client can use.
+pub fn methods(client: &ClientCapabilities) -> Vec<AuthMethod> {
+    let api_key = AuthMethodAgent::new(API_KEY, "Use my API key").description(
+        "Run `chatcli auth login`, or put a key such as OPENAI_API_KEY in ~/.chatcli/.env",
+    );
+    let openrouter = AuthMethodAgent::new(OPENROUTER, "Log in with OpenRouter")
+        .description("Opens your browser; one account gives most vendors' models");
+    let mut methods = vec![AuthMethod::Agent(api_key), AuthMethod::Agent(openrouter)];
+    methods.extend(terminal_method(client));
+    methods
 }
 
-/// The `authMethods` for this client.
-pub fn methods(client: &Capabilities) -> Value {
-    let mut methods = vec![
-        json!({
-            "id": KEY,
-            "name": "Use my API key",
-            "description": "Run `chatcli auth login`, or put a key such as OPENAI_API_KEY in ~/.chatcli/.env",
-        }),
-        json!({
-            "id": OPENROUTER,
-            "name": "Log in with OpenRouter",
-            "description": "Opens your browser; one account gives most vendors' models",
-        }),
-    ];
-    let (name, args) = ("Enter an API key in a terminal", ["auth", "login"]);
-    if client.has("/auth/terminal") {
-        methods.push(json!({ "id": TERMINAL, "name": name, "type": "terminal", "args": args }));
-    } else if client.has("/_meta/terminal-auth")
-        && let Ok(program) = std::env::current_exe()
-    {
-        // The form that editors used before the protocol had one.
-        let run = json!({ "command": program.to_string_lossy(), "args": args, "label": name });
-        methods.push(json!({ "id": TERMINAL, "name": name, "_meta": { "terminal-auth": run } }));
+fn terminal_method(client: &ClientCapabilities) -> Option<AuthMethod> {
+    const NAME: &str = "Enter an API key in a terminal";
+    /// This is the form that editors used before the protocol had one.
+    #[derive(Serialize)]
+    struct LegacyCommand {
+        command: String,
+        args: Vec<String>,
+        label: &'static str,
     }
-    methods.into()
+
+    let args = vec!["auth".to_owned(), "login".to_owned()];
+    if client.terminal_auth {
+        return Some(AuthMethod::Terminal(AuthMethodTerminal::new(TERMINAL, NAME).args(args)));
+    }
+    if !client.legacy_terminal_auth {
+        return None;
+    }
+    let command = std::env::current_exe().ok()?.to_string_lossy().into_owned();
+    let meta = meta::with_one("terminal-auth", LegacyCommand { command, args, label: NAME });
+    Some(AuthMethod::Agent(AuthMethodAgent::new(TERMINAL, NAME).meta(meta)))
 }
 
 #[derive(Deserialize)]
-struct Authenticate {
-    #[serde(rename = "methodId")]
-    method: String,
+#[serde(rename_all = "camelCase")]
+pub struct AuthenticateRequest {
+    method_id: String,
 }
 
-async fn authenticate(agent: Agent, _: Call, Authenticate { method }: Authenticate) -> Outcome {
-    let config = agent.process.config.clone();
-    let config = Arc::new(sys::blocking(move || config.reloaded()).await);
-    match method.as_str() {
-        KEY | TERMINAL => {}
+pub async fn authenticate(agent: Agent, _: Call, request: AuthenticateRequest) -> Outcome {
+    let config = reloaded(agent.process.config.clone()).await;
+    match request.method_id.as_str() {
+        // The user has stored a key outside the protocol, so there is only the check below to do.
+        API_KEY | TERMINAL => {}
         OPENROUTER => log_in_to_openrouter(&config).await.map_err(error::auth_required)?,
-        _ => {
-            let fault = format_args!("unknown auth method {method}; use {KEY} or {OPENROUTER}");
+        unknown => {
+            let fault =
+                format_args!("unknown auth method {unknown}; use {API_KEY} or {OPENROUTER}");
             return Err(error::invalid_params(fault));
         }
     }
-    let (logins, a_session_can) = (Logins::load(&config).await, refresh_sessions(&agent).await);
-    if logins.configured().is_empty() && !a_session_can {
+    let logins = Logins::load(&config).await;
+    reload_sessions(&agent).await;
+    if logins.configured().is_empty() && !any_session_has_a_provider(&agent) {
         return Err(error::auth_required(logins.missing(None)));
     }
-    Reply::empty()
+    Reply::json(AuthenticateResponse::new())
 }
 
 async fn log_in_to_openrouter(config: &Arc<Config>) -> Result<(), String> {
     let provider = providers::find(OPENROUTER)?;
     let show = |page: &str| {
-        let fault = "no browser could be opened; run `chatcli auth login openrouter` in a terminal";
-        browser::open(config, page).then_some(()).ok_or(fault.to_owned())
+        if browser::open(config, page) {
+            return Ok(());
+        }
+        Err("no browser could be opened; run `chatcli auth login openrouter` in a terminal"
+            .to_owned())
     };
     let key = login::openrouter(config, show).await?;
     config.vault().set(provider.name, &key).await.map(drop)
 }
 
 /// Forgets the logins that we stored. Variables and the original's logins are not ours to remove.
-async fn logout(agent: Agent, _: Call, _: IgnoredAny) -> Outcome {
+pub async fn logout(agent: Agent, _: Call, _: IgnoredAny) -> Outcome {
     for provider in providers::ALL {
         agent.process.config.vault().delete(provider.name).await.map_err(error::internal)?;
     }
-    refresh_sessions(&agent).await;
-    Reply::empty()
+    reload_sessions(&agent).await;
+    Reply::json(LogoutResponse::new())
 }
 
-/// Lets open sessions see a key that was added or removed. True if any has a provider.
-async fn refresh_sessions(agent: &Agent) -> bool {
-    let mut usable = false;
+/// Lets the open sessions see a key that was added or removed.
+async fn reload_sessions(agent: &Agent) {
     for session in agent.process.sessions() {
-        let config = session.config();
-        let config = Arc::new(sys::blocking(move || config.reloaded()).await);
-        usable |= !Logins::known(&config).configured().is_empty();
-        session.config.set(config);
-        driver::send_mode(&session);
+        session.config.set(reloaded(session.config()).await);
+        driver::send_mode_and_changes(&session);
     }
-    usable
+}
+
+/// A project's own `.env` may give its session a key that the process lacks.
+fn any_session_has_a_provider(agent: &Agent) -> bool {
+    let sessions = agent.process.sessions();
+    sessions.iter().any(|session| !Logins::known(&session.config()).configured().is_empty())
+}
+
+async fn reloaded(config: Arc<Config>) -> Arc<Config> {
+    Arc::new(sys::blocking(move || config.reloaded()).await)
 }

@@ -1,35 +1,30 @@
-//! A prompt's content blocks, as text and images.
+//! Reads a prompt's content blocks as text and images.
 
 use layers::schema::{ContentBlock, Resource};
 use layers::{Error, error};
-use serde::Deserialize;
 
 use crate::llm::Image;
-use crate::session::Session;
 use crate::tools::image;
 
-#[derive(Deserialize)]
-pub struct Prompt {
-    prompt: Vec<ContentBlock>,
-}
-
-/// What a prompt holds, in its order.
+/// What a prompt holds, in its order. Secrets are not yet masked in it.
 #[derive(Default)]
-pub struct Contents {
+pub struct PromptContents {
     parts: Vec<(Source, String)>,
     pub images: Vec<Image>,
 }
 
+/// Where a part of a prompt's text comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     Typed,
     Attached,
 }
 
-impl Prompt {
-    pub fn read(self, session: &Session) -> Result<Contents, Error> {
-        let mut contents = Contents::default();
-        for block in self.prompt {
+impl PromptContents {
+    /// Reads the blocks. One of a kind that we do not advertise is passed over.
+    pub fn read(blocks: Vec<ContentBlock>) -> Result<Self, Error> {
+        let mut contents = Self::default();
+        for block in blocks {
             match block {
                 ContentBlock::Text { text } => contents.add(Source::Typed, text.trim()),
                 ContentBlock::Image { data, .. } => contents.add_image(&data)?,
@@ -40,15 +35,10 @@ impl Prompt {
                 _ => {}
             }
         }
-        for (_, part) in &mut contents.parts {
-            *part = session.redact(part);
-        }
         Ok(contents)
     }
-}
 
-impl Contents {
-    /// All but the images.
+    /// Gives all but the images.
     pub fn text(&self) -> String {
         self.join(|_| true)
     }
@@ -76,7 +66,7 @@ impl Contents {
     }
 
     fn add_reference(&mut self, uri: &str) {
-        self.add(Source::Attached, &format!("Referenced file: {}", readable(uri)));
+        self.add(Source::Attached, &format!("Referenced file: {}", path_or_uri(uri)));
     }
 
     fn add_resource(
@@ -89,7 +79,7 @@ impl Contents {
         match (text, blob) {
             (Some(text), _) if text.trim().is_empty() => {}
             (Some(text), _) => {
-                let part = format!("Attached context ({}):\n{text}", readable(&uri));
+                let part = format!("Attached context ({}):\n{text}", path_or_uri(&uri));
                 self.add(Source::Attached, &part);
             }
             (None, Some(data)) if is_image => self.add_image(&data)?,
@@ -99,9 +89,44 @@ impl Contents {
     }
 }
 
-/// A `file:` URI as its path; any other as it is.
-fn readable(uri: &str) -> String {
+/// Gives a `file:` URI as its path, and any other as it is.
+fn path_or_uri(uri: &str) -> String {
     let Some(path) = uri.strip_prefix("file://") else { return uri.to_owned() };
     let path = path.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(path);
     percent_encoding::percent_decode_str(path).decode_utf8().unwrap_or(path.into()).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn typed_and_attached_text_keep_their_order_and_can_be_told_apart() {
+        let blocks = json!([
+            { "type": "text", "text": " /review " },
+            { "type": "resource", "resource": { "uri": "file:///a.rs", "text": "fn a() {}" } },
+            { "type": "audio", "data": "" },
+            { "type": "resource_link", "name": "b.rs" },
+            { "type": "text", "text": "now" },
+        ]);
+        let contents = PromptContents::read(serde_json::from_value(blocks).unwrap()).unwrap();
+        let attached = "Attached context (/a.rs):\nfn a() {}\nReferenced file: b.rs";
+        assert_eq!(contents.text(), format!("/review\n{attached}\nnow"));
+        assert_eq!(contents.text_from(Source::Typed), "/review\nnow");
+        assert_eq!(contents.text_from(Source::Attached), attached);
+    }
+
+    #[test]
+    fn only_a_file_uri_becomes_a_path() {
+        for (uri, expected) in [
+            ("file:///my%20code/a.rs", "/my code/a.rs"),
+            ("file://localhost/a.rs", "/a.rs"),
+            ("file:///%FF", "/%FF"),
+            ("zed://thread/a%20b", "zed://thread/a%20b"),
+        ] {
+            assert_eq!(path_or_uri(uri), expected);
+        }
+    }
 }

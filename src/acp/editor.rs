@@ -1,142 +1,129 @@
-//! The editor's files, terminals and forms, as the tools' port.
+//! Gives a turn's tools the editor's files, terminals and forms.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
+use agent_client_protocol_schema::v1::{ReadTextFileRequest, SessionId, WriteTextFileRequest};
 use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use layers::{Link, Peer, RequestError};
+use layers::schema::ClientCapabilities;
+use layers::{Answer, Permissions};
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
-use tokio::sync::oneshot;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use tokio::time::timeout;
-use tokio_util::task::TaskTracker;
 
-use super::initialize::Capabilities;
-use crate::turn::{Editor, Launch, Screen, Terminal, Unavailable};
+use super::terminal::{EDITOR_TIMEOUT, Terminals};
+use crate::turn::{Editor, Launch, Terminal, Unavailable};
 
-/// How long the editor may take where no user is involved. It may be busy, and Zed formats a file
-/// before it answers a write and starts a login shell for a terminal.
-const PATIENCE: Duration = Duration::from_secs(12);
-/// How long an answer that nobody waits for is still taken.
-const AFTERMATH: Duration = Duration::from_secs(300);
-const TERMINAL_BYTES: usize = 1_000_000;
-
-/// The port for one turn.
-pub fn new(link: Link) -> Arc<dyn Editor> {
-    let (overdue, terminals_broken, starting) = Default::default();
-    Arc::new(Remote { link, overdue, terminals_broken, starting })
-}
-
-/// A fault is remembered, so that it costs one wait or one call.
-struct Remote {
-    link: Link,
-    /// Until this is ready, the editor is not asked about files.
+/// The editor of whichever client drives the session, for one turn. A fault is remembered, so that
+/// it costs the turn one wait or one call.
+pub struct ClientEditor {
+    permissions: Permissions,
+    /// A file request that times out leaves a future here. Until that is ready, the editor is not
+    /// asked about files.
     overdue: Mutex<Option<BoxFuture<'static, ()>>>,
-    terminals_broken: Arc<AtomicBool>,
-    starting: TaskTracker,
+    terminals: Terminals,
 }
 
-impl Remote {
-    fn require(&self, pointer: &str) -> Result<(), Unavailable> {
-        let capabilities = self.link.peer().get::<Capabilities>();
-        capabilities.filter(|offered| offered.has(pointer)).map(drop).ok_or(Unavailable::NotOffered)
+/// What becomes of a file request that the editor has not answered in time.
+enum IfOverdue {
+    /// It stays open, and its answer shows that the editor is back.
+    KeepWaiting,
+    /// It is withdrawn, and the editor is not asked again in this turn.
+    Withdraw,
+}
+
+impl ClientEditor {
+    pub fn new(permissions: Permissions) -> Self {
+        Self { permissions, overdue: Mutex::default(), terminals: Terminals::default() }
     }
 
-    async fn file_request(
+    fn capabilities(&self) -> ClientCapabilities {
+        self.permissions.link().peer().get().unwrap_or_default()
+    }
+
+    fn session_id(&self) -> SessionId {
+        SessionId::new(self.permissions.link().session_id().clone())
+    }
+
+    fn is_overdue(&self) -> bool {
+        let mut overdue = self.overdue.lock();
+        let has_answered = overdue.as_mut().is_some_and(|answer| answer.now_or_never().is_some());
+        if has_answered {
+            *overdue = None;
+        }
+        overdue.is_some()
+    }
+
+    async fn file_request<R: DeserializeOwned + Send + 'static>(
         &self,
         method: &'static str,
-        path: &Path,
-        content: Option<&str>,
-    ) -> Result<Value, Unavailable> {
-        self.overdue.lock().take_if(|answer| answer.now_or_never().is_some());
-        if self.overdue.lock().is_some() {
+        params: impl Serialize + Send + 'static,
+        if_overdue: IfOverdue,
+    ) -> Result<R, Unavailable> {
+        if self.is_overdue() {
             return Err(Unavailable::Silent);
         }
-        let (link, path) = (self.link.clone(), path.to_str().ok_or(Unavailable::NotOffered)?);
-        let mut params = json!({"sessionId": link.session_id(), "path": path});
-        if let Some(content) = content {
-            params["content"] = json!(content);
-        }
+        let link = self.permissions.link().clone();
         let mut request = async move { link.request(method, params).await }.boxed();
-        if let Ok(answer) = timeout(PATIENCE, &mut request).await {
-            return answer.map_err(failed);
+        if let Ok(response) = timeout(EDITOR_TIMEOUT, &mut request).await {
+            return response.map_err(|error| Unavailable::Failed(error.to_string()));
         }
         tracing::warn!(method, "the editor did not answer; using the disk");
-        *self.overdue.lock() = Some(match content {
-            // Withdrawn, since it could come to land on top of a later edit.
-            Some(_) => std::future::pending().boxed(),
-            None => request.map(drop).boxed(),
+        *self.overdue.lock() = Some(match if_overdue {
+            IfOverdue::KeepWaiting => request.map(drop).boxed(),
+            IfOverdue::Withdraw => std::future::pending().boxed(),
         });
         Err(Unavailable::Silent)
     }
 }
 
+fn require(is_offered: bool) -> Result<(), Unavailable> {
+    if is_offered { Ok(()) } else { Err(Unavailable::NotOffered) }
+}
+
+/// JSON cannot carry a path that is not Unicode.
+fn can_be_sent(path: &Path) -> bool {
+    path.to_str().is_some()
+}
+
 #[async_trait]
-impl Editor for Remote {
+impl Editor for ClientEditor {
     fn has_buffers(&self) -> bool {
-        self.require("/fs/readTextFile").is_ok()
+        self.capabilities().read_text_file
     }
 
     async fn read(&self, path: &Path) -> Result<String, Unavailable> {
-        self.require("/fs/readTextFile")?;
-        let mut answer = self.file_request("fs/read_text_file", path, None).await?;
-        serde_json::from_value(answer.get_mut("content").map(Value::take).unwrap_or_default())
-            .map_err(failed)
+        #[derive(Deserialize)]
+        struct Response {
+            content: String,
+        }
+
+        require(self.has_buffers() && can_be_sent(path))?;
+        let request = ReadTextFileRequest::new(self.session_id(), path);
+        let Response { content } =
+            self.file_request("fs/read_text_file", request, IfOverdue::KeepWaiting).await?;
+        Ok(content)
     }
 
     async fn write(&self, path: &Path, text: &str) -> Result<(), Unavailable> {
-        self.require("/fs/writeTextFile")?;
-        self.file_request("fs/write_text_file", path, Some(text)).await.map(drop)
+        require(self.capabilities().write_text_file && can_be_sent(path))?;
+        let request = WriteTextFileRequest::new(self.session_id(), path, text);
+        // A late write could land on top of a later edit.
+        let IgnoredAny =
+            self.file_request("fs/write_text_file", request, IfOverdue::Withdraw).await?;
+        Ok(())
     }
 
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Terminal>, Unavailable> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Created {
-            terminal_id: String,
-        }
-
-        self.require("/terminal")?;
-        let broken = self.terminals_broken.clone();
-        let cwd = launch.dir.to_str().filter(|_| !broken.load(Relaxed));
-        let variables =
-            launch.variables.iter().map(|(name, value)| json!({"name": name, "value": value}));
-        let (peer, session) = (self.link.peer(), json!(self.link.session_id()));
-        let params = json!({
-            "sessionId": session,
-            "command": launch.program,
-            "args": launch.arguments,
-            "env": variables.collect::<Value>(),
-            "cwd": cwd.ok_or(Unavailable::NotOffered)?,
-            "outputByteLimit": TERMINAL_BYTES,
-        });
-        let create = async move {
-            let Created { terminal_id: id } = peer.request("terminal/create", params).await?;
-            let params = json!({"sessionId": session, "terminalId": id});
-            Ok(RemoteTerminal { peer, id, params, exited: false.into(), broken })
-        };
-        // A task, so that a terminal that comes after Stop, or too late, is still released.
-        let (sender, created) = oneshot::channel();
-        self.starting.spawn(timeout(AFTERMATH, async { drop(sender.send(create.await)) }));
-        let fault = match timeout(PATIENCE, created).await {
-            Ok(Ok(Ok(terminal))) => return Ok(Box::new(terminal)),
-            Ok(Ok(Err(RequestError::Client(_)))) => Unavailable::NotOffered,
-            Ok(Ok(Err(error))) => failed(error),
-            _ => Unavailable::Silent,
-        };
-        self.terminals_broken.store(true, Relaxed);
-        Err(fault)
+        require(self.capabilities().terminal)?;
+        self.terminals.start(self.permissions.link(), launch).await
     }
 
     async fn settle(&self) {
-        self.starting.close();
-        let _ = timeout(Duration::from_millis(700), self.starting.wait()).await;
+        self.terminals.settle().await;
     }
 
     async fn ask(
@@ -145,101 +132,14 @@ impl Editor for Remote {
         message: &str,
         form: Value,
     ) -> Result<Option<Map<String, Value>>, Unavailable> {
-        self.require("/elicitation/form")?;
-        let params = json!({
-            "sessionId": self.link.session_id(),
-            "toolCallId": call_id,
-            "mode": "form",
-            "message": message,
-            "requestedSchema": form,
-        });
-        let answer: Value = self.link.ask("elicitation/create", params).await.map_err(failed)?;
-        match (answer["action"].as_str(), answer["content"].as_object()) {
-            (Some("accept"), Some(filled)) => Ok(Some(filled.clone())),
-            (Some("decline"), _) => Ok(None),
-            _ => Err(failed("the form was dismissed")),
+        require(self.capabilities().forms)?;
+        match self.permissions.fill_form(Some(call_id), message, form).await {
+            Ok(filled) => Ok(Some(filled)),
+            Err(Answer::Rejected { .. }) => Ok(None),
+            Err(Answer::Unanswered) => Err(Unavailable::Silent),
+            Err(Answer::Unsupported) => Err(Unavailable::NotOffered),
+            Err(Answer::Failed(cause)) => Err(Unavailable::Failed(cause)),
+            Err(_) => Err(Unavailable::Failed("the form was dismissed".into())),
         }
     }
-}
-
-struct RemoteTerminal {
-    peer: Peer,
-    id: String,
-    params: Value,
-    exited: AtomicBool,
-    broken: Arc<AtomicBool>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Exit {
-    exit_code: Option<i64>,
-    signal: Option<String>,
-}
-
-impl RemoteTerminal {
-    async fn request<R: DeserializeOwned>(&self, method: &str) -> Result<R, Unavailable> {
-        self.peer.request(method, &self.params).await.map_err(|error| self.fault(failed(error)))
-    }
-
-    fn fault(&self, cause: Unavailable) -> Unavailable {
-        self.broken.store(true, Relaxed);
-        cause
-    }
-
-    fn code(&self, exit: Exit) -> Option<i32> {
-        let code = exit.exit_code.map(|code| code as i32).or(exit.signal.map(|_| 128));
-        self.exited.fetch_or(code.is_some(), Relaxed);
-        code
-    }
-}
-
-#[async_trait]
-impl Terminal for RemoteTerminal {
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    async fn wait(&self) -> Result<i32, Unavailable> {
-        let exit = self.request("terminal/wait_for_exit").await?;
-        self.code(exit).ok_or_else(|| self.fault(failed("it gave no exit status")))
-    }
-
-    async fn screen(&self) -> Result<Screen, Unavailable> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Answer {
-            output: String,
-            #[serde(default)]
-            truncated: bool,
-            exit_status: Option<Exit>,
-        }
-
-        let answer = timeout(PATIENCE, self.request("terminal/output")).await;
-        let Answer { output, truncated, exit_status } =
-            answer.map_err(|_| self.fault(Unavailable::Silent))??;
-        Ok(Screen {
-            text: output,
-            truncated,
-            exit_code: exit_status.and_then(|exit| self.code(exit)),
-        })
-    }
-}
-
-impl Drop for RemoteTerminal {
-    fn drop(&mut self) {
-        let methods = ["terminal/kill", "terminal/release"];
-        for method in methods.into_iter().skip(self.exited.load(Relaxed).into()) {
-            let (peer, params) = (self.peer.clone(), self.params.clone());
-            let mut request = Box::pin(async move { peer.request::<Value>(method, params).await });
-            // The first poll sends it, so that it comes before the turn's response.
-            if (&mut request).now_or_never().is_none() {
-                tokio::spawn(async { timeout(AFTERMATH, request).await });
-            }
-        }
-    }
-}
-
-fn failed(cause: impl ToString) -> Unavailable {
-    Unavailable::Failed(cause.to_string())
 }

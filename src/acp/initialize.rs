@@ -1,68 +1,54 @@
-//! `initialize`: what each side can do.
+//! Answers `initialize`, in which each side says what it can do.
 
-use std::sync::Arc;
-
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{
+    AgentAuthCapabilities, AgentCapabilities, Implementation, InitializeResponse,
+    LogoutCapabilities, McpCapabilities, PromptCapabilities,
+    SessionAdditionalDirectoriesCapabilities, SessionCapabilities, SessionCloseCapabilities,
+    SessionDeleteCapabilities, SessionForkCapabilities, SessionListCapabilities,
+    SessionResumeCapabilities,
+};
+use layers::schema::InitializeRequest;
 use layers::{Call, Outcome, Reply};
-use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::{Agent, auth};
+use super::agent::Agent;
+use super::{auth, steering};
 use crate::mcp;
 use crate::session::store;
 
-/// The client's `clientCapabilities`, kept on its `Peer`.
-#[derive(Clone, Default, Deserialize)]
-pub struct Capabilities(Arc<Value>);
-
-impl Capabilities {
-    /// Whether the member at a JSON pointer, such as `/fs/readTextFile`, is `true` or an object.
-    pub fn has(&self, pointer: &str) -> bool {
-        matches!(self.0.pointer(pointer), Some(Value::Bool(true) | Value::Object(_)))
-    }
-}
-
-/// Kept on the `Peer` of a client that says it is Zed.
-#[derive(Clone)]
-pub struct Zed;
-
-#[derive(Deserialize)]
-pub struct Initialize {
-    /// Whichever version is asked for, the answer is the one that we speak.
-    #[serde(rename = "protocolVersion")]
-    _version: Option<u64>,
-    #[serde(default, rename = "clientCapabilities")]
-    capabilities: Capabilities,
-    #[serde(default, rename = "clientInfo")]
-    client: Value,
-}
-
-pub fn initialize(
-    agent: &Agent,
-    call: Call,
-    Initialize { capabilities, client, .. }: Initialize,
-) -> Outcome {
-    let mut reply = Reply::json(json!({
-        "protocolVersion": 1,
-        "agentInfo": { "name": "chatcli", "title": "ChatCLI", "version": env!("CARGO_PKG_VERSION") },
-        "agentCapabilities": {
-            "loadSession": true,
-            "promptCapabilities": { "image": true, "audio": false, "embeddedContext": true },
-            "mcpCapabilities": { "http": true, "sse": true },
-            "sessionCapabilities": { "list": {}, "resume": {}, "close": {}, "delete": {}, "fork": {}, "additionalDirectories": {} },
-            "auth": { "logout": {} },
-        },
-        "authMethods": auth::methods(&capabilities),
-        "_meta": { "steering": { "supported": true } },
-    }))?;
-    call.peer.set(capabilities);
-    if client["name"] == "zed" {
-        call.peer.set(Zed);
-    }
-    let (sent, process) = (reply.sent(), agent.process.clone());
+/// Whichever version the client asks for, the answer is the one that we speak. The client's
+/// capabilities and name are kept on its `Peer`.
+pub fn initialize(agent: &Agent, call: Call, request: InitializeRequest) -> Outcome {
+    let response = InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(Implementation::new("chatcli", env!("CARGO_PKG_VERSION")).title("ChatCLI"))
+        .agent_capabilities(capabilities())
+        .auth_methods(auth::methods(&request.client_capabilities))
+        .meta(steering::advertisement());
+    let mut reply = Reply::json(response)?;
+    call.peer.set(request.client_capabilities);
+    call.peer.set(request.client_info.unwrap_or_default());
+    let response_sent = reply.sent();
+    let process = agent.process.clone();
     tokio::spawn(async move {
-        sent.await;
+        response_sent.await;
         mcp::start(&process);
         store::tidy_later(process).await;
     });
     Ok(reply)
+}
+
+fn capabilities() -> AgentCapabilities {
+    let sessions = SessionCapabilities::new()
+        .list(SessionListCapabilities::new())
+        .resume(SessionResumeCapabilities::new())
+        .close(SessionCloseCapabilities::new())
+        .delete(SessionDeleteCapabilities::new())
+        .fork(SessionForkCapabilities::new())
+        .additional_directories(SessionAdditionalDirectoriesCapabilities::new());
+    AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true))
+        .session_capabilities(sessions)
+        .auth(AgentAuthCapabilities::new().logout(LogoutCapabilities::new()))
 }

@@ -1,38 +1,63 @@
-//! The product's own layer: what a prompt is, and which lock it needs.
+//! The product's own layer, which reads a prompt once and tells the layers below what it needs.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::future::{Either, Ready, ready};
-use layers::{Call, CallService, Error, Outcome, Reply, Run};
+use layers::schema::PromptRequest;
+use layers::{Call, CallService, DialogTimeout, Error, FromCall, Outcome, Reply, Run};
 
-use super::content::{Prompt, Source};
-use super::{Agent, driver};
+use super::agent::Agent;
+use super::content::{PromptContents, Source};
+use super::driver;
 use crate::commands::{self, Route};
 use crate::config::settings::{self, LockScope};
 use crate::llm::Image;
 use crate::session::{Mode, Session};
 
-/// A prompt, read.
+/// A prompt that has been read. [`Resolve`] leaves it in the call, and the prompt's handler takes it.
 #[derive(Clone)]
 pub struct Resolved {
     pub session: Arc<Session>,
     pub route: Route,
     pub images: Vec<Image>,
-    /// The files that came with a built-in command. They are none of its arguments.
+    /// These are the files that came with a built-in command. They are none of its arguments.
     pub attached: String,
-    /// Fixed on arrival: a change of mode during the turn is for the next.
+    /// The mode is fixed when the prompt arrives, so a change during the turn is for the next.
     pub mode: Mode,
 }
 
 impl Resolved {
-    /// The words for the model, if it is to be called. An image needs none.
+    /// Gives the words for the model, if it is to be called. They may be empty beside an image.
     pub fn task(&self) -> Option<&str> {
         let (Route::Text(task) | Route::Switch(_, task)) = &self.route else { return None };
         (!task.is_empty() || !self.images.is_empty()).then_some(task)
     }
+
+    /// Names the lock that the turn has to take, if it is a run.
+    fn run(&self) -> Option<Run> {
+        if self.task().is_none() || !self.mode.acts() {
+            return None;
+        }
+        // A lock works only if every run agrees on it, so a session's own setting does not count.
+        match self.session.process.config.get(&settings::RUN_LOCK) {
+            LockScope::Off => None,
+            LockScope::Workspace => {
+                Some(Run::keyed(self.session.workspace().roots.first()?.to_string_lossy()))
+            }
+            LockScope::Global => Some(Run::global()),
+        }
+    }
 }
 
+impl FromCall for Resolved {
+    fn from_call(call: &mut Call) -> Result<Self, Error> {
+        call.take()
+    }
+}
+
+/// Refuses a prompt that cannot be read. In any other it leaves the [`Resolved`] prompt, the
+/// session's link, the dialogs' timeout and, for a run, its lock.
 pub struct Resolve<S> {
     pub inner: S,
     pub agent: Agent,
@@ -48,46 +73,37 @@ impl<S: CallService> tower::Service<Call> for Resolve<S> {
     }
 
     fn call(&mut self, mut call: Call) -> Self::Future {
-        match call.is_prompt().then(|| resolve(&self.agent, &mut call)) {
-            Some(Err(error)) => Either::Right(ready(Err(error))),
-            _ => Either::Left(self.inner.call(call)),
+        if call.is_prompt() {
+            let resolved = match resolve(&self.agent, &call) {
+                Ok(resolved) => resolved,
+                Err(error) => return Either::Right(ready(Err(error))),
+            };
+            if let Some(run) = resolved.run() {
+                call.extensions.insert(run);
+            }
+            let timeout = resolved.session.config().get(&settings::PERMISSION_TIMEOUT);
+            call.extensions.insert(DialogTimeout(timeout));
+            call.extensions.insert(driver::link(&resolved.session, &call.peer));
+            call.extensions.insert(resolved);
         }
+        Either::Left(self.inner.call(call))
     }
 }
 
-fn resolve(agent: &Agent, call: &mut Call) -> Result<(), Error> {
-    let prompt: Prompt = call.parse()?;
+fn resolve(agent: &Agent, call: &Call) -> Result<Resolved, Error> {
+    let request: PromptRequest = call.parse()?;
     let session = agent.session(call)?;
-    let contents = prompt.read(&session)?;
-    let (route, attached) = match commands::route(contents.text()) {
-        // Some editors attach the open file to every prompt.
-        Route::Command(..) => (
-            commands::route(contents.text_from(Source::Typed)),
-            contents.text_from(Source::Attached),
-        ),
-        route => (route, String::new()),
-    };
+    let contents = PromptContents::read(request.prompt)?;
+    let mut route = commands::route(session.redact(&contents.text()));
+    let mut attached = String::new();
+    // Some editors attach the open file to every prompt, which must not become a command's argument.
+    if matches!(route, Route::Command(..)) {
+        route = commands::route(session.redact(&contents.text_from(Source::Typed)));
+        attached = session.redact(&contents.text_from(Source::Attached));
+    }
     let mode = match route {
         Route::Switch(mode, _) => mode,
         _ => session.mode.get(),
     };
-    let resolved = Resolved { session, route, images: contents.images, attached, mode };
-    let is_run = resolved.task().is_some() && mode.acts();
-    if is_run && let Some(run) = lock_for(&resolved.session) {
-        call.extensions.insert(run);
-    }
-    call.extensions.insert(driver::link(&resolved.session, &call.peer));
-    call.extensions.insert(resolved);
-    Ok(())
-}
-
-fn lock_for(session: &Session) -> Option<Run> {
-    // The process's setting, not the session's: a lock only works if every run agrees on it.
-    match session.process.config.get(&settings::RUN_LOCK) {
-        LockScope::Off => None,
-        LockScope::Workspace => {
-            Some(Run::keyed(session.workspace().roots.first()?.to_string_lossy()))
-        }
-        LockScope::Global => Some(Run::global()),
-    }
+    Ok(Resolved { session, route, images: contents.images, attached, mode })
 }

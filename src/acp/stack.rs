@@ -1,51 +1,38 @@
-//! The stack that each request goes through. Tool calls have their own, in `tool_stack`.
+//! The stack that each request goes through, and the handler of each method.
 
-use std::time::Duration;
+use layers::schema::method;
+use layers::{FrameService, Peer, Router};
+use tower::layer::layer_fn;
 
-use layers::{
-    CancellationLayer, CatchPanicLayer, CodecLayer, FrameService, LoggingLayer, Peer,
-    PermissionGateLayer, Router, SessionLimitLayer,
-};
-use tower::ServiceBuilder;
-
-use super::resolve::{Resolve, Resolved};
-use super::{Agent, auth, initialize, options, prompt, sessions};
-use crate::config::settings;
+use super::agent::Agent;
+use super::resolve::Resolve;
+use super::{auth, closing, initialize, listing, opening, options, prompt, steering};
 
 impl Agent {
-    /// The stack of one connection, whatever its transport.
+    /// Builds the stack of one connection, whatever its transport. The standard layers and the
+    /// reasons for their order are in `layers/src/standard.rs`.
     pub fn stack(&self, peer: Peer) -> impl FrameService + use<> {
         let agent = self.clone();
-        ServiceBuilder::new()
-            // Frames become calls; bad frames and the client's own responses stop here.
-            .layer(CodecLayer::new(peer))
-            // Above CatchPanic, so that a panic is logged and counted as a failure.
-            .layer(LoggingLayer::new(self.metrics.clone()))
-            .layer(CatchPanicLayer)
-            // Reads a prompt once, and says whether it is a run; its method cannot tell.
-            .layer_fn(move |inner| Resolve { inner, agent: agent.clone() })
-            // Above the lock, so that an overlap is refused at once and a waiter can be cancelled.
-            .layer(SessionLimitLayer::new(self.turns.clone()))
-            .layer(self.run_lock.clone())
-            .layer(PermissionGateLayer::new(dialog_timeout))
-            .layer(CancellationLayer::new(self.turns.clone()))
-            .service(self.router())
+        // Only a prompt's words tell whether it is a run, so they are read above the run lock.
+        let resolve = layer_fn(move |inner| Resolve { inner, agent: agent.clone() });
+        self.layers.build_with(peer, resolve, self.router())
     }
 
     fn router(&self) -> Router<Self> {
-        let router = Router::new(self.clone())
-            .sync("initialize", initialize::initialize)
-            .route("session/prompt", prompt::prompt)
-            .sync("_session/steering", prompt::steer);
-        [sessions::routes, options::routes, auth::routes]
-            .iter()
-            .fold(router, |router, routes| routes(router))
+        Router::new(self.clone())
+            .sync(method::INITIALIZE, initialize::initialize)
+            .route("authenticate", auth::authenticate)
+            .route("logout", auth::logout)
+            .route(method::NEW_SESSION, opening::new)
+            .route(method::LOAD, opening::load)
+            .route(method::RESUME, opening::resume)
+            .route(method::FORK, opening::fork)
+            .route("session/list", listing::list)
+            .route(method::CLOSE, closing::close)
+            .route(method::DELETE, closing::delete)
+            .sync(method::SET_MODE, options::set_mode)
+            .sync(method::SET_CONFIG_OPTION, options::set_option)
+            .prompt(prompt::run_turn)
+            .sync(steering::METHOD, steering::steer)
     }
-}
-
-fn dialog_timeout(call: &layers::Call) -> Duration {
-    let resolved = call.extensions.get::<Resolved>();
-    resolved.map_or(Duration::ZERO, |resolved| {
-        resolved.session.config().get(&settings::PERMISSION_TIMEOUT)
-    })
 }

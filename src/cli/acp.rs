@@ -1,10 +1,11 @@
-//! `chatcli acp`: serves editors.
+//! `chatcli acp` serves editors.
 
 use std::sync::Arc;
 
 use layers::transport::serve_stdio;
 
-use super::{Outcome, interrupted, remote};
+use super::remote;
+use super::support::{CommandResult, shutdown_token};
 use crate::acp::Agent;
 use crate::session::Process;
 
@@ -17,16 +18,17 @@ pub struct Arguments {
     pub extra: Vec<String>,
 }
 
-pub async fn run(Arguments { remote, extra }: Arguments, process: &Arc<Process>) -> Outcome {
+pub async fn run(Arguments { remote, extra }: Arguments, process: &Arc<Process>) -> CommandResult {
     if let Some(word) = extra.first() {
         // A server must not start without a limit that was only mistyped.
-        if remote.is_used() {
+        if remote.is_server_or_bridge() {
             return Err(format!("unknown argument `{word}`; see `chatcli acp --help`").into());
         }
         eprintln!("chatcli: ignoring `{word}`; see `chatcli acp --help`");
     }
-    let (agent, shutdown) = (Agent::new(process.clone()).confined(&remote.root), interrupted()?);
-    let outcome = if remote.is_used() {
+    let agent = Agent::new(process.clone()).confined_to(&remote.root);
+    let shutdown = shutdown_token()?;
+    let outcome = if remote.is_server_or_bridge() {
         remote::run(remote, &agent, &process.config, shutdown).await
     } else {
         let agent = agent.clone();

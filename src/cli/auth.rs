@@ -1,16 +1,16 @@
-//! `chatcli auth`: logins.
+//! `chatcli auth` stores, removes and lists the logins to model providers.
 
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::Arc;
 
-use super::{Outcome, say, session_here};
+use super::support::{CommandResult, print_line, session_here};
 use crate::config::Config;
 use crate::llm::{Choice, Logins, Origin, Provider, Selection, login, providers};
 use crate::net::browser;
 use crate::session::Process;
 use crate::sys;
 
-const MAX_KEY: usize = 16 << 10;
+const MAX_KEY_BYTES: usize = 16 << 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,14 +31,16 @@ enum Action {
     Status,
 }
 
-pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let config = &session_here(process)?.config();
     match arguments.action.unwrap_or(Action::Status) {
         Action::Login { provider: Some(name) } => log_in(config, providers::find(&name)?).await,
         Action::Login { provider: None } => log_in(config, ask_for_provider().await?).await,
         Action::Logout { provider } => log_out(config, providers::find(&provider)?).await,
         Action::Status => {
-            status(config).iter().for_each(|line| say!("{line}"));
+            for line in status(config) {
+                print_line!("{line}");
+            }
             Ok(())
         }
     }
@@ -61,14 +63,15 @@ async fn ask_for_provider() -> Result<&'static Provider, String> {
     }
 }
 
-/// The first line that is not blank, if the input is piped.
+/// Reads one line of stdin. Piped input may start with blank lines, which are passed over.
 fn read_line() -> io::Result<String> {
-    let (mut input, mut line) = (io::stdin().lock().take(MAX_KEY as u64 + 2), String::new());
+    let mut input = io::stdin().lock().take(MAX_KEY_BYTES as u64 + 2);
+    let mut line = String::new();
     while input.read_line(&mut line)? > 0 && line.trim().is_empty() && !io::stdin().is_terminal() {}
     Ok(line)
 }
 
-async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> Outcome {
+async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> CommandResult {
     let name = provider.name;
     if provider.key_variable.is_empty() {
         return Err(format!("{name} takes no key: {}", provider.how_to_configure()).into());
@@ -92,18 +95,18 @@ async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> Outcome {
         }
         (None, _) => return Err("no key was given, so nothing was stored".into()),
     };
-    say!("Stored the key for {name} in {}.", config.vault().set(name, &key).await?);
+    print_line!("Stored the key for {name} in {}.", config.vault().set(name, &key).await?);
     let logins = Logins::load(config).await;
     if let Some(other @ (Origin::Variable(..) | Origin::Original)) =
         logins.origin_without_login(provider)
     {
-        say!("It is used in place of {other}.");
+        print_line!("It is used in place of {other}.");
     }
     if let Ok(usual) = Selection::new(config, &logins, &Choice::default())
         && usual.provider != provider
     {
         let usual = usual.provider.name;
-        say!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
+        print_line!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
     }
     Ok(())
 }
@@ -112,35 +115,41 @@ async fn ask_for_key(provider: &'static Provider) -> Result<Option<String>, Stri
     let has_flow = ["OPENROUTER", "COPILOT"].contains(&provider.name);
     let or_browser = if has_flow { ", or Enter to use the browser" } else { "" };
     let prompt = format!("API key for {} (not shown{or_browser}): ", provider.name);
-    let read = || match io::stdin().is_terminal() {
-        true => rpassword::prompt_password(prompt),
-        false => read_line(),
+    let read = || {
+        if io::stdin().is_terminal() { rpassword::prompt_password(prompt) } else { read_line() }
     };
     let typed =
         sys::blocking(read).await.map_err(|error| format!("cannot read the key: {error}"))?;
+    parse_key(&typed, provider.key_variable)
+}
+
+/// Finds the key in what was typed, which may be a whole line of a `.env` file that sets `variable`.
+/// Blank input gives `None`.
+fn parse_key(typed: &str, variable: &str) -> Result<Option<String>, String> {
     let key = typed.trim_start_matches('\u{feff}').trim();
-    let key = key.strip_prefix(&format!("{}=", provider.key_variable)).unwrap_or(key);
+    let key = key.strip_prefix(&format!("{variable}=")).unwrap_or(key);
     let key = key.trim_matches(['"', '\'']);
-    if typed.trim_end().len() > MAX_KEY || !key.chars().all(|c| c.is_ascii_graphic()) {
+    if typed.trim_end().len() > MAX_KEY_BYTES || !key.chars().all(|c| c.is_ascii_graphic()) {
         return Err("that is not a key: one is a single word of ASCII, of at most 16 KiB".into());
     }
     Ok(Some(key.to_owned()).filter(|key| !key.is_empty()))
 }
 
-async fn log_out(config: &Arc<Config>, provider: &Provider) -> Outcome {
-    match config.vault().delete(provider.name).await? {
-        true => say!("Removed the key for {}.", provider.name),
-        false => say!("No key was stored for {}.", provider.name),
+async fn log_out(config: &Arc<Config>, provider: &Provider) -> CommandResult {
+    if config.vault().delete(provider.name).await? {
+        print_line!("Removed the key for {}.", provider.name);
+    } else {
+        print_line!("No key was stored for {}.", provider.name);
     }
     if let Some(other @ (Origin::Variable(..) | Origin::Original)) =
         Logins::load(config).await.origin(provider)
     {
-        say!("It still has {other}.");
+        print_line!("It still has {other}.");
     }
     Ok(())
 }
 
-/// A line for each provider that can be used, and whatever is wrong with the stored logins.
+/// Gives a line for each provider that can be used, and whatever is wrong with the stored logins.
 pub(super) fn status(config: &Arc<Config>) -> Vec<String> {
     let logins = Logins::known(config);
     let usable = providers::ALL
@@ -153,4 +162,24 @@ pub(super) fn status(config: &Arc<Config>) -> Vec<String> {
     lines.extend(providers::ALL.iter().filter_map(|provider| logins.skipped(provider)));
     lines.extend_from_slice(logins.problems());
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_found_however_it_was_pasted() {
+        for typed in ["sk-1", " sk-1\r\n", "\u{feff}sk-1", "KEY=sk-1", "KEY=\"sk-1\"\n"] {
+            assert_eq!(parse_key(typed, "KEY"), Ok(Some("sk-1".to_owned())), "{typed:?}");
+        }
+        assert_eq!(parse_key(" \n", "KEY"), Ok(None));
+    }
+
+    #[test]
+    fn what_cannot_be_a_key_is_refused() {
+        for typed in ["two words", "clé", &"k".repeat(MAX_KEY_BYTES + 1)] {
+            assert!(parse_key(typed, "KEY").is_err(), "{typed:.20}");
+        }
+    }
 }

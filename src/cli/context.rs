@@ -1,9 +1,9 @@
-//! `chatcli context`: saved contexts.
+//! `chatcli context` lists and deletes saved contexts.
 
 use std::io::Write;
 use std::sync::Arc;
 
-use super::{Outcome, session_here};
+use super::support::{CommandResult, session_here};
 use crate::knowledge::contexts;
 use crate::session::Process;
 
@@ -23,8 +23,9 @@ enum Action {
     Rm { name: String },
 }
 
-pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
-    let (session, mut out) = (session_here(process)?, std::io::stdout());
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
+    let session = session_here(process)?;
+    let mut out = std::io::stdout();
     if let Some(Action::Rm { name }) = arguments.action {
         let saved = contexts::find(&session, &name)?;
         contexts::delete(&saved)?;
@@ -32,12 +33,14 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
     }
     let all = contexts::list(&session);
     for saved in &all {
-        let (name, mode, files) = (&saved.name, &saved.mode, saved.file_count);
-        writeln!(out, "{name}\t{mode}\t{files} file(s)\t{}", saved.description)?;
+        let files = saved.file_count;
+        writeln!(out, "{}\t{}\t{files} file(s)\t{}", saved.name, saved.mode, saved.description)?;
     }
     if all.is_empty() {
         writeln!(out, "There are no saved contexts.")?;
     }
-    session.take_notices().iter().for_each(|notice| eprintln!("chatcli: {notice}"));
+    for notice in session.take_notices() {
+        eprintln!("chatcli: {notice}");
+    }
     Ok(())
 }

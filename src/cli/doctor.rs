@@ -1,10 +1,11 @@
-//! `chatcli doctor`: what was resolved, and what is wrong.
+//! `chatcli doctor` shows what the set-up resolves to, and what is wrong with it.
 
 use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Outcome, auth, say, session_here};
+use super::auth;
+use super::support::{CommandResult, print_line, session_here};
 use crate::auth::Redactor;
 use crate::commands::{REGISTRY, templates};
 use crate::config::{Config, settings};
@@ -15,8 +16,8 @@ use crate::session::{Process, Session};
 use crate::tools::plugins;
 use crate::{knowledge, mcp, sys};
 
-/// The original's files for features that this program lacks.
-const UNUSED: &[(&str, &str)] = &[
+/// These files of the original's are for features that this program lacks.
+const UNUSED_FILES: &[(&str, &str)] = &[
     ("hooks.json", "hooks are not run"),
     ("agents", "personas are not used"),
     ("registries.yaml", "skill registries are not used"),
@@ -29,6 +30,7 @@ pub struct Arguments {
     offline: bool,
 }
 
+/// Prints the findings with secrets masked, and counts those that are faults.
 struct Report {
     redactor: Redactor,
     faults: usize,
@@ -36,7 +38,7 @@ struct Report {
 
 impl Report {
     fn line(&self, mark: &str, line: &str) {
-        say!("  {mark:<5} {}", self.redactor.redact(line));
+        print_line!("  {mark:<5} {}", self.redactor.redact(line));
     }
 
     fn note(&self, line: &str) {
@@ -52,23 +54,26 @@ impl Report {
     }
 }
 
-pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let session = session_here(process)?;
     let mut report = Report { redactor: session.config().redactor.clone(), faults: 0 };
-    let (config, program) = (session.config(), std::env::current_exe()?);
-    say!("chatcli {} at {}", env!("CARGO_PKG_VERSION"), program.display());
+    let config = session.config();
+    let program = std::env::current_exe()?;
+    print_line!("chatcli {} at {}", env!("CARGO_PKG_VERSION"), program.display());
 
-    say!("\nSettings");
+    print_line!("\nSettings");
     show_settings(&config, &report);
-    say!("\nCredentials");
-    auth::status(&config).iter().for_each(|line| report.note(line));
+    print_line!("\nCredentials");
+    for line in auth::status(&config) {
+        report.note(&line);
+    }
     match config.vault().check_keychain().await {
         Ok(()) => report.line("ok", "the OS keychain answers"),
         Err(why) => report.line("warn", &format!("{why}; logins go to a file of mode 0600")),
     }
-    say!("\nProvider");
+    print_line!("\nProvider");
     check_provider(&config, arguments.offline, &mut report).await;
-    say!("\nFiles");
+    print_line!("\nFiles");
     check_files(&session, &mut report).await;
 
     let command = program.to_string_lossy();
@@ -77,7 +82,7 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
     for (editor, entry) in
         [("Zed, in settings.json", zed), ("JetBrains, in ~/.jetbrains/acp.json", jetbrains)]
     {
-        say!("\n{editor}\n{:#}", json!({"agent_servers": {"ChatCLI": entry}}));
+        print_line!("\n{editor}\n{:#}", json!({"agent_servers": {"ChatCLI": entry}}));
     }
     match report.faults {
         0 => Ok(()),
@@ -106,10 +111,12 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
         Ok(model) => model,
         Err(error) => return report.check(Err(error.to_string())),
     };
-    let (provider, name, window) = (model.provider.name, &model.name, model.window);
-    report.note(&format!("{provider}, model {name}, window of {window} tokens"));
+    let provider = model.provider.name;
+    report.note(&format!("{provider}, model {}, window of {} tokens", model.name, model.window));
     report.note(&format!("at {}, with {}", model.address(), model.origin));
-    model.warnings.iter().for_each(|warning| report.line("warn", warning));
+    for warning in &model.warnings {
+        report.line("warn", warning);
+    }
     if !offline {
         let reply = model.call(&Request::single("", "Say OK."), &SilentListener).await;
         report.check(reply.map(|_| "the model answers".into()).map_err(|error| error.to_string()));
@@ -117,7 +124,8 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
 }
 
 async fn check_files(session: &Arc<Session>, report: &mut Report) {
-    let (config, earlier_faults) = (session.config(), report.faults);
+    let config = session.config();
+    let earlier_faults = report.faults;
     for file in &config.files {
         report.note(&format!("read {}", file.display()));
     }
@@ -127,7 +135,7 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
             .check(read.map(|all| format!("{} holds {} certificates", path.display(), all.len())));
     }
     let copy = session.clone();
-    let of_modules = sys::blocking(move || {
+    let module_problems = sys::blocking(move || {
         // This tells the session what is wrong with the policy files, or ignored in them.
         Rules::load(&copy);
         [copy.take_notices(), mcp::problems(&copy.config()), knowledge::problems(&copy)].concat()
@@ -137,14 +145,16 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
         Some(format!("{} is not run: {}", found.path.display(), found.plugin.as_ref().err()?))
     });
     let mut problems = [config.problems.clone(), config.logins().problems.clone()].concat();
-    problems.extend(of_modules.await.into_iter().chain(plugins));
+    problems.extend(module_problems.await.into_iter().chain(plugins));
     problems.extend(templates::problems(session, &REGISTRY).await);
     if problems.is_empty() && report.faults == earlier_faults {
         report.check(Ok("no configuration file has a fault".into()));
     }
-    problems.into_iter().for_each(|problem| report.check(Err(problem)));
+    for problem in problems {
+        report.check(Err(problem));
+    }
     for dir in [config.dir(), session.workspace().project.join(".chatcli")] {
-        for (name, lack) in UNUSED.iter().filter(|(name, _)| dir.join(name).exists()) {
+        for (name, lack) in UNUSED_FILES.iter().filter(|(name, _)| dir.join(name).exists()) {
             report.line("warn", &format!("{}: {lack}", dir.join(name).display()));
         }
     }

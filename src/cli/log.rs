@@ -1,10 +1,17 @@
-//! The log: JSON lines in a file that is opened on first use and rotated by size.
+//! The log, which is JSON lines in a file that is opened on first use and rotated by size.
+//!
+//! The file may be on a slow mount, and a stalled write must not hold up a Stop. So events are only
+//! queued where they happen, and a thread of the log's own writes them.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -15,8 +22,13 @@ use crate::config::settings::{self, LogLevel};
 use crate::sys;
 
 const BACKUPS: u32 = 3;
+/// While the file takes nothing, this many bytes of lines wait for it. Later ones are only counted.
+const MAX_QUEUED_BYTES: u64 = 16 << 20;
+/// The process waits this long at its exit for the file to take the last lines.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub fn start(config: &Config) {
+/// Sends our events to the log from now on. Call [`LogQueue::finish`] before the process exits.
+pub fn start(config: &Config) -> Arc<LogQueue> {
     let level = match config.get(&settings::LOG_LEVEL) {
         LogLevel::Trace => LevelFilter::TRACE,
         LogLevel::Debug => LevelFilter::DEBUG,
@@ -25,34 +37,125 @@ pub fn start(config: &Config) {
         LogLevel::Error => LevelFilter::ERROR,
         LogLevel::Off => LevelFilter::OFF,
     };
-    let log = Log {
+    let file = LogFile {
         path: config.get(&settings::LOG_FILE),
         limit: config.get(&settings::LOG_MAX_SIZE),
-        file: None,
         redactor: config.redactor.for_log(),
     };
-    // Our own events only: a dependency's may quote a header or a body.
+    let queue = Arc::new(LogQueue { file, writer: OnceLock::new(), backlog: Arc::default() });
+    // A dependency's events may quote a header or a body, so only our own are logged.
     let ours = Targets::new().with_targets([("chatcli", level), ("layers", level)]);
     let lines = tracing_subscriber::fmt::layer()
         .json()
         .flatten_event(true)
         .with_span_list(false)
         .log_internal_errors(false)
-        .with_writer(Mutex::new(log));
+        .with_writer(queue.clone());
     tracing_subscriber::registry().with(ours).with(lines).init();
+    queue
 }
 
-struct Log {
+/// Takes the log's lines on any thread, without ever blocking.
+pub struct LogQueue {
+    file: LogFile,
+    /// The first line starts the writing thread and sets this, so a process that logs nothing has
+    /// no such thread.
+    writer: OnceLock<Sender<Job>>,
+    backlog: Arc<Backlog>,
+}
+
+enum Job {
+    Write(Vec<u8>),
+    /// The writer answers on this channel once it has dealt with every earlier job.
+    Confirm(Sender<()>),
+}
+
+#[derive(Default)]
+struct Backlog {
+    /// The queue adds each line's length, and the writer takes it off again.
+    queued_bytes: AtomicU64,
+    /// The queue counts the lines for which it has no room, and the writer reports and clears that.
+    dropped_lines: AtomicU64,
+}
+
+impl LogQueue {
+    /// Waits until every line so far has been written, unless the file has stalled.
+    pub fn finish(&self) {
+        let Some(writer) = self.writer.get() else { return };
+        let (confirm, confirmed) = mpsc::channel();
+        _ = writer.send(Job::Confirm(confirm));
+        _ = confirmed.recv_timeout(FINISH_TIMEOUT);
+    }
+
+    fn start_writer(&self) -> Sender<Job> {
+        let (sender, jobs) = mpsc::channel();
+        let file = self.file.clone();
+        let backlog = self.backlog.clone();
+        // If no thread can be had, the log is lost, as it is when its file cannot be opened.
+        _ = std::thread::Builder::new()
+            .name("log".into())
+            .spawn(move || file.serve(jobs, &backlog));
+        sender
+    }
+}
+
+/// The subscriber hands over each event as one whole line.
+impl Write for &LogQueue {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.backlog.queued_bytes.load(Relaxed) > MAX_QUEUED_BYTES {
+            self.backlog.dropped_lines.fetch_add(1, Relaxed);
+        } else {
+            self.backlog.queued_bytes.fetch_add(line.len() as u64, Relaxed);
+            _ = self.writer.get_or_init(|| self.start_writer()).send(Job::Write(line.to_vec()));
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct LogFile {
     path: PathBuf,
+    /// The file is rotated once it has this many bytes.
     limit: u64,
-    file: Option<File>,
     redactor: Redactor,
 }
 
-impl Log {
-    fn open(&self) -> io::Result<File> {
+impl LogFile {
+    /// Does the queue's jobs for the life of the process. A line that cannot be written is lost, since
+    /// there is nowhere to report that.
+    fn serve(&self, jobs: Receiver<Job>, backlog: &Backlog) {
+        let mut open_file = None;
+        for job in jobs {
+            match job {
+                Job::Write(line) => {
+                    open_file = self.append(open_file, &String::from_utf8_lossy(&line)).ok();
+                    backlog.queued_bytes.fetch_sub(line.len() as u64, Relaxed);
+                    if let dropped @ 1.. = backlog.dropped_lines.swap(0, Relaxed) {
+                        open_file = self.append(open_file, &gap_line(dropped)).ok();
+                    }
+                }
+                Job::Confirm(confirm) => _ = confirm.send(()),
+            }
+        }
+    }
+
+    /// Writes a line to `open_file`, or to a new one if that is full, and gives the file back.
+    fn append(&self, open_file: Option<File>, line: &str) -> io::Result<File> {
+        let mut file = match open_file {
+            Some(file) if file.metadata()?.len() < self.limit => file,
+            _ => self.rotate_and_open()?,
+        };
+        file.write_all(self.redactor.redact(line).as_bytes())?;
+        Ok(file)
+    }
+
+    fn rotate_and_open(&self) -> io::Result<File> {
         self.path.parent().map(sys::fs::create_private_dir).transpose()?;
-        // By the path, not by our own file: another process may have rotated it already.
+        // Another process may have rotated the file already, so the size is asked of the path.
         if fs::metadata(&self.path).is_ok_and(|file| file.is_file() && file.len() >= self.limit) {
             let backup = |number: u32| self.path.with_added_extension(number.to_string());
             for number in (1..BACKUPS).rev() {
@@ -67,16 +170,14 @@ impl Log {
     }
 }
 
-impl Write for Log {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let has_room = |file: &File| file.metadata().is_ok_and(|file| file.len() < self.limit);
-        let mut file = self.file.take().filter(has_room).map_or_else(|| self.open(), Ok)?;
-        file.write_all(self.redactor.redact(&String::from_utf8_lossy(line)).as_bytes())?;
-        self.file = Some(file);
-        Ok(line.len())
+/// Makes the line that stands for those for which the queue had no room.
+fn gap_line(dropped: u64) -> String {
+    #[derive(Serialize)]
+    struct Gap {
+        level: &'static str,
+        message: &'static str,
+        dropped: u64,
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    let gap = Gap { level: "WARN", message: "the log file was too slow for some lines", dropped };
+    serde_json::to_string(&gap).unwrap_or_default() + "\n"
 }

@@ -1,8 +1,8 @@
-//! `chatcli mcp`: servers and their logins.
+//! `chatcli mcp` lists the MCP servers, and logs in to them and out.
 
 use std::sync::Arc;
 
-use super::{Outcome, say};
+use super::support::{CommandResult, print_line, session_here};
 use crate::config::settings;
 use crate::mcp;
 use crate::session::Process;
@@ -26,9 +26,9 @@ enum Command {
     Logout { name: String },
 }
 
-pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let config = &process.config;
-    let words = match arguments.command {
+    let message = match arguments.command {
         Command::List => list(process).await?,
         Command::Logout { name } => mcp::logout(config, &name).await?,
         Command::Login { name } => {
@@ -36,15 +36,15 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
             let entry = mcp::entries(config)?.into_iter().find(|entry| entry.name == name);
             let entry = entry
                 .ok_or_else(|| format!("there is no MCP server `{name}` in {}", file.display()))?;
-            mcp::login(config, &entry, |words| say!("{words}\n")).await?
+            mcp::login(config, &entry, |message| print_line!("{message}\n")).await?
         }
     };
-    say!("{words}");
+    print_line!("{message}");
     Ok(())
 }
 
 async fn list(process: &Arc<Process>) -> Result<String, String> {
-    let session = super::session_here(process).map_err(|error| error.to_string())?;
+    let session = session_here(process).map_err(|error| error.to_string())?;
     let mut lines = Vec::new();
     for server in mcp::servers(&session).await {
         server.settled().await;

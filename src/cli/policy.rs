@@ -1,11 +1,11 @@
-//! `chatcli policy`: explains commands and trusts projects.
+//! `chatcli policy` explains commands and trusts projects.
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Outcome, session_here};
+use super::support::{CommandResult, session_here};
 use crate::session::Process;
 use crate::sys::sandbox;
 use crate::{policy, trust};
@@ -41,7 +41,7 @@ enum Command {
     },
 }
 
-pub async fn run(arguments: Arguments, process: &Arc<Process>) -> Outcome {
+pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let answer = match arguments.command {
         Command::Check { json, command } => check(json, &command, process).await?,
         Command::Trust => set_trust(process, true)?,
@@ -59,28 +59,18 @@ fn set_trust(process: &Process, trusted: bool) -> std::io::Result<String> {
     let project = std::env::current_dir()?;
     trust::set(&process.config.dir(), &project, trusted)?;
     let project = project.display();
-    Ok(if trusted {
-        format!("Trusted {project} until its coder_policy.json or .env changes.")
+    if trusted {
+        Ok(format!("Trusted {project} until its coder_policy.json or .env changes."))
     } else {
-        format!("{project} is not trusted.")
-    })
+        Ok(format!("{project} is not trusted."))
+    }
 }
 
 async fn check(json: bool, words: &[String], process: &Arc<Process>) -> std::io::Result<String> {
     let line = match words {
         [line] if line == "-" => std::io::read_to_string(std::io::stdin())?,
         [line] => line.clone(),
-        // The user's shell has taken the quotes off, so a word with a blank in it had some.
-        _ => {
-            let requote = |word: &String| {
-                if word.contains(char::is_whitespace) {
-                    format!("'{}'", word.replace('\'', r"'\''"))
-                } else {
-                    word.clone()
-                }
-            };
-            words.iter().map(requote).collect::<Vec<_>>().join(" ")
-        }
+        _ => words.iter().map(|word| requote(word)).collect::<Vec<_>>().join(" "),
     };
     let session = session_here(process)?;
     let explanation = policy::explain(&session, &line).await;
@@ -92,4 +82,24 @@ async fn check(json: bool, words: &[String], process: &Arc<Process>) -> std::io:
     }
     let policy::Explanation { class, verdict, reason } = explanation;
     Ok(format!("class:   {class}\nverdict: {verdict}\nreason:  {reason}"))
+}
+
+/// The user's shell has taken the quotes off, so a word with a blank in it must have had some.
+fn requote(word: &str) -> String {
+    if word.contains(char::is_whitespace) {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    } else {
+        word.to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_word_with_a_blank_gets_its_quotes_back() {
+        assert_eq!(requote("a|b"), "a|b");
+        assert_eq!(shlex::split(&requote("it's here")).unwrap(), ["it's here"]);
+    }
 }

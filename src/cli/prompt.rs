@@ -1,176 +1,158 @@
-//! `chatcli -p`: a small client that drives one turn through the same stack as an editor.
+//! `chatcli -p` is a small client that drives one turn through the same stack as an editor.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{
+    InitializeRequest, PromptRequest, RequestPermissionOutcome, RequestPermissionResponse,
+    SelectedPermissionOutcome,
+};
+use layers::schema::method;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines};
 
-use super::{Outcome, interrupted};
+use super::console::{Console, SessionUpdate, printable};
+use super::support::{CommandResult, shutdown_token};
 use crate::acp::Agent;
 use crate::session::Process;
-use crate::sys;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+const PIPE_BYTES: usize = 64 << 10;
+const JSON_RPC_VERSION: &str = "2.0";
 
-const PIPE: usize = 64 << 10;
-
-pub async fn run(prompt: String, process: &Arc<Process>) -> Outcome {
+pub async fn run(prompt: String, process: &Arc<Process>) -> CommandResult {
     if prompt.trim().is_empty() {
         return Err("the prompt is empty; try `chatcli -p \"explain this project\"`".into());
     }
-    let (agent, stop) = (Agent::new(process.clone()), interrupted()?);
-    let ((to_agent, agent_in), (agent_out, from_agent)) =
-        (tokio::io::duplex(PIPE), tokio::io::duplex(PIPE));
-    let serving = layers::serve(agent_in, agent_out, |peer| agent.stack(peer), stop.clone());
-    let terminal =
-        Terminal { to_agent, from_agent: BufReader::new(from_agent).lines(), mid_line: None };
-    let ((), outcome) = tokio::join!(serving, stop.run_until_cancelled(terminal.drive(prompt)));
+    let agent = Agent::new(process.clone());
+    let shutdown = shutdown_token()?;
+    let (to_agent, agent_input) = tokio::io::duplex(PIPE_BYTES);
+    let (agent_output, from_agent) = tokio::io::duplex(PIPE_BYTES);
+    let serving =
+        layers::serve(agent_input, agent_output, |peer| agent.stack(peer), shutdown.clone());
+    let from_agent = BufReader::new(from_agent).lines();
+    let client = Client { to_agent, from_agent, console: Console::default() };
+    let ((), outcome) =
+        tokio::join!(serving, shutdown.run_until_cancelled(client.run_turn(prompt)));
     agent.shut_down().await;
     outcome.unwrap_or_else(|| Err("stopped".into()))
 }
 
-/// The answer goes to stdout; thoughts, calls and dialogs go to stderr.
-struct Terminal {
+struct Client {
     to_agent: DuplexStream,
     from_agent: Lines<BufReader<DuplexStream>>,
-    /// What left the cursor in the middle of a line.
-    mid_line: Option<Stream>,
+    console: Console,
 }
 
-#[derive(PartialEq)]
-enum Stream {
-    Answer,
-    Thought,
+/// Any message from the agent. Its params or result are read once their type is known.
+#[derive(Deserialize)]
+struct Incoming<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    method: Option<&'a str>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    error: Option<layers::Error>,
 }
 
-impl Terminal {
-    async fn drive(mut self, prompt: String) -> Outcome {
-        self.request("initialize", json!({ "protocolVersion": 1 })).await?;
-        let session = self.request("session/new", json!({})).await?;
-        let blocks = json!([{ "type": "text", "text": prompt }]);
-        let params = json!({ "sessionId": session["sessionId"], "prompt": blocks });
-        let result = self.request("session/prompt", params).await;
-        self.end_line()?;
-        match text(&result?["stopReason"]).as_str() {
+impl Client {
+    async fn run_turn(mut self, prompt: String) -> CommandResult {
+        /// A session that is given no directory opens in the process's own.
+        #[derive(Serialize)]
+        struct NewSessionHere {}
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Opened {
+            session_id: String,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Ended {
+            stop_reason: String,
+        }
+
+        let IgnoredAny =
+            self.request(method::INITIALIZE, InitializeRequest::new(ProtocolVersion::V1)).await?;
+        let Opened { session_id } = self.request(method::NEW_SESSION, NewSessionHere {}).await?;
+        let request = PromptRequest::new(session_id, vec![prompt.into()]);
+        let ended = self.request(method::PROMPT, request).await;
+        self.console.end_line()?;
+        let Ended { stop_reason } = ended?;
+        match stop_reason.as_str() {
             "end_turn" => Ok(()),
-            reason => Err(format!("the turn ended early: {reason}").into()),
+            _ => Err(format!("the turn ended early: {stop_reason}").into()),
         }
     }
 
-    async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
-        self.send(json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }))
-            .await?;
+    /// Sends a request, and serves the agent's updates and dialogs until its response comes.
+    async fn request<R: DeserializeOwned>(
+        &mut self,
+        method: &str,
+        params: impl Serialize,
+    ) -> CommandResult<R> {
+        #[derive(Serialize)]
+        struct Request<'a, Params> {
+            jsonrpc: &'a str,
+            id: &'a str,
+            method: &'a str,
+            params: Params,
+        }
+        #[derive(Deserialize)]
+        struct Notified {
+            update: SessionUpdate,
+        }
+
+        self.send(Request { jsonrpc: JSON_RPC_VERSION, id: method, method, params }).await?;
         while let Some(line) = self.from_agent.next_line().await? {
-            let mut frame: Value = serde_json::from_str(&line)?;
-            match frame["method"].as_str() {
-                Some("session/update") => self.show(&frame["params"]["update"])?,
-                Some("session/request_permission") => {
-                    let option = self.ask(&frame["params"]).await?;
-                    let result =
-                        json!({ "outcome": { "outcome": "selected", "optionId": option } });
-                    self.send(json!({ "jsonrpc": "2.0", "id": frame["id"], "result": result }))
-                        .await?;
+            let message: Incoming = serde_json::from_str(&line)?;
+            match (message.method, message.error) {
+                (Some(method::UPDATE), _) => {
+                    let Notified { update } = parse(message.params)?;
+                    self.console.show(update)?;
                 }
-                Some(_) => {}
-                None if frame["error"].is_object() => {
-                    return Err(text(&frame["error"]["message"]).into());
+                (Some(method::REQUEST_PERMISSION), _) => {
+                    self.answer_dialog(message.id, message.params).await?;
                 }
-                None => return Ok(frame["result"].take()),
+                (Some(_), _) => {}
+                (None, Some(error)) => return Err(printable(error.message()).into()),
+                (None, None) => return Ok(parse(message.result)?),
             }
         }
         Err("the agent stopped".into())
     }
 
-    async fn send(&mut self, frame: Value) -> Outcome {
-        Ok(self.to_agent.write_all(format!("{frame}\n").as_bytes()).await?)
-    }
+    async fn answer_dialog(
+        &mut self,
+        id: Option<&RawValue>,
+        params: Option<&RawValue>,
+    ) -> CommandResult {
+        #[derive(Serialize)]
+        struct Response<'a> {
+            jsonrpc: &'a str,
+            id: Option<&'a RawValue>,
+            result: RequestPermissionResponse,
+        }
 
-    fn show(&mut self, update: &Value) -> Outcome {
-        match update["sessionUpdate"].as_str().unwrap_or_default() {
-            "agent_message_chunk" => self.stream(Stream::Answer, update)?,
-            "agent_thought_chunk" if stderr().is_terminal() => {
-                self.stream(Stream::Thought, update)?
+        let outcome = match self.console.ask(parse(params)?).await? {
+            Some(option_id) => {
+                RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option_id))
             }
-            "tool_call" => self.note(&format!("• {}", text(&update["title"])))?,
-            "tool_call_update" if update["status"] == "failed" => {
-                self.note(&format!("  failed: {}", crate::text::one_line(&details(update), 200)))?
-            }
-            "plan" => {
-                for entry in update["entries"].as_array().into_iter().flatten() {
-                    let mark = if entry["status"] == "completed" { 'x' } else { ' ' };
-                    self.note(&format!("  [{mark}] {}", text(&entry["content"])))?;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
+            None => RequestPermissionOutcome::Cancelled,
+        };
+        let result = RequestPermissionResponse::new(outcome);
+        self.send(Response { jsonrpc: JSON_RPC_VERSION, id, result }).await
     }
 
-    fn stream(&mut self, stream: Stream, chunk: &Value) -> Outcome {
-        if self.mid_line.as_ref() != Some(&stream) {
-            self.end_line()?;
-        }
-        let piece = text(&chunk["content"]["text"]);
-        match stream {
-            Stream::Answer => write!(stdout(), "{piece}").and_then(|()| stdout().flush())?,
-            Stream::Thought => write!(stderr(), "\x1b[2m{piece}\x1b[0m")?,
-        }
-        self.mid_line = (!piece.ends_with('\n')).then_some(stream);
-        Ok(())
-    }
-
-    /// The id of the option that the user chose.
-    async fn ask(&mut self, dialog: &Value) -> Result<&'static str, Failure> {
-        let call = &dialog["toolCall"];
-        if !stdin().is_terminal() {
-            self.note(&format!("  denied, with no terminal to ask in: {}", text(&call["title"])))?;
-            return Ok("reject-once");
-        }
-        let always = dialog["options"].as_array().is_some_and(|options| options.len() > 2);
-        self.note(&format!("{}\n{}", text(&call["title"]), details(call)))?;
-        write!(stderr(), "Allow? [y]es, [N]o{} ", if always { ", [a]lways" } else { "" })?;
-        let answer = sys::blocking(|| stdin().lines().next().transpose()).await?;
-        Ok(match answer.unwrap_or_default().trim().to_lowercase().as_str() {
-            "y" | "yes" => "allow-once",
-            "a" | "always" if always => "allow-always",
-            _ => "reject-once",
-        })
-    }
-
-    fn note(&mut self, line: &str) -> Outcome {
-        self.end_line()?;
-        Ok(writeln!(stderr(), "{line}")?)
-    }
-
-    fn end_line(&mut self) -> Outcome {
-        match self.mid_line.take() {
-            Some(Stream::Answer) => writeln!(stdout())?,
-            Some(Stream::Thought) => writeln!(stderr())?,
-            None => {}
-        }
-        Ok(())
+    async fn send(&mut self, message: impl Serialize) -> CommandResult {
+        let mut line = serde_json::to_vec(&message)?;
+        line.push(b'\n');
+        Ok(self.to_agent.write_all(&line).await?)
     }
 }
 
-/// A call's content as text, diffs in unified form.
-fn details(call: &Value) -> String {
-    let describe = |content: &Value| match content["type"].as_str() {
-        Some("diff") => {
-            similar::TextDiff::from_lines(text(&content["oldText"]), text(&content["newText"]))
-                .unified_diff()
-                .to_string()
-        }
-        _ => text(&content["content"]["text"]),
-    };
-    call["content"].as_array().into_iter().flatten().map(describe).collect::<Vec<_>>().join("\n")
-}
-
-/// A string of the agent's, with nothing in it that a terminal would obey.
-fn text(value: &Value) -> String {
-    value
-        .as_str()
-        .unwrap_or_default()
-        .replace("\r\n", "\n")
-        .replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+fn parse<T: DeserializeOwned>(member: Option<&RawValue>) -> serde_json::Result<T> {
+    serde_json::from_str(member.unwrap_or(RawValue::NULL).get())
 }

@@ -1,4 +1,4 @@
-//! `chatcli acp --listen` and `--connect`.
+//! `chatcli acp --listen` serves remote editors, and `--connect` bridges an editor to such a server.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,12 +13,13 @@ use layers::transport::remote::{Bridge, ConnectError, Endpoint, Listener, Scheme
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio_util::sync::CancellationToken;
 
-use super::Outcome;
+use super::support::CommandResult;
 use crate::acp::Agent;
 use crate::config::{Config, settings};
 use crate::sys::fs;
 
-const MAX_FILE: u64 = 1 << 20;
+/// No token, key or certificate chain is longer than this.
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 #[group(id = "remote")]
@@ -60,26 +61,28 @@ impl Arguments {
         !self.listen.is_empty()
     }
 
-    pub fn is_used(&self) -> bool {
+    pub fn is_server_or_bridge(&self) -> bool {
         self.is_server() || self.connect.is_some()
     }
 
-    /// The token from the environment or its file. A server makes the file if there is none.
+    /// Reads the token from the environment or its file. A server makes the file if there is none.
     fn token(&self, config: &Config) -> Result<String, String> {
         let variable = settings::ACP_TOKEN.name;
         if let Some(token) = config.var(variable) {
             return Ok(token.to_owned());
         }
         let path = self.token_file.clone().unwrap_or_else(|| config.dir().join("acp_token"));
-        let listens = self.connect.is_none();
-        let content =
-            if listens { read_or_generate(&path) } else { fs::read_text(&path, MAX_FILE) };
+        let content = if self.is_server() {
+            read_or_generate_token(&path)
+        } else {
+            fs::read_text(&path, MAX_FILE_BYTES)
+        };
         let problem = match content.as_deref().map(str::trim) {
             Ok("") => "it is empty".to_owned(),
             Ok(token) if token.contains(char::is_control) => "it is not one line".to_owned(),
             Ok(token) => {
                 config.redactor.remember_login(token);
-                if listens {
+                if self.is_server() {
                     eprintln!("clients need the token in {}", path.display());
                 }
                 return Ok(token.to_owned());
@@ -97,7 +100,7 @@ impl Arguments {
             None if wanted => return Err("wss:// needs --tls-cert and --tls-key".into()),
             None => return Ok(None),
         };
-        let chain = certificates(chain)?;
+        let chain = read_certificates(chain)?;
         let key = PrivateKeyDer::from_pem_slice(read_pem(key)?.as_bytes())
             .map_err(|_| format!("{} holds no unencrypted private key in PEM", key.display()))?;
         let config = ServerConfig::builder_with_provider(default_provider().into())
@@ -113,7 +116,7 @@ impl Arguments {
                 .map_err(|why| format!("no system certificates ({why}); name some with --tls-ca"));
         };
         let mut trusted = RootCertStore::empty();
-        trusted.add_parsable_certificates(certificates(file)?);
+        trusted.add_parsable_certificates(read_certificates(file)?);
         let config = ClientConfig::builder_with_provider(default_provider().into());
         let config = config.with_safe_default_protocol_versions().map_err(|why| why.to_string())?;
         Ok(config.with_root_certificates(trusted).with_no_client_auth())
@@ -126,7 +129,7 @@ pub async fn run(
     agent: &Agent,
     config: &Config,
     shutdown: CancellationToken,
-) -> Outcome {
+) -> CommandResult {
     let exposed = arguments.listen.iter().chain(&arguments.connect).find(|at| at.is_exposed());
     if let Some(endpoint) = exposed.filter(|_| !arguments.allow_insecure) {
         let fix =
@@ -140,27 +143,32 @@ pub async fn run(
     if let Some(endpoint) = arguments.connect.clone() {
         let tls = (endpoint.scheme() == Scheme::Wss).then(|| arguments.client_tls()).transpose()?;
         let mut bridge = Bridge::new(endpoint, arguments.token(config)?);
-        (bridge.tls, bridge.cwd, bridge.timing) = (tls.map(Arc::new), arguments.cwd, timing);
+        bridge.tls = tls.map(Arc::new);
+        bridge.cwd = arguments.cwd;
+        bridge.timing = timing;
         return run_bridge(bridge, shutdown).await;
     }
     let tls = arguments.server_tls()?;
     let mut server = Server::new(arguments.token(config)?);
-    (server.origins, server.timing) = (arguments.allow_origin, timing);
+    server.origins = arguments.allow_origin;
+    server.timing = timing;
     server.max_connections = config.get(&settings::ACP_MAX_CONNECTIONS);
     #[cfg(unix)]
-    allow_descriptors(server.max_connections);
+    raise_open_file_limit(server.max_connections);
     let mut listeners = Vec::new();
     for endpoint in arguments.listen {
         let bound = Listener::bind(endpoint.clone(), tls.clone()).await;
         listeners.push(bound.map_err(|why| format!("cannot listen on {endpoint}: {why}"))?);
     }
-    listeners.iter().for_each(|listener| eprintln!("listening on {}", listener.endpoint()));
-    let agent = agent.clone();
+    for listener in &listeners {
+        eprintln!("listening on {}", listener.endpoint());
+    }
+    let agent = agent.clone().releasing_abandoned_sessions();
     server.serve(listeners, move |peer| agent.stack(peer), shutdown).await;
     Ok(())
 }
 
-async fn run_bridge(bridge: Bridge, shutdown: CancellationToken) -> Outcome {
+async fn run_bridge(bridge: Bridge, shutdown: CancellationToken) -> CommandResult {
     let mut stdio = Stdio::take()?;
     bridge.run(&mut stdio.reader, &mut stdio.writer, shutdown).await.map_err(|error| {
         let fix = match error {
@@ -171,23 +179,25 @@ async fn run_bridge(bridge: Bridge, shutdown: CancellationToken) -> Outcome {
     })
 }
 
-fn read_or_generate(path: &Path) -> io::Result<String> {
+fn read_or_generate_token(path: &Path) -> io::Result<String> {
     if !path.exists() {
         let _lock = fs::lock(path)?;
+        // Another server may have made the file while we waited for the lock.
         if !path.exists() {
             let mut random = [0; 32];
             aws_lc_rs::rand::fill(&mut random).map_err(|_| io::Error::other("no randomness"))?;
             fs::write_private(path, format!("{}\n", hex::encode(random)).as_bytes())?;
         }
     }
-    fs::read_text(path, MAX_FILE)
+    fs::read_text(path, MAX_FILE_BYTES)
 }
 
 fn read_pem(path: &Path) -> Result<String, String> {
-    fs::read_text(path, MAX_FILE).map_err(|why| format!("cannot read {}: {why}", path.display()))
+    fs::read_text(path, MAX_FILE_BYTES)
+        .map_err(|why| format!("cannot read {}: {why}", path.display()))
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let found: Result<Vec<_>, _> =
         CertificateDer::pem_slice_iter(read_pem(path)?.as_bytes()).collect();
     let found = found.ok().filter(|found| !found.is_empty());
@@ -201,7 +211,7 @@ fn real_directory(path: &str) -> io::Result<PathBuf> {
 
 /// The usual soft limit of 1,024 open files is below what the connections may need.
 #[cfg(unix)]
-fn allow_descriptors(connections: usize) {
+fn raise_open_file_limit(connections: usize) {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let limit = getrlimit(Resource::Nofile);
     let wanted = (connections as u64).saturating_mul(2).saturating_add(1024);

@@ -23,7 +23,6 @@ mod undo;
 mod websearch;
 
 pub use built_in::{REGISTRY, listed};
-pub use model::RequestCounts;
 pub(crate) use registry::form;
 pub use registry::{Answer, Args, Command, Failure, Form, Listed};
 pub use route::{Route, route, slash_word};

@@ -5,10 +5,8 @@ use std::time::Instant;
 
 use super::{Answer, Args, Command, Failure, form};
 use crate::llm::{Choice, Effort, Logins, Role, Selection, providers};
-use crate::session::Process;
 use crate::session::store;
-use crate::sys::Part;
-use crate::turn::{Event, Turn};
+use crate::turn::{Event, RequestCount, Turn};
 use crate::{sys, text};
 
 const MAX_NAME: usize = 2048;
@@ -312,14 +310,6 @@ async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
     Ok(text::table(["Provider", "Limit", "Remaining", "Used", "Resets in"], rows))
 }
 
-/// Makes the table of the requests that the process has served; whoever counts them sets it.
-#[derive(Default)]
-pub struct RequestCounts(pub std::sync::OnceLock<Box<dyn Fn() -> String + Send + Sync>>);
-
-impl Part for RequestCounts {
-    type Scope = Process;
-}
-
 async fn metrics(turn: &Turn, _: &Args) -> Answer {
     let (heading, model) = (heading(current(turn).await), turn.model().await.ok());
     let (history, session) = (turn.conversation.history(), &turn.session);
@@ -338,8 +328,20 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
         ("Process memory", sys::blocking(resident_memory).await.unwrap_or("unknown".into())),
     ];
     let table = text::table(["Metric", "Value"], rows.map(|(name, value)| [name.into(), value]));
-    let requests = session.process.parts.get::<RequestCounts>().0.get().map(|table| table());
-    Ok(format!("{heading}.\n\n{table}\n\n{}", requests.unwrap_or_default()))
+    Ok(format!("{heading}.\n\n{table}\n\n{}", request_table(turn.requests.by_method())))
+}
+
+fn request_table(counts: Vec<RequestCount>) -> String {
+    let row = |count: RequestCount| {
+        [
+            format!("`{}`", count.method),
+            count.served.to_string(),
+            count.failed.to_string(),
+            format!("{:.1?}", count.mean),
+            format!("{:.1?}", count.slowest),
+        ]
+    };
+    text::table(["Request", "Served", "Failed", "Mean", "Slowest"], counts.into_iter().map(row))
 }
 
 /// Blocks.

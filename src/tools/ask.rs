@@ -5,13 +5,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio::time::timeout;
 
 use super::{Access, BuiltIn, ToolInfo};
-use crate::config::settings;
 use crate::session::{CallKind, Session};
 use crate::text;
-use crate::turn::{Output, Permit, PreparedCall, Unavailable};
+use crate::turn::{Output, Permit, PreparedCall};
 
 const MAX_QUESTIONS: usize = 6;
 const MAX_OPTIONS: usize = 8;
@@ -101,9 +99,7 @@ impl BuiltIn for AskUser {
 async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {
     let message: Vec<&str> = questions.iter().map(|asked| asked.question.as_str()).collect();
     let (editor, message) = (&permit.turn.editor, message.join("\n"));
-    let limit = permit.turn.session.config().get(&settings::PERMISSION_TIMEOUT);
-    let asked = timeout(limit, editor.ask(&permit.call_id, &message, form(&questions))).await;
-    match asked.unwrap_or(Err(Unavailable::Silent)) {
+    match editor.ask(&permit.call_id, &message, form(&questions)).await {
         Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),
         Ok(Some(filled)) => {
             if let Some(answers) = answers(&questions, &filled) {

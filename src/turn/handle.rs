@@ -12,6 +12,7 @@ use super::audience::{Audience, Event, Step};
 use super::editor::Editor;
 use super::output::Finished;
 use super::request::RequestedCall;
+use super::request_counts::RequestCounts;
 use crate::llm::{self, Choice, Model};
 use crate::session::{Conversation, Session};
 use crate::sys::Parts;
@@ -25,6 +26,7 @@ pub struct Turn {
     pub audience: Arc<dyn Audience>,
     pub editor: Arc<dyn Editor>,
     pub run_lock: Arc<dyn RunLock>,
+    pub requests: Arc<dyn RequestCounts>,
     pub tools: Arc<dyn ToolStack>,
     /// This fires when the user stops the turn.
     pub cancel: CancellationToken,

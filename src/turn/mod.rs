@@ -7,6 +7,7 @@ mod handle;
 mod output;
 mod relay;
 mod request;
+mod request_counts;
 
 pub use self::audience::{Audience, Event, Step, StepStatus};
 pub use self::call::{Permit, PreparedCall, Work};
@@ -15,4 +16,5 @@ pub use self::handle::{Overrides, RunLock, ToolStack, Turn};
 pub use self::output::{Finished, Output};
 pub use self::relay::{Relay, Voice};
 pub use self::request::{Caller, RequestedCall};
+pub use self::request_counts::{RequestCount, RequestCounts};
 pub use crate::session::Content;

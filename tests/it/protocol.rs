@@ -35,6 +35,10 @@ over_every_transport![
     a_dialog_answer_is_read_leniently,
     sessions_are_listed_loaded_resumed_closed_and_deleted,
     closing_a_busy_session_cancels_it,
+    a_prompt_in_the_same_write_as_a_close_or_delete_does_not_run,
+    a_load_in_the_same_write_as_a_close_finds_the_saved_session,
+    an_unknown_session_is_not_found_and_closing_it_succeeds,
+    a_session_that_cannot_be_read_is_an_internal_error,
     text_crosses_intact,
 ];
 
@@ -104,13 +108,11 @@ fn bad_params_are_refused_by_name(world: &World, client: &Client) {
     let (id, hello) = (client.session().id, json!([{"type": "text", "text": "hello"}]));
     let cases = [
         ("session/prompt", json!({"prompt": hello}), "sessionId"),
-        ("session/prompt", json!({"sessionId": "nope", "prompt": hello}), "nope"),
         ("session/prompt", json!({"sessionId": 7, "prompt": hello}), ""),
         ("session/prompt", json!({"sessionId": id, "prompt": "hello"}), ""),
         ("session/prompt", json!({"sessionId": id}), "prompt"),
         ("session/prompt", json!([1, 2]), ""),
         ("session/set_mode", json!({"sessionId": id, "modeId": "turbo"}), "turbo"),
-        ("session/set_mode", json!({"sessionId": "nope", "modeId": "chat"}), "nope"),
         (
             "session/set_config_option",
             json!({"sessionId": id, "configId": "volume", "value": "11"}),
@@ -406,4 +408,75 @@ fn a_terminal_login_is_offered_only_to_a_client_that_can_run_one() {
     let methods = client.initialize(json!({"auth": {"terminal": true}}))["authMethods"].clone();
     assert!(array(&methods).iter().any(|method| method["type"] == "terminal"), "{methods}");
     assert!(array(&methods).iter().any(|method| method.get("type").is_none()), "{methods}");
+}
+
+fn a_prompt_in_the_same_write_as_a_close_or_delete_does_not_run(world: &World, client: &Client) {
+    for method in ["session/close", "session/delete"] {
+        let id = client.session().id;
+        let (ending, ended) = client.prepare(method, json!({"sessionId": id}));
+        let words = json!([{"type": "text", "text": "late"}]);
+        let (prompt, answered) =
+            client.prepare("session/prompt", json!({"sessionId": id, "prompt": words}));
+        client.send_all(&[ending, prompt]);
+        assert_eq!(client.finish(&answered).error().code, -32002);
+        assert_eq!(client.finish(&ended).outcome, Ok(json!({})));
+    }
+    assert_eq!(world.model.count(), 0);
+}
+
+fn a_load_in_the_same_write_as_a_close_finds_the_saved_session(world: &World, client: &Client) {
+    world.model.script([say("One."), say("Two.")]);
+    let session = client.session();
+    session.ask("first");
+    let params = json!({"sessionId": session.id, "cwd": world.project});
+    let (close, _) = client.prepare("session/close", params.clone());
+    let (load, loaded) = client.prepare("session/load", params);
+    client.send_all(&[close, load]);
+    assert_eq!(client.finish(&loaded).text(), "One.");
+    assert_eq!(session.ask("second"), "Two.");
+}
+
+fn an_unknown_session_is_not_found_and_closing_it_succeeds(world: &World, client: &Client) {
+    let params = json!({
+        "sessionId": "nope", "cwd": world.project, "prompt": [],
+        "modeId": "chat", "configId": "mode", "value": "chat",
+    });
+    for method in ["prompt", "set_mode", "set_config_option", "load", "resume", "fork"] {
+        let pending = client.send(&format!("session/{method}"), params.clone());
+        let (_, response) =
+            client.wait_from(pending.mark, method, |frame| frame["id"] == pending.id);
+        assert_eq!(response["error"]["code"], -32002, "{response}");
+        assert_eq!(response["error"]["data"], json!({"sessionId": "nope"}));
+    }
+    let open = client.session().id;
+    for id in [&open, &open, "nope"] {
+        assert_eq!(client.call("session/close", json!({"sessionId": id})), json!({}));
+    }
+}
+
+fn a_session_that_cannot_be_read_is_an_internal_error(world: &World, client: &Client) {
+    world.write("~/.chatcli/sessions/mcp-cut.json", r#"{"version": 2, "chat_history": ["#);
+    for method in ["session/load", "session/resume", "session/fork"] {
+        let params = json!({"sessionId": "cut", "cwd": world.project});
+        let error = client.request(method, params).unwrap_err();
+        assert_eq!(error.code, -32603);
+        assert_has(error.message, "mcp-cut.json");
+    }
+}
+
+#[test]
+fn a_log_that_stalls_holds_up_nothing_and_is_complete_once_it_is_read() {
+    let world = World::new().env("LOG_LEVEL", "debug");
+    world.sh("mkfifo log");
+    world.set_env("LOG_FILE", world.path("log"));
+    world.model.script([say("ok")]);
+    // Opening a FIFO to write blocks until someone opens it to read.
+    let session = world.session();
+    assert_eq!(session.ask("hello"), "ok");
+    let log = std::fs::File::open(world.path("log")).unwrap();
+    session.quit();
+    let log = std::io::read_to_string(log).unwrap();
+    for method in ["initialize", "session/new", "session/prompt"] {
+        assert_has(&log, method);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod bridge;
+mod release;
 mod survival;
 
 use std::io::{Read, Write};

@@ -206,3 +206,25 @@ fn piped_input_is_answered_bad_frames_included() {
         assert_eq!(codes.collect::<Vec<_>>(), [Some(-32700), Some(-32600), Some(-32601), None]);
     }
 }
+
+#[test]
+fn threads_with_nothing_saved_outlast_a_crash_and_only_a_used_one_is_warned() {
+    let world = World::new().env("CHATCLI_SESSION_AUTOSAVE", "off");
+    world.model.otherwise(|_| say("Hello."));
+    let server = world.listen(&["--listen", BOTH[1]]);
+    let relay = Relay::to(&server.urls[0]);
+    let client = bridge(&world, &relay.url, &[]).initialized(json!({}));
+    let unused = client.session();
+    unused.set_mode("chat");
+    let used = client.session();
+    used.ask("Remember 42");
+    let successor = world.listen(&["--listen", BOTH[1]]);
+    relay.state.lock().target = address(&successor.urls[0]).into();
+    server.kill();
+    server.wait();
+    eventually("the bridge is back", || client.request("session/list", json!({})).is_ok());
+
+    assert_eq!(unused.ask("Hi"), "Hello.");
+    assert!(world.model.last().tool_names().is_empty(), "chat mode offers no tools");
+    assert_has(used.ask("What was it?"), "nothing saved for this thread");
+}

@@ -174,3 +174,17 @@ fn sigterm_answers_turns_and_exits_cleanly() {
         assert_eq!(server.wait().code(), Some(0));
     }
 }
+
+#[test]
+fn a_form_whose_client_is_gone_holds_up_no_other_run() {
+    let world = World::new();
+    let question = json!({"questions": [{"question": "Which?"}]});
+    world.model.script([call("ask_user", question), say("Mine.")]);
+    let server = world.listen(&["--listen", BOTH[0]]);
+    let offers = json!({"elicitation": {"form": {}}});
+    let gone = server.connect(&server.urls[0]).initialized(offers).session();
+    gone.on("elicitation/create", |_| Answer::Silence);
+    gone.begin("Ask me").wait_request("elicitation/create");
+    gone.close();
+    assert_eq!(server.agent().session().ask("My turn"), "Mine.");
+}

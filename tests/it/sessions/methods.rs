@@ -95,11 +95,11 @@ fn the_replay_can_follow_the_response() {
 fn a_live_session_loads_even_without_turns_and_an_unknown_one_does_not() {
     let session = echoing().session();
     assert_eq!(session.load(&session.id).1.user_text(), "");
+    for method in ["session/load", "session/resume", "session/fork"] {
+        let unknown = session.request(method, json!({"sessionId": "nobody"}));
+        assert_eq!(unknown.unwrap_err().code, -32002);
+    }
     for method in ["session/load", "session/resume", "session/fork", "session/close"] {
-        assert_eq!(
-            session.request(method, json!({"sessionId": "nobody"})).unwrap_err().code,
-            -32602
-        );
         assert_eq!(session.request(method, json!({})).unwrap_err().code, -32602);
     }
 }
@@ -141,7 +141,7 @@ fn close_ends_the_turn_and_resume_goes_on_in_the_new_roots_without_a_replay() {
     running.wait_text("Working");
     session.method("session/close", json!({})).unwrap();
     assert_eq!(running.finish().stop(), "cancelled");
-    assert_eq!(session.prompt("Anyone?").error().code, -32602);
+    assert_eq!(session.prompt("Anyone?").error().code, -32002);
 
     let mark = session.mark();
     let place = json!({"cwd": world.project, "additionalDirectories": [world.path("~/other")]});

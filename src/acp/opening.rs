@@ -1,0 +1,167 @@
+//! Opens sessions, for `session/new`, `session/load`, `session/resume` and `session/fork`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use agent_client_protocol_schema::v1::{
+    ForkSessionResponse, LoadSessionResponse, NewSessionResponse, ResumeSessionResponse,
+};
+use layers::schema::NewSessionRequest;
+use layers::transport::remote::Reopening;
+use layers::{Call, Error, Link, Outcome, Peer, Reply, error};
+use serde::Serialize;
+
+use super::agent::{self, Agent};
+use super::errors::store_error;
+use super::{closing, command_list, driver, replay};
+use crate::config::settings::{self, ReplayOrder};
+use crate::session::{Session, store};
+use crate::{mcp, sys};
+
+/// Each additional directory is named to the model, and searched for instructions on every turn.
+const MAX_ADDITIONAL_DIRECTORIES: usize = 256;
+
+/// The directories that a client has named for a session, once they have been checked.
+#[derive(Clone)]
+struct Directories {
+    cwd: PathBuf,
+    additional: Vec<PathBuf>,
+}
+
+struct Opened {
+    session: Arc<Session>,
+    link: Link,
+}
+
+pub async fn new(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
+    let create = |agent: &Agent, Directories { cwd, additional }| {
+        Ok(agent.process.open(uuid::Uuid::new_v4().to_string(), cwd, additional))
+    };
+    let Opened { session, .. } = open(&agent, &call.peer, request, create).await?;
+    let pickers = driver::pickers_for_new_client(&session);
+    let response = NewSessionResponse::new(session.id.clone())
+        .modes(pickers.modes())
+        .config_options(pickers.config_options());
+    reply_then_list_commands(response, &session, &call.peer)
+}
+
+pub async fn load(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
+    let Opened { session, link } = reopen(&agent, &call, request).await?;
+    let mut after_response = Vec::new();
+    let joined_running_turn = link.join(&call.peer);
+    if !joined_running_turn {
+        link.take_over(&call.peer);
+        let history = session.conversation.history();
+        let updates = replay::updates(&session, &history);
+        match session.config().get(&settings::LOAD_REPLAY) {
+            ReplayOrder::After => after_response.extend(updates),
+            ReplayOrder::Before => {
+                for update in updates {
+                    call.peer.update(&session.id, &update);
+                    link.room().await;
+                }
+            }
+        }
+    }
+    let pickers = driver::pickers_for_new_client(&session);
+    let response =
+        LoadSessionResponse::new().modes(pickers.modes()).config_options(pickers.config_options());
+    let reply = reply_then_list_commands(response, &session, &call.peer)?;
+    after_response.push(driver::mode_update(pickers.mode));
+    after_response.extend(driver::take_changes(&session));
+    Ok(driver::followed_by(reply, &session, after_response))
+}
+
+pub async fn resume(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
+    let Opened { session, link } = reopen(&agent, &call, request).await?;
+    link.take_over(&call.peer);
+    let pickers = driver::pickers_for_new_client(&session);
+    let response = ResumeSessionResponse::new()
+        .modes(pickers.modes())
+        .config_options(pickers.config_options());
+    reply_then_list_commands(response, &session, &call.peer)
+}
+
+pub async fn fork(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
+    let id = agent::session_id(&call)?.to_owned();
+    agent.roots.check_saved_session(&agent.process, &id).await?;
+    let copy = move |agent: &Agent, Directories { cwd, additional }| {
+        store::fork(&agent.process, &id, cwd, additional).map_err(|why| store_error(&id, why))
+    };
+    let Opened { session, .. } = open(&agent, &call.peer, request, copy).await?;
+    let pickers = driver::pickers_for_new_client(&session);
+    let response = ForkSessionResponse::new(session.id.clone())
+        .modes(pickers.modes())
+        .config_options(pickers.config_options());
+    reply_then_list_commands(response, &session, &call.peer)
+}
+
+/// Checks the request's directories, has `obtain` make or find the session there, and starts the
+/// editor's MCP servers. `obtain` runs off the runtime's thread, so it may block.
+async fn open(
+    agent: &Agent,
+    peer: &Peer,
+    request: NewSessionRequest,
+    obtain: impl FnOnce(&Agent, Directories) -> Result<Arc<Session>, Error> + Send + 'static,
+) -> Result<Opened, Error> {
+    let additional = request.additional_directories.unwrap_or_default();
+    if additional.len() > MAX_ADDITIONAL_DIRECTORIES {
+        return Err(error::invalid_params(format_args!(
+            "more than {MAX_ADDITIONAL_DIRECTORIES} additionalDirectories; name a folder that holds them"
+        )));
+    }
+    let owned_agent = agent.clone();
+    let session = sys::blocking(move || {
+        let cwd = match request.cwd {
+            Some(cwd) => cwd,
+            None => std::env::current_dir().map_err(error::internal)?,
+        };
+        for dir in [&cwd].into_iter().chain(&additional) {
+            owned_agent.roots.check_directory(dir)?;
+        }
+        obtain(&owned_agent, Directories { cwd, additional })
+    })
+    .await?;
+    mcp::attach(&session, request.mcp_servers.unwrap_or_default());
+    let link = driver::link(&session, peer);
+    closing::release_when_abandoned(agent, &session, &link);
+    Ok(Opened { session, link })
+}
+
+/// Opens the session that the call names, whether it is open already, saved or released.
+async fn reopen(agent: &Agent, call: &Call, request: NewSessionRequest) -> Result<Opened, Error> {
+    let id = agent::session_id(call)?.to_owned();
+    agent.roots.check_saved_session(&agent.process, &id).await?;
+    let reopening = Reopening::of(call);
+    let restore = move |agent: &Agent, directories: Directories| {
+        let released = agent.released.as_ref().and_then(|released| released.take(&id));
+        let Directories { cwd, additional } = directories.clone();
+        match store::restore(&agent.process, &id, cwd, additional) {
+            Err(store::Error::Missing(_)) if released.is_some() || reopening.is_some() => {}
+            restored => return restored.map_err(|why| store_error(&id, why)),
+        }
+        // The session has no file, but an editor still shows it as a thread.
+        let session = agent.process.open(id, directories.cwd, directories.additional);
+        if let Some(released) = released {
+            session.mode.set(released.mode);
+            session.choice.set(released.choice);
+        } else if reopening.is_some_and(|reopening| !reopening.unused) {
+            session.notify(
+                "The server had nothing saved for this thread when the link came back, so the \
+                 model does not know what was said above. Check the mode and the model.",
+            );
+        }
+        Ok(session)
+    };
+    open(agent, &call.peer, request, restore).await
+}
+
+fn reply_then_list_commands(
+    response: impl Serialize,
+    session: &Arc<Session>,
+    peer: &Peer,
+) -> Outcome {
+    let mut reply = Reply::json(response)?;
+    command_list::send_after(reply.sent(), session, peer);
+    Ok(reply)
+}
