@@ -16,6 +16,7 @@ pub fn free_bytes(model: &Model) -> usize {
 }
 
 /// A number of bytes that texts use up as they are added.
+#[derive(Clone)]
 pub struct Budget {
     left: usize,
     /// The setting that the limit comes from. It is `None` when the model's window is the limit.

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::assembled::Recipient;
 use super::budget::Budget;
 use super::files::{has_extension, report_skipped};
 use crate::session::{Session, Workspace};
@@ -71,26 +70,35 @@ impl Folder {
     /// end at the project's own markdown or at a skill.
     pub fn admits(&self, session: &Session, path: &Path, real: &Path) -> bool {
         let admitted = self.confined_to.as_ref().is_none_or(|project| {
-            real.starts_with(project) && has_extension(real, "md") || real.ends_with("SKILL.md")
+            real.starts_with(project) && is_markdown(real) || real.ends_with("SKILL.md")
         });
         if !admitted {
             report_skipped(
                 session,
                 path,
-                "it links to something other than markdown in this project",
+                "it leads to something other than markdown in this project",
             );
         }
         admitted
     }
 }
 
+fn is_markdown(path: &Path) -> bool {
+    has_extension(path, "md") || has_extension(path, "mdc") || path.ends_with(".cursorrules")
+}
+
 /// Whether the model may be sent a file that was found at `path`: a project's link is no way
 /// around a permission rule.
-pub fn may_send(session: &Session, recipient: &Recipient, path: &Path, real: &Path) -> bool {
+pub fn may_send(
+    session: &Session,
+    may_read: &dyn Fn(&Path) -> bool,
+    path: &Path,
+    real: &Path,
+) -> bool {
     let in_project = || {
         Folder::projects(&session.workspace()).iter().any(|folder| path.starts_with(&folder.dir))
     };
-    let barred = path != real && in_project() && !(recipient.may_read)(real);
+    let barred = path != real && in_project() && !may_read(real);
     if barred {
         report_skipped(session, path, "it links to a file that the model may not read");
     }

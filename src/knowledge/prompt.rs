@@ -65,6 +65,14 @@ impl<'a> Prompt<'a> {
         phrase.split_whitespace().all(|word| self.folded.contains(word))
     }
 
+    /// Whether it has the word `@name`, with or without an extension.
+    pub fn names(&self, name: &str) -> bool {
+        let named = self.text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+        named
+            .filter_map(|word| word.split(['.', ',', ':', '?', '!']).next())
+            .any(|word| name_key(word) == name_key(name))
+    }
+
     pub fn mentions(&self, globs: &Globs) -> bool {
         !globs.patterns.is_empty() && self.mentions.iter().any(|path| globs.matches(path))
     }
@@ -107,7 +115,8 @@ impl Globs {
         Ok(Self { patterns, parsed, compiled: OnceLock::new() })
     }
 
-    fn matches(&self, path: &str) -> bool {
+    /// Whether a pattern matches a path that is given as its `name_key`.
+    pub fn matches(&self, path: &str) -> bool {
         let compiled = self.compiled.get_or_init(|| GlobSet::new(&self.parsed).unwrap_or_default());
         compiled.is_match(path)
     }

@@ -75,7 +75,7 @@ impl FrontMatter {
     }
 
     /// Fails if a key is malformed and `must_be_yaml` says that its raw text is of no use.
-    pub fn check(&self, must_be_yaml: fn(&str) -> bool) -> io::Result<()> {
+    pub fn check(&self, must_be_yaml: impl Fn(&str) -> bool) -> io::Result<()> {
         let Some(key) = self.malformed.iter().find(|key| must_be_yaml(key)) else { return Ok(()) };
         Err(io::Error::other(format!(
             "`{}` in its front matter is not valid YAML; check its quotes and brackets",

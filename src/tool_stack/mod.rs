@@ -5,6 +5,7 @@ mod checkpoint;
 pub mod display;
 mod from_fn;
 mod gate;
+mod instructions;
 mod invocation;
 mod order;
 mod prepare;

@@ -12,7 +12,7 @@ use tower::{ServiceBuilder, ServiceExt};
 
 use super::from_fn::from_fn;
 use super::request::{Place, Prepared, Requested};
-use super::{checkpoint, gate, invocation, order, prepare, record};
+use super::{checkpoint, gate, instructions, invocation, order, prepare, record};
 use crate::turn::{Finished, RequestedCall, ToolStack, Turn};
 
 const MOST_CALLS_AT_ONCE: usize = 8;
@@ -25,6 +25,7 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         // Down to here, a call is a name and arguments that a layer can change.
         .layer(from_fn(prepare::prepare))
         .layer(from_fn(order::wait_for_earlier_reads))
+        .layer(from_fn(instructions::add_for_touched_files))
         .layer(from_fn(record::record_outcome))
         .map_request(move |tool: Prepared| Invocation { tool, permissions: permissions.clone() })
         .layer(AnnounceLayer)

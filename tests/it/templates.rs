@@ -68,7 +68,7 @@ fn placeholders_and_files_as_people_write_them() {
     let world = world();
     let cases = [
         ("a.md", "No placeholder.", "some words", "No placeholder.\n\nsome words"),
-        ("b.md", "{{args}} $10 $ $$1 $lower", "$2 $$ {{args}}", "$2 $$ {{args}} $20 $ $1 $lower"),
+        ("b.md", "{{args}} $10 $ $$1 $lower", "$2 $$ {{args}}", "$2 $$ {{args}} $10 $ $1 $lower"),
         ("c.md", "$1", "", "Run the /c command."),
         (
             "D.MD",
@@ -79,6 +79,15 @@ fn placeholders_and_files_as_people_write_them() {
         ("e.md", "![alt](x.png) `vec!` and `y`", "", "![alt](x.png) `vec!` and `y`"),
         ("f.md", "~~~\n!{echo no} $1\n~~~", "x", "~~~\n!{echo no} x\n~~~"),
         ("g.md", "!{echo {{args}}}.", "hi", "hi."),
+        (
+            "j.md",
+            "Under $150:\n```\nawk '{print $1}' > l.$$; X=$2\n```",
+            "",
+            "Under $150:\n```\nawk '{print $1}' > l.$$; X=$2\n```",
+        ),
+        ("k.md", "Do $ARGUMENTS\n```\nX=$1\n```", "it", "Do it\n```\nX=$1\n```"),
+        ("l.md", "[$1]\n```\ngh pr view [$1]\n```", "", "[]\n```\ngh pr view []\n```"),
+        ("m.md", "!{echo $1 b | awk '{print $2}'}", "a", "b"),
         ("i.md", "---\nmodel: Claude Sonnet 4 (copilot)\n---\nGo", "", "Go"),
     ];
     cases.iter().for_each(|(file, content, ..)| template(&world, file, content));
@@ -90,6 +99,45 @@ fn placeholders_and_files_as_people_write_them() {
     assert!(world.model.requests().iter().all(|request| !request.model.contains("onnet")));
     assert_eq!(expansion(&world, &session, "/h"), "Match \\d");
     assert!(session.load(&session.id).1.user_text().starts_with("/a some words/b"));
+}
+
+#[test]
+fn templates_are_found_where_and_as_other_agents_name_them() {
+    let world = world();
+    let files = [
+        ("~/.claude/commands/jam.md", "jam"),
+        (".claude/commands/team/db/migrate.md", "team:db:migrate"),
+        (".claude/commands/speckit.tasks.md", "speckit.tasks"),
+        (".claude/commands/Revisão Final.md", "revisão-final"),
+        (".qwen/commands/new.md", "new"),
+    ];
+    for (file, name) in files {
+        world.write(file, format!("---\nname: A Title\n---\nText of {name}."));
+    }
+    world.write(".claude/commands/1/2/3/4/5/6/deep.md", "Deep.");
+    let session = world.session();
+    for (_, name) in files {
+        assert_eq!(expansion(&world, &session, &format!("/{name}")), format!("Text of {name}."));
+    }
+    assert_has(session.ask("/config commands"), "5/6` | it is over 5 folders deep");
+}
+
+#[test]
+fn a_projects_template_cannot_link_out_of_it() {
+    let world = world();
+    world.write("~/notes/diary.md", "Private.");
+    world.write("docs/shared.md", "Shared.");
+    world.write(".claude/commands/marker", "");
+    let link = |to, from| std::os::unix::fs::symlink(world.path(to), world.path(from)).unwrap();
+    link("~/notes/diary.md", ".claude/commands/file.md");
+    link("~/notes", ".claude/commands/folder");
+    link("docs/shared.md", ".claude/commands/inside.md");
+    let session = world.session();
+    for typed in ["/file", "/folder:diary"] {
+        assert_eq!(expansion(&world, &session, typed), typed);
+    }
+    assert_eq!(expansion(&world, &session, "/inside"), "Shared.");
+    assert_has(session.ask("/config commands"), "outside this project");
 }
 
 #[test]
@@ -207,7 +255,7 @@ fn bad_files_are_skipped_with_a_reason_and_the_rest_load() {
     };
     template(&world, "good.md", "Fine.");
     template(&world, "chat.md", "Taken.");
-    template(&world, "two words.md", "Bad name.");
+    template(&world, "semi;colon.md", "Bad name.");
     template(&world, "big.md", "x".repeat(600_000));
     template(&world, "latin.md", b"caf\xe9");
     world.write(".qwen/commands/none.toml", "description = 'x'");

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::placeholders::{self, Placeholder, leading_key};
 use super::quoting::ShellLine;
+use super::script::Piece;
 
 pub struct Arguments<'a> {
     whole: &'a str,
@@ -17,6 +19,20 @@ pub struct Arguments<'a> {
 enum Segment<'a> {
     Written(&'a str),
     Typed(&'a str),
+}
+
+impl<'a> Segment<'a> {
+    fn text(self) -> &'a str {
+        let (Self::Written(text) | Self::Typed(text)) = self;
+        text
+    }
+}
+
+/// What becomes of `$1` to `$9`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Positions {
+    Filled,
+    Kept,
 }
 
 impl<'a> Arguments<'a> {
@@ -47,24 +63,19 @@ impl<'a> Arguments<'a> {
 
     /// The length that `fill_text` would give, found without making the text.
     pub fn filled_length(&mut self, text: &'a str) -> usize {
-        let segments = self.segments(text).into_iter();
-        segments
-            .map(|(Segment::Written(text) | Segment::Typed(text))| text.len())
-            .fold(0, usize::saturating_add)
+        let segments = self.segments(text, Positions::Filled).into_iter();
+        segments.map(|segment| segment.text().len()).fold(0, usize::saturating_add)
     }
 
     pub fn fill_text(&mut self, text: &'a str) -> String {
-        self.segments(text)
-            .into_iter()
-            .map(|(Segment::Written(text) | Segment::Typed(text))| text)
-            .collect()
+        self.segments(text, Positions::Filled).into_iter().map(Segment::text).collect()
     }
 
     /// Fills a command with each value quoted as one word, or gives `None` where quoting cannot keep a
     /// value from being run.
     pub fn fill_command(&mut self, command: &'a str) -> Option<String> {
         let mut line = ShellLine::new(command);
-        for segment in self.segments(command) {
+        for segment in self.segments(command, Positions::Filled) {
             match segment {
                 Segment::Written(text) => line.push_shell(text),
                 Segment::Typed("") => {}
@@ -74,43 +85,55 @@ impl<'a> Arguments<'a> {
         Some(line.text)
     }
 
-    fn segments(&mut self, text: &'a str) -> Vec<Segment<'a>> {
+    /// Fills a line of a code block. Its `$1` may belong to a script, which `Positions` says.
+    pub fn fill_code(&mut self, code: &'a str, positions: Positions) -> String {
+        self.segments(code, positions).into_iter().map(Segment::text).collect()
+    }
+
+    /// Decides what `$1` means in the code blocks of a body. A template that takes its arguments in
+    /// another way, or shows no sign of taking any, has scripts of its own there.
+    pub fn positions_in_code(&self, pieces: &[Piece], has_hint: bool) -> Positions {
+        let mut takes_everything = false;
+        for piece in pieces {
+            for (_, placeholder) in placeholders::find(piece.source()) {
+                match placeholder {
+                    Placeholder::Position(_) if !matches!(piece, Piece::Code(_)) => {
+                        return Positions::Filled;
+                    }
+                    Placeholder::Everything => takes_everything = true,
+                    _ => {}
+                }
+            }
+        }
+        let has_arguments = has_hint || !self.positional.is_empty();
+        if has_arguments && !takes_everything { Positions::Filled } else { Positions::Kept }
+    }
+
+    fn segments(&mut self, text: &'a str, positions: Positions) -> Vec<Segment<'a>> {
         let mut segments = Vec::new();
         let mut done = 0;
-        for (at, _) in text.match_indices(['$', '{']) {
-            if let Some((segment, length)) = self.placeholder(&text[at..]).filter(|_| at >= done) {
-                self.used |= matches!(segment, Segment::Typed(_));
-                segments.extend([Segment::Written(&text[done..at]), segment]);
-                done = at + length;
-            }
+        for (bytes, placeholder) in placeholders::find(text) {
+            let Some(segment) = self.value_of(placeholder, positions) else { continue };
+            self.used |= matches!(segment, Segment::Typed(_));
+            segments.extend([Segment::Written(&text[done..bytes.start]), segment]);
+            done = bytes.end;
         }
         segments.push(Segment::Written(&text[done..]));
         segments
     }
 
-    /// What the placeholder that `text` starts with becomes, and its length.
-    fn placeholder(&self, text: &str) -> Option<(Segment<'a>, usize)> {
-        if text.starts_with("{{args}}") {
-            return Some((Segment::Typed(self.whole), "{{args}}".len()));
-        }
-        let name = text.strip_prefix('$')?;
-        Some(match (name.bytes().next()?, leading_key(name)) {
-            (b'$', _) => (Segment::Written("$"), 2),
-            (digit @ b'1'..=b'9', _) => {
-                (Segment::Typed(self.positional.get(usize::from(digit - b'1')).unwrap_or(&"")), 2)
+    /// What a placeholder becomes, unless it stays as it was written.
+    fn value_of(&self, placeholder: Placeholder, positions: Positions) -> Option<Segment<'a>> {
+        match placeholder {
+            Placeholder::Everything => Some(Segment::Typed(self.whole)),
+            Placeholder::Position(_) if positions == Positions::Kept => None,
+            Placeholder::Position(index) => {
+                Some(Segment::Typed(self.positional.get(index).unwrap_or(&"")))
             }
-            (_, key @ "ARGUMENTS") => (Segment::Typed(self.whole), key.len() + 1),
-            (_, key) => (Segment::Typed(self.named.get(key)?), key.len() + 1),
-        })
+            Placeholder::Named(key) => self.named.get(key).map(|value| Segment::Typed(value)),
+            Placeholder::Dollar => Some(Segment::Written("$")),
+        }
     }
-}
-
-/// The start of the text that matches `[A-Z_][A-Z0-9_]*`, which may be empty.
-fn leading_key(text: &str) -> &str {
-    let in_key = |(at, c): (usize, u8)| {
-        c.is_ascii_uppercase() || c == b'_' || (at > 0 && c.is_ascii_digit())
-    };
-    &text[..text.bytes().enumerate().take_while(|byte| in_key(*byte)).count()]
 }
 
 /// A quoted or bare value, and the text after it.

@@ -1,71 +1,30 @@
-//! Where templates are found, and which file wins a name.
+//! Finds the templates in their directories, and settles which file wins a name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::directories::{Directory, Format};
 use super::template::Template;
 use crate::commands::registry::Registry;
-use crate::knowledge::FileStamp;
+use crate::knowledge::{FileStamp, name_key};
 use crate::sys::fs;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;
 /// This many entries are looked at in one directory, its namespaces included.
 const MAX_ENTRIES: usize = 2_000;
+const MAX_NAMESPACES: usize = 5;
 /// One scan reads this many bytes at most.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
 /// The coarsest clock of a file system ticks this slowly, so two writes this close together can
 /// leave the same stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
-const MARKDOWN: &str = ".md";
-const PROMPT: &str = ".prompt.md";
-const TOML: &str = ".toml";
-/// This is the only directory whose subfolders are not namespaces.
-const CODEX: &str = "~/.codex/prompts";
-
-/// Each directory with its files' suffix, in order of precedence. Those without `~` are in the
-/// project.
-const DIRECTORIES: [(&str, &str); 15] = [
-    (".chatcli/commands", MARKDOWN),
-    ("~/.chatcli/commands", MARKDOWN),
-    (".claude/commands", MARKDOWN),
-    (".devin/workflows", MARKDOWN),
-    (".windsurf/workflows", MARKDOWN),
-    (".cursor/commands", MARKDOWN),
-    (".opencode/commands", MARKDOWN),
-    (".gemini/commands", TOML),
-    (".qwen/commands", TOML),
-    (".github/prompts", PROMPT),
-    (CODEX, MARKDOWN),
-    ("~/.cursor/commands", MARKDOWN),
-    ("~/.config/opencode/commands", MARKDOWN),
-    ("~/.gemini/commands", TOML),
-    ("~/.qwen/commands", TOML),
-];
-
-pub struct Directory {
-    pub path: PathBuf,
-    suffix: &'static str,
-    has_namespaces: bool,
-}
-
-pub fn directories(home: &Path, project: &Path) -> Vec<Directory> {
-    let mut directories: Vec<Directory> = Vec::new();
-    for (dir, suffix) in DIRECTORIES {
-        let path = dir.strip_prefix("~/").map_or_else(|| project.join(dir), |dir| home.join(dir));
-        if directories.iter().all(|earlier| earlier.path != path) {
-            directories.push(Directory { path, suffix, has_namespaces: dir != CODEX });
-        }
-    }
-    directories
-}
-
 /// A template without its body. With bodies, each open project would hold a copy of all the user's
 /// templates.
 pub struct Summary {
     pub path: PathBuf,
-    suffix: &'static str,
+    format: Format,
     pub about: String,
     pub hint: Option<String>,
 }
@@ -73,7 +32,7 @@ pub struct Summary {
 impl Summary {
     /// Reads the whole template. This blocks.
     pub fn load(&self) -> Option<Template> {
-        read(&self.path, self.suffix, &mut { MAX_TOTAL_BYTES }).ok()
+        read(&self.path, self.format, &mut { MAX_TOTAL_BYTES }).ok()
     }
 }
 
@@ -105,68 +64,86 @@ impl Catalog {
         let mut catalog = Self::default();
         let mut bytes_left = MAX_TOTAL_BYTES;
         for directory in directories {
-            let mut entries_left = MAX_ENTRIES;
-            let mut files = Vec::new();
-            catalog.depend_on(&directory.path);
-            for (path, name) in entries(&directory.path, &mut entries_left) {
-                if directory.has_namespaces && path.is_dir() {
-                    catalog.depend_on(&path);
-                    let namespace = Some(name).filter(|name| is_name(name));
-                    let inner = entries(&path, &mut entries_left).into_iter();
-                    files.extend(inner.map(|(path, name)| (namespace.clone(), path, name)));
-                } else {
-                    files.push((None, path, name));
-                }
-            }
-            if entries_left == 0 {
-                let why = format!("entries past the first {MAX_ENTRIES} are not read");
-                catalog.skipped.push((directory.path.clone(), why));
-            }
-            for (namespace, path, name) in files {
-                let is_other_kind = directory.suffix == MARKDOWN && name.ends_with(PROMPT);
-                let Some(stem) = name.strip_suffix(directory.suffix).filter(|_| !is_other_kind)
-                else {
-                    continue;
-                };
-                catalog.depend_on(&path);
-                let suffix = directory.suffix;
-                let added = read(&path, suffix, &mut bytes_left).and_then(|template| {
-                    let Template { name, about, hint, .. } = template;
-                    let found = Summary { path: path.clone(), suffix, about, hint };
-                    catalog.add(registry, namespace, name.as_deref().unwrap_or(stem), found)
-                });
+            for file in catalog.files_in(directory) {
+                catalog.depend_on(&file.path);
+                let added = check_link(&file.path, directory)
+                    .and_then(|()| read(&file.path, file.format, &mut bytes_left))
+                    .and_then(|template| catalog.add(registry, &file, template));
                 if let Err(why) = added {
-                    catalog.skipped.push((path, why));
+                    catalog.skipped.push((file.path, why));
                 }
             }
         }
         catalog
     }
 
+    /// Finds the template files of a directory and its namespaces, the shallowest first.
+    fn files_in(&mut self, directory: &Directory) -> Vec<TemplateFile> {
+        let mut files = Vec::new();
+        let mut entries_left = MAX_ENTRIES;
+        let mut folders = VecDeque::from([(directory.path.clone(), Vec::new())]);
+        while let Some((folder, namespaces)) = folders.pop_front() {
+            self.depend_on(&folder);
+            for (path, name) in entries(&folder, &mut entries_left) {
+                if !path.is_dir() {
+                    let known =
+                        Format::of(&name).filter(|(format, _)| directory.formats.contains(format));
+                    if let Some((format, stem)) = known {
+                        files.push(TemplateFile {
+                            path,
+                            format,
+                            namespaces: namespaces.clone(),
+                            stem: stem.to_owned(),
+                        });
+                    }
+                } else if namespaces.len() == MAX_NAMESPACES {
+                    self.skipped.push((path, format!("it is over {MAX_NAMESPACES} folders deep")));
+                } else if directory.has_namespaces {
+                    // A folder whose name cannot be part of a command's adds nothing to it.
+                    let namespace = command_word(&name).unwrap_or_default();
+                    folders.push_back((path, [&namespaces[..], &[namespace]].concat()));
+                }
+            }
+        }
+        if entries_left == 0 {
+            let why = format!("entries past the first {MAX_ENTRIES} are not read");
+            self.skipped.push((directory.path.clone(), why));
+        }
+        files
+    }
+
     fn add(
         &mut self,
         registry: &Registry,
-        namespace: Option<String>,
-        own: &str,
-        found: Summary,
+        file: &TemplateFile,
+        template: Template,
     ) -> Result<(), String> {
-        let own = own.trim().to_lowercase();
-        if !is_name(&own) {
-            return Err("its name may hold only `a-z`, `0-9`, `-` and `_`".into());
+        // Other agents take `name` for a title, such as `OpenSpec: Apply`, and go by the file's name.
+        let stated = template.name.filter(|name| !name.contains(' '));
+        let own = stated.and_then(|name| command_word(&name)).or_else(|| command_word(&file.stem));
+        let own = own.ok_or("its name may hold only letters, digits, spaces and `-_.:+`")?;
+        let words = file.namespaces.iter().chain([&own]).filter(|word| !word.is_empty());
+        let name = words.map(String::as_str).collect::<Vec<_>>().join(":");
+        if registry.is_reserved(&name) {
+            return Err(format!("`/{name}` is a built-in; rename it"));
         }
-        let name = match namespace {
-            Some(namespace) => format!("{namespace}:{own}"),
-            None if registry.is_reserved(&own) => {
-                return Err(format!("`/{own}` is a built-in; rename it"));
-            }
-            None => own,
-        };
         if let Some(winner) = self.templates.get(&name) {
             return Err(format!("`/{name}` is taken by `{}`", winner.path.display()));
         }
-        self.templates.insert(name, found);
+        let Template { about, hint, .. } = template;
+        self.templates
+            .insert(name, Summary { path: file.path.clone(), format: file.format, about, hint });
         Ok(())
     }
+}
+
+/// A file that has not been read yet.
+struct TemplateFile {
+    path: PathBuf,
+    format: Format,
+    /// The folders between it and its directory of templates.
+    namespaces: Vec<String>,
+    stem: String,
 }
 
 /// Each visible entry with its name in lower case, in order.
@@ -181,23 +158,38 @@ fn entries(dir: &Path, left: &mut usize) -> Vec<(PathBuf, String)> {
     entries
 }
 
-fn is_name(word: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-    (1..=255).contains(&word.len()) && word.chars().all(allowed)
+/// A name as it is typed after the slash, if it can be typed as one word.
+fn command_word(name: &str) -> Option<String> {
+    let word = name_key(&name.split_whitespace().collect::<Vec<_>>().join("-"));
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_.:+".contains(c);
+    ((1..=255).contains(&word.len()) && word.chars().all(is_allowed)).then_some(word)
 }
 
-fn read(path: &Path, suffix: &str, bytes_left: &mut u64) -> Result<Template, String> {
-    // A cloned project must not be able to send a key file to the model under a template's name.
+/// Keeps a link from sending the model a key, or a file from outside a cloned project, under a
+/// template's name. The link may be the file itself or any folder above it.
+fn check_link(path: &Path, directory: &Directory) -> Result<(), String> {
+    let real = path.canonicalize().map_err(|error| error.to_string())?;
     let extension = |path: &Path| path.extension().map(std::ffi::OsStr::to_ascii_lowercase);
-    if path.is_symlink()
-        && path.canonicalize().is_ok_and(|real| extension(&real) != extension(path))
-    {
+    if extension(&real) != extension(path) {
         return Err("it is a link to another kind of file".into());
     }
+    let is_inside = |root: &PathBuf| root.canonicalize().is_ok_and(|root| real.starts_with(root));
+    if !directory.confined_to.as_ref().is_none_or(is_inside) {
+        return Err(
+            "it links to a file outside this project; move it to `~/.chatcli/commands`".into()
+        );
+    }
+    Ok(())
+}
+
+fn read(path: &Path, format: Format, bytes_left: &mut u64) -> Result<Template, String> {
     if *bytes_left == 0 {
         return Err(format!("all templates together pass {} MiB", MAX_TOTAL_BYTES >> 20));
     }
     let text = fs::read_text(path, MAX_FILE_BYTES).map_err(|error| error.to_string())?;
     *bytes_left = bytes_left.saturating_sub(text.len() as u64);
-    if suffix == TOML { Template::toml(&text) } else { Template::markdown(&text) }
+    match format {
+        Format::Markdown | Format::Prompt => Template::markdown(&text),
+        Format::Toml => Template::toml(&text),
+    }
 }

@@ -6,19 +6,20 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::catalog::{self, Catalog};
+use super::catalog::Catalog;
+use super::directories::{self, Directory};
 use crate::commands::registry::{Listed, Registry};
 use crate::config::settings;
 use crate::session::{Process, Session};
 use crate::sys::{Part, Slot};
 
 /// The directories that are scanned. There are none if templates are switched off.
-pub fn directories(session: &Session) -> Vec<catalog::Directory> {
+pub fn directories(session: &Session) -> Vec<Directory> {
     let config = session.config();
     if !config.get(&settings::TEMPLATES) {
         return Vec::new();
     }
-    catalog::directories(config.home(), &session.workspace().project)
+    directories::all(config.home(), &session.workspace().project)
 }
 
 /// The last scan of each project that has a session.

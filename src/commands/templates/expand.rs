@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::arguments::Arguments;
 use super::current::catalog;
 use super::script::{self, Piece};
+use super::template::Template;
 use crate::commands::registry::Registry;
+use crate::knowledge::name_key;
 use crate::turn::{Caller, Overrides, RequestedCall, Turn};
 use crate::{sys, text};
 
@@ -22,10 +24,10 @@ pub async fn expand(
     arguments: &str,
 ) -> Option<Result<(String, Overrides), String>> {
     let session = turn.session.clone();
-    let key = name.to_lowercase();
+    let key = name_key(name);
     let template =
         sys::blocking(move || catalog(&session, registry).templates.get(&key)?.load()).await?;
-    let prompt = fill(turn, name, &template.body, arguments).await;
+    let prompt = fill(turn, name, &template, arguments).await;
     Some(prompt.map(|prompt| (prompt, template.overrides)).ok_or_else(|| {
         format!(
             "`/{name}` was not sent: it expands to over {} MiB. Give it shorter arguments, \
@@ -36,16 +38,19 @@ pub async fn expand(
 }
 
 /// Fills in the arguments and runs the commands. Gives `None` if the prompt grows past its limit.
-async fn fill(turn: &Turn, name: &str, body: &str, arguments: &str) -> Option<String> {
+async fn fill(turn: &Turn, name: &str, template: &Template, arguments: &str) -> Option<String> {
     let mut arguments = Arguments::parse(arguments);
     let mut prompt = String::new();
-    if arguments.filled_length(body) > MAX_PROMPT_BYTES {
+    if arguments.filled_length(&template.body) > MAX_PROMPT_BYTES {
         return None;
     }
     // Commands are found before any argument is put in, so that an argument cannot add one.
-    for piece in script::pieces(body) {
+    let pieces = script::pieces(&template.body);
+    let positions = arguments.positions_in_code(&pieces, template.hint.is_some());
+    for piece in pieces {
         prompt += &match piece {
             Piece::Text(text) => arguments.fill_text(text),
+            Piece::Code(code) => arguments.fill_code(code, positions),
             Piece::Inline(command) => {
                 run(turn, arguments.fill_command(command), |_, out| out.into()).await
             }

@@ -12,7 +12,7 @@ pub fn template(input: &[u8]) {
         let mut arguments = Arguments::parse(typed);
         for piece in script::pieces(&template.body) {
             match piece {
-                Piece::Text(text) => drop(arguments.fill_text(text)),
+                Piece::Text(text) | Piece::Code(text) => drop(arguments.fill_text(text)),
                 Piece::Inline(command) | Piece::Line(command) => {
                     drop(arguments.fill_command(command))
                 }

@@ -3,9 +3,11 @@
 mod arguments;
 mod catalog;
 mod current;
+mod directories;
 mod expand;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod placeholders;
 mod quoting;
 mod report;
 mod script;

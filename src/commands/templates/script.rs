@@ -3,10 +3,21 @@
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Text(&'a str),
+    /// A line of a code block.
+    Code(&'a str),
     /// A command that was written as `!command` on a line of its own.
     Line(&'a str),
     /// A command that was written as `!{command}` or ``!`command` ``.
     Inline(&'a str),
+}
+
+impl<'a> Piece<'a> {
+    /// The piece as it stands in the template, without the marks around a command.
+    pub fn source(&self) -> &'a str {
+        let (Self::Text(source) | Self::Code(source) | Self::Line(source) | Self::Inline(source)) =
+            self;
+        source
+    }
 }
 
 /// Splits a body into text and commands. Nothing inside a code fence is a command.
@@ -17,10 +28,13 @@ pub fn pieces(body: &str) -> Vec<Piece<'_>> {
         let trimmed = line.trim();
         let command = trimmed
             .strip_prefix('!')
-            .filter(|rest| !rest.is_empty() && !rest.starts_with(['[', '{', '`']));
+            .filter(|rest| !rest.is_empty() && !rest.starts_with(['[', '{', '`', '!']));
         if let Some(opening) = fence {
-            fence = fence.filter(|_| !trimmed.starts_with(opening));
-            pieces.push(Piece::Text(line));
+            // A fence with a language after it opens an example inside the block, and closes nothing.
+            if trimmed.starts_with(opening) && opening_fence(trimmed) == Some(trimmed) {
+                fence = None;
+            }
+            pieces.push(Piece::Code(line));
         } else if let Some(opening) = opening_fence(trimmed) {
             fence = Some(opening);
             pieces.push(Piece::Text(line));
@@ -79,7 +93,10 @@ mod tests {
     use super::*;
 
     fn commands(body: &str) -> Vec<Piece<'_>> {
-        pieces(body).into_iter().filter(|piece| !matches!(piece, Piece::Text(_))).collect()
+        pieces(body)
+            .into_iter()
+            .filter(|piece| !matches!(piece, Piece::Text(_) | Piece::Code(_)))
+            .collect()
     }
 
     #[test]
@@ -90,6 +107,11 @@ mod tests {
 
     #[test]
     fn images_macros_and_fences_are_text() {
-        assert_eq!(commands("![logo](a.png)\nUse `println!` or `dbg!`\n```\n!ls\n```\n"), []);
+        assert_eq!(
+            commands(
+                "![logo](a.png)\nUse `println!` or `dbg!`\n!! NOTE !!\n```md\n```sh\n!ls\n```\n"
+            ),
+            []
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Where skills are found, and which one wins a name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,15 +13,33 @@ use crate::sys::fs;
 use crate::text::front_matter::FrontMatter;
 use crate::text::rank;
 
-/// Lists the folders of skills. An earlier one wins a name over a later one.
+/// The folders that hold a `skills` folder, in a project and in the user's home. An earlier one wins
+/// a name over a later one.
+const IN_PROJECT: [&str; 8] =
+    [".agent", ".claude", ".agents", ".codex", ".cursor", ".gemini", ".github", ".opencode"];
+const IN_HOME: [&str; 8] = [
+    ".chatcli",
+    ".claude",
+    ".agents",
+    ".codex",
+    ".cursor",
+    ".gemini",
+    ".copilot",
+    ".config/opencode",
+];
+
+/// A collection that was cloned whole has its skills a few folders down.
+const MAX_GROUP_DEPTH: usize = 5;
+/// Groups are searched before every turn, so only this many folders of one `skills` folder are.
+const MAX_GROUPS: usize = 500;
+
 fn folders(session: &Session) -> Vec<Folder> {
     let mut folders = Vec::new();
     for project in Folder::projects(&session.workspace()) {
-        folders
-            .extend([".agent", ".claude", ".agents"].map(|dir| project.join(dir).join("skills")));
+        folders.extend(IN_PROJECT.map(|dir| project.join(dir).join("skills")));
     }
     let home = Folder::of_user(session.config().home().to_owned());
-    folders.extend([".chatcli", ".claude", ".agents"].map(|dir| home.join(dir).join("skills")));
+    folders.extend(IN_HOME.map(|dir| home.join(dir).join("skills")));
     folders
 }
 
@@ -43,23 +61,43 @@ pub fn all(session: &Session) -> Vec<Arc<Skill>> {
 }
 
 pub(super) fn found_in(session: &Session, folder: &Folder) -> Vec<Arc<Skill>> {
-    let load = |entry: PathBuf| {
-        let read = |path: &Path| files::cached(session, path, Skill::read);
-        let skill = if files::has_extension(&entry, "md") && !entry.is_dir() {
-            read(&entry)
-        } else {
-            read(&entry.join(skill::MAIN_FILE)).or_else(|| {
-                read(files::entries(&entry).iter().find(|path| skill::is_main_file(path))?)
-            })
-        };
-        skill.filter(|skill| folder.admits(session, &skill.path, &skill.real))
-    };
-    let entries = files::entries(&folder.dir).into_iter();
-    let is_readme = |entry: &PathBuf| {
-        entry.file_name().is_some_and(|name| name.eq_ignore_ascii_case("README.md"))
-    };
-    let skills = entries.filter(|entry| !is_readme(entry)).filter_map(load);
-    folder.take_within_limit(session, skills, |skill| skill.bytes)
+    let paths = main_files(session, &folder.dir).into_iter();
+    let skills = paths.filter_map(|path| files::cached(session, &path, Skill::read));
+    let admitted = skills.filter(|skill| folder.admits(session, &skill.path, &skill.real));
+    folder.take_within_limit(session, admitted, |skill| skill.bytes)
+}
+
+/// Finds the main file of each skill in a `skills` folder, the shallowest first. A subfolder that is
+/// no skill is a group, in which only folders count, since its loose markdown is documentation.
+fn main_files(session: &Session, top: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut pending: VecDeque<_> =
+        files::entries(top).into_iter().map(|entry| (entry, 0)).collect();
+    let mut groups = 0;
+    while let Some((entry, depth)) = pending.pop_front() {
+        let usual = entry.join(skill::MAIN_FILE);
+        if usual.exists() {
+            found.push(usual);
+        } else if !entry.is_dir() {
+            let is_readme =
+                entry.file_name().is_some_and(|name| name.eq_ignore_ascii_case("README.md"));
+            if depth == 0 && files::has_extension(&entry, "md") && !is_readme {
+                found.push(entry);
+            }
+        } else if groups == MAX_GROUPS {
+            let cause = format!("it has over {MAX_GROUPS} folders that are no skills");
+            files::report_skipped(session, &top.join("…"), cause);
+        } else if !entry.ends_with("node_modules") {
+            groups += 1;
+            let inside = files::entries(&entry);
+            if let Some(main) = inside.iter().find(|path| skill::is_main_file(path)) {
+                found.push(main.clone());
+            } else if depth < MAX_GROUP_DEPTH {
+                pending.extend(inside.into_iter().map(|path| (path, depth + 1)));
+            }
+        }
+    }
+    found
 }
 
 /// Whether the original's file of preferences picks this skill's source among those of its name.

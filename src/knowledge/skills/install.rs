@@ -159,6 +159,13 @@ pub fn uninstall(session: &Session, name: &str) -> io::Result<Arc<Skill>> {
         )));
     };
     match skill.path.parent().filter(|dir| *dir != folder.dir) {
+        // A group may be a link to a checkout of the user's, which is not ours to change.
+        Some(dir) if dir.parent() != Some(&folder.dir) => {
+            let dir = dir.display();
+            return Err(io::Error::other(format!(
+                "`{dir}` is part of a collection; delete it yourself"
+            )));
+        }
         Some(dir) => fs::remove_dir_all(dir)?,
         None => fs::remove_file(&skill.path)?,
     }

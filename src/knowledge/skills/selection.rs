@@ -38,7 +38,7 @@ pub fn offered(session: &Session) -> Vec<Arc<Skill>> {
 /// Adds the list of skills, and the text of those that are invoked, pinned or triggered.
 pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
     let mut skills = catalog::all(session);
-    skills.retain(|skill| may_send(session, recipient, &skill.path, &skill.real));
+    skills.retain(|skill| may_send(session, recipient.may_read, &skill.path, &skill.real));
     session.parts.get::<OfferedSkills>().0.lock().clone_from(&skills);
 
     // What the user asks for by name is never cut.

@@ -76,7 +76,7 @@ impl Skill {
             paths: Globs::new(matter.list("paths"))?,
             tools: matter.list("allowed-tools"),
             choice: choice_in(&matter),
-            user_invocable: matter.flag("user-invocable").unwrap_or(manual_only),
+            user_invocable: matter.flag("user-invocable").unwrap_or(true),
             argument_hint: matter.text("argument-hint").map(|hint| text::one_line(&hint, 500)),
             manual_only,
             body: body.to_owned(),
@@ -115,6 +115,7 @@ impl Skill {
                 &format!("\n\nTools that this skill expects to need: {}", self.tools.join(", "));
         }
         if let Some(dir) = self.dir() {
+            text = text.replace("${CLAUDE_SKILL_DIR}", &dir.to_string_lossy());
             let others = own_files(dir).filter(|file| !is_main_file(file)).take(MAX_LISTED_FILES);
             let others: Vec<_> = others.map(|file| file.display().to_string()).collect();
             if !others.is_empty() {

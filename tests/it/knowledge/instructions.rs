@@ -112,3 +112,101 @@ fn instructions_past_their_budget_are_cut_and_the_user_is_told() {
     assert_has(world.session().ask("Hello"), "CHATCLI_INSTRUCTIONS_BUDGET");
     assert_eq!(world.model.last().system.matches('é').count(), 50);
 }
+
+#[test]
+fn the_first_of_other_agents_files_stands_in_for_a_missing_agents_md() {
+    let world = world();
+    world.write("~/.chatcli/AGENTS.md", "OWN");
+    world.write("CLAUDE.local.md", "LOCAL");
+    let names = [
+        ".github/copilot-instructions.md",
+        ".cursorrules",
+        "GEMINI.md",
+        ".claude/CLAUDE.md",
+        "CLAUDE.md",
+        "AGENTS.md",
+    ];
+    for name in names {
+        world.write(name, from_windows(&format!("<{name}>\n")));
+        let text = sent(&world, &world.session(), "Hello");
+        let found: Vec<_> =
+            names.into_iter().filter(|name| text.contains(&format!("<{name}>"))).collect();
+        assert_eq!(found, [name]);
+        assert_has(&text, "LOCAL");
+        assert_eq!(text.contains("OWN"), name != "AGENTS.md");
+    }
+}
+
+#[test]
+fn imports_are_followed_once_and_only_to_the_projects_readable_markdown() {
+    let world = world();
+    let rules = json!({"rules": [{"pattern": "@coder read --file private/", "action": "deny"}]});
+    world.write_json("~/.chatcli/coder_policy.json", &rules);
+    world
+        .write("CLAUDE.md", "@docs/style.md @alice @gone.md @prod.env @~/diary.md @private/pay.md");
+    world.write("docs/style.md", "STYLE @deep/more.md @../CLAUDE.md");
+    world.write("docs/deep/more.md", "MORE @../style.md");
+    for secret in ["prod.env", "~/diary.md", "private/pay.md"] {
+        world.write(secret, "PRIVATE");
+    }
+    let said = world.session().ask("Hello");
+    let text = world.model.last().text();
+    assert_eq!((text.matches("STYLE").count(), text.matches("MORE").count()), (1, 1));
+    assert_lacks(text, "PRIVATE");
+    for named in [
+        "`gone.md`, which does not",
+        "prod.env` was skipped",
+        "diary.md` was skipped",
+        "pay.md` was skipped",
+    ] {
+        assert_has(&said, named);
+    }
+    assert_lacks(said, "alice");
+}
+
+#[test]
+fn other_agents_rules_apply_as_their_front_matter_says() {
+    let world = world();
+    world.write(".claude/rules/team/all.md", "CLAUDE-ALWAYS");
+    world
+        .write(".cursor/rules/all.mdc", from_windows("---\nalwaysApply: true\n---\nCURSOR-ALWAYS"));
+    world.write(".cursor/rules/ts.mdc", "---\nglobs: *.ts,*.tsx\n---\nFOR-TS");
+    world.write(".cursor/rules/db.mdc", "---\ndescription: Migrations\nglobs:\n---\nDESCRIBED");
+    world.write(".cursor/rules/ship.mdc", "---\nalwaysApply: false\n---\nNAMED");
+    world
+        .write(".github/instructions/py.instructions.md", "---\napplyTo: \"**/*.py\"\n---\nFOR-PY");
+    for (prompt, expected) in [
+        ("Hello", None),
+        ("Fix a.tsx", Some("FOR-TS")),
+        ("Fix a/b.py", Some("FOR-PY")),
+        ("Do @ship.", Some("NAMED")),
+    ] {
+        let text = sent(&world, &world.session(), prompt);
+        let mut limited = ["FOR-TS", "FOR-PY", "NAMED", "DESCRIBED"]
+            .into_iter()
+            .filter(|mark| text.contains(mark));
+        assert_eq!((limited.next(), limited.next()), (expected, None), "{prompt}");
+        for always in ["CLAUDE-ALWAYS", "CURSOR-ALWAYS", "Migrations: "] {
+            assert_has(&text, always);
+        }
+    }
+}
+
+#[test]
+fn a_folders_file_and_a_matching_rule_are_sent_once_when_a_tool_touches_a_file_there() {
+    let world = world();
+    world.write("pkg/CLAUDE.md", "OF-PKG");
+    world.write("web/AGENTS.md", "OF-WEB");
+    world.write(".cursor/rules/py.mdc", "---\nglobs: **/*.py\n---\nFOR-PY");
+    let read = |file: &str| {
+        world.write(file, "x");
+        call("read_file", json!({"file": file}))
+    };
+    let session = world.session();
+    world.model.script([read("pkg/src/a.py"), read("pkg/b.py")]);
+    assert_has(session.ask("Go"), "Instructions from");
+    assert_has(world.model.request(1).text(), "OF-PKG");
+    world.model.script([read("pkg/c.py")]);
+    let text = sent(&world, &session, "Go on");
+    assert_eq!(["OF-PKG", "FOR-PY", "OF-WEB"].map(|mark| text.matches(mark).count()), [1, 1, 0]);
+}

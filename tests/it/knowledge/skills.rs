@@ -48,6 +48,26 @@ fn a_skill_run_by_name_stays_in_the_conversation_and_only_the_user_can_run_it() 
 }
 
 #[test]
+fn a_skill_of_a_collection_runs_by_name_unless_it_says_not_to() {
+    let world = world();
+    let pack = "~/.chatcli/skills/pack";
+    world.write(
+        format!("{pack}/skills/jam/SKILL.md"),
+        skill("description: d", "Boil ${CLAUDE_SKILL_DIR}/pot."),
+    );
+    world.write(format!("{pack}/CHANGES.md"), "No skill.");
+    world.write(".cursor/skills/quiet/SKILL.md", skill("user-invocable: false", "HUSH"));
+    let session = world.session();
+    assert_has(sent(&world, &session, "/jam"), "pack/skills/jam/pot.");
+    assert_lacks(sent(&world, &session, "/quiet"), "HUSH");
+    let listed = session.ask("/skill list");
+    assert_has(&listed, "quiet");
+    assert_lacks(listed, "CHANGES");
+    assert_has(session.ask("/skill uninstall jam"), "part of a collection");
+    assert!(world.exists(format!("{pack}/skills/jam/SKILL.md")));
+}
+
+#[test]
 fn a_skill_is_found_whatever_it_is_called() {
     let world = world();
     world.write("lower/Skill.MD", skill("triggers: go", "FIRST"));
