@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Answer, Args, Command, form};
 use crate::config::settings::WEB_SEARCH;
 use crate::text;
-use crate::tools::web::search::Backend;
+use crate::tools::web::Backend;
 use crate::turn::Turn;
 
 pub const COMMANDS: &[Command] = &[Command {

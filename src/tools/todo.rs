@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::{Access, BuiltIn, ToolInfo};
 use crate::session::{CallKind, Session};
@@ -14,10 +13,6 @@ use crate::turn::{Permit, PreparedCall, Step, StepStatus};
 pub struct Plan {
     #[serde(alias = "plan")]
     todos: Vec<Item>,
-    /// Codex sends a reason for the change, which the plan panel has no place for.
-    #[serde(rename = "explanation")]
-    #[schemars(skip)]
-    _explanation: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -25,10 +20,6 @@ pub struct Item {
     #[serde(alias = "content", alias = "step")]
     description: String,
     status: Option<Status>,
-    /// Claude Code words each step a second time, for its own spinner.
-    #[serde(rename = "activeForm")]
-    #[schemars(skip)]
-    _active_form: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,6 +49,8 @@ impl BuiltIn for Todo {
         for_subagents: false,
     };
 
+    const HARMLESS_ARGUMENTS: &[&str] = &["explanation", "activeForm", "id", "priority"];
+
     fn prepare(plan: Plan, _: &Arc<Session>) -> Result<PreparedCall, String> {
         let items = plan.todos.into_iter().filter(|item| !item.description.trim().is_empty());
         let steps: Arc<[Step]> = items.map(step).collect();
@@ -79,7 +72,7 @@ impl BuiltIn for Todo {
     }
 }
 
-fn step(Item { description: text, status, .. }: Item) -> Step {
+fn step(Item { description: text, status }: Item) -> Step {
     match status.unwrap_or(Status::Pending) {
         Status::Pending => Step { text, status: StepStatus::Pending },
         Status::InProgress => Step { text, status: StepStatus::InProgress },

@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::info::{Access, ToolInfo};
-use super::lenient::{self, Parsed};
+use super::reader::Reader;
 use super::schema;
 use crate::llm::ToolSpec;
-use crate::session::{CallKind, Session};
-use crate::text;
-use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
+use crate::session::Session;
+use crate::turn::PreparedCall;
 
 /// A tool that is part of this program. `Tool::built_in` makes it callable.
 pub trait BuiltIn: 'static {
@@ -23,8 +21,21 @@ pub trait BuiltIn: 'static {
 
     const INFO: ToolInfo;
 
+    /// Arguments of other agents that have no effect here, and whose loss cannot change what a call
+    /// does. Any other unknown argument stops a call that changes something.
+    const HARMLESS_ARGUMENTS: &[&str] = &[];
+
     /// Checks the arguments and resolves their paths. It may block, and it changes nothing.
     fn prepare(arguments: Self::Args, session: &Arc<Session>) -> Result<PreparedCall, String>;
+
+    /// Whether this call has a use for the argument `name`, which one subcommand may have and
+    /// another not. The model is told of those that it gave in vain.
+    fn uses(_arguments: &Self::Args, _name: &str) -> bool {
+        true
+    }
+
+    /// Rewrites the arguments of a call by `alias`, where that agent's names mean something else.
+    fn translate(_alias: &str, _arguments: &mut Map<String, Value>) {}
 }
 
 type Prepare = dyn Fn(&Value, &Arc<Session>) -> Result<PreparedCall, String> + Send + Sync;
@@ -37,40 +48,37 @@ pub struct Tool {
     /// Whether its schema goes with requests. One that is not listed can still be called.
     pub listed: bool,
     prepare: Arc<Prepare>,
+    translate: fn(&str, &mut Map<String, Value>),
+    /// `find` sets it if the model used another agent's name for the tool.
+    alias: Option<String>,
 }
 
 impl Tool {
     pub fn built_in<T: BuiltIn>() -> Self {
         let info = const { &T::INFO };
-        let tool = Self::typed(info.name, info.description, info.access, T::prepare);
-        Self { info: Some(info), ..tool }
+        let reader = Reader::new(info.access, T::HARMLESS_ARGUMENTS, T::uses);
+        let tool = Self::with_reader(info.name, info.description, reader, T::prepare);
+        Self { info: Some(info), translate: T::translate, ..tool }
     }
 
     /// A tool of this program whose description or state is known only while it runs.
-    pub fn typed<Args: JsonSchema + DeserializeOwned>(
+    pub fn typed<Args: JsonSchema + DeserializeOwned + 'static>(
         name: &str,
         description: &str,
         access: Access,
         prepare: impl Fn(Args, &Arc<Session>) -> Result<PreparedCall, String> + Send + Sync + 'static,
     ) -> Self {
-        let schema = schema::of::<Args>();
-        let advertised = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-        let advertised = advertised.cloned().collect::<Vec<_>>().join(", ");
-        Self::new(name, description, &schema, move |arguments, session| {
-            let Parsed { arguments, unknown } = lenient::parse(arguments)?;
-            if unknown.is_empty() {
-                return prepare(arguments, session);
-            }
-            let unknown = text::one_line(&unknown.join("`, `"), 200);
-            let fault = format!("This tool has no argument `{unknown}`; it takes {advertised}.");
-            let call = prepare(arguments, session).map_err(|cause| format!("{cause} {fault}"))?;
-            // The argument may have been meant to narrow a change, so a change must not go ahead.
-            if access == Access::Changes && !matches!(call.kind, CallKind::Read | CallKind::Search)
-            {
-                return Err(format!("Nothing was done. {fault}"));
-            }
-            let note = format!("[{fault} The call ran without it.]");
-            Ok(PreparedCall { work: Arc::new(WithNote { work: call.work.clone(), note }), ..call })
+        Self::with_reader(name, description, Reader::new(access, &[], |_, _| true), prepare)
+    }
+
+    fn with_reader<Args: JsonSchema + DeserializeOwned + 'static>(
+        name: &str,
+        description: &str,
+        reader: Reader<Args>,
+        prepare: impl Fn(Args, &Arc<Session>) -> Result<PreparedCall, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name, description, &schema::of::<Args>(), move |given, session| {
+            reader.prepare(given, |arguments| prepare(arguments, session))
         })
     }
 
@@ -100,7 +108,14 @@ impl Tool {
         let parameters = serde_json::value::to_raw_value(schema).unwrap_or_default();
         let spec =
             ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters };
-        Self { spec: Arc::new(spec), info: None, listed: true, prepare: Arc::new(prepare) }
+        Self {
+            spec: Arc::new(spec),
+            info: None,
+            listed: true,
+            prepare: Arc::new(prepare),
+            translate: |_, _| {},
+            alias: None,
+        }
     }
 
     /// Turns the model's arguments into a call. It resolves paths, so it may block.
@@ -109,37 +124,23 @@ impl Tool {
         arguments: &Value,
         session: &Arc<Session>,
     ) -> Result<PreparedCall, String> {
-        let call = (self.prepare)(arguments, session)?;
+        let call = match (&self.alias, arguments) {
+            (Some(alias), Value::Object(given)) => {
+                let mut translated = given.clone();
+                (self.translate)(alias, &mut translated);
+                (self.prepare)(&translated.into(), session)?
+            }
+            _ => (self.prepare)(arguments, session)?,
+        };
         Ok(PreparedCall { name: self.spec.name.clone(), input: arguments.clone(), ..call })
     }
 }
 
 /// The tool that a model means by `name`. A tool's own name wins over another's alias.
 pub fn find(tools: &[Tool], name: &str) -> Option<Tool> {
-    let by_alias = || tools.iter().find(|tool| tool.info.is_some_and(|info| info.answers_to(name)));
-    tools.iter().find(|tool| tool.spec.name == name).or_else(by_alias).cloned()
-}
-
-/// Work whose result, good or bad, begins with a note for the model.
-struct WithNote {
-    work: Arc<dyn Work>,
-    note: String,
-}
-
-#[async_trait]
-impl Work for WithNote {
-    async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        self.work.preview(turn).await
+    if let Some(tool) = tools.iter().find(|tool| tool.spec.name == name) {
+        return Some(tool.clone());
     }
-
-    async fn run(&self, permit: Permit) -> Result<Output, String> {
-        match self.work.run(permit).await {
-            Ok(output) => Ok(Output { text: format!("{}\n{}", self.note, output.text), ..output }),
-            Err(cause) => Err(format!("{}\n{cause}", self.note)),
-        }
-    }
-
-    fn partial(&self) -> String {
-        self.work.partial()
-    }
+    let tool = tools.iter().find(|tool| tool.info.is_some_and(|info| info.answers_to(name)))?;
+    Some(Tool { alias: Some(name.to_owned()), ..tool.clone() })
 }

@@ -185,7 +185,7 @@ fn a_scheduled_job_is_approved_once_and_reports_in_the_next_turn() {
     world.model.otherwise(|_| say("Noted."));
     let session = world.session();
     let turn = session.prompt("later");
-    assert_eq!(turn.dialogs().len(), 3);
+    assert_eq!(turn.dialogs().len(), 2);
     assert_has(world.model.last().results()[3], "job-1 (cancelled)");
     let mut told = turn.text();
     eventually("the job has reported", || {

@@ -17,6 +17,7 @@ fn site() -> Server {
         ),
         "/latin" => Response::ok("text/html", b"<meta charset=\"iso-8859-1\">caf\xe9"),
         "/json" => Response::ok("application/json", r#"{"a":"<b>"}"#),
+        "/paper" => Response::ok("application/octet-stream", crate::tools::PDF),
         "/binary" => Response::ok("application/zip", [0; 64]),
         "/deep" => Response::ok("text/html", "<div><table>".repeat(20_000) + "bottom"),
         "/long" => Response::ok("text/plain", "é".repeat(10_000) + "the end"),
@@ -51,6 +52,7 @@ fn a_page_arrives_as_bounded_text() {
         ("/parts", "completed", "- 1 < 2\n  - `x`\n\n| a | é\n| c"),
         ("/latin", "completed", "café"),
         ("/json", "completed", r#"{"a":"<b>"}"#),
+        ("/paper", "completed", "First line\nSecond"),
         ("/deep", "completed", "bottom"),
         ("/long", "completed", "call again with offset 16000"),
         ("/endless", "completed", "Only the first 5 MiB"),
@@ -93,6 +95,7 @@ fn engines() -> (World, Server) {
     let site = Server::start(|request| {
         match (request.path.as_str(), &*request.param("q").unwrap()) {
             ("/search", "down") | (_, "out") => Response::status(500),
+            ("/duck", "robot") => Response::ok("text/html", "<form>Are you human?</form>"),
             ("/search", "long") => Response::json(200, &json!({"results": " ".repeat(2 << 20)})),
             ("/search", query) => Response::json(
                 200,
@@ -128,6 +131,7 @@ fn the_sessions_engine_answers_and_auto_falls_back() {
             "The search failed. searxng: HTTP 500; brave: HTTP 500; duckduckgo: HTTP 500.",
         ),
         ("/websearch provider DuckDuckGo", "q", "Duck & co\nhttps://example.com/d\nIt's here"),
+        ("/websearch", "robot", "another engine with /websearch."),
     ] {
         session.ask(command);
         let got = use_tool(&world, &session, "web_search", json!({"query": query})).1;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use aws_lc_rs::digest::{Context, Digest, SHA256};
 use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
@@ -22,8 +23,15 @@ pub fn file_of(plugin: &Path) -> PathBuf {
     plugin.with_added_extension("sig")
 }
 
-/// The name of the key that signed it; `None` if it is unsigned and the user allows that. Blocks.
-pub fn check(config: &Config, plugin: &Path) -> Result<Option<String>, String> {
+/// Does `check` off the runtime's thread.
+pub async fn verify(config: &Arc<Config>, path: &Path) -> Result<Option<String>, String> {
+    let config = config.clone();
+    let path = path.to_owned();
+    crate::sys::blocking(move || check(&config, &path)).await
+}
+
+/// The name of the key that signed it; `None` if it is unsigned and the user allows that.
+fn check(config: &Config, plugin: &Path) -> Result<Option<String>, String> {
     let unreadable = |error| format!("its signature cannot be read: {error}");
     let Some(text) =
         fs::optional(fs::read_text(&file_of(plugin), MAX_KEY_FILE)).map_err(unreadable)?

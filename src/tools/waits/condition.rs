@@ -41,15 +41,15 @@ pub struct Condition {
 }
 
 /// What one look found.
-struct Seen {
+struct Observation {
     code: i32,
     status: String,
     body: String,
 }
 
-pub struct Polled {
+pub struct PollOutcome {
     pub matched: bool,
-    /// Starts with `matched`, `timeout` or `error`.
+    /// The text for the model, which starts with `matched`, `timeout` or `error`.
     pub report: String,
 }
 
@@ -107,7 +107,7 @@ impl Condition {
         Ok(Self { probe, expected })
     }
 
-    /// The scheduler's short form: `URL`, `URL==200`, `file:PATH` or `shell: COMMAND`.
+    /// Reads the scheduler's short form: `URL`, `URL==200`, `file:PATH` or `shell: COMMAND`.
     pub fn parse(written: &str, session: &Session) -> Result<Self, String> {
         if let Some(line) = written.strip_prefix("shell:") {
             Self::new(Probe::shell(line, session)?, None)
@@ -133,7 +133,7 @@ impl Condition {
     }
 }
 
-/// `status=200..299` or `exit=0`.
+/// Reads `status=200..299` or `exit=0`.
 fn codes(written: &str) -> Option<RangeInclusive<i32>> {
     let codes = written.strip_prefix("status=").or(written.strip_prefix("exit="))?;
     let codes = codes.trim_start_matches('=');
@@ -141,7 +141,7 @@ fn codes(written: &str) -> Option<RangeInclusive<i32>> {
     Some(low.trim().parse().ok()?..=high.trim().parse().ok()?)
 }
 
-/// An approved condition and its rhythm.
+/// A condition, how often and how long to look for it, and the action that was approved for it.
 pub struct Poll {
     pub condition: Condition,
     pub action: Action,
@@ -156,8 +156,9 @@ impl Poll {
         session: &Arc<Session>,
         sandboxed: bool,
         looked: impl Fn(&str) + Sync,
-    ) -> Polled {
-        let (start, mut last) = (Instant::now(), "no answer".to_owned());
+    ) -> PollOutcome {
+        let start = Instant::now();
+        let mut last = "no answer".to_owned();
         let looking = async {
             for number in 1_u64.. {
                 still_permitted(session, &self.action).await?;
@@ -179,20 +180,21 @@ impl Poll {
             Ok::<(), String>(())
         };
         let outcome = timeout(self.deadline, looking).await;
-        let (elapsed, last) = (text::spoken(start.elapsed()), last.trim_end());
+        let elapsed = text::spoken(start.elapsed());
+        let last = last.trim_end();
         match outcome {
             Ok(Ok(())) => {
-                Polled { matched: true, report: format!("matched after {elapsed}: {last}") }
+                PollOutcome { matched: true, report: format!("matched after {elapsed}: {last}") }
             }
-            Ok(Err(cause)) => Polled { matched: false, report: format!("error: {cause}") },
-            Err(_) => Polled {
+            Ok(Err(cause)) => PollOutcome { matched: false, report: format!("error: {cause}") },
+            Err(_) => PollOutcome {
                 matched: false,
                 report: format!("timeout after {elapsed}. Last seen: {last}"),
             },
         }
     }
 
-    fn is_met(&self, seen: &Seen) -> bool {
+    fn is_met(&self, seen: &Observation) -> bool {
         match &self.condition.expected {
             Expected::Code(codes) => codes.contains(&seen.code),
             Expected::Contains(part) => seen.body.contains(part),
@@ -200,27 +202,31 @@ impl Poll {
         }
     }
 
-    async fn look(&self, session: &Arc<Session>, sandboxed: bool) -> Result<Seen, String> {
+    async fn look(&self, session: &Arc<Session>, sandboxed: bool) -> Result<Observation, String> {
         match &self.condition.probe {
             Probe::Url { url, method, headers } => {
                 let request = |client: &reqwest::Client, url| {
                     let bare = client.request(method.clone(), url);
                     headers.iter().fold(bare, |request, (name, value)| request.header(name, value))
                 };
-                let response = web::page::send(&session.config(), url, request).await?;
+                let response = web::send(&session.config(), url, request).await?;
                 let code = response.status().as_u16().into();
                 let body =
                     String::from_utf8_lossy(&http::body(response, BODY_LIMIT).await).into_owned();
-                Ok(Seen { code, status: format!("status {code}"), body })
+                Ok(Observation { code, status: format!("status {code}"), body })
             }
             Probe::Shell { line, dir } => {
                 let (code, body) = shell::run_quietly(session, line, dir, sandboxed).await?;
-                Ok(Seen { code, status: format!("exit code {code}"), body })
+                Ok(Observation { code, status: format!("exit code {code}"), body })
             }
             Probe::File(path) => {
                 let path = path.clone();
                 sys::blocking(move || path.metadata()).await.map_err(|error| error.to_string())?;
-                Ok(Seen { code: 0, status: "the file exists".to_owned(), body: String::new() })
+                Ok(Observation {
+                    code: 0,
+                    status: "the file exists".to_owned(),
+                    body: String::new(),
+                })
             }
         }
     }

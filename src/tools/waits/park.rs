@@ -9,12 +9,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::{Condition, Poll, Probe};
-use super::{WOKEN, idle, time};
+use super::time;
 use crate::config::settings;
 use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::text;
 use crate::tools::arguments::required;
+use crate::tools::idle::{INTERRUPTED, idle};
 use crate::tools::{Access, BuiltIn, ToolInfo};
 use crate::turn::{Content, Event, Output, Permit, PreparedCall, Work};
 
@@ -107,13 +108,26 @@ impl BuiltIn for Park {
         };
         Ok(PreparedCall { checkpointed: false, ..call })
     }
+
+    fn uses(arguments: &Arguments, name: &str) -> bool {
+        match name {
+            "duration" => arguments.cmd == Subcommand::Delay,
+            "when" => arguments.cmd == Subcommand::Until,
+            "url" | "method" | "headers" => arguments.cmd == Subcommand::ForUrl,
+            "command" => arguments.cmd == Subcommand::ForCmd,
+            "interval" | "deadline" | "success_when" => {
+                matches!(arguments.cmd, Subcommand::ForUrl | Subcommand::ForCmd)
+            }
+            _ => true,
+        }
+    }
 }
 
 fn sleep(title: String, action: Action, length: Duration) -> PreparedCall {
     PreparedCall::new(title, CallKind::Other, action, move |permit: Permit| async move {
         Ok(Output::from(match idle(&permit.turn, tokio::time::sleep(length)).await {
             Some(()) => format!("elapsed: {} passed.", text::spoken(length)),
-            None => WOKEN.to_owned(),
+            None => INTERRUPTED.to_owned(),
         }))
     })
 }
@@ -146,6 +160,6 @@ impl Work for Poll {
             })
         };
         let polled = idle(&turn, Poll::run(self, &turn.session, sandboxed, looked)).await;
-        Ok(polled.map_or(WOKEN.to_owned(), |polled| polled.report).into())
+        Ok(polled.map_or(INTERRUPTED.to_owned(), |polled| polled.report).into())
     }
 }

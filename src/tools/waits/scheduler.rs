@@ -12,19 +12,20 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::condition::{Condition, Poll, still_permitted};
 use super::jobs::Jobs;
-use super::{WOKEN, idle, time};
+use super::time;
 use crate::config::settings;
 use crate::policy::Action;
 use crate::session::{CallKind, Session};
 use crate::text;
 use crate::tools::arguments::required;
+use crate::tools::idle::{INTERRUPTED, idle};
 use crate::tools::{Access, BuiltIn, ToolInfo, shell};
 use crate::turn::{Output, Permit, PreparedCall, Work};
 
-const DEFAULT_EVERY: Duration = Duration::from_secs(5);
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-const SHORTEST_EVERY: Duration = Duration::from_secs(1);
-const SHORTEST_BEAT: Duration = Duration::from_millis(50);
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(50);
 const COMMAND_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Deserialize, JsonSchema)]
@@ -104,10 +105,22 @@ impl BuiltIn for Scheduler {
             }
             Subcommand::Cancel => {
                 let id = text::one_line(required("id", &arguments.id)?, 40);
-                on_jobs(format!("Cancelling {id}"), action, move |jobs| jobs.cancel(&id))
+                on_jobs(format!("Cancelling {id}"), action.automatic(), move |jobs| {
+                    jobs.cancel(&id)
+                })
             }
         };
-        Ok(PreparedCall { checkpointed: false, ..call })
+        let waits = arguments.cmd == Subcommand::Wait && arguments.in_background != Some(true);
+        Ok(PreparedCall { checkpointed: false, waits, ..call })
+    }
+
+    fn uses(arguments: &Arguments, name: &str) -> bool {
+        match name {
+            "until" | "every" | "timeout" | "async" => arguments.cmd == Subcommand::Wait,
+            "when" | "do" => arguments.cmd == Subcommand::Schedule,
+            "id" => matches!(arguments.cmd, Subcommand::Query | Subcommand::Cancel),
+            _ => true,
+        }
     }
 }
 
@@ -122,7 +135,8 @@ fn wait(arguments: &Arguments, action: Action, session: &Session) -> Result<Prep
     let until = required("until", &arguments.until)?;
     let condition = Condition::parse(until, session)?;
     let action = condition.probe().declare(action);
-    let every = time::argument("every", &arguments.every, Some(DEFAULT_EVERY))?.max(SHORTEST_EVERY);
+    let every =
+        time::argument("every", &arguments.every, Some(DEFAULT_INTERVAL))?.max(SHORTEST_INTERVAL);
     let deadline = time::argument("timeout", &arguments.timeout, Some(DEFAULT_TIMEOUT))?;
     let wait = Wait {
         poll: Arc::new(Poll { condition, action: action.clone(), every, deadline }),
@@ -143,13 +157,20 @@ fn schedule(
     let when = required("when", &arguments.when)?;
     let line = shell_line(required("do", &arguments.action)?)?;
     let (delay, repeats) = match when.trim_start_matches('@').strip_prefix("every") {
-        Some(period) => (time::length(period)?.max(SHORTEST_EVERY), true),
+        Some(period) => (time::length(period)?.max(SHORTEST_INTERVAL), true),
         None => (time::until(when)?, false),
     };
     let dir = session.workspace().resolve(".");
     let action = action.argument("cmd", line).runs(line, dir.clone());
     let label = arguments.label(&format!("{when}: {line}"));
-    let job = Command { line: line.to_owned(), dir, action: action.clone(), delay, repeats, label };
+    let job = ScheduledCommand {
+        line: line.to_owned(),
+        dir,
+        action: action.clone(),
+        delay,
+        repeats,
+        label,
+    };
     Ok(PreparedCall::new(format!("Scheduling: {}", job.label), CallKind::Other, action, job))
 }
 
@@ -170,7 +191,7 @@ fn shell_line(action: &str) -> Result<&str, String> {
 }
 
 /// Keeps a job's result, and has the next step of a turn hear the latest one.
-fn report(session: &Session, id: &str, label: &str, result: String) {
+fn record_result(session: &Session, id: &str, label: &str, result: String) {
     let topic = format!("Scheduled {id} (");
     session
         .conversation
@@ -187,7 +208,9 @@ struct Wait {
 #[async_trait]
 impl Work for Wait {
     async fn run(&self, Permit { turn, sandboxed, .. }: Permit) -> Result<Output, String> {
-        let (session, poll, label) = (turn.session.clone(), self.poll.clone(), self.label.clone());
+        let session = turn.session.clone();
+        let poll = self.poll.clone();
+        let label = self.label.clone();
         let jobs = session.parts.get::<Jobs>();
         let (id, over) = jobs.add(&session, label.clone())?;
         let ends = over.clone().drop_guard();
@@ -196,12 +219,12 @@ impl Work for Wait {
             tokio::spawn(over.run_until_cancelled_owned(async move {
                 let _ends = ends;
                 let polled = Poll::run(&poll, &session, sandboxed, |_| ()).await;
-                report(&session, &id, &label, polled.report);
+                record_result(&session, &id, &label, polled.report);
             }));
             return Ok(answer.into());
         }
         let start = Instant::now();
-        let beat = session.config().get(&settings::HEARTBEAT).max(SHORTEST_BEAT);
+        let beat = session.config().get(&settings::HEARTBEAT).max(SHORTEST_HEARTBEAT);
         let heartbeat = async {
             loop {
                 sleep(beat).await;
@@ -216,14 +239,16 @@ impl Work for Wait {
                 never = heartbeat => never,
             }
         };
-        let Some(polled) = idle(&turn, waiting).await else { return Ok(WOKEN.to_owned().into()) };
+        let Some(polled) = idle(&turn, waiting).await else {
+            return Ok(INTERRUPTED.to_owned().into());
+        };
         jobs.record(&id, polled.report.clone());
         Ok(Output { failed: !polled.matched, ..polled.report.into() })
     }
 }
 
 #[derive(Clone)]
-struct Command {
+struct ScheduledCommand {
     line: String,
     dir: PathBuf,
     action: Action,
@@ -233,9 +258,10 @@ struct Command {
 }
 
 #[async_trait]
-impl Work for Command {
+impl Work for ScheduledCommand {
     async fn run(&self, Permit { turn, sandboxed, .. }: Permit) -> Result<Output, String> {
-        let (session, job) = (turn.session, self.clone());
+        let session = turn.session;
+        let job = self.clone();
         let (id, over) = session.parts.get::<Jobs>().add(&session, job.label.clone())?;
         let answer = format!(
             "Scheduled as {id}; it first runs in {}, if this session is still open.",
@@ -248,7 +274,7 @@ impl Work for Command {
                 let fired = job.fire(&session, sandboxed).await;
                 let again = job.repeats && fired.is_ok();
                 let result = fired.unwrap_or_else(|cause| format!("not run. {cause}"));
-                report(&session, &id, &job.label, result);
+                record_result(&session, &id, &job.label, result);
                 if !again {
                     break;
                 }
@@ -258,7 +284,7 @@ impl Work for Command {
     }
 }
 
-impl Command {
+impl ScheduledCommand {
     async fn fire(&self, session: &Arc<Session>, sandboxed: bool) -> Result<String, String> {
         still_permitted(session, &self.action).await?;
         match timeout(COMMAND_LIMIT, shell::run_quietly(session, &self.line, &self.dir, sandboxed))

@@ -6,6 +6,10 @@ use crate::mcp;
 /// The call that stands for a fixture's, if it names a tool and a spelling that exist here.
 fn offered(tool: &str, whole: &Value) -> Option<(String, Value)> {
     let mut arguments = whole.get("args").unwrap_or(whole).as_object()?.clone();
+    // There, `cmd` chose among the tools that here have names of their own.
+    if whole.get("args").is_none() && !tool.starts_with("mcp_") {
+        arguments.remove("cmd");
+    }
     let name = match (tool.trim_start_matches('@'), string(&whole["cmd"])) {
         ("coder", "read") | ("read", _) => "read_file",
         ("coder", "write") => "write_file",

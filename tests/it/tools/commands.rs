@@ -98,7 +98,7 @@ fn a_flood_of_output_is_bounded_and_kept_in_a_file() {
     let file = result.rsplit_once(" is in ").unwrap().1.split(" (").next().unwrap();
     assert!(world.read(file).ends_with("5000000\n[REDACTED]\n"));
     let middle = json!({"file": file, "start": 123_456, "end": 123_456});
-    assert_eq!(succeeds(&world, &session, "read_file", middle), "123456\t123456\n");
+    assert!(succeeds(&world, &session, "read_file", middle).starts_with("123456\t123456\n["));
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_background_job_is_started_read_stopped_and_heard_of() {
     assert_has(start("seq 3; echo $$ > server; exec sleep 600"), "Job p1");
     let server = pid(&world, "server");
     eventually("the log has come", || {
-        proc(json!({"cmd": "logs", "id": "p1", "tail": 2})).ends_with("running.\n2\n3")
+        proc(json!({"cmd": "logs", "id": "p1", "tail": 2})).ends_with("left out: 1]\n2\n3")
     });
     assert_has(proc(json!({"cmd": "stop", "id": "1"})), "was stopped");
     eventually("the server has ended", || !is_running(server));
@@ -159,4 +159,24 @@ fn a_child_in_another_session_does_not_hold_back_the_result() {
     let session = world.session();
     assert_eq!(succeeds(&world, &session, "run_command", json!({"cmd": cmd})), "ok");
     world.sh(&format!("kill {} || true", pid(&world, "pid")));
+}
+
+#[test]
+fn a_job_is_waited_for_and_stopped_without_a_dialog() {
+    let world = World::new();
+    let session = world.session();
+    let proc = |arguments| succeeds(&world, &session, "proc", arguments);
+    proc(
+        json!({"cmd": "start", "command": "sleep 1; echo 'Ready (v2)'; until [ -e go ]; do sleep 0.05; done; exit 3"}),
+    );
+    assert_has(proc(json!({"cmd": "wait", "until": "ready (v2)"})), "A line matched: Ready (v2)");
+    assert_has(proc(json!({"cmd": "wait", "until": "ready", "timeout": 1})), "timed out");
+    world.write("go", "");
+    assert_has(proc(json!({"cmd": "wait"})), "exited with code 3");
+    assert_has(proc(json!({"cmd": "wait", "until": "never"})), "ended with no new matching line");
+
+    proc(json!({"cmd": "start", "command": "sleep 600"}));
+    world.model.script([call("proc", json!({"cmd": "stop", "id": "p2"})), say("Done.")]);
+    assert!(session.prompt("Stop it").dialogs().is_empty());
+    assert_has(world.model.last().last_result(), "was stopped");
 }

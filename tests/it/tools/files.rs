@@ -137,44 +137,14 @@ fn a_long_file_is_read_in_pages() {
     world.write("wide", "語".repeat(100_000));
     let session = world.session();
     let read = |arguments| succeeds(&world, &session, "read_file", arguments);
-    assert_eq!(read(json!({"file": "long", "start": "7", "end": 8.0})), "7\t行 7\n8\t行 8\n");
+    assert_eq!(
+        read(json!({"file": "long", "start": "7", "end": 8.0})),
+        "7\t行 7\n8\t行 8\n[Lines 7-8 of 5000.]\n"
+    );
     let page = read(json!({"file": "long", "start": null, "end": -1}));
     let (last, note) = page.trim_end().rsplit_once('\n').unwrap();
     assert_has(note, format!("start={}", last.lines().count() + 1));
     assert_has(read(json!({"file": "wide"})), "語\n[Line 1 is cut");
-}
-
-#[test]
-fn listing_and_search_skip_what_is_ignored() {
-    let world = World::new();
-    for file in ["src/a.rs", "src/b.md", ".github/c.yml", "out/d.rs", "node_modules/e.rs", "f.log"]
-    {
-        world.write(file, "first\r\nThe Needle(1)\r\n");
-    }
-    world.write("blob", b"needle(\0");
-    world.write(".gitignore", "out/\n*.log\n");
-    let session = world.session();
-    let list = succeeds(&world, &session, "list_directory", json!({}));
-    assert_eq!(list, ".github/\n.github/c.yml\n.gitignore\nblob\nsrc/\nsrc/a.rs\nsrc/b.md\n");
-    world.write("logs/g.log", "");
-    assert_has(succeeds(&world, &session, "list_directory", json!({"dir": "logs"})), "ignored");
-    let hit = |file| format!("{file}:2:The Needle(1)\n");
-    for (arguments, expected) in [
-        (json!({"term": "needle("}), hit(".github/c.yml") + &hit("src/a.rs") + &hit("src/b.md")),
-        (json!({"term": r"\(\d\)$", "regex": "true", "glob": "*.{rs,log}"}), hit("src/a.rs")),
-        (json!({"term": "needle", "dir": "src", "glob": "!*.rs"}), hit("src/b.md")),
-        (json!({"term": "needle", "dir": "src", "glob": "src/*.md"}), hit("src/b.md")),
-        (
-            json!({"term": "needle", "dir": "f.log", "context": 1}),
-            format!("f.log-1-first\n{}", hit("f.log")),
-        ),
-        (json!({"term": "needle", "case_sensitive": true}), "No matches.".into()),
-    ] {
-        assert_eq!(succeeds(&world, &session, "search_files", arguments), expected);
-    }
-    world.write("many", "needle\n".repeat(100_000));
-    let many = succeeds(&world, &session, "search_files", json!({"term": "needle"}));
-    assert!(many.len() < 20_000 && many.ends_with("longer term.]"));
 }
 
 #[test]

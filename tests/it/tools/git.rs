@@ -53,3 +53,29 @@ fn git_runs_no_program_that_the_repository_names() {
     }
     assert!(!world.exists("~/ran"));
 }
+
+#[test]
+fn a_file_that_was_only_touched_is_never_called_changed() {
+    let world = World::new();
+    world.write(".gitattributes", "*.cfg filter=scramble\n");
+    for file in ["sub/a.cfg", "b.txt", "c.txt"] {
+        world.write(file, "words\n");
+    }
+    world.sh("git init -q; git config filter.scramble.clean 'tr a-z n-za-m'");
+    world.sh("git add -A; git commit -qm First; git config diff.autoRefreshIndex false");
+    world.sh("touch -t 203001010000 sub/a.cfg b.txt; echo more >> c.txt");
+    let session = world.session();
+    for arguments in [
+        json!({"cmd": "status"}),
+        json!({"cmd": "diff"}),
+        json!({"cmd": "diff", "name_only": true}),
+    ] {
+        let result = succeeds(&world, &session, "git", arguments);
+        let (report, note) = result.split_once("[Left out").unwrap();
+        assert!(
+            report.contains("c.txt") && !report.contains("a.cfg") && !report.contains("b.txt"),
+            "{result}"
+        );
+        assert!(note.contains("filter") && note.ends_with("sub/a.cfg]\n"), "{note}");
+    }
+}

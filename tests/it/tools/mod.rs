@@ -3,8 +3,11 @@
 mod commands;
 mod files;
 mod git;
+mod reading;
 
 use crate::support::*;
+
+pub const PDF: &[u8] = include_bytes!("../../fixtures/two-lines.pdf");
 
 /// One turn with one tool call: the call as the editor shows it, and its result for the model.
 #[track_caller]
@@ -94,4 +97,38 @@ fn a_bad_call_says_what_to_do() {
         assert_has(fails(&world, &session, name, arguments), expected);
     }
     assert_eq!((world.read("a.txt"), world.read("dir/b.txt")), ("one\ntwo\n".into(), "b\n".into()));
+}
+
+#[test]
+fn no_argument_is_dropped_in_silence() {
+    let world = World::new();
+    world.write("a.txt", "keep\n");
+    world.write("pkg/a.txt", "remove\n");
+    let session = world.session();
+    let refused =
+        fails(&world, &session, "run_command", json!({"cmd": "rm a.txt", "folder": "pkg"}));
+    assert_eq!(
+        refused,
+        "Nothing was done. There is no argument `folder`. This tool takes cmd, dir, timeout."
+    );
+    for (name, arguments, expected) in [
+        ("read_file", json!({"file": "a.txt", "lines": "1-2"}), "no argument `lines`"),
+        (
+            "proc",
+            json!({"cmd": "list", "command": "ls", "id": ""}),
+            "no effect in this call: `command`.",
+        ),
+        ("Bash", json!({"command": "cat a.txt", "description": "Look"}), "`description`.]\nkeep"),
+        ("shell", json!({"command": ["bash", "-lc", "cat *"], "workdir": "pkg"}), "remove"),
+        ("shell", json!({"command": ["echo", "a  *"]}), "a  *"),
+        ("Bash", json!({"command": "sleep 600", "run_in_background": true}), "Job p1"),
+    ] {
+        assert_has(succeeds(&world, &session, name, arguments), expected);
+    }
+    assert_has(
+        fails(&world, &session, "Bash", json!({"command": "sleep 50", "timeout": 200})),
+        "Timed out",
+    );
+    succeeds(&world, &session, "run_command", json!({"cmd": "rm a.txt", "workdir": "pkg"}));
+    assert!(world.exists("a.txt") && !world.exists("pkg/a.txt"));
 }

@@ -8,45 +8,89 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::config::Config;
-use crate::session::{Session, store};
+use super::terminal_text::plain;
+use crate::config::{Config, settings};
+use crate::session::Session;
+use crate::session::store;
 use crate::sys::{self, process::Capture};
 
-/// Up to this much is handed on whole.
+/// Up to this much is held in memory and handed on whole, unless the limit for results is higher.
 const WHOLE: usize = 64 << 10;
-const ENDS: usize = 12_000;
 const MAX_FILE: usize = 256 << 20;
 
 pub struct Printed {
     capture: Capture,
+    /// Output of up to this many bytes needs no file.
+    whole_bytes: usize,
+    /// Of more output, the model gets this many bytes from the two ends.
+    end_bytes: usize,
+    line_ends: usize,
+    last_line_is_open: bool,
+    /// The `Recorder` sets it once there is too much output to hold.
     file: Option<PathBuf>,
-    /// Why some of the output is nowhere.
+    /// Why some of the output is neither here nor in the file.
     pub lost: Option<String>,
 }
 
 impl Default for Printed {
     fn default() -> Self {
-        Self { capture: Capture::new(WHOLE), file: None, lost: None }
+        Self::sized(WHOLE, WHOLE)
     }
 }
 
 impl Printed {
-    pub fn of(output: &str) -> Self {
-        let mut printed = Self::default();
-        printed.capture.push(output.as_bytes());
+    fn sized(whole_bytes: usize, end_bytes: usize) -> Self {
+        let capture = Capture::new(whole_bytes);
+        Self {
+            capture,
+            whole_bytes,
+            end_bytes,
+            line_ends: 0,
+            last_line_is_open: false,
+            file: None,
+            lost: None,
+        }
+    }
+
+    pub fn of(output: &str, session: &Session) -> Self {
+        let mut printed = match session.config().get(&settings::RESULT_LIMIT) {
+            0 => Self::default(),
+            limit => Self::sized(limit.max(WHOLE), limit.min(6_000)),
+        };
+        printed.push(output.as_bytes());
         printed
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        self.capture.push(bytes);
+        self.line_ends += memchr::memchr_iter(b'\n', bytes).count();
+        if let Some(last) = bytes.last() {
+            self.last_line_is_open = *last != b'\n';
+        }
+    }
+
+    pub fn total_bytes(&self) -> usize {
+        self.capture.total()
+    }
+
+    fn is_whole(&self) -> bool {
+        self.total_bytes() <= self.whole_bytes
     }
 
     pub fn tail(&self, max: usize) -> String {
         plain(&self.capture.tail(max))
     }
 
-    /// For the model.
+    /// The output as the model gets it.
     pub fn text(&self) -> String {
-        let whole = self.capture.total() <= WHOLE;
-        let mut text = plain(&self.capture.ends(if whole { WHOLE } else { ENDS }));
+        let size = if self.is_whole() { self.whole_bytes } else { self.end_bytes };
+        let mut text = plain(&self.capture.ends(size));
         if let Some(file) = &self.file {
-            text += &format!("\n[The output is in {} (read_file or search_files)]", file.display());
+            let lines = self.line_ends + usize::from(self.last_line_is_open);
+            text += &format!(
+                "\n[The output of {lines} lines is in {} (read_file or search_files)]",
+                file.display()
+            );
         }
         if let Some(cause) = &self.lost {
             let advice = "For the rest, redirect it to a file and use read_file or search_files";
@@ -60,7 +104,7 @@ impl Printed {
 pub struct Recorder<'a> {
     printed: &'a Mutex<Printed>,
     session: &'a Session,
-    /// Not yet handed to the writer.
+    /// The output that has not been handed to the writer yet.
     waiting: Vec<u8>,
     writer: Option<Writer>,
 }
@@ -72,14 +116,14 @@ struct Writer {
 
 impl<'a> Recorder<'a> {
     pub fn new(printed: &'a Mutex<Printed>, session: &'a Session) -> Self {
-        *printed.lock() = Printed::default();
+        *printed.lock() = Printed::of("", session);
         Self { printed, session, waiting: Vec::new(), writer: None }
     }
 
     pub async fn push(&mut self, bytes: &[u8]) {
-        self.printed.lock().capture.push(bytes);
+        self.printed.lock().push(bytes);
         self.waiting.extend(bytes);
-        if self.writer.is_none() && self.waiting.len() > WHOLE {
+        if self.writer.is_none() && !self.printed.lock().is_whole() {
             let path = store::output_path(self.session);
             self.printed.lock().file = Some(path.clone());
             let (pieces, source) = mpsc::channel(8);
@@ -110,7 +154,8 @@ fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> i
     let mut file = options.create(true).append(true).open(path)?;
     let mut append =
         |bytes: &[u8]| file.write_all(config.redact(&String::from_utf8_lossy(bytes)).as_bytes());
-    let (mut waiting, mut written) = (Vec::new(), 0);
+    let mut waiting = Vec::new();
+    let mut written = 0;
     while let Some(piece) = source.blocking_recv() {
         waiting.extend(piece);
         if waiting.len() > WHOLE {
@@ -125,7 +170,8 @@ fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> i
     append(&waiting)
 }
 
-/// After the last word, as a secret is masked only in one piece; or else between characters.
+/// A secret is masked only if it is in one piece, so the cut falls after the last word. Where there
+/// is no space, it falls between two characters.
 fn place_to_cut(bytes: &[u8]) -> usize {
     let starts_a_character = |byte: &u8| byte & 0xc0 != 0x80;
     let after_word = bytes.iter().rposition(u8::is_ascii_whitespace).map(|space| space + 1);
@@ -133,35 +179,13 @@ fn place_to_cut(bytes: &[u8]) -> usize {
     after_word.or_else(between).unwrap_or(bytes.len())
 }
 
-/// Output as a terminal would leave it: no colours, and only the last state of a progress bar.
-pub fn plain(output: &str) -> String {
-    let (mut text, mut line_start, mut returned) = (String::with_capacity(output.len()), 0, false);
-    let mut characters = output.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '\x1b' => match characters.next() {
-                Some('[') => _ = characters.find(|c| ('@'..='~').contains(c)),
-                Some(']') => {
-                    let end = characters.find(|c| matches!(c, '\x07' | '\x1b' | '\n'));
-                    characters.next_if(|c| end == Some('\x1b') && *c == '\\');
-                }
-                Some('(' | ')') => _ = characters.next(),
-                _ => {}
-            },
-            '\r' => returned = true,
-            '\n' => {
-                text.push('\n');
-                (line_start, returned) = (text.len(), false);
-            }
-            _ if character.is_control() && character != '\t' => {}
-            _ => {
-                if std::mem::take(&mut returned) {
-                    text.truncate(line_start);
-                }
-                text.push(character);
-            }
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_falls_after_a_word_or_else_between_characters() {
+        assert_eq!(place_to_cut(b"key sk-0123"), 4);
+        assert_eq!(place_to_cut("aé語".as_bytes()), 3);
     }
-    text.truncate(text.trim_end().len());
-    text
 }

@@ -1,0 +1,102 @@
+//! Searches the content of one file, and writes its matches in grep's notation.
+
+use std::io;
+use std::path::Path;
+
+use grep_matcher::Matcher;
+use grep_regex::RegexMatcher;
+use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
+
+use crate::config::Config;
+use crate::text;
+
+/// Of a longer line, this many bytes around the match are shown.
+const MAX_LINE: usize = 300;
+/// Half a secret would not be recognised, so this much on each side is masked before the cut.
+const MASKED_MARGIN: usize = 4096;
+
+/// What one file holds of the term.
+#[derive(Default)]
+pub struct Hits {
+    /// The matching lines and their context, as far as there was room for them.
+    pub text: String,
+    pub matching_lines: usize,
+    pub is_binary: bool,
+}
+
+/// Takes the searcher's findings for one file.
+pub struct Collector<'a> {
+    pub path: &'a Path,
+    /// Gives a path's name in results. Most files have no match, and so never need one.
+    pub name_of: &'a dyn Fn(&Path) -> String,
+    pub matcher: &'a RegexMatcher,
+    pub config: &'a Config,
+    /// Past this many bytes of text, matches are only counted.
+    pub room: usize,
+    pub hits: Hits,
+}
+
+impl Collector<'_> {
+    fn add(&mut self, mark: char, number: u64, line: &[u8]) {
+        if self.hits.text.len() < self.room {
+            let name = (self.name_of)(self.path);
+            let line = excerpt(line, self.matcher, |text| self.config.redact(text).into_owned());
+            self.hits.text += &format!("{name}{mark}{number}{mark}{line}\n");
+        }
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        for (line, number) in found.lines().zip(found.line_number().unwrap_or(1)..) {
+            self.hits.matching_lines += 1;
+            self.add(':', number, line);
+        }
+        Ok(true)
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        self.add('-', line.line_number().unwrap_or(0), line.bytes());
+        Ok(true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.hits.is_binary = true;
+        Ok(false)
+    }
+}
+
+/// The line, or of a long one the part around its first match, with `…` where it was cut.
+fn excerpt(line: &[u8], matcher: &RegexMatcher, mask: impl Fn(&str) -> String) -> String {
+    let first_match =
+        |bytes: &[u8]| matcher.find(bytes).ok().flatten().map_or(0, |found| found.start());
+    let line = line.trim_ascii_end();
+    let at = first_match(line);
+    let around = &line[at.saturating_sub(MASKED_MARGIN)..line.len().min(at + MASKED_MARGIN)];
+    let masked = mask(&String::from_utf8_lossy(around));
+    if masked.len() <= MAX_LINE && around.len() == line.len() {
+        return masked;
+    }
+    let start = first_match(masked.as_bytes()).saturating_sub(MAX_LINE / 3);
+    let rest = &masked[masked.floor_char_boundary(start)..];
+    let shown = text::head(rest, MAX_LINE);
+    let before = if rest.len() < masked.len() { "…" } else { "" };
+    let after = if shown.len() < rest.len() { "…" } else { "" };
+    format!("{before}{shown}{after}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_line_is_cut_around_its_match() {
+        let matcher = RegexMatcher::new("needle").expect("the pattern is valid");
+        let line = format!("{}needle{}\r\n", "é".repeat(50_000), "b".repeat(50_000));
+        let shown = excerpt(line.as_bytes(), &matcher, str::to_owned);
+        assert_eq!(shown, format!("…{}needle{}…", "é".repeat(50), "b".repeat(194)));
+        assert_eq!(excerpt(b"  a needle\n", &matcher, str::to_owned), "  a needle");
+    }
+}

@@ -1,0 +1,6 @@
+//! `read_file`.
+
+mod page;
+mod tool;
+
+pub use tool::ReadFile;

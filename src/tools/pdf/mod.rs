@@ -1,0 +1,8 @@
+//! The text of a PDF. `lopdf` parses the file, and this module follows where the text is drawn,
+//! since a PDF holds no spaces or line ends of its own.
+
+mod document;
+mod font;
+mod page;
+
+pub use document::{MAX_BYTES, is_pdf, to_text};
