@@ -2,8 +2,8 @@
 //!
 //! The files are looked at just before and just after each call that may change them, so what the
 //! user changes between calls is never taken for the turn's doing. Two rules shape the rest: a
-//! take-back destroys no bytes that the user cannot get back, and it claims nothing that it does not
-//! know.
+//! take-back destroys no bytes that the user cannot get back, and it claims nothing that it does
+//! not know.
 //!
 //! - [`files`] lists a project and says what a call did to it.
 //! - [`store`] holds the contents, and a journal for each turn.

@@ -123,7 +123,8 @@ impl OpenCall {
         }
     }
 
-    /// If the files cannot be listed, the call stays without an end in the journal, as after a crash.
+    /// If the files cannot be listed, the call stays without an end in the journal, as after a
+    /// crash.
     pub fn finish(mut self, unsaved: Vec<UnsavedText>) {
         match self.changes(unsaved) {
             Ok(record) => {

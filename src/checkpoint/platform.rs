@@ -45,7 +45,8 @@ mod unix {
         metadata.nlink()
     }
 
-    /// Opens for reading. A link or a pipe that has taken the file's place is not followed or awaited.
+    /// Opens for reading. A link or a pipe that has taken the file's place is not followed or
+    /// awaited.
     pub fn open(path: &Path) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Ok(rustix::fs::open(path, flags, Mode::empty())?.into())

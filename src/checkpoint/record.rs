@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::version::{Blob, Version};
+use super::version::{Blob, Identity, Version};
 
 /// A path that went from one version to another. `None` means that nothing was there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,10 @@ pub struct Move {
 }
 
 impl Move {
+    fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, file: self.file }
+    }
+
     /// The removal and the creation that have the same effect, if the content is in the store.
     pub fn as_changes(&self) -> Option<[Change; 2]> {
         let file = Some(self.file.clone()?);
@@ -47,11 +51,22 @@ impl Move {
     }
 }
 
+/// A move to a place that is not covered, where anything can happen to what was moved.
+///
+/// So its removal is recorded too. A take-back makes the move if it finds the very same file or
+/// folder, and else falls back on the store's copies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Departure {
+    pub moved: Move,
+    pub identity: Identity,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {
     Change(Change),
     Move(Move),
+    Departure(Departure),
 }
 
 impl Operation {
@@ -60,7 +75,10 @@ impl Operation {
             Self::Change(change) => {
                 Self::Change(Change { before: change.after, after: change.before, ..change })
             }
-            Self::Move(Move { from, to, file }) => Self::Move(Move { from: to, to: from, file }),
+            Self::Move(moved) => Self::Move(moved.reversed()),
+            Self::Departure(Departure { moved, identity }) => {
+                Self::Departure(Departure { moved: moved.reversed(), identity })
+            }
         }
     }
 
@@ -69,6 +87,7 @@ impl Operation {
         match self {
             Self::Change(change) => vec![change.clone()],
             Self::Move(moved) => moved.as_changes().into_iter().flatten().collect(),
+            Self::Departure(_) => Vec::new(),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The tool layer's work: a checkpoint before each call that may change files, and a record after it.
+//! The tool layer's work: a checkpoint before each call that may change files, and a record after
+//! it.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,7 +23,8 @@ use crate::turn::{Content, Event, PreparedCall, Turn};
 
 /// A checkpoint that takes longer shows its progress, and again each time that this has passed.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
-/// A long list of files is saved only once the call has run this long, so that a quick one is spared.
+/// A long list of files is saved only once the call has run this long, so that a quick one is
+/// spared.
 const LISTING_DELAY: Duration = Duration::from_millis(250);
 /// A stopped call's processes are being killed, and its last write may still be under way.
 const STOP_DELAY: Duration = Duration::from_millis(100);
@@ -31,7 +33,8 @@ const STOP_DELAY: Duration = Duration::from_millis(100);
 #[derive(Default)]
 struct TurnCheckpoints {
     exclude_files: Arc<ExcludeFiles>,
-    /// The file tools add the running call's unsaved texts here, and the end of the call takes them.
+    /// The file tools add the running call's unsaved texts here, and the end of the call takes
+    /// them.
     unsaved: Mutex<Vec<UnsavedText>>,
     /// A checkpoint of the whole project has failed in this turn. The next turn tries again.
     project_failed: AtomicBool,
@@ -63,7 +66,8 @@ pub async fn around<T>(turn: &Turn, call: &PreparedCall, run: impl Future<Output
     let mut recorder = begin_showing_progress(turn, call, target).await;
     turn.show_notices();
     recorder.save_listing_later();
-    // `run` is dropped before `recorder`, so a stopped command is killed before its changes are read.
+    // `run` is dropped before `recorder`, so a stopped command is killed before its changes are
+    // read.
     let result = run.await;
     if let Some(recording) = recorder.record(Duration::ZERO) {
         let _ = recording.await;

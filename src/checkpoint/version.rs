@@ -81,6 +81,10 @@ impl FileMode {
     }
 }
 
+/// A hash of a file's device, inode and time of birth, which a move within one disk keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity(pub u64);
+
 /// Journals of format 1 have only `mode` and `blob`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Version {

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::difference::{Difference, Entries, is_unlisted};
-use super::entry::{Entry, Identity};
-use super::moves::extract_moves;
+use super::entry::Entry;
+use super::moves::{Moves, extract_moves};
 use super::origins::{Surroundings, lossy};
 use super::snapshot::Snapshot;
 use super::walk::{Listing, Project, Scope};
 use crate::checkpoint::progress::Progress;
-use crate::checkpoint::record::{CallRecord, Change, Operation};
+use crate::checkpoint::record::{CallRecord, Change, Departure, Operation, Source};
 use crate::checkpoint::store::Stamps;
-use crate::checkpoint::version::{HardLinks, Version, alike};
+use crate::checkpoint::version::{HardLinks, Identity, Version, alike};
+use crate::sys;
 
 pub struct Comparison<'a> {
     pub project: &'a Project,
@@ -27,59 +28,38 @@ pub struct Comparison<'a> {
 
 pub fn compare(comparison: &Comparison) -> CallRecord {
     let before = &comparison.before.listing;
-    let mut difference = Difference::between(before, &comparison.after.listing);
+    let after = &comparison.after.listing;
+    let mut difference = Difference::between(before, after);
     let linked = LinkedFiles::among(&difference);
     let moves = extract_moves(&mut difference);
-    let mut moved_from = HashSet::new();
-    let mut moved_to = HashSet::new();
-    for operation in &moves.operations {
-        if let Operation::Move(moved) = operation {
-            moved_from.insert(moved.from.clone());
-            moved_to.insert(moved.to.clone());
-        }
+    let mut findings = Findings::starting_with(moves);
+    if let Some(surroundings) = comparison.surroundings {
+        findings.arrivals = surroundings.arrivals(&difference, before, comparison.started);
+        findings.departures = surroundings.departures(&difference, after);
     }
-    let arrivals = match comparison.surroundings {
-        Some(surroundings) => surroundings.arrivals(&difference, before, comparison.started),
-        None => BTreeSet::new(),
-    };
 
-    let mut findings = Findings {
-        operations: moves.operations,
-        uncovered: moves.overwritten.keys().map(|path| lossy(path)).collect(),
-        vanished: moves.overwritten,
-    };
+    findings.add_departures();
     for path in difference.old.keys().chain(difference.new.keys()).collect::<BTreeSet<_>>() {
         let pair = Pair { path, old: difference.old.get(path), new: difference.new.get(path) };
         if pair.is_unknown(&difference) {
             continue;
         }
         if pair.old.iter().chain(&pair.new).all(|entry| entry.covered) {
-            let from_elsewhere = path.ancestors().any(|above| arrivals.contains(above));
-            findings.add_covered(&pair, from_elsewhere);
+            findings.add_covered(&pair);
         } else {
-            let was_moved = path.ancestors().any(|above| moved_to.contains(above));
-            findings.add_uncovered(&pair, was_moved);
+            findings.add_uncovered(&pair);
         }
     }
-    let Findings { mut operations, uncovered, vanished } = findings;
-    linked.name_other_links(&mut operations, comparison);
+    findings.add_departures();
 
-    let arrived: Vec<_> = arrivals.iter().filter_map(|path| difference.new.get(path)).collect();
-    let arrived_identities: HashSet<_> = arrived.iter().map(|entry| entry.identity).collect();
-    let arrived_copies: HashSet<_> =
-        arrived.iter().map(|entry| (entry.size, entry.modified)).collect();
-    let is_accounted_for = |path: &Path, entry: &Entry| {
-        (!vanished.contains_key(path) && path.ancestors().any(|above| moved_from.contains(above)))
-            || arrived_identities.contains(&entry.identity)
-            || arrived_copies.contains(&(entry.size, entry.modified))
-    };
+    linked.name_other_links(&mut findings.operations, comparison);
     let sources = match comparison.surroundings {
-        Some(surroundings) if !operations.is_empty() => {
-            surroundings.sources(&vanished, is_accounted_for)
+        Some(surroundings) if !findings.operations.is_empty() => {
+            findings.sources(surroundings, &difference)
         }
         _ => Vec::new(),
     };
-    CallRecord { operations, uncovered, sources }
+    CallRecord { operations: findings.operations, uncovered: findings.uncovered, sources }
 }
 
 /// One path, before and after the call.
@@ -93,7 +73,7 @@ impl Pair<'_> {
     /// A folder that is ignored on one side only is listed on one side only. What it holds must not
     /// count as new, or it would be deleted, and it counts as removed only if it is really gone.
     fn is_unknown(&self, difference: &Difference) -> bool {
-        let is_gone = || matches!(self.path.symlink_metadata(), Err(error) if error.kind() == std::io::ErrorKind::NotFound);
+        let is_gone = || matches!(sys::fs::optional(self.path.symlink_metadata()), Ok(None));
         (self.old.is_none() && is_unlisted(&difference.old, self.path))
             || (self.new.is_none() && is_unlisted(&difference.new, self.path) && !is_gone())
     }
@@ -113,15 +93,55 @@ impl Pair<'_> {
     }
 }
 
+/// What has been found out about the call so far.
+#[derive(Default)]
 struct Findings {
     operations: Vec<Operation>,
     uncovered: Vec<PathBuf>,
     /// What was not covered, and has been removed or emptied.
     vanished: Entries,
+    /// The old path of each move within the covered places.
+    moved_from: HashSet<PathBuf>,
+    moved_to: HashSet<PathBuf>,
+    /// The paths that hold something from a place that is not covered.
+    arrivals: BTreeSet<PathBuf>,
+    departures: Vec<Departure>,
 }
 
 impl Findings {
-    fn add_covered(&mut self, pair: &Pair, from_elsewhere: bool) {
+    fn starting_with(moves: Moves) -> Self {
+        let mut findings = Self::default();
+        for operation in &moves.operations {
+            if let Operation::Move(moved) = operation {
+                findings.moved_from.insert(moved.from.clone());
+                findings.moved_to.insert(moved.to.clone());
+            }
+        }
+        findings.uncovered = moves.overwritten.keys().map(|path| lossy(path)).collect();
+        Self { operations: moves.operations, vanished: moves.overwritten, ..findings }
+    }
+
+    /// They go both before and after the changes, so that undo and redo alike try them first.
+    fn add_departures(&mut self) {
+        self.operations.extend(self.departures.iter().cloned().map(Operation::Departure));
+    }
+
+    /// What the call may have made its files from. What it has merely moved is not among that.
+    fn sources(&self, surroundings: &Surroundings, difference: &Difference) -> Vec<Source> {
+        let arrived = || self.arrivals.iter().filter_map(|path| difference.new.get(path));
+        let identities: HashSet<_> = arrived().map(|entry| entry.identity).collect();
+        let copies: HashSet<_> = arrived().map(|entry| (entry.size, entry.modified)).collect();
+        surroundings.sources(&self.vanished, |path, entry| {
+            let is_in_moved_folder = path.ancestors().any(|above| self.moved_from.contains(above));
+            (is_in_moved_folder && !self.vanished.contains_key(path))
+                || self.departures.iter().any(|departure| path.starts_with(&departure.moved.from))
+                || identities.contains(&entry.identity)
+                || copies.contains(&(entry.size, entry.modified))
+        })
+    }
+
+    fn add_covered(&mut self, pair: &Pair) {
+        let from_elsewhere = pair.path.ancestors().any(|above| self.arrivals.contains(above));
         let change = pair.change(from_elsewhere);
         let mut both = change.before.iter().zip(&change.after);
         let has_new_attributes = both.any(|(old, new)| old.differs_in_attributes(new));
@@ -130,7 +150,8 @@ impl Findings {
         }
     }
 
-    fn add_uncovered(&mut self, pair: &Pair, was_moved: bool) {
+    fn add_uncovered(&mut self, pair: &Pair) {
+        let was_moved = pair.path.ancestors().any(|above| self.moved_to.contains(above));
         let both = pair.old.zip(pair.new);
         let is_untouched = pair.is_same_file()
             && both.is_some_and(|(old, new)| {

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::checkpoint::platform;
 use crate::checkpoint::store::Stamp;
-use crate::checkpoint::version::{Blob, FileKind, FileMode, HardLinks, Version};
+use crate::checkpoint::version::{Blob, FileKind, FileMode, HardLinks, Identity, Version};
 use crate::sys;
 use crate::sys::fs::Attributes;
 
@@ -42,10 +42,6 @@ impl FileTime {
     }
 }
 
-/// A hash of a file's device, inode and time of birth, which a move within one disk keeps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Identity(pub u64);
-
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub name: OsString,
@@ -63,14 +59,16 @@ pub struct Entry {
     pub has_hard_links: bool,
     /// A folder has none, since its entries speak for it.
     pub stamp: Stamp,
-    /// This is false if the file could change again within one tick of the clock and keep its stamp.
+    /// This is false if the file could change again within one tick of the clock and keep its
+    /// stamp.
     pub settled: bool,
     /// Checkpoints hold its content: it is not ignored, secret, too large, special or unreadable.
     pub covered: bool,
 }
 
 impl Entry {
-    /// `folder` is a hash of the folder's path, and `now` is a time from before `metadata` was read.
+    /// `folder` is a hash of the folder's path, and `now` is a time from before `metadata` was
+    /// read.
     pub fn new(folder: u64, name: OsString, metadata: &Metadata, now: FileTime) -> Self {
         /// The file system's clock lags behind the system's by up to this many nanoseconds.
         const TICK: u64 = 20_000_000;

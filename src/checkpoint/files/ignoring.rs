@@ -41,7 +41,8 @@ impl Repository {
     }
 }
 
-/// The user's own ignore file for each repository. Only git can say which it is, so it is asked once.
+/// The user's own ignore file for each repository. Only git can say which it is, so it is asked
+/// once.
 #[derive(Default)]
 pub struct ExcludeFiles(Mutex<HashMap<PathBuf, PathBuf>>);
 

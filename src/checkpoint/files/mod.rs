@@ -1,6 +1,7 @@
 //! Lists the files that a call may change, and works out what it did to them. All of it blocks.
 
 mod compare;
+mod departures;
 mod difference;
 mod entry;
 mod ignoring;

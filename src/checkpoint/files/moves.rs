@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::difference::{Difference, Entries, is_unlisted, moved_path, subtree};
-use super::entry::{Entry, Identity};
+use super::entry::Entry;
 use crate::checkpoint::record::{Change, Move, Operation};
+use crate::checkpoint::version::Identity;
 
 /// A move can have to wait for another to free its target. Longer chains are recorded path by path.
 const MAX_PASSES: usize = 16;
@@ -135,7 +136,8 @@ impl MoveFinder<'_> {
 
 /// Whether two entries of one identity are best recorded as a move.
 fn is_move(old: &Entry, new: &Entry) -> bool {
-    // Where it is not covered, it can be changed unseen. The store's copy is then the safer way back.
+    // Where it is not covered, it can be changed unseen. The store's copy is then the safer way
+    // back.
     let leaves_coverage = old.covered && !new.covered;
     let is_untouched = old.size == new.size && old.modified == new.modified;
     // A removed file's inode is soon used again, and only a time of birth tells the two apart.
@@ -158,6 +160,7 @@ mod tests {
             Operation::Move(Move { from, to, .. }) => {
                 format!("{} > {}", from.display(), to.display())
             }
+            Operation::Departure(_) => "a departure".to_owned(),
             Operation::Change(Change { path, after: None, .. }) => format!("- {}", path.display()),
             Operation::Change(Change { path, .. }) => format!("+ {}", path.display()),
         };

@@ -10,11 +10,12 @@ use std::time::SystemTime;
 
 use globset::Glob;
 
+use super::departures::find_departures;
 use super::difference::{Difference, Entries};
 use super::entry::{Entry, FileTime};
 use super::snapshot::Snapshot;
 use super::walk::Listing;
-use crate::checkpoint::record::{Source, SourceKind};
+use crate::checkpoint::record::{Departure, Source, SourceKind};
 use crate::checkpoint::version::FileKind;
 
 const MAX_NAMED_PATHS: usize = 500;
@@ -25,7 +26,9 @@ const ARCHIVE_ENDINGS: [&str; 12] =
 /// What a command could take content from, as it was just before the command ran.
 #[derive(Default)]
 pub struct Surroundings {
-    /// The paths that the command line names, where they exist.
+    /// Every path that the command line names.
+    all_named: Vec<PathBuf>,
+    /// Those of them that exist, with their wildcards expanded.
     named: Entries,
     /// The log of each repository's stash, with its size. It shrinks when an entry is dropped.
     stash_logs: Vec<(PathBuf, u64)>,
@@ -44,9 +47,14 @@ impl Surroundings {
         let repositories = before.listing.repositories.iter();
         let logs = repositories.map(|repository| repository.common_dir.join("logs/refs/stash"));
         Self {
+            all_named: named.to_vec(),
             named: paths.filter_map(with_entry).collect(),
             stash_logs: logs.map(|log| (log.clone(), size_of(&log))).collect(),
         }
+    }
+
+    pub(super) fn departures(&self, difference: &Difference, after: &Listing) -> Vec<Departure> {
+        find_departures(&self.all_named, &self.named, difference, after)
     }
 
     /// The paths on the new side that hold something from elsewhere.
@@ -105,8 +113,8 @@ impl Surroundings {
         times.flat_map(|time| [time, time.in_whole_seconds()]).collect()
     }
 
-    /// What the command may have made its files from. `vanished` is what was in the project, was not
-    /// covered and is gone. `is_accounted_for` says that something is known to have been moved.
+    /// What the command may have made its files from. `vanished` is what was in the project, was
+    /// not covered and is gone. `is_accounted_for` says that something is known to have been moved.
     pub(super) fn sources(
         &self,
         vanished: &Entries,

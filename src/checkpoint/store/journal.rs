@@ -113,7 +113,8 @@ impl Store {
 }
 
 fn append_line(path: &Path, session: &str, line: Line) -> io::Result<SystemTime> {
-    // If the last line is lost in a power cut, the call counts as interrupted, which is true enough.
+    // If the last line is lost in a power cut, the call counts as interrupted, which is true
+    // enough.
     let must_last = !matches!(line, Line::Finished(..));
     let envelope = Envelope { format: FORMAT, session: session.to_owned(), line };
     let text = serde_json::to_string(&envelope)? + "\n";

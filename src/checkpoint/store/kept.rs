@@ -94,7 +94,8 @@ impl KeptFolder {
         let inside = path.strip_prefix(&self.project_root).unwrap_or(path).components();
         let inside: PathBuf = inside.filter(|part| matches!(part, Component::Normal(_))).collect();
         let mut place = shelf.join(&inside);
-        // One path can have several versions, and one of them can be a link that must not be followed.
+        // One path can have several versions, and one of them can be a link that must not be
+        // followed.
         let is_file = |path: &Path| path.symlink_metadata().is_ok_and(|found| !found.is_dir());
         let is_blocked = inside.ancestors().any(|part| is_file(&shelf.join(part)));
         if is_blocked || place.exists() {

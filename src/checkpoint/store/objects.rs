@@ -96,7 +96,8 @@ impl Store {
         size > Some(0)
     }
 
-    /// Takes what it can from the project's repositories, and gives the blobs that are still missing.
+    /// Takes what it can from the project's repositories, and gives the blobs that are still
+    /// missing.
     ///
     /// A blob is named after the bytes on disk, so no filter or line-end conversion can make the
     /// repository's object differ from them. A hard link costs no space, and it keeps the object

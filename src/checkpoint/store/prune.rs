@@ -231,7 +231,7 @@ pub fn forget_turns(config: &Config, session: &str, turns: &[TurnId]) {
         }
         journals.iter().for_each(|file| remove_journal(file));
         if let Err(error) = store.shrink() {
-            tracing::warn!(%error, "the contents of a deleted session's checkpoints were not removed");
+            tracing::warn!(%error, "a deleted session's contents were not removed");
         }
     }
 }

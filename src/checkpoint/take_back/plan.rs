@@ -9,7 +9,7 @@ use super::planned_tree::{Found, Node, PlannedTree};
 use super::step::Step;
 use crate::checkpoint::documents::Buffer;
 use crate::checkpoint::files::Entry;
-use crate::checkpoint::record::{Change, Move, Operation};
+use crate::checkpoint::record::{Change, Departure, Move, Operation};
 use crate::checkpoint::version::{Blob, FileKind, FileMode, Version, alike};
 
 /// A folder has these permissions at least while its entries are being changed.
@@ -26,6 +26,8 @@ pub struct Plan {
     pub displaced: Vec<Displaced>,
     /// The unsaved texts that the steps replace, each under the path that the editor knows.
     pub replaced_buffers: Vec<(PathBuf, Vec<u8>)>,
+    /// Both ends of each move that is made to or from a place that is not covered.
+    pub moved_across: Vec<PathBuf>,
     /// The folders on disk whose entries the steps change.
     pub changed_folders: BTreeSet<PathBuf>,
 }
@@ -74,6 +76,7 @@ impl Planner {
             match operation {
                 Operation::Change(change) => self.add_change(change),
                 Operation::Move(moved) => self.plan_move(&moved),
+                Operation::Departure(departure) => self.try_departure(departure),
             }
         }
         self.plan_pending();
@@ -81,8 +84,10 @@ impl Planner {
 
     /// Has this version handed out, unless the path will hold its content anyway.
     pub fn hand_out(&mut self, path: &Path, version: Version) {
-        let is_there =
-            matches!(self.tree.find(path), Found::Version(found) if found.blob == version.blob);
+        let is_there = match self.tree.find(path) {
+            Found::Version(found) => found.blob == version.blob,
+            Found::Nothing | Found::Unkeepable => false,
+        };
         if version.blob.is_some() && !is_there {
             self.plan.not_restored.push((path.to_owned(), version));
         }
@@ -102,34 +107,59 @@ impl Planner {
 
     fn plan_move(&mut self, moved: &Move) {
         self.plan_pending();
-        let Move { from, to, file } = moved;
-        if let Some(changes) = moved.as_changes() {
-            let is_as_left = matches!(self.tree.find(from), Found::Version(found) if alike(Some(&found), file.as_ref()));
-            if !is_as_left || self.buffers.contains_key(from) {
-                return changes.into_iter().for_each(|change| self.add_change(change));
+        let Move { from, to, .. } = moved;
+        if !self.is_as_left(moved) {
+            for change in moved.as_changes().into_iter().flatten() {
+                self.add_change(change);
             }
+            return;
         }
+        let is_there = self.tree.exists(from);
         let is_taken = self.tree.exists(to) && !is_respelling(from, to);
-        let obstacle = if !self.tree.exists(from) {
-            if is_taken {
-                // Someone has already moved it.
-                return;
-            }
-            from
-        } else if is_taken
-            || self.is_stuck(from)
-            || self.is_stuck(to)
-            || !self.make_folders_above(to)
-        {
-            to
+        if is_taken && !is_there {
+            // Someone has already moved it.
+            return;
+        }
+        let is_free = !is_taken && !self.is_stuck(from) && !self.is_stuck(to);
+        if is_there && is_free && self.make_folders_above(to) {
+            self.rename(from, to);
         } else {
-            self.note_changed_folder(from);
-            self.note_changed_folder(to);
-            self.tree.rename(from, to);
-            return self.plan.steps.push(Step::Move { from: from.clone(), to: to.clone() });
-        };
-        self.plan.conflicts.insert(obstacle.clone());
-        self.stuck.extend([from.clone(), to.clone()]);
+            self.plan.conflicts.insert(if is_there { to.clone() } else { from.clone() });
+            self.stuck.extend([from.clone(), to.clone()]);
+        }
+    }
+
+    /// Makes the move if nothing speaks against it. The changes beside it do the work otherwise.
+    fn try_departure(&mut self, Departure { moved, identity }: Departure) {
+        self.plan_pending();
+        let Move { from, to, .. } = &moved;
+        let on_disk = self.tree.node(from).disk_path().and_then(|path| Entry::at(path).ok());
+        if on_disk.is_some_and(|entry| entry.identity == identity)
+            && self.is_as_left(&moved)
+            && !self.tree.exists(to)
+            && to.parent().is_some_and(|folder| self.tree.is_folder(folder))
+            && !self.is_stuck(from)
+            && !self.is_stuck(to)
+        {
+            self.rename(from, to);
+            self.plan.moved_across.extend([moved.from, moved.to]);
+        }
+    }
+
+    /// Whether the file to be moved still has the content that was recorded, if any was.
+    fn is_as_left(&mut self, moved: &Move) -> bool {
+        if moved.file.is_none() {
+            return true;
+        }
+        let Found::Version(found) = self.tree.find(&moved.from) else { return false };
+        alike(Some(&found), moved.file.as_ref()) && !self.buffers.contains_key(&moved.from)
+    }
+
+    fn rename(&mut self, from: &Path, to: &Path) {
+        self.note_changed_folder(from);
+        self.note_changed_folder(to);
+        self.tree.rename(from, to);
+        self.plan.steps.push(Step::Move { from: from.to_owned(), to: to.to_owned() });
     }
 
     fn plan_pending(&mut self) {
@@ -213,7 +243,8 @@ impl Planner {
         let Transition { path, now, goal, replaces: true } = transition else { return };
         let Some(old) = now.take() else { return };
         if old.is_folder() && !self.tree.is_empty_folder(path) {
-            // It holds files that the turns did not make, which matters only if its place is needed.
+            // It holds files that the turns did not make, which matters only if its place is
+            // needed.
             if goal.is_some() {
                 self.conflict(path.clone(), goal.take());
             }

@@ -1,4 +1,5 @@
-//! The files as they will be after the steps that are planned so far. This reads the disk, and blocks.
+//! The files as they will be after the steps that are planned so far. This reads the disk, and
+//! blocks.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,8 @@ pub enum Node {
     Absent,
     /// It is what is now on disk at this path, which differs from its own after a move.
     OnDisk(PathBuf),
-    /// A step makes it. A folder that is only adjusted keeps the entries of the one in `entries_of`.
+    /// A step makes it. A folder that is only adjusted keeps the entries of the one in
+    /// `entries_of`.
     Written {
         version: Version,
         entries_of: Option<PathBuf>,

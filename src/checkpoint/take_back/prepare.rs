@@ -1,4 +1,5 @@
-//! Checks that a plan can be carried out, and keeps what it will displace. The project is not touched.
+//! Checks that a plan can be carried out, and keeps what it will displace. The project is not
+//! touched.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
@@ -16,7 +17,8 @@ use crate::checkpoint::version::{Blob, FileKind, HardLinks};
 /// Where the steps, and their rollback, find contents.
 pub struct Contents {
     reader: Reader,
-    /// A file that holds each displaced content, with its kind. It is the kept copy once there is one.
+    /// A file that holds each displaced content, with its kind. It is the kept copy once there is
+    /// one.
     displaced: HashMap<Blob, (PathBuf, FileKind)>,
 }
 
@@ -79,7 +81,8 @@ pub fn check_permissions(plan: &Plan) -> Result<(), String> {
     })
 }
 
-/// Fails if the steps would be stopped by a full disk. What they remove is kept, so it frees nothing.
+/// Fails if the steps would be stopped by a full disk. What they remove is kept, so it frees
+/// nothing.
 pub fn check_space(plan: &Plan, root: &Path) -> Result<(), String> {
     let mut growth: u64 = 0;
     // A file that is rewritten is on disk twice for a moment.

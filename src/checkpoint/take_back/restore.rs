@@ -11,7 +11,7 @@ use super::staying::select;
 use super::step::Step;
 use crate::checkpoint::documents::{Buffer, Documents};
 use crate::checkpoint::files::{moved_path, read_content};
-use crate::checkpoint::record::{Operation, Record, Source};
+use crate::checkpoint::record::{Departure, Operation, Record, Source};
 use crate::checkpoint::store::{Shelf, Store};
 use crate::checkpoint::version::FileKind;
 use crate::turn::Turn;
@@ -106,6 +106,9 @@ impl Restoration {
         }
         self.apply(&store, &mut plan, &mut contents, &mut report)?;
         list_steps(&plan.steps, &mut report);
+        let is_left = |path: &PathBuf| !plan.moved_across.iter().any(|end| path.starts_with(end));
+        report.uncovered.retain(is_left);
+        report.secrets.retain(is_left);
         report.conflicts = plan.conflicts;
         let with_new_text = |(path, _): (PathBuf, _)| {
             let bytes = read_content(&path, FileKind::File).ok()?;
@@ -190,7 +193,8 @@ impl Restoration {
             Err(Failure { cause, is_rolled_back: true }) => {
                 folder.discard();
                 return Err(format!(
-                    "cannot restore {cause}. The files are as they were. Mend that and repeat the command."
+                    "cannot restore {cause}. The files are as they were. Mend that and repeat the \
+                     command."
                 ));
             }
             Err(Failure { cause, is_rolled_back: false }) => {
@@ -233,10 +237,14 @@ fn without_steps(plan: Plan) -> Plan {
 
 fn without_paths(operations: Vec<Operation>, paths: &BTreeSet<PathBuf>) -> Vec<Operation> {
     let is_free = |path: &Path| !paths.contains(path);
+    let holds_one = |folder: &Path| paths.iter().any(|path| path.starts_with(folder));
     let mut remaining = Vec::new();
     for operation in operations {
         match &operation {
             Operation::Move(moved) if is_free(&moved.from) && is_free(&moved.to) => {
+                remaining.push(operation);
+            }
+            Operation::Departure(Departure { moved, .. }) if !holds_one(&moved.from) => {
                 remaining.push(operation);
             }
             // The undo could not move it, since its old path was taken.

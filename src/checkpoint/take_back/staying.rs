@@ -1,10 +1,13 @@
-//! Sets aside the changes that a take-back must leave, since they may hold the only copy of a content.
+//! Sets aside the changes that a take-back must leave, since they may hold the only copy of a
+//! content.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::checkpoint::files::{moved_path, subtree};
-use crate::checkpoint::record::{CallRecord, Change, Move, Operation, Source, SourceKind};
+use crate::checkpoint::record::{
+    CallRecord, Change, Departure, Move, Operation, Source, SourceKind,
+};
 use crate::checkpoint::version::{FileKind, Version, alike};
 
 #[derive(Default)]
@@ -44,6 +47,11 @@ pub fn select(calls: &[CallRecord], is_gone: impl Fn(&Source) -> bool) -> Select
             match operation {
                 Operation::Change(change) => selection.take_change(change.clone()),
                 Operation::Move(moved) => selection.take_move(moved),
+                Operation::Departure(Departure { moved, .. }) => {
+                    if !selection.holds(&moved.from) && !selection.holds(&moved.to) {
+                        selection.operations.push(operation.clone());
+                    }
+                }
             }
         }
     }

@@ -80,7 +80,8 @@ pub async fn redo(
     .await
 }
 
-/// The work gets a task of its own, since Stop must not come between the files and the conversation.
+/// The work gets a task of its own, since Stop must not come between the files and the
+/// conversation.
 async fn run_to_its_end<Work: Future<Output = Result<Outcome, String>> + Send + 'static>(
     turn: &Turn,
     work: impl FnOnce(Turn) -> Work,

@@ -114,6 +114,9 @@ fn a_move_is_taken_back_as_a_move() {
         ("move_file", json!({"file": "lib/small", "dest": "~/away"})),
         ("run_command", json!({"cmd": "mkdir deep; mv lib deep/; echo edit > deep/lib/small.new"})),
         ("run_command", json!({"cmd": "mv lib old; mv next lib"})),
+        ("run_command", json!({"cmd": "mv lib ~/"})),
+        ("run_command", json!({"cmd": "mv lib cache"})),
+        ("run_command", json!({"cmd": "mv lib/.env lib/small lib/cache/"})),
         ("run_command", json!({"cmd": "rm -r next; mv lib next"})),
         ("run_command", json!({"cmd": "mv lib tmp; mv next lib; mv tmp next"})),
         ("run_command", json!({"cmd": "mv lib tmp; mkdir lib; mv tmp lib/inner"})),
@@ -138,6 +141,21 @@ fn a_move_is_taken_back_as_a_move() {
         let answer = session.ask("/redo");
         assert!(tree(&world.project) == after, "{arguments}\n{answer}");
     }
+}
+
+#[test]
+fn what_was_moved_away_and_is_gone_or_changed_comes_back_from_the_store() {
+    let world = World::new();
+    for file in ["lib/small", "lib/.env", "single"] {
+        world.write(file, "text\n");
+    }
+    let session = world.session();
+    run(&world, &session, "mv lib single ~");
+    world.sh("rm -r ~/lib; mkdir ~/lib; echo more >> ~/single");
+    assert_has(session.ask("/undo"), "may hold secrets:\n- `lib/.env`");
+    let texts = ["lib/small", "single", "~/single"].map(|file| world.read(file));
+    assert_eq!(texts, ["text\n", "text\n", "text\nmore\n"]);
+    assert!(world.exists("~/lib"));
 }
 
 #[test]

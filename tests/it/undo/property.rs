@@ -1,7 +1,7 @@
 //! Random work, other writers, crashes and take-backs, none of which may lose a content.
 //!
-//! Every content is one or more tokens, each of which is written only once. So a search of all plain
-//! files says exactly which contents the user can still reach.
+//! Every content is one or more tokens, each of which is written only once. So a search of all
+//! plain files says exactly which contents the user can still reach.
 
 use std::collections::BTreeSet;
 use std::fs;
