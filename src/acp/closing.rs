@@ -13,6 +13,7 @@ use serde::de::IgnoredAny;
 use super::agent::{self, Agent};
 use super::errors::store_error;
 use super::released::{EmptySession, ReleasedSessions};
+use crate::checkpoint;
 use crate::config::settings;
 use crate::session::{Session, store};
 use crate::sys::{self, Part};
@@ -37,6 +38,7 @@ pub async fn delete(agent: Agent, call: Call, _: IgnoredAny) -> Outcome {
     if let Some(released) = &agent.released {
         released.take(&id);
     }
+    checkpoint::forget_session(&agent.process, &id).await;
     sys::blocking(move || store::delete(&agent.process, &id).map_err(|why| store_error(&id, why)))
         .await?;
     Reply::json(DeleteSessionResponse::new())

@@ -12,7 +12,6 @@
 
 #[allow(dead_code)]
 mod coverage;
-#[allow(dead_code)]
 mod deletion;
 mod diff;
 mod documents;
@@ -31,7 +30,6 @@ mod version;
 
 #[expect(unused_imports)]
 pub use coverage::beyond_undo;
-#[expect(unused_imports)]
 pub use deletion::forget_session;
 pub use diff::diff;
 pub use documents::{Buffer, Documents};

@@ -25,5 +25,5 @@ pub use directory::{Hold, Store};
 pub use journal::Line;
 pub use kept::{KeptFolder, Shelf};
 pub use objects::Reader;
-pub use prune::forget_turns;
+pub use prune::{forget_turns, has_unsigned_journals};
 pub use stamps::{Known, Stamp, Stamps};

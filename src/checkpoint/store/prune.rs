@@ -236,6 +236,12 @@ pub fn forget_turns(config: &Config, session: &str, turns: &[TurnId]) {
     }
 }
 
+/// Whether any store has a journal that does not name its session.
+pub fn has_unsigned_journals(config: &Config) -> bool {
+    let mut journals = Store::all(config).into_iter().flat_map(|store| store.journals());
+    journals.any(|file| journal::author(&file).is_none())
+}
+
 fn age_of_journal(journal: &Path) -> std::time::Duration {
     age(journal).max(age(&journal.with_extension(INCOMPLETE)))
 }

@@ -55,10 +55,8 @@ fn its_undo_is_redone_and_its_turns_are_undone() {
 }
 
 #[test]
-#[ignore = "not wired yet"]
 fn they_go_with_their_session() {
     let world = released_world();
-    let session = world.agent().load(SESSION).0;
-    session.method("session/delete", json!({})).unwrap();
+    world.agent().call("session/delete", json!({"sessionId": SESSION}));
     assert!(world.files("~/.chatcli/undo").is_empty());
 }

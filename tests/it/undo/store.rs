@@ -121,7 +121,6 @@ fn a_failed_checkpoint_gives_its_space_back() {
 }
 
 #[test]
-#[ignore = "not wired yet"]
 fn deleting_a_session_deletes_its_checkpoints_and_no_others() {
     let world = World::new();
     let agent = world.agent();
