@@ -122,8 +122,8 @@ mod tests {
         let redactor = Redactor::default();
         redactor.remember_variable("abcdefg7");
         redactor.remember_variable("xx-abcdefg7-yy");
-        redactor.remember_login("7-yy-12345");
-        assert_eq!(redactor.redact("<xx-abcdefg7-yy-12345> abcdefg7"), "<[REDACTED]> [REDACTED]");
+        redactor.remember_login("7-yy-90b4e");
+        assert_eq!(redactor.redact("<xx-abcdefg7-yy-90b4e> abcdefg7"), "<[REDACTED]> [REDACTED]");
     }
 
     #[test]
