@@ -5,7 +5,7 @@ use std::path::Path;
 use super::bases::BufferBases;
 use super::encoding::Encoding;
 use super::merge::merge;
-use super::{Target, still_resolved};
+use super::target::{Target, still_resolved};
 use crate::checkpoint::{self, Moment};
 use crate::session::Session;
 use crate::sys;
@@ -17,18 +17,27 @@ pub const MAX_BYTES: u64 = 32 << 20;
 const MAX_BUFFER: usize = 4 << 20;
 
 pub struct Document {
-    target: Target,
-    /// `None` if there is no such file.
+    pub target: Target,
+    /// The text as the user knows it, or `None` if there is no such file.
     pub text: Option<String>,
-    /// `text` holds changes that are only in the editor.
+    /// Whether `text` holds changes that are only in the editor.
     pub unsaved: bool,
-    /// The buffer and the disk changed the same lines. `text` is the disk's.
+    /// Whether the buffer and the disk changed the same lines. Then `text` is the disk's.
     pub conflict: bool,
     pub encoding: Encoding,
     /// The form in which to write through the editor, if that is safe.
     buffer_encoding: Option<Encoding>,
+    /// What the editor's buffer held when the document was opened.
     buffer: Option<String>,
+    /// What the disk held when the document was opened.
     disk: Option<String>,
+}
+
+/// Where a text is after it has been written.
+pub enum Saved {
+    OnDisk,
+    /// The editor took the text into its buffer, and has not saved it.
+    InEditor,
 }
 
 impl Document {
@@ -71,7 +80,8 @@ impl Document {
 
     /// Takes over what the buffer has changed since it was last the same as the disk.
     async fn reconcile(&mut self, turn: &Turn, buffer: &str) {
-        let (bases, path) = (turn.session.parts.get::<BufferBases>(), &self.target.path);
+        let bases = turn.session.parts.get::<BufferBases>();
+        let path = &self.target.path;
         let disk = self.disk.as_deref().unwrap_or_default();
         // Editors even out line ends, and some drop the last one.
         if disk.lines().eq(buffer.lines()) {
@@ -94,16 +104,34 @@ impl Document {
         if base.lines().eq(buffer.lines()) {
             return;
         }
-        let (buffer, disk) = (buffer.to_owned(), disk.to_owned());
+        let buffer = buffer.to_owned();
+        let disk = disk.to_owned();
         match sys::blocking(move || merge(&base, &buffer, &disk)).await {
             Some(text) => {
-                (self.unsaved, self.text) = (self.text.as_ref() != Some(&text), Some(text))
+                self.unsaved = self.text.as_ref() != Some(&text);
+                self.text = Some(text);
             }
             None => self.conflict = true,
         }
     }
 
-    /// The bytes that `text` would be on disk.
+    /// Fails if a write would lose the user's work or go against their wish. This blocks.
+    pub fn check_writable(&self) -> Result<(), String> {
+        let Target { path, name } = &self.target;
+        if self.conflict {
+            return Err(format!(
+                "{name} changed on disk, and the editor has unsaved changes to the same lines. \
+                 Nothing was written. Ask the user to save or reload the file."
+            ));
+        }
+        // Renaming a new file into place would replace even a read-only one.
+        if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+            return Err(format!("Cannot write {name}: the file is read-only."));
+        }
+        Ok(())
+    }
+
+    /// Gives the bytes that `text` would be on disk.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
         self.encoding.encode(text).map_err(|character| {
             format!(
@@ -115,18 +143,21 @@ impl Document {
         })
     }
 
-    /// The bytes of a text that is not on disk yet.
+    /// Gives the bytes of a text that is not on disk yet.
     pub fn unsaved_bytes(&self) -> Option<Vec<u8>> {
         self.encode(self.text.as_deref().filter(|_| self.unsaved)?).ok()
     }
 
-    /// Writes through the editor, so that the user can review the change, or else to disk. False
-    /// if the editor took the text but has not saved it.
-    pub async fn save(self, turn: &Turn, text: &str) -> Result<bool, String> {
-        let (bytes, target) = (self.encode(text)?, self.target.clone());
-        let (bases, path) = (turn.session.parts.get::<BufferBases>(), &self.target.path);
-        sys::blocking(move || make_way(&target.path).map_err(|e| target.cannot("write", e)))
-            .await?;
+    /// Writes through the editor, so that the user can review the change, or else to disk.
+    pub async fn save(&self, turn: &Turn, text: &str) -> Result<Saved, String> {
+        let bytes = self.encode(text)?;
+        let bases = turn.session.parts.get::<BufferBases>();
+        let path = &self.target.path;
+        // Not every editor makes the parent directories.
+        if let Some(parent) = path.parent().map(Path::to_owned) {
+            let made = sys::blocking(move || std::fs::create_dir_all(parent)).await;
+            made.map_err(|error| self.target.cannot("write", error))?;
+        }
         if let Some(bytes) = self.unsaved_bytes() {
             checkpoint::note_unsaved(turn, Moment::Before, path, bytes);
         }
@@ -145,11 +176,11 @@ impl Document {
                 return self.write_disk(self.encode(&text)?).await;
             } else if saved {
                 bases.set_base(path, &disk);
-                return Ok(true);
+                return Ok(Saved::OnDisk);
             } else if let Some(buffer) = self.changed_buffer(turn, &for_editor).await {
                 bases.set_base(path, &disk);
                 checkpoint::note_unsaved(turn, Moment::After, path, self.encode(&buffer)?);
-                return Ok(false);
+                return Ok(Saved::InEditor);
             }
         }
         if let Some(buffer) = &self.buffer {
@@ -160,45 +191,35 @@ impl Document {
 
     /// Makes the editor's buffer hold what was just written to disk.
     pub async fn reset_buffer(turn: &Turn, target: &Target, bytes: &[u8]) {
-        let (Ok(document), Some((text, _))) =
-            (Self::open(turn, target).await, Encoding::decode(bytes))
-        else {
-            return;
-        };
+        let Ok(document) = Self::open(turn, target).await else { return };
+        let Some((text, _)) = Encoding::decode(bytes) else { return };
         if let Err(cause) = document.save(turn, &text).await {
             tracing::warn!(cause, "a buffer was not restored");
         }
     }
 
-    /// `None` if the editor said yes to a write and did nothing.
+    /// Gives the buffer's text after a write, or `None` if the editor said yes and did nothing.
     async fn changed_buffer(&self, turn: &Turn, path: &Path) -> Option<String> {
         let (text, _) = Encoding::decode(turn.editor.read(path).await.ok()?.as_bytes())?;
         Some(text).filter(|text| !text.is_empty() && self.buffer.as_ref() != Some(text))
     }
 
-    async fn write_disk(&self, bytes: Vec<u8>) -> Result<bool, String> {
+    async fn write_disk(&self, bytes: Vec<u8>) -> Result<Saved, String> {
         let target = self.target.clone();
         sys::blocking(move || match sys::fs::write_in_place(&target.path, &bytes) {
-            Ok(()) => Ok(true),
+            Ok(()) => Ok(Saved::OnDisk),
             Err(error) => Err(target.cannot("write", error)),
         })
         .await
     }
 }
 
-/// Makes the parents, which not every editor does. A rename would replace even a read-only file.
-fn make_way(path: &Path) -> std::io::Result<()> {
-    if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
-        return Err(std::io::Error::other("the file is read-only"));
-    }
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)
-}
-
 async fn read_disk(
     session: &Session,
     target: &Target,
 ) -> Result<Option<(String, Encoding)>, String> {
-    let (workspace, target) = (session.workspace(), target.clone());
+    let workspace = session.workspace();
+    let target = target.clone();
     sys::blocking(move || {
         still_resolved(&workspace, &target.path)?;
         if target.path.is_dir() {

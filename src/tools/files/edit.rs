@@ -1,258 +1,280 @@
-//! `write_file` and `patch_file`.
+//! The one path by which `write_file`, `patch_file` and `apply_patch` change files.
+//!
+//! Every step is worked out and checked before anything is written, and what was written is taken
+//! back if a later step fails.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, iter};
 
 use async_trait::async_trait;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use parking_lot::Mutex;
 
-use super::document::{self, Document};
-use super::replace::{line_at, replace};
-use super::seen::SeenFiles;
-use super::{Target, masks};
-use crate::auth::MASK;
-use crate::policy::{self, Action};
-use crate::session::{CallKind, Location, Session};
-use crate::tools::{Access, BuiltIn, ToolInfo};
-use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
-use crate::{sys, text};
+use super::change::{Change, Revision};
+use super::document::{Document, Saved};
+use super::matching::{line_at, shared_start};
+use super::seen::{self, SeenFiles};
+use super::target::Target;
+use super::{entries, excerpt};
+use crate::session::Location;
+use crate::sys;
+use crate::turn::{Content, Output, Permit, Turn, Work};
 
-/// A bigger file's diff shows only the lines around the change.
-const MAX_DIFF: usize = 128 << 10;
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Write {
-    #[serde(alias = "path", alias = "file_path")]
-    file: String,
-    content: String,
-    #[serde(default)]
-    append: bool,
+/// What an edit does to one file.
+pub(super) enum Step {
+    Change { target: Target, change: Arc<Change> },
+    /// The file may also be changed on its way.
+    Move { from: Target, to: Target, change: Option<Arc<Change>> },
+    Delete(Target),
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Patch {
-    #[serde(alias = "path", alias = "file_path")]
-    file: String,
-    #[serde(alias = "old_string")]
-    #[schemars(description = "Exact text, without line numbers, that occurs once")]
-    search: String,
-    #[serde(alias = "new_string")]
-    replace: String,
-    #[serde(default, alias = "replace_all")]
-    #[schemars(description = "Replace every occurrence")]
-    all: bool,
-}
-
-enum Change {
-    Write(String),
-    Append(String),
-    Patch(Patch),
-}
-
-pub struct WriteFile;
-
-impl BuiltIn for WriteFile {
-    type Args = Write;
-
-    const INFO: ToolInfo = ToolInfo {
-        name: "write_file",
-        description: "Create a file, with its parents, or replace all of it.",
-        aliases: &["Write"],
-        original_names: &["coder"],
-        subject: "@coder write",
-        access: Access::Changes,
-        waits: false,
-        for_subagents: true,
-    };
-
-    fn prepare(write: Write, session: &Arc<Session>) -> Result<PreparedCall, String> {
-        let change = if write.append { Change::Append } else { Change::Write };
-        Edit::call(session, &write.file, change(write.content))
-    }
-}
-
-pub struct PatchFile;
-
-impl BuiltIn for PatchFile {
-    type Args = Patch;
-
-    const INFO: ToolInfo = ToolInfo {
-        name: "patch_file",
-        description: "Replace text in a file. Prefer it to write_file for existing files.",
-        aliases: &["Edit"],
-        original_names: &["coder"],
-        subject: "@coder patch",
-        access: Access::Changes,
-        waits: false,
-        for_subagents: true,
-    };
-
-    fn prepare(patch: Patch, session: &Arc<Session>) -> Result<PreparedCall, String> {
-        if patch.search.is_empty() {
-            return Err("Invalid arguments: `search` is empty. To add text, use write_file.".into());
+impl Step {
+    pub fn targets(&self) -> Vec<&Target> {
+        match self {
+            Self::Change { target, .. } | Self::Delete(target) => vec![target],
+            Self::Move { from, to, .. } => vec![from, to],
         }
-        Edit::call(session, &patch.file.clone(), Change::Patch(patch))
     }
 }
 
-#[derive(Clone)]
-struct Edit {
-    target: Target,
-    change: Arc<Change>,
+/// The work of one call. No two of its steps have a path in common.
+pub(super) struct Edit {
+    steps: Vec<Step>,
+    /// What has been done so far. `run` fills it, and a failure takes it back or Stop reports it.
+    done: Mutex<Vec<Done>>,
 }
 
-struct Planned {
+/// An edit that has been checked against the files as they are now.
+#[derive(Default)]
+struct Plan {
+    moves: Vec<(Target, Target)>,
+    writes: Vec<Write>,
+    deletions: Vec<Target>,
+    /// What the user is shown.
+    diffs: Vec<Content>,
+}
+
+struct Write {
+    /// The file as it was before the edit, and before any move.
     document: Document,
-    new: String,
-    summary: String,
+    moved_to: Option<Target>,
+    revision: Revision,
+    /// Whether the model wrote all of the new text.
+    is_whole: bool,
+}
+
+impl Write {
+    fn target(&self) -> &Target {
+        self.moved_to.as_ref().unwrap_or(&self.document.target)
+    }
+}
+
+enum Done {
+    Moved { from: Target, to: Target, new_dirs: Vec<PathBuf> },
+    Changed { target: Target, old: String },
+    Created { target: Target, new_dirs: Vec<PathBuf> },
 }
 
 impl Edit {
-    fn call(session: &Session, file: &str, change: Change) -> Result<PreparedCall, String> {
-        if file.trim().is_empty() || file.ends_with('/') {
-            return Err("Invalid arguments: `file` must name a file.".into());
+    pub fn new(steps: Vec<Step>) -> Self {
+        Self { steps, done: Mutex::default() }
+    }
+
+    /// The plan is made again after a dialog, since the files may have changed meanwhile.
+    async fn plan(&self, turn: &Turn) -> Result<Plan, String> {
+        let mut plan = Plan::default();
+        for step in &self.steps {
+            if let Err(cause) = plan.add(turn, step).await {
+                let others = if self.steps.len() > 1 { "\nNo file was changed." } else { "" };
+                return Err(cause + others);
+            }
         }
-        let target = Target::resolve(session, file)?;
-        let (title, subject) = match change {
-            Change::Patch(_) => (format!("Patching: {}", target.name), PatchFile::INFO.subject),
-            _ => (format!("Writing: {}", target.name), WriteFile::INFO.subject),
+        Ok(plan)
+    }
+
+    /// Deletions come last, since only they cannot be taken back. It gives a line for each file.
+    async fn carry_out(&self, turn: &Turn, plan: &Plan) -> Result<Vec<String>, String> {
+        let mut report = Vec::new();
+        for (from, to) in &plan.moves {
+            let new_dirs = missing_parents(to).await;
+            entries::rename(turn, from, to).await?;
+            self.done.lock().push(Done::Moved { from: from.clone(), to: to.clone(), new_dirs });
+            report.push(format!("Moved {} to {}.", from.name, to.name));
+        }
+        for write in &plan.writes {
+            let summary = write.revision.summary.clone();
+            report.push(match self.write(turn, write).await? {
+                Saved::OnDisk => summary,
+                Saved::InEditor => {
+                    summary + "\nThe change is in the editor, which has not saved it to disk yet."
+                }
+            });
+        }
+        entries::delete_all(turn, &plan.deletions).await?;
+        report.extend(plan.deletions.iter().map(|target| format!("Deleted {}.", target.name)));
+        Ok(report)
+    }
+
+    async fn write(&self, turn: &Turn, write: &Write) -> Result<Saved, String> {
+        let target = write.target().clone();
+        let text = &write.revision.text;
+        let done = match &write.document.text {
+            Some(old) => Done::Changed { target, old: old.clone() },
+            None => Done::Created { new_dirs: missing_parents(&target).await, target },
         };
-        let path = target.path.clone();
-        let mut action = Action::new(subject).writes("file", path.clone());
-        if matches!(change, Change::Append(_)) {
-            action = action.argument("append", "");
-        }
-        let edit = Self { target, change: Arc::new(change) };
-        Ok(PreparedCall::new(title, CallKind::Edit, action, edit).at(&path, None))
+        let saved = match &write.moved_to {
+            Some(to) => Document::open(turn, to).await?.save(turn, text).await?,
+            None => write.document.save(turn, text).await?,
+        };
+        self.done.lock().push(done);
+        Ok(saved)
     }
 
-    /// Made again after a dialog, since the file may have changed meanwhile.
-    async fn plan(&self, turn: &Turn) -> Result<Planned, String> {
-        let document = Document::open(turn, &self.target).await?;
-        let edit = self.clone();
+    /// Takes back what has been done, and says how the files now stand.
+    async fn take_back(&self, turn: &Turn) -> String {
+        let mut faults = Vec::new();
+        for done in iter::from_fn(|| self.done.lock().pop()) {
+            faults.extend(done.take_back(turn).await.err());
+        }
+        if faults.is_empty() {
+            return "No file was changed.".into();
+        }
+        format!("Part of the patch could not be taken back. {}", faults.join(" "))
+    }
+}
+
+impl Plan {
+    async fn add(&mut self, turn: &Turn, step: &Step) -> Result<(), String> {
+        match step {
+            Step::Change { target, change } => self.add_write(turn, target, None, change).await,
+            Step::Move { from, to, change } => {
+                entries::check_move(turn, from, to).await?;
+                self.moves.push((from.clone(), to.clone()));
+                self.diffs.push(Content::Text(format!("Moving: {} → {}", from.name, to.name)));
+                match change {
+                    Some(change) => self.add_write(turn, from, Some(to), change).await,
+                    None => Ok(()),
+                }
+            }
+            Step::Delete(target) => {
+                let diff = entries::check_file_deletion(turn, target).await?;
+                self.deletions.push(target.clone());
+                self.diffs.push(Content::Text(format!("Deleting: {}", target.name)));
+                self.diffs.extend(diff);
+                Ok(())
+            }
+        }
+    }
+
+    async fn add_write(
+        &mut self,
+        turn: &Turn,
+        target: &Target,
+        moved_to: Option<&Target>,
+        change: &Arc<Change>,
+    ) -> Result<(), String> {
+        let document = Document::open(turn, target).await?;
+        let moved_to = moved_to.cloned();
+        let change = change.clone();
         let turn = turn.clone();
-        sys::blocking(move || {
-            let (new, summary) = edit.apply(&turn, &document)?;
-            edit.check(&turn, &document, &new)?;
-            Ok(Planned { document, new, summary })
+        let (write, diff) = sys::blocking(move || {
+            let revision = change.revise(&turn, &document)?;
+            let write = Write { document, moved_to, revision, is_whole: change.is_whole() };
+            let old = write.document.text.as_deref();
+            let diff = excerpt::diff(&turn.session, &write.target().path, old, &write.revision.text);
+            Ok::<_, String>((write, diff))
         })
-        .await
+        .await?;
+        self.writes.push(write);
+        self.diffs.extend(diff);
+        Ok(())
+    }
+}
+
+impl Done {
+    async fn take_back(self, turn: &Turn) -> Result<(), String> {
+        let new_dirs = match self {
+            Self::Changed { target, old } => {
+                return Document::open(turn, &target).await?.save(turn, &old).await.map(drop);
+            }
+            Self::Moved { from, to, new_dirs } => {
+                entries::rename(turn, &to, &from).await?;
+                new_dirs
+            }
+            Self::Created { target, new_dirs } => {
+                entries::delete_all(turn, std::slice::from_ref(&target)).await?;
+                seen::forget(turn, &target.path);
+                new_dirs
+            }
+        };
+        // A directory that someone else has put a file in stays.
+        sys::blocking(move || _ = new_dirs.iter().try_for_each(fs::remove_dir)).await;
+        Ok(())
     }
 
-    fn apply(&self, turn: &Turn, document: &Document) -> Result<(String, String), String> {
-        let Target { path, name } = &self.target;
-        if document.conflict {
-            return Err(format!(
-                "{name} changed on disk, and the editor has unsaved changes to the same lines. \
-                 Nothing was written. Ask the user to save or reload the file."
-            ));
-        }
-        let adopt = |text| document.encoding.normalize(text);
-        match (&*self.change, &document.text) {
-            (Change::Patch(_), None) => Err(self.target.missing()),
-            (Change::Write(content) | Change::Append(content), None) => {
-                Ok((content.clone(), format!("Created {name}.")))
-            }
-            (Change::Append(more), Some(old)) => {
-                Ok((old.clone() + &adopt(more), format!("Appended to {name}.")))
-            }
-            (Change::Write(content), Some(old)) => {
-                let seen = turn.conversation.parts.get::<SeenFiles>();
-                if !seen.knows(path, old).unwrap_or(!document.unsaved) {
-                    return Err(format!(
-                        "{name} has changed since you last read it. Nothing was written. \
-                         Read it again, and keep those changes."
-                    ));
-                }
-                // So that a change made while the dialog is open is noticed too.
-                seen.saw(path, old);
-                Ok((adopt(content), format!("Wrote {name}.")))
-            }
-            (Change::Patch(patch), Some(old)) => {
-                match replace(old, &adopt(&patch.search), &adopt(&patch.replace), patch.all) {
-                    Ok((new, _)) if new == *old => {
-                        Err(format!("The patch leaves {name} as it is."))
-                    }
-                    Ok((new, 1)) => Ok((new, format!("Patched {name}."))),
-                    Ok((new, count)) => Ok((new, format!("Patched {name} in {count} places."))),
-                    Err(_) if patch.search.contains(MASK) => Err(masks::refusal(&self.target.name)),
-                    Err(_) if !policy::readable(&turn.session)(path) => {
-                        Err(format!("{name} was not changed: the search text must occur once."))
-                    }
-                    Err(cause) => Err(format!("{name} was not changed: {cause}")),
-                }
+    fn name(&self) -> &str {
+        match self {
+            Self::Moved { to: target, .. } | Self::Changed { target, .. } | Self::Created { target, .. } => {
+                &target.name
             }
         }
     }
+}
 
-    fn check(&self, turn: &Turn, document: &Document, new: &str) -> Result<(), String> {
-        let old = document.text.as_deref().unwrap_or_default();
-        if new.len() as u64 > document::MAX_BYTES {
-            return Err(format!("{} would be over the limit of 32 MiB.", self.target.name));
-        }
-        if masks::would_write_mask(turn, old, new) {
-            return Err(masks::refusal(&self.target.name));
-        }
-        document.encode(new).map(drop)
-    }
+/// Gives the directories that a new file would need made, the innermost first.
+async fn missing_parents(target: &Target) -> Vec<PathBuf> {
+    let path = target.path.clone();
+    sys::blocking(move || {
+        path.ancestors().skip(1).take_while(|dir| !dir.exists()).map(Into::into).collect()
+    })
+    .await
 }
 
 #[async_trait]
 impl Work for Edit {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        match self.plan(turn).await {
-            Ok(Planned { document, new, .. }) => {
-                Ok(diff(&turn.session, &self.target.path, document.text.as_deref(), &new))
-            }
-            Err(cause) if self.target.is_open_to(&turn.session).await => Err(cause),
+        let cause = match self.plan(turn).await {
+            Ok(plan) => return Ok(plan.diffs),
+            Err(cause) => cause,
+        };
+        for target in self.steps.iter().flat_map(Step::targets) {
             // Even a failure tells the model something of the file, so the user is asked first.
-            Err(_) => Ok(Vec::new()),
+            if !target.is_open_to(&turn.session).await {
+                return Ok(Vec::new());
+            }
         }
+        Err(cause)
     }
 
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
-        let Planned { document, new, mut summary } = self.plan(&turn).await?;
-        let (path, seen) = (&self.target.path, turn.conversation.parts.get::<SeenFiles>());
-        let shown = diff(&turn.session, path, document.text.as_deref(), &new);
-        let old = document.text.as_deref();
-        let line = line_at(&new, shared_length(old.unwrap_or_default().bytes(), new.bytes()));
-        // A patch on top of the user's change does not show the model that change.
-        let informed = old.is_none_or(|old| seen.knows(path, old) == Some(true));
-
-        if !document.save(&turn, &new).await? {
-            summary += " The change is in the editor, which has not saved it to disk yet.";
+        let plan = self.plan(&turn).await?;
+        let report = match self.carry_out(&turn, &plan).await {
+            Ok(report) => report,
+            Err(cause) if self.steps.len() == 1 && self.done.lock().is_empty() => return Err(cause),
+            Err(cause) => return Err(format!("{cause}\n{}", self.take_back(&turn).await)),
+        };
+        let seen = turn.conversation.parts.get::<SeenFiles>();
+        let mut locations = Vec::new();
+        for write in &plan.writes {
+            let path = &write.target().path;
+            let new = &write.revision.text;
+            match &write.document.text {
+                Some(old) if !write.is_whole => seen.patched(path, old, new),
+                _ => seen.saw(path, new),
+            }
+            let old = write.document.text.as_deref().unwrap_or_default();
+            let line = line_at(new, shared_start(old, new));
+            locations.push(Location { path: path.clone(), line: line.try_into().ok() });
         }
-        if informed {
-            seen.saw(path, &new);
+        Ok(Output { shown: Some(plan.diffs), locations, ..report.join("\n").into() })
+    }
+
+    fn partial(&self) -> String {
+        let done = self.done.lock();
+        let names: Vec<&str> = done.iter().map(Done::name).collect();
+        if names.is_empty() {
+            return String::new();
         }
-        let locations = vec![Location { path: path.clone(), line: line.try_into().ok() }];
-        Ok(Output { shown: Some(shown), locations, ..summary.into() })
+        format!("These files had been changed by then: {}.", names.join(", "))
     }
-}
-
-fn shared_length(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> usize {
-    a.zip(b).take_while(|(a, b)| a == b).count()
-}
-
-pub(super) fn diff(session: &Session, path: &Path, old: Option<&str>, new: &str) -> Vec<Content> {
-    const CONTEXT: usize = 3;
-    let (mut before, mut after, mut content) = (old.unwrap_or_default(), new, Vec::new());
-    if before.len().max(after.len()) > MAX_DIFF {
-        let start = shared_length(before.bytes(), after.bytes());
-        let start = memchr::memrchr_iter(b'\n', &after.as_bytes()[..start]).nth(CONTEXT);
-        let start = start.map_or(0, |end| end + 1);
-        (before, after) = (&before[start..], &after[start..]);
-        let shared = shared_length(before.bytes().rev(), after.bytes().rev());
-        let kept =
-            memchr::memchr_iter(b'\n', &after.as_bytes()[after.len() - shared..]).nth(CONTEXT);
-        let end = kept.map_or(0, |kept| shared - kept - 1);
-        (before, after) = (&before[..before.len() - end], &after[..after.len() - end]);
-        let note = format!("A large file, shown in part from line {}.", line_at(new, start));
-        content.push(Content::Text(note));
-    }
-    let bounded = |side| text::ends(&session.redact(side), MAX_DIFF).into_owned();
-    let old = old.map(|_| bounded(before));
-    content.insert(0, Content::Diff { path: path.to_owned(), old, new: bounded(after) });
-    content
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use async_trait::async_trait;
 
-use super::Target;
 use super::document::Document;
 use super::seen::{self, SeenFiles};
+use super::target::Target;
 use crate::checkpoint::{Buffer, Documents};
 use crate::turn::Turn;
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,11 +15,11 @@ use crate::session::Conversation;
 use crate::sys::Part;
 use crate::turn::Turn;
 
-/// A hash of each file's text as the model knows it. Reads and edits fill it, and `write_file`
-/// checks it, so as not to replace a change that the model has not seen.
+/// Which version of each file the model knows, and how much of it. Reads and edits fill it, and
+/// `write_file` checks it, so as not to replace text that the model has not seen.
 #[derive(Default)]
 pub struct SeenFiles {
-    hashes: Mutex<HashMap<PathBuf, u64>>,
+    files: Mutex<HashMap<PathBuf, Seen>>,
     /// Whether a file really held the word that otherwise masks a secret.
     saw_mask_word: AtomicBool,
 }
@@ -27,38 +28,107 @@ impl Part for SeenFiles {
     type Scope = Conversation;
 }
 
+struct Seen {
+    /// The hash of the version's text.
+    version: u64,
+    /// The numbers of the lines that were not shown, in order.
+    unseen: Vec<RangeInclusive<usize>>,
+}
+
+/// How much the model knows of a file's present text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Knowledge {
+    Nothing,
+    AnOlderVersion,
+    Part { first_unseen_line: usize },
+    Whole,
+}
+
 impl SeenFiles {
+    /// Notes that the model knows all of a text.
     pub fn saw(&self, path: &Path, text: &str) {
-        self.hashes.lock().insert(path.to_owned(), hash(text));
+        self.saw_lines(path, text, 1..=usize::MAX, 0);
+    }
+
+    /// Notes that the model was shown some of the `total` lines of a text.
+    pub fn saw_lines(&self, path: &Path, text: &str, shown: RangeInclusive<usize>, total: usize) {
         self.saw_mask_word.fetch_or(text.contains(MASK), Ordering::Relaxed);
+        let version = hash(text);
+        let mut files = self.files.lock();
+        let earlier = files.remove(path).filter(|seen| seen.version == version);
+        let before = earlier.map_or_else(|| vec![1..=total], |seen| seen.unseen);
+        let mut unseen = Vec::new();
+        for gap in before {
+            unseen.push(*gap.start()..=shown.start().saturating_sub(1).min(*gap.end()));
+            unseen.push(shown.end().saturating_add(1).max(*gap.start())..=*gap.end());
+        }
+        unseen.retain(|gap| !gap.is_empty() && *gap.start() < usize::MAX);
+        files.insert(path.to_owned(), Seen { version, unseen });
     }
 
-    pub fn saw_mask_word(&self) -> bool {
-        self.saw_mask_word.load(Ordering::Relaxed)
+    pub fn knowledge(&self, path: &Path, text: &str) -> Knowledge {
+        let version = hash(text);
+        match self.files.lock().get(path) {
+            None => Knowledge::Nothing,
+            Some(seen) if seen.version != version => Knowledge::AnOlderVersion,
+            Some(seen) => match seen.unseen.first() {
+                Some(gap) => Knowledge::Part { first_unseen_line: *gap.start() },
+                None => Knowledge::Whole,
+            },
+        }
     }
 
-    /// Whether this is the text that the model knows; `None` if it knows none.
-    pub fn knows(&self, path: &Path, text: &str) -> Option<bool> {
-        let seen = self.hashes.lock().get(path).copied();
-        seen.map(|seen| seen == hash(text))
+    /// Follows a patch of the model's own. It shows the model no more than it knew before, and in
+    /// particular not what the user has changed meanwhile.
+    pub fn patched(&self, path: &Path, old: &str, new: &str) {
+        match self.knowledge(path, old) {
+            Knowledge::Whole => self.saw(path, new),
+            // The lines may have moved, so it is no longer known which of them were shown.
+            Knowledge::Part { .. } => self.saw_lines(path, new, 0..=0, new.lines().count()),
+            Knowledge::Nothing | Knowledge::AnOlderVersion => {}
+        }
     }
 
     /// Follows an undo or a redo, which takes the conversation to the same point as the file.
     pub fn restored(&self, path: &Path, bytes: &[u8]) {
-        let known = self.hashes.lock().contains_key(path);
-        if let Some((text, _)) = known.then(|| Encoding::decode(bytes)).flatten() {
-            self.saw(path, &text);
+        if let Some(seen) = self.files.lock().get_mut(path)
+            && let Some((text, _)) = Encoding::decode(bytes)
+        {
+            seen.version = hash(&text);
         }
+    }
+
+    pub fn saw_mask_word(&self) -> bool {
+        self.saw_mask_word.load(Ordering::Relaxed)
     }
 }
 
 /// Forgets a file or folder that was removed or moved away.
 pub fn forget(turn: &Turn, path: &Path) {
     let seen = turn.conversation.parts.get::<SeenFiles>();
-    seen.hashes.lock().retain(|known, _| !known.starts_with(path));
+    seen.files.lock().retain(|known, _| !known.starts_with(path));
     turn.session.parts.get::<BufferBases>().file_is_gone(path);
 }
 
 fn hash(text: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_add_up_to_the_whole_of_one_version() {
+        let seen = SeenFiles::default();
+        let path = Path::new("a");
+        seen.saw_lines(path, "text", 1..=3, 9);
+        seen.saw_lines(path, "text", 7..=9, 9);
+        assert_eq!(seen.knowledge(path, "text"), Knowledge::Part { first_unseen_line: 4 });
+        seen.saw_lines(path, "text", 3..=6, 9);
+        assert_eq!(seen.knowledge(path, "text"), Knowledge::Whole);
+        assert_eq!(seen.knowledge(path, "other"), Knowledge::AnOlderVersion);
+        seen.saw_lines(path, "other", 4..=9, 9);
+        assert_eq!(seen.knowledge(path, "other"), Knowledge::Part { first_unseen_line: 1 });
+    }
 }

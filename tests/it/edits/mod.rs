@@ -1,3 +1,5 @@
 //! The tools that change a file's text.
 
+mod guards;
 mod keeping;
+mod patches;
