@@ -7,6 +7,7 @@ mod support;
 
 mod chart;
 mod driver;
+mod edits;
 mod growth;
 mod load;
 mod measure;
@@ -43,6 +44,12 @@ struct Options {
     /// A binary of benches/baseline; by default it is built
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// The repository whose commits `edits` replays; it may also follow that word
+    #[arg(long, value_name = "DIR", default_value = env!("CARGO_MANIFEST_DIR"))]
+    repository: PathBuf,
+    /// How many hunks `edits` replays
+    #[arg(long, value_name = "COUNT", default_value_t = 100)]
+    hunks: usize,
     /// Where results.json, results.md and chart.svg go
     #[arg(long, value_name = "DIR", default_value = "target/bench")]
     out: PathBuf,
@@ -66,6 +73,8 @@ enum Part {
     History,
     /// Search beside ripgrep, checkpoints beside git status, and edits in large files
     Files,
+    /// The hunks of real commits through both patch tools, with the slips that models make
+    Edits,
     /// Start-up with saved sessions and MCP servers; listing, loading and idle memory
     Sessions,
     /// A warm prompt with facts, skills and a large context
@@ -84,6 +93,7 @@ impl Part {
             Self::Turns => load::turns(options),
             Self::History => growth::history(options),
             Self::Files => growth::files(options),
+            Self::Edits => edits::replay(options),
             Self::Sessions => sessions::all(options),
             Self::Knowledge => growth::knowledge(options),
             Self::Connections => pressure::connections(options),
@@ -109,7 +119,7 @@ impl Options {
 }
 
 fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = Options::parse_from(arguments());
     raise_descriptor_limit();
     let mut report = Report::begin(&options);
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
@@ -122,6 +132,16 @@ fn main() -> ExitCode {
         }
     }
     report.finish(&options.out)
+}
+
+/// Gives the command line, with `edits REPO` spelled as `edits --repository REPO`.
+fn arguments() -> Vec<String> {
+    let mut arguments: Vec<String> = std::env::args().collect();
+    let is_repository = |word: &str| !word.starts_with('-') && Part::from_str(word, false).is_err();
+    if let Some(at) = arguments.windows(2).position(|pair| pair[0] == "edits" && is_repository(&pair[1])) {
+        arguments.insert(at + 1, "--repository".into());
+    }
+    arguments
 }
 
 /// Runs a part so that its panic or hang does not lose the other parts' figures.

@@ -4,13 +4,14 @@ use std::sync::{Arc, LazyLock};
 
 use super::standard::standard;
 use super::tool::Tool;
-use super::{knowledge, plugins, waits};
+use super::{files, knowledge, plugins, waits};
 use crate::config::settings;
+use crate::llm::Model;
 use crate::session::Session;
 
 /// The standard tools, the caller's `extra` one, and the configured ones, which replace any of the
 /// same name.
-pub async fn offered(session: &Arc<Session>, extra: Option<Tool>) -> Vec<Tool> {
+pub async fn offered(session: &Arc<Session>, model: &Model, extra: Option<Tool>) -> Vec<Tool> {
     let mut tools = standard().to_vec();
     tools.extend(extra);
     for mut added in configured(session).await {
@@ -19,6 +20,7 @@ pub async fn offered(session: &Arc<Session>, extra: Option<Tool>) -> Vec<Tool> {
         }
         tools.push(added);
     }
+    files::list_patch_tool_for(&model.name, &mut tools);
     tools
 }
 

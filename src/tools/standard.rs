@@ -14,6 +14,7 @@ pub fn standard() -> &'static [Tool] {
             Tool::built_in::<files::SearchFiles>(),
             Tool::built_in::<files::WriteFile>(),
             Tool::built_in::<files::PatchFile>(),
+            Tool::built_in::<files::ApplyPatch>(),
             Tool::built_in::<files::DeleteFile>(),
             Tool::built_in::<files::MoveFile>(),
             Tool::built_in::<shell::RunCommand>(),

@@ -28,8 +28,8 @@ struct Trial {
 }
 
 pub fn replay(options: &Options) -> Section {
-    let repository = options.repository();
-    let hunks = hunks::sample(&repository, options.size(options.hunks));
+    let repository = &options.repository;
+    let hunks = hunks::sample(repository, options.size(options.hunks));
     assert!(!hunks.is_empty(), "{} has no commit that changes a text file", repository.display());
     let world = World::new();
     world.model.keep_only_last();
