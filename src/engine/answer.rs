@@ -66,7 +66,7 @@ async fn begin(
     let mut tools = Vec::new();
     if mode.acts() {
         report_faulty_rules(session).await;
-        tools = tools::offered(session, Some(subagent::tool())).await;
+        tools = tools::offered(session, &model, Some(subagent::tool())).await;
     }
     for skill in &knowledge.invoked {
         typed.get_or_insert_with(|| message.text.clone());

@@ -85,9 +85,9 @@ async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
     let mode = Mode::Coder;
     // A subagent that only reads may run beside others.
     let voice = if task.only_reads() { Voice::WholeThought } else { Voice::Thought };
-    let mut tools = tools::offered(session, None).await;
-    tools.retain(|tool| task.may_use(tool));
     let model = turn.model().await.map_err(|error| error.to_string())?;
+    let mut tools = tools::offered(session, &model, None).await;
+    tools.retain(|tool| task.may_use(tool));
     let knowledge =
         knowledge::assemble(session, mode, &model, &task.prompt, policy::readable).await;
     let background = briefing::background(&turn, mode, &model, knowledge).await;

@@ -6,8 +6,12 @@ use super::seen::{Knowledge, SeenFiles};
 use super::target::Target;
 use super::{elision, excerpt, masks};
 use crate::auth::MASK;
+use crate::tools::notebook;
 use crate::turn::Turn;
 use crate::{policy, text};
+
+const EMPTY_NOTEBOOK: &str =
+    "{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n";
 
 pub(super) enum Change {
     /// Creates the file, or replaces all of a text that the model has seen.
@@ -53,15 +57,38 @@ impl Change {
     }
 
     fn create(&self, target: &Target) -> Result<Revision, String> {
-        match self {
-            Self::Write(content) | Self::Recreate(content) | Self::Append(content) => {
-                Ok(Revision { text: content.clone(), summary: format!("Created {}.", target.name) })
-            }
-            Self::Replace { .. } | Self::Hunks(_) => Err(target.missing()),
-        }
+        let (Self::Write(content) | Self::Recreate(content) | Self::Append(content)) = self else {
+            return Err(target.missing());
+        };
+        let text = if is_cells_for_notebook(target, content) {
+            notebook::from_text(EMPTY_NOTEBOOK, content)?
+        } else {
+            content.clone()
+        };
+        Ok(Revision { text, summary: format!("Created {}.", target.name) })
     }
 
     fn revise_existing(&self, turn: &Turn, document: &Document, old: &str) -> Result<Revision, String> {
+        let target = &document.target;
+        let cells = notebook::is_notebook(&target.path).then(|| notebook::as_text(old).ok());
+        let as_cells = match self {
+            Self::Write(content) | Self::Recreate(content) => is_cells_for_notebook(target, content),
+            Self::Append(_) | Self::Replace { .. } | Self::Hunks(_) => true,
+        };
+        // The model reads a notebook as cells, so that is the text which it changes.
+        let Some(cells) = cells.flatten().filter(|_| as_cells) else {
+            return self.revise_text(turn, document, old);
+        };
+        let revision = self.revise_text(turn, document, &cells)?;
+        let text = notebook::from_text(old, &revision.text)?;
+        if notebook::as_text(&text).as_ref() == Ok(&cells) && !self.is_whole() {
+            return Err(format!("The patch leaves the cells of {} as they are.", target.name));
+        }
+        Ok(Revision { text, ..revision })
+    }
+
+    /// `old` is the document's text in the form in which the model knows it.
+    fn revise_text(&self, turn: &Turn, document: &Document, old: &str) -> Result<Revision, String> {
         let target = &document.target;
         let normalize = |text| document.encoding.normalize(text);
         match self {
@@ -103,8 +130,7 @@ impl Change {
             ));
         }
         let seen = turn.conversation.parts.get::<SeenFiles>();
-        let knowledge = seen.knowledge(path, old);
-        let refusal = match knowledge {
+        let refusal = match seen.knowledge(path, document.text.as_deref().unwrap_or_default()) {
             Knowledge::Whole => None,
             _ if new.contains(old.trim()) => None,
             Knowledge::AnOlderVersion => Some(
@@ -125,6 +151,11 @@ impl Change {
         }
         Ok(())
     }
+}
+
+/// Whether a notebook's whole content is given as cells, and not as its JSON.
+fn is_cells_for_notebook(target: &Target, content: &str) -> bool {
+    notebook::is_notebook(&target.path) && content.trim_start().starts_with("# %% [")
 }
 
 /// Whether a text came to the model whole in an attachment or a command's output.

@@ -14,7 +14,7 @@ use super::{launch, proc};
 use crate::config::settings;
 use crate::session::{CallKind, Session};
 use crate::tools::arguments::{self, positive};
-use crate::tools::{Access, BuiltIn, ToolInfo};
+use crate::tools::{Access, BuiltIn, ToolInfo, files};
 use crate::turn::PreparedCall;
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -84,8 +84,11 @@ impl BuiltIn for RunCommand {
 
     fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let line = arguments.cmd.into_text()?;
-        launch::check(&line)?;
         let dir = arguments::resolve(session, &arguments.dir)?;
+        if let Some(patch) = files::patch_from_command(&line, &dir, session) {
+            return patch;
+        }
+        launch::check(&line)?;
         if arguments.run_in_background {
             return Ok(proc::start(line, dir));
         }

@@ -71,3 +71,15 @@ fn the_content_of_a_json_file_may_come_as_an_object() {
     succeeds(&world, &world.session(), "write_file", write);
     assert_eq!(world.read("package.json"), "{\n  \"name\": \"demo\"\n}\n");
 }
+
+#[test]
+fn a_notebook_is_written_and_patched_as_cells() {
+    let world = World::new();
+    let session = world.session();
+    let cells = "# %% [markdown]\nTitle\n# %% [code]\nprint(\"a\")\n";
+    succeeds(&world, &session, "write_file", json!({"file": "n.ipynb", "content": cells}));
+    succeeds(&world, &session, "patch_file", patch("n.ipynb", "print(\"a\")", "x = 1\nprint(\"b\")"));
+    let notebook = world.read_json("n.ipynb");
+    assert_eq!(notebook["cells"][0]["cell_type"], "markdown");
+    assert_eq!(notebook["cells"][1]["source"], json!(["x = 1\n", "print(\"b\")"]));
+}

@@ -144,7 +144,8 @@ impl Reading {
         let cells = notebook::is_notebook(path).then(|| notebook::as_text(text).ok()).flatten();
         let shown = cells.as_deref().unwrap_or(text);
         let page = self.page(|| Ok(shown.as_bytes()))?;
-        self.turn.conversation.parts.get::<SeenFiles>().saw(path, text);
+        let seen = self.turn.conversation.parts.get::<SeenFiles>();
+        seen.saw_lines(path, text, page.lines, page.total);
         let mut result = page.text;
         if document.conflict {
             result += "[This is the file on disk; the editor has other, unsaved changes.]";
