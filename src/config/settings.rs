@@ -98,6 +98,16 @@ settings! {
         EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", Switch, "Stop a run that repeats itself";
         EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", Count, "Rounds of the same steps before that stop, 2 to 10";
         COMMAND_TIMEOUT: "CHATCLI_AGENT_CMD_TIMEOUT" = "10m", Time, "Time for a command that names no limit of its own";
+        DIAGNOSTICS: "CHATCLI_CODER_AUTODIAG" = "on", Switch, "Tell the model of the errors that an edit has caused";
+        LSP_IDLE: "CHATCLI_LSP_IDLE_TIMEOUT" = "15m", Time, "Time after which an unused language server is ended";
+        LSP_GO: "CHATCLI_LSP_GO_CMD" = "gopls", Text, "The command of the language server for Go";
+        LSP_PYTHON: "CHATCLI_LSP_PYTHON_CMD" = "pyright-langserver --stdio", Text, "The command of the language server for Python";
+        LSP_TS: "CHATCLI_LSP_TS_CMD" = "typescript-language-server --stdio", Text, "The command of the language server for TypeScript and JavaScript";
+        LSP_RUST: "CHATCLI_LSP_RUST_CMD" = "rust-analyzer", Text, "The command of the language server for Rust";
+        LSP_C: "CHATCLI_LSP_C_CMD" = "clangd", Text, "The command of the language server for C";
+        LSP_CPP: "CHATCLI_LSP_CPP_CMD" = "clangd", Text, "The command of the language server for C++";
+        LSP_JAVA: "CHATCLI_LSP_JAVA_CMD" = "jdtls", Text, "The command of the language server for Java";
+        LSP_RUBY: "CHATCLI_LSP_RUBY_CMD" = "solargraph stdio", Text, "The command of the language server for Ruby";
     }
     "security" {
         PERMISSION_TIMEOUT: "CHATCLI_MCP_PERMISSION_TIMEOUT" = "600s", Patience, "How long a dialog waits; `0` or `off` is 24 hours";

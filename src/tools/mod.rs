@@ -3,12 +3,14 @@
 mod arguments;
 mod ask;
 pub mod child;
+mod diagnostics;
 pub mod files;
 pub mod git;
 mod idle;
 pub mod image;
 mod info;
 mod knowledge;
+mod language_servers;
 mod lenient;
 pub mod names;
 mod notebook;

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::standard::standard;
 use super::tool::Tool;
-use super::{files, knowledge, plugins, waits};
+use super::{files, knowledge, language_servers, plugins, waits};
 use crate::config::settings;
 use crate::llm::Model;
 use crate::session::Session;
@@ -27,9 +27,13 @@ pub async fn offered(session: &Arc<Session>, model: &Model, extra: Option<Tool>)
 /// The tools that depend on what the user has set up, in a fixed order.
 async fn configured(session: &Arc<Session>) -> Vec<Tool> {
     static SCHEDULER: LazyLock<Tool> = LazyLock::new(Tool::built_in::<waits::Scheduler>);
+    static LSP: LazyLock<Tool> = LazyLock::new(Tool::built_in::<files::Lsp>);
     let mut tools = Vec::new();
     if session.config().get(&settings::SCHEDULER) {
         tools.push(SCHEDULER.clone());
+    }
+    if language_servers::has_servers(session).await {
+        tools.push(LSP.clone());
     }
     tools.extend(knowledge::tools(session));
     tools.extend(plugins::tools(session).await);

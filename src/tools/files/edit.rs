@@ -18,6 +18,7 @@ use super::target::Target;
 use super::{entries, excerpt};
 use crate::session::Location;
 use crate::sys;
+use crate::tools::diagnostics::{self, EditedFile};
 use crate::turn::{Content, Output, Permit, Turn, Work};
 
 /// What an edit does to one file.
@@ -255,8 +256,9 @@ impl Work for Edit {
         };
         let seen = turn.conversation.parts.get::<SeenFiles>();
         let mut locations = Vec::new();
+        let mut edited = Vec::new();
         for write in &plan.writes {
-            let path = &write.target().path;
+            let Target { path, name } = write.target();
             let new = &write.revision.text;
             match &write.document.text {
                 Some(old) if !write.is_whole => seen.patched(path, old, new),
@@ -265,8 +267,13 @@ impl Work for Edit {
             let old = write.document.text.as_deref().unwrap_or_default();
             let line = line_at(new, shared_start(old, new));
             locations.push(Location { path: path.clone(), line: line.try_into().ok() });
+            if diagnostics::can_check(path) {
+                let new = new.as_str().into();
+                edited.push(EditedFile { path: path.clone(), name: name.clone(), old: old.into(), new });
+            }
         }
-        Ok(Output { shown: Some(plan.diffs), locations, ..report.join("\n").into() })
+        let text = report.join("\n") + &diagnostics::new_errors(&turn, edited).await;
+        Ok(Output { shown: Some(plan.diffs), locations, ..text.into() })
     }
 
     fn partial(&self) -> String {

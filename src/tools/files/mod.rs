@@ -13,6 +13,7 @@ mod entries;
 mod excerpt;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod lsp;
 mod masks;
 mod matching;
 mod merge;
@@ -27,6 +28,7 @@ mod write;
 pub use apply_patch::{ApplyPatch, list_patch_tool_for, patch_from_command};
 pub use arrange::{DeleteFile, MoveFile};
 pub use browse::{ListDirectory, SearchFiles};
+pub use lsp::Lsp;
 use page_size::page_size;
 pub use read::ReadFile;
 pub use restoring::ToolDocuments;

@@ -4,6 +4,7 @@
 mod clients;
 mod disks;
 mod keychain;
+mod language_servers;
 mod mcp;
 mod models;
 mod remote;

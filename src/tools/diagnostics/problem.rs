@@ -1,0 +1,84 @@
+//! Errors in a text, and how new ones are told from those that were there before.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::text;
+
+/// A file's report lists this many errors.
+const MAX_LISTED: usize = 10;
+
+#[derive(Clone)]
+pub struct EditedFile {
+    pub path: PathBuf,
+    /// Its name in messages.
+    pub name: String,
+    /// The text before the edit, which is empty for a new file.
+    pub old: Arc<str>,
+    pub new: Arc<str>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Problem {
+    /// Lines and columns count from 1.
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+}
+
+/// Gives the problems of the new text that the old one did not have. An edit moves lines and may
+/// change a faulty one, so each old problem excuses one new one with its message, and by preference
+/// one on a line that reads the same.
+pub(super) fn caused(file: &EditedFile, before: &[Problem], after: &[Problem]) -> Vec<Problem> {
+    let old_lines: Vec<&str> = file.old.lines().collect();
+    let new_lines: Vec<&str> = file.new.lines().collect();
+    let mut caused = after.to_vec();
+    let mut unmatched = Vec::new();
+    for old in before {
+        let old_line = old_lines.get(old.line.wrapping_sub(1));
+        let is_same = |new: &Problem| {
+            new.message == old.message && new_lines.get(new.line.wrapping_sub(1)) == old_line
+        };
+        match caused.iter().position(is_same) {
+            Some(index) => drop(caused.remove(index)),
+            None => unmatched.push(old),
+        }
+    }
+    for old in unmatched {
+        if let Some(index) = caused.iter().position(|new| new.message == old.message) {
+            caused.remove(index);
+        }
+    }
+    caused
+}
+
+/// Gives a line for each problem, with a newline before it.
+pub(super) fn listed(name: &str, problems: &[Problem]) -> String {
+    let mut list = String::new();
+    for Problem { line, column, message } in problems.iter().take(MAX_LISTED) {
+        list += &format!("\n{name}:{line}:{column}: {}", text::one_line(message, 250));
+    }
+    if problems.len() > MAX_LISTED {
+        list += &format!("\n[There are {} more.]", problems.len() - MAX_LISTED);
+    }
+    list
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_problem_that_moved_or_whose_line_changed_is_not_new() {
+        let file = EditedFile {
+            path: PathBuf::new(),
+            name: String::new(),
+            old: "f(x)\ng(y)\n".into(),
+            new: "h(x)\nf(x)\ng(y, 1)\n".into(),
+        };
+        let at = |line, message: &str| Problem { line, column: 1, message: message.into() };
+        let before = [at(1, "no x"), at(2, "no y")];
+        let after = [at(1, "no x"), at(2, "no x"), at(3, "no y")];
+        assert_eq!(caused(&file, &before, &after), [at(1, "no x")]);
+    }
+}

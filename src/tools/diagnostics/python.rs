@@ -1,0 +1,44 @@
+//! Finds the faults of indentation that Python refuses and its tree-sitter grammar lets pass.
+
+use tree_sitter::Node;
+
+use super::problem::Problem;
+
+pub(super) fn indentation_problems(module: Node) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut open = vec![module];
+    while let Some(node) = open.pop() {
+        let mut cursor = node.walk();
+        let children = node.named_children(&mut cursor).filter(|child| !child.is_extra());
+        let children: Vec<Node> = children.collect();
+        // Around a node that does not parse, the blocks are the parser's guess.
+        if !node.has_error() {
+            problems.extend(match (node.kind(), children.first()) {
+                ("block", None) => Some(problem(node, "an indented block is missing")),
+                ("block", Some(first)) => uneven(&children, first.start_position().column),
+                ("module", _) => uneven(&children, 0),
+                _ => None,
+            });
+        }
+        open.extend(children);
+    }
+    problems
+}
+
+/// Gives a problem for the first statement that starts its line at another column.
+fn uneven(statements: &[Node], column: usize) -> Option<Problem> {
+    let mut previous_row = None;
+    for statement in statements {
+        let start = statement.start_position();
+        if previous_row != Some(start.row) && start.column != column {
+            return Some(problem(*statement, "this indentation fits no open block"));
+        }
+        previous_row = Some(statement.end_position().row);
+    }
+    None
+}
+
+fn problem(node: Node, message: &str) -> Problem {
+    let start = node.start_position();
+    Problem { line: start.row + 1, column: start.column + 1, message: message.to_owned() }
+}

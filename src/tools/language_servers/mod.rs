@@ -1,0 +1,17 @@
+//! A client for the language servers that the user has installed.
+//!
+//! It is written here because it must bound what a server sends, and `async-lsp` allocates whatever
+//! length a header names.
+
+mod connection;
+mod framing;
+mod language;
+mod pool;
+mod protocol;
+mod server;
+
+pub use connection::Stopped;
+pub use language::Language;
+pub use pool::{has_servers, server_for};
+pub use protocol::{Definition, Diagnostic, Hover, Location, Position, Symbol};
+pub use server::Server;

@@ -1,0 +1,132 @@
+//! The parts of the Language Server Protocol's messages that are read here.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// Both numbers count from 0, and `character` counts UTF-16 units.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub struct Position {
+    pub line: u32,
+    pub character: u32,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct Range {
+    pub start: Position,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Diagnostic {
+    pub range: Range,
+    severity: Option<u8>,
+    pub message: String,
+}
+
+impl Diagnostic {
+    pub fn is_error(&self) -> bool {
+        matches!(self.severity, None | Some(1))
+    }
+
+    pub fn is_warning(&self) -> bool {
+        self.severity == Some(2)
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct PublishedDiagnostics {
+    pub uri: String,
+    /// The version of the document that they are about. Not every server says.
+    pub version: Option<u32>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// This is a `Location` or a `LocationLink`.
+#[derive(Deserialize)]
+pub struct Location {
+    #[serde(alias = "targetUri")]
+    pub uri: String,
+    #[serde(alias = "targetSelectionRange")]
+    pub range: Range,
+}
+
+impl Location {
+    pub fn path(&self) -> Option<PathBuf> {
+        path_of(&self.uri)
+    }
+}
+
+/// Servers escape different characters in a URI, so only paths can be compared.
+pub(super) fn path_of(uri: &str) -> Option<PathBuf> {
+    Url::parse(uri).ok()?.to_file_path().ok()
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Definition {
+    Many(Vec<Location>),
+    One(Location),
+}
+
+/// This is a `DocumentSymbol` or a `SymbolInformation`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Symbol {
+    pub name: String,
+    kind: u8,
+    selection_range: Option<Range>,
+    location: Option<Location>,
+    pub children: Option<Vec<Symbol>>,
+}
+
+impl Symbol {
+    pub fn start(&self) -> Position {
+        let range = self.selection_range.or(self.location.as_ref().map(|location| location.range));
+        range.map(|range| range.start).unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self.kind {
+            2..=4 => "module",
+            5 => "class",
+            6 | 9 => "method",
+            7 | 8 | 22 => "field",
+            10 => "enum",
+            11 => "interface",
+            12 => "function",
+            13 => "variable",
+            14 => "constant",
+            23 => "struct",
+            _ => "symbol",
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Hover {
+    contents: Markup,
+}
+
+impl Hover {
+    pub fn into_text(self) -> String {
+        self.contents.into_text()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Markup {
+    Plain(String),
+    Several(Vec<Markup>),
+    Marked { value: String },
+}
+
+impl Markup {
+    fn into_text(self) -> String {
+        match self {
+            Self::Plain(text) | Self::Marked { value: text } => text,
+            Self::Several(parts) => parts.into_iter().map(Self::into_text).collect::<Vec<_>>().join("\n"),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! An edit's result tells of the errors that it caused, from a parser or a language server.
+
+use crate::support::*;
+use crate::tools::{fails, patch, succeeds};
+
+#[test]
+fn only_new_syntax_errors_are_reported() {
+    let world = World::new();
+    world.write("a.py", "def old(:\n    pass\n\n\nx = 1\nprint(x)\n");
+    let session = world.session();
+    let edit = |search, replace| succeeds(&world, &session, "patch_file", patch("a.py", search, replace));
+    assert_eq!(edit("def old", "import os\ndef old"), "Patched a.py.");
+    let result = edit("print(x)", "print(x");
+    assert_has(&result, "new syntax errors:]\na.py:7:");
+    assert_lacks(&result, "a.py:2:");
+
+    let input = "*** Begin Patch\n*** Add File: a.json\n+{\"a\": 1,}\n*** Add File: b.toml\n+a = 1\n*** End Patch";
+    let result = succeeds(&world, &session, "apply_patch", json!({"input": input}));
+    assert_has(&result, "a.json:1:");
+    assert_lacks(&result, "b.toml:");
+}
+
+#[test]
+fn the_checks_can_be_turned_off() {
+    let world = World::new().env("CHATCLI_CODER_AUTODIAG", "off");
+    let write = json!({"file": "a.json", "content": "{"});
+    assert_eq!(succeeds(&world, &world.session(), "write_file", write), "Created a.json.");
+}
+
+/// A project with a C file, for which the scripted server is set up but not yet trusted.
+fn world_with_server(behaviour: &str) -> World {
+    let world = World::new();
+    world.write("notes/behaviour", behaviour);
+    world.write("a.c", "é main BAD1 one two three\n");
+    let server = world.write_executable("../cls", std::fs::read(fixture("lsp/server.sh")).unwrap());
+    world.set_env("CHATCLI_LSP_C_CMD", format!("'{}' '{}'", server.display(), world.abs("notes")));
+    world
+}
+
+fn trusted_session(world: &World) -> Session {
+    let session = world.session();
+    session.ask("/policy trust");
+    session
+}
+
+/// Prompts until the model has been told something, in a result or in a later note.
+#[track_caller]
+pub fn wait_until_told(world: &World, session: &Session, words: &str) {
+    eventually(words, || {
+        if world.model.last().text().contains(words) {
+            return true;
+        }
+        world.model.script([say("Waiting.")]);
+        session.ask("Go on");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        false
+    });
+}
+
+fn is_running(pid: &str) -> bool {
+    let pid = rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
+    rustix::process::test_kill_process(pid).is_ok()
+}
+
+#[test]
+fn a_server_starts_only_in_a_trusted_project_and_reports_only_new_errors() {
+    let world = world_with_server("");
+    let session = world.session();
+    succeeds(&world, &session, "patch_file", patch("a.c", "one", "1"));
+    assert!(!world.exists("notes/pids") && world.model.last().tool("lsp").is_none());
+
+    session.ask("/policy trust");
+    succeeds(&world, &session, "patch_file", patch("a.c", "two", "BAD2"));
+    wait_until_told(&world, &session, "cls finds new errors:]\na.c:1:3: BAD2 is bad");
+    assert!(world.model.last().tool("lsp").is_some());
+    for old_news in ["BAD1 is bad", "a hint"] {
+        assert_lacks(world.model.last().text(), old_news);
+    }
+    session.method("session/close", json!({})).unwrap();
+    eventually("the server has ended", || !is_running(&world.read("notes/pids")));
+}
+
+#[test]
+fn a_slow_server_holds_up_no_edit_and_its_errors_come_later() {
+    let world = world_with_server("");
+    world.write("notes/hold", "");
+    let session = trusted_session(&world);
+    let result = succeeds(&world, &session, "patch_file", patch("a.c", "one", "BAD2"));
+    assert_has(result, "cls has not answered yet");
+    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "two", "2")), "Patched a.c.");
+    std::fs::remove_file(world.path("notes/hold")).unwrap();
+    wait_until_told(&world, &session, "BAD2 is bad");
+}
+
+#[test]
+fn a_server_that_hangs_crashes_or_floods_costs_one_note() {
+    for (behaviour, note) in [
+        ("hang", "has not answered yet"),
+        ("crash", "it has exited, and said `out of memory`"),
+        ("flood", "it sent far too much"),
+        ("flood-errors", "it sent far too much"),
+        ("huge", "it sent far too much"),
+    ] {
+        let world = world_with_server(behaviour);
+        let session = trusted_session(&world);
+        succeeds(&world, &session, "patch_file", patch("a.c", "one", "1"));
+        wait_until_told(&world, &session, note);
+        for word in ["two", "three"] {
+            let result = succeeds(&world, &session, "patch_file", patch("a.c", word, "n"));
+            assert_eq!(result, "Patched a.c.", "{behaviour}");
+        }
+        assert_eq!(world.model.last().text().matches(note).count(), 1, "{behaviour}");
+        assert_eq!(world.read("notes/pids").lines().count(), 1, "{behaviour}");
+    }
+}
+
+#[test]
+fn an_idle_server_ends_and_is_started_again_when_needed() {
+    let world = world_with_server("").env("CHATCLI_LSP_IDLE_TIMEOUT", "2s");
+    let session = trusted_session(&world);
+    let symbols = json!({"cmd": "symbols", "file": "a.c"});
+    succeeds(&world, &session, "lsp", symbols.clone());
+    eventually("the server has ended", || !is_running(&world.read("notes/pids")));
+    succeeds(&world, &session, "lsp", symbols);
+    assert_eq!(world.read("notes/pids").lines().count(), 2);
+}
+
+#[test]
+fn the_lsp_tool_answers_each_question_and_quotes_no_secret_file() {
+    let world = world_with_server("");
+    world.write(".env", "DOOR=hunter2\n");
+    let session = trusted_session(&world);
+    let ask = |cmd| json!({"cmd": cmd, "file": "a.c", "line": 1, "symbol": "main"});
+    let line = "a.c:1:3 é main BAD1 one two three";
+    for (cmd, answer) in [
+        ("definition", line),
+        ("references", &format!(".env:1:3 \n{line}")),
+        ("symbols", "1:3 function main"),
+        ("hover", "at 2"),
+        ("diagnostics", "a.c:1:3: error: BAD1 is bad"),
+    ] {
+        assert_eq!(succeeds(&world, &session, "lsp", ask(cmd)), answer);
+    }
+    assert_has(fails(&world, &session, "lsp", json!({"cmd": "hover", "file": "a.c"})), "`line`");
+    let other = json!({"cmd": "symbols", "file": "notes/behaviour"});
+    assert_has(fails(&world, &session, "lsp", other), "no language server");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_server_is_confined_at_the_sandbox_level() {
+    let world = world_with_server("escape");
+    let session = trusted_session(&world);
+    let symbols = json!({"cmd": "symbols", "file": "a.c"});
+    succeeds(&world, &session, "lsp", symbols.clone());
+    std::fs::remove_file(world.path("~/outside")).unwrap();
+
+    session.ask("/policy mode sandbox");
+    // Where there is no sandbox, the server is not started at all.
+    let (shown, _) = crate::tools::use_tool(&world, &session, "lsp", symbols);
+    let starts = if shown.status == "completed" { 2 } else { 1 };
+    assert_eq!(world.read("notes/pids").lines().count(), starts);
+    assert!(!world.exists("~/outside"));
+}
