@@ -59,7 +59,6 @@ pub fn as_text(json: &str) -> Result<String, String> {
 
 /// The notebook `old_json` with the cells of `edited`, which has the form that `as_text` gives. A
 /// cell keeps its id and metadata by its number, and its outputs as long as its source is the same.
-#[cfg_attr(not(test), expect(dead_code, reason = "the edit path is about to use it"))]
 pub fn from_text(old_json: &str, edited: &str) -> Result<String, String> {
     let mut notebook = parse(old_json)?;
     let mut old_cells: Vec<_> = list(&notebook["cells"]).iter().cloned().map(Some).collect();

@@ -3,6 +3,7 @@
 use super::seen::SeenFiles;
 use crate::auth::MASK;
 use crate::llm::{Message, Role};
+use crate::session::Session;
 use crate::turn::Turn;
 
 /// Whether going from `old` to `new` would write a mask. The same word may also be ordinary text,
@@ -30,6 +31,17 @@ fn model_may_have_seen_mask(turn: &Turn, old: &str) -> bool {
     let shows_mask =
         |message: &Message| message.role != Role::Assistant && message.text.contains(MASK);
     !is_in_prompt && !is_in_file && history.messages().any(shows_mask)
+}
+
+/// Nobody can tell where a command's text ends up, so one that holds a mask is not run.
+pub fn check_command_for_mask(session: &Session, line: &str) -> Result<(), String> {
+    if line.contains(MASK) && session.config().redactor.has_masked() {
+        return Err(format!(
+            "Nothing was run. {MASK} is how you see a secret, and is not its value. To search for \
+             that very word, leave out its brackets."
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn refusal(name: &str) -> String {

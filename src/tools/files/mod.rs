@@ -29,6 +29,7 @@ pub use apply_patch::{ApplyPatch, list_patch_tool_for, patch_from_command};
 pub use arrange::{DeleteFile, MoveFile};
 pub use browse::{ListDirectory, SearchFiles};
 pub use lsp::Lsp;
+pub use masks::check_command_for_mask;
 use page_size::page_size;
 pub use read::ReadFile;
 pub use restoring::ToolDocuments;

@@ -89,6 +89,7 @@ impl BuiltIn for RunCommand {
             return patch;
         }
         launch::check(&line)?;
+        files::check_command_for_mask(session, &line)?;
         if arguments.run_in_background {
             return Ok(proc::start(line, dir));
         }

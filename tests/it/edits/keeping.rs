@@ -133,6 +133,7 @@ fn a_mask_is_written_into_no_file_also_after_a_restart() {
     let copy = json!({"file": "copy.toml", "content": "key = '[REDACTED]'\n"});
     assert_has(fails(&world, &session, "write_file", copy.clone()), "how you see a secret");
     fails(&world, &session, "patch_file", patch("other.txt", "key", "[REDACTED]"));
+    fails(&world, &session, "run_command", json!({"cmd": "echo '[REDACTED]' > other.txt"}));
 
     let id = session.id.clone();
     agent.quit();

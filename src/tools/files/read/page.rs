@@ -19,7 +19,6 @@ pub enum Wanted {
 pub struct Page {
     pub text: String,
     /// The numbers of the lines that it shows whole.
-    #[expect(dead_code, reason = "the record of what the model has seen is about to use it")]
     pub lines: RangeInclusive<usize>,
     /// The number of lines in the whole text.
     pub total: usize,
