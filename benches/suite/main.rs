@@ -138,7 +138,9 @@ fn main() -> ExitCode {
 fn arguments() -> Vec<String> {
     let mut arguments: Vec<String> = std::env::args().collect();
     let is_repository = |word: &str| !word.starts_with('-') && Part::from_str(word, false).is_err();
-    if let Some(at) = arguments.windows(2).position(|pair| pair[0] == "edits" && is_repository(&pair[1])) {
+    if let Some(at) =
+        arguments.windows(2).position(|pair| pair[0] == "edits" && is_repository(&pair[1]))
+    {
         arguments.insert(at + 1, "--repository".into());
     }
     arguments

@@ -51,7 +51,10 @@ pub fn sample(repository: &Path, count: usize) -> Vec<Hunk> {
     }
     let stride = (found.len() / count).max(1);
     let spread = found.into_iter().step_by(stride);
-    spread.filter_map(|(blob, name, hunk)| parse(repository, blob, name, hunk)).take(count).collect()
+    spread
+        .filter_map(|(blob, name, hunk)| parse(repository, blob, name, hunk))
+        .take(count)
+        .collect()
 }
 
 /// Gives `None` for a hunk that no model would make with a patch tool.
@@ -94,7 +97,13 @@ fn parse(repository: &Path, blob: &str, name: &str, hunk: &str) -> Option<Hunk> 
     }
     let after = [&file[..first], &side(&lines, Sign::Removed), &file[end..]].concat();
     let after = after.iter().map(|line| format!("{line}\n")).collect();
-    Some(Hunk { origin: format!("{name} (blob {blob:.10})"), before, after, start: first + 1, lines })
+    Some(Hunk {
+        origin: format!("{name} (blob {blob:.10})"),
+        before,
+        after,
+        start: first + 1,
+        lines,
+    })
 }
 
 fn is_unique(file: &[&str], quote: &[&str]) -> bool {

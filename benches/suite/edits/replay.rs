@@ -107,7 +107,8 @@ fn judge(hunk: &Hunk, result: &str, is_completed: bool) -> Outcome {
 }
 
 fn search_and_replace(file: &str, lines: &[Line]) -> Value {
-    let text = |left_out| side(lines, left_out).iter().map(|line| format!("{line}\n")).collect::<String>();
+    let text =
+        |left_out| side(lines, left_out).iter().map(|line| format!("{line}\n")).collect::<String>();
     json!({"file": file, "search": text(Sign::Added), "replace": text(Sign::Removed)})
 }
 

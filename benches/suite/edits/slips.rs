@@ -31,15 +31,21 @@ pub fn with_single_spaces(text: &str) -> String {
 }
 
 pub fn in_ascii(text: &str) -> String {
-    let marks = [("‘’", "'"), ("“”", "\""), ("–—", "-"), ("…", "..."), ("→", "->"), ("\u{a0}", " ")];
+    let marks =
+        [("‘’", "'"), ("“”", "\""), ("–—", "-"), ("…", "..."), ("→", "->"), ("\u{a0}", " ")];
     let replace = |text: String, (from, to): (&str, &str)| text.replace(|c| from.contains(c), to);
     marks.into_iter().fold(text.to_owned(), replace)
 }
 
 /// Changes each line that is not blank and that `is_chosen` accepts.
-fn changed(lines: &[Line], is_chosen: fn(Sign) -> bool, change: impl Fn(&str) -> String) -> Vec<Line> {
+fn changed(
+    lines: &[Line],
+    is_chosen: fn(Sign) -> bool,
+    change: impl Fn(&str) -> String,
+) -> Vec<Line> {
     let mut lines = lines.to_vec();
-    for line in lines.iter_mut().filter(|line| is_chosen(line.sign) && !line.text.trim().is_empty()) {
+    for line in lines.iter_mut().filter(|line| is_chosen(line.sign) && !line.text.trim().is_empty())
+    {
         line.text = change(&line.text);
     }
     lines
@@ -61,7 +67,8 @@ fn indents(hunk: &Hunk) -> impl Iterator<Item = &str> {
 /// Gives the first blank line of context within the hunk another sign, or leaves it out.
 fn at_inner_blank_line(hunk: &Hunk, sign: Option<Sign>) -> Vec<Line> {
     let mut lines = hunk.lines.clone();
-    let is_blank = |index: &usize| lines[*index].sign == Sign::Context && lines[*index].text.is_empty();
+    let is_blank =
+        |index: &usize| lines[*index].sign == Sign::Context && lines[*index].text.is_empty();
     if let Some(index) = (1..lines.len() - 1).find(is_blank) {
         match sign {
             Some(sign) => lines[index].sign = sign,
@@ -80,7 +87,10 @@ fn with_extra_blank_line(hunk: &Hunk) -> Vec<Line> {
 /// Turns each line of context into a removed and an added one.
 fn unshared(lines: &[Line]) -> Vec<Line> {
     let side = |sign, left_out| {
-        lines.iter().filter(move |line| line.sign != left_out).map(move |line| Line { sign, text: line.text.clone() })
+        lines
+            .iter()
+            .filter(move |line| line.sign != left_out)
+            .map(move |line| Line { sign, text: line.text.clone() })
     };
     side(Sign::Removed, Sign::Added).chain(side(Sign::Added, Sign::Removed)).collect()
 }

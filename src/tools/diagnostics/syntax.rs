@@ -102,7 +102,8 @@ fn yaml_problem(text: &str) -> Option<Problem> {
     use yaml_rust2::parser::{Event, Parser};
 
     // A template, such as Helm's, is YAML only once it is filled in.
-    let is_directive = |line: &str| ["{{", "{%"].iter().any(|mark| line.trim_start().starts_with(mark));
+    let is_directive =
+        |line: &str| ["{{", "{%"].iter().any(|mark| line.trim_start().starts_with(mark));
     if text.lines().any(is_directive) || text.contains("{{ .") {
         return None;
     }
@@ -146,7 +147,7 @@ fn tree_problems(root: Node, text: &str) -> Vec<Problem> {
             let line = source.lines().next().unwrap_or_default();
             // A cut line could end in half a secret, which would not be recognised.
             let shown = if line.len() <= 100 { line.trim() } else { "…" };
-            format!("the code from `{shown}` on does not parse")
+            format!("`{shown}` does not parse; the cause may be an unclosed bracket nearby")
         };
         let start = node.start_position();
         problems.push(Problem { line: start.row + 1, column: start.column + 1, message });
@@ -172,12 +173,20 @@ mod tests {
             ("a.json", "{\n\"a\": [1e999]}", "{\n\"a\": 1,}"),
             ("a.toml", "a = 1\nb = 2026-01-01", "a = 1\na = 2"),
             ("a.YML", "a: !Ref b\n---\nc: ${{ d }}", "a: 1\n b: 2"),
-            ("a.py", "x = 1\nmatch x:\n    case 1: a; b\n  # note\n    case _:\n        c", "x = 1\nprint(1"),
+            (
+                "a.py",
+                "x = 1\nmatch x:\n    case 1: a; b\n  # note\n    case _:\n        c",
+                "x = 1\nprint(1",
+            ),
             ("a.jsx", "let a;\nconst b = <p>{a?.c}</p>", "let a;\nlet b = (1;"),
             ("a.ts", "let a;\nconst b = <T>(c: T) => c", "let a;\nlet b: = 1;"),
             ("a.tsx", "let a: B;\n<p>{a}</p>", "let a: B;\n<p>{a</p>"),
             ("a.go", "package a\ntype B[T any] struct{}", "package a\nfunc b( {}"),
-            ("a.rs", "fn a() {\n    if let Some(b) = c && d {}\n}", "fn a() {\n    let b = 1\n    let c = 2;\n}"),
+            (
+                "a.rs",
+                "fn a() {\n    if let Some(b) = c && d {}\n}",
+                "fn a() {\n    let b = 1\n    let c = 2;\n}",
+            ),
         ] {
             assert_eq!(lines_with_problems(name, sound), [0; 0], "{name}");
             assert_eq!(lines_with_problems(name, faulty).first(), Some(&2), "{name}");

@@ -67,14 +67,21 @@ fn start_over(session: &Session, file: &EditedFile) -> Option<Arc<str>> {
 }
 
 /// Gives what the file's server has to say by the deadline, if it has a server.
-pub(super) async fn server_report(turn: &Turn, file: EditedFile, deadline: Instant) -> Option<String> {
+pub(super) async fn server_report(
+    turn: &Turn,
+    file: EditedFile,
+    deadline: Instant,
+) -> Option<String> {
     let server = timeout_at(deadline, language_servers::server_for(&turn.session, &file.path));
     let server = server.await.ok()?.ok()?;
     if let Some(stopped) = server.stopped() {
         return failure_note(&server, &stopped);
     }
     let Some(old) = start_over(&turn.session, &file) else {
-        return Some(format!("\n[{} was not checked by {}: too many files changed.]", file.name, server.name));
+        return Some(format!(
+            "\n[{} was not checked by {}: too many files changed.]",
+            file.name, server.name
+        ));
     };
     let path = file.path.clone();
     let (sender, verdict) = oneshot::channel();
@@ -98,7 +105,10 @@ pub(super) async fn server_report(turn: &Turn, file: EditedFile, deadline: Insta
         return verdict.ok();
     }
     server.note_lag().then(|| {
-        format!("\n[{} has not answered yet. If it finds new errors, you will be told.]", server.name)
+        format!(
+            "\n[{} has not answered yet. If it finds new errors, you will be told.]",
+            server.name
+        )
     })
 }
 

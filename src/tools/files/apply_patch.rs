@@ -65,7 +65,8 @@ pub fn patch_from_command(
 
 /// Lists only the way to patch that a model was trained on. The other can still be called.
 pub fn list_patch_tool_for(model: &str, tools: &mut [Tool]) {
-    let unlisted = if knows_patch_format(model) { PatchFile::INFO.name } else { ApplyPatch::INFO.name };
+    let unlisted =
+        if knows_patch_format(model) { PatchFile::INFO.name } else { ApplyPatch::INFO.name };
     let has_both = [PatchFile::INFO.name, ApplyPatch::INFO.name]
         .iter()
         .all(|name| tools.iter().any(|tool| tool.spec.name == *name));
@@ -102,7 +103,9 @@ fn prepare_in(dir: &Path, patch: &str, session: &Arc<Session>) -> Result<Prepare
     action.writes = targets.iter().map(|target| target.path.clone()).collect();
     action.parts = steps.iter().flat_map(actions).collect();
     let title = match targets.as_slice() {
-        [first, _, _, _, ..] => format!("Patching: {} and {} more files", first.name, targets.len() - 1),
+        [first, _, _, _, ..] => {
+            format!("Patching: {} and {} more files", first.name, targets.len() - 1)
+        }
         few => {
             let names: Vec<&str> = few.iter().map(|target| target.name.as_str()).collect();
             format!("Patching: {}", names.join(", "))
@@ -130,7 +133,9 @@ fn join_sections(files: Vec<FilePatch>) -> Vec<FileEdit> {
                 *change = Some(Change::Recreate(content));
             }
             (
-                Some(FileEdit { change: Some(Change::Hunks(rounds)), move_to: earlier_move, .. }),
+                Some(FileEdit {
+                    change: Some(Change::Hunks(rounds)), move_to: earlier_move, ..
+                }),
                 Operation::Update { move_to, hunks },
             ) => {
                 rounds.push(hunks);
@@ -149,13 +154,17 @@ fn join_sections(files: Vec<FilePatch>) -> Vec<FileEdit> {
 }
 
 fn step(dir: &Path, file: FileEdit, session: &Session) -> Result<Step, String> {
-    let in_dir = |path: &str| dir.join(session.config().expand_home(path)).to_string_lossy().into_owned();
+    let in_dir =
+        |path: &str| dir.join(session.config().expand_home(path)).to_string_lossy().into_owned();
     let path = in_dir(&file.path);
     let Some(change) = file.change else {
         return Ok(Step::Delete(Target::resolve_entry(session, &path)?));
     };
     let Some(move_to) = file.move_to.filter(|move_to| *move_to != file.path) else {
-        return Ok(Step::Change { target: resolve_file(session, &path)?, change: Arc::new(change) });
+        return Ok(Step::Change {
+            target: resolve_file(session, &path)?,
+            change: Arc::new(change),
+        });
     };
     let changes_text = match &change {
         Change::Hunks(rounds) => rounds.iter().flatten().any(|hunk| hunk.old != hunk.new),
@@ -175,7 +184,9 @@ fn actions(step: &Step) -> Vec<Action> {
         Step::Delete(target) => vec![on(&DeleteFile::INFO, target)],
         Step::Change { target, change } => match **change {
             Change::Write(_) | Change::Append(_) => vec![on(&WriteFile::INFO, target)],
-            Change::Recreate(_) => vec![on(&DeleteFile::INFO, target), on(&WriteFile::INFO, target)],
+            Change::Recreate(_) => {
+                vec![on(&DeleteFile::INFO, target), on(&WriteFile::INFO, target)]
+            }
             Change::Replace { .. } | Change::Hunks(_) => vec![on(&PatchFile::INFO, target)],
         },
         Step::Move { from, to, change } => {
@@ -194,7 +205,8 @@ mod tests {
 
     #[test]
     fn the_format_is_for_gpt_5_and_later() {
-        for model in ["gpt-5", "GPT-5.4-mini", "openai/gpt-5.1-codex", "gpt-6", "codex-mini-latest"] {
+        for model in ["gpt-5", "GPT-5.4-mini", "openai/gpt-5.1-codex", "gpt-6", "codex-mini-latest"]
+        {
             assert!(knows_patch_format(model), "{model}");
         }
         for model in ["gpt-4o", "gpt-4.1", "gpt-35-turbo", "gpt-oss-120b", "claude-sonnet-4-6"] {

@@ -71,7 +71,9 @@ impl BuiltIn for MoveFile {
     fn prepare(renaming: Renaming, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let from = Target::resolve_entry(session, &renaming.file)?;
         let mut to = Target::resolve_new_entry(session, &renaming.dest)?;
-        if renaming.dest.ends_with('/') && let Some(name) = from.path.file_name() {
+        if renaming.dest.ends_with('/')
+            && let Some(name) = from.path.file_name()
+        {
             let dir = Target::resolve(session, &renaming.dest)?;
             to = Target::new(&session.workspace(), dir.path.join(name));
         }

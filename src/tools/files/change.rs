@@ -19,7 +19,11 @@ pub(super) enum Change {
     /// Deletes the file and makes it again. The model says that the old text is to go.
     Recreate(String),
     Append(String),
-    Replace { search: String, replacement: String, all: bool },
+    Replace {
+        search: String,
+        replacement: String,
+        all: bool,
+    },
     /// Each list of hunks applies to the result of the list before it.
     Hunks(Vec<Vec<Hunk>>),
 }
@@ -68,11 +72,18 @@ impl Change {
         Ok(Revision { text, summary: format!("Created {}.", target.name) })
     }
 
-    fn revise_existing(&self, turn: &Turn, document: &Document, old: &str) -> Result<Revision, String> {
+    fn revise_existing(
+        &self,
+        turn: &Turn,
+        document: &Document,
+        old: &str,
+    ) -> Result<Revision, String> {
         let target = &document.target;
         let cells = notebook::is_notebook(&target.path).then(|| notebook::as_text(old).ok());
         let as_cells = match self {
-            Self::Write(content) | Self::Recreate(content) => is_cells_for_notebook(target, content),
+            Self::Write(content) | Self::Recreate(content) => {
+                is_cells_for_notebook(target, content)
+            }
             Self::Append(_) | Self::Replace { .. } | Self::Hunks(_) => true,
         };
         // The model reads a notebook as cells, so that is the text which it changes.
@@ -102,7 +113,8 @@ impl Change {
                 Ok(Revision { text, summary: format!("Wrote {}.", target.name) })
             }
             Self::Replace { search, replacement, all } => {
-                let patched = matching::replace(old, &normalize(search), &normalize(replacement), *all);
+                let patched =
+                    matching::replace(old, &normalize(search), &normalize(replacement), *all);
                 if patched.is_err() && search.contains(MASK) {
                     return Err(masks::refusal(&target.name));
                 }
@@ -120,7 +132,13 @@ impl Change {
     }
 
     /// Refuses to replace a whole text if that would lose lines which the model does not mean to.
-    fn check_overwrite(&self, turn: &Turn, document: &Document, old: &str, new: &str) -> Result<(), String> {
+    fn check_overwrite(
+        &self,
+        turn: &Turn,
+        document: &Document,
+        old: &str,
+        new: &str,
+    ) -> Result<(), String> {
         let Target { path, name } = &document.target;
         if let Some(line) = elision::stand_in(old, new) {
             return Err(format!(
@@ -134,7 +152,8 @@ impl Change {
             Knowledge::Whole => None,
             _ if new.contains(old.trim()) => None,
             Knowledge::AnOlderVersion => Some(
-                "It has changed since you last read it. Read it again, and keep those changes.".into(),
+                "It has changed since you last read it. Read it again, and keep those changes."
+                    .into(),
             ),
             _ if was_shown_elsewhere(turn, old) => None,
             _ if matches!(self, Self::Recreate(_)) && !document.unsaved => None,
@@ -176,7 +195,9 @@ fn report(
 ) -> Result<Revision, String> {
     let may_quote = || policy::readable(&turn.session)(path);
     let Patched { text, places, interpreted } = match patched {
-        Ok(patched) if patched.text == old => return Err(format!("The patch leaves {name} as it is.")),
+        Ok(patched) if patched.text == old => {
+            return Err(format!("The patch leaves {name} as it is."));
+        }
         Ok(patched) => patched,
         Err(cause) if may_quote() => return Err(format!("{name} was not changed: {cause}")),
         Err(_) => return Err(format!("{name} was not changed: the quoted text must occur once.")),

@@ -23,9 +23,16 @@ use crate::turn::{Content, Output, Permit, Turn, Work};
 
 /// What an edit does to one file.
 pub(super) enum Step {
-    Change { target: Target, change: Arc<Change> },
+    Change {
+        target: Target,
+        change: Arc<Change>,
+    },
     /// The file may also be changed on its way.
-    Move { from: Target, to: Target, change: Option<Arc<Change>> },
+    Move {
+        from: Target,
+        to: Target,
+        change: Option<Arc<Change>>,
+    },
     Delete(Target),
 }
 
@@ -182,7 +189,8 @@ impl Plan {
             let revision = change.revise(&turn, &document)?;
             let write = Write { document, moved_to, revision, is_whole: change.is_whole() };
             let old = write.document.text.as_deref();
-            let diff = excerpt::diff(&turn.session, &write.target().path, old, &write.revision.text);
+            let diff =
+                excerpt::diff(&turn.session, &write.target().path, old, &write.revision.text);
             Ok::<_, String>((write, diff))
         })
         .await?;
@@ -215,9 +223,9 @@ impl Done {
 
     fn name(&self) -> &str {
         match self {
-            Self::Moved { to: target, .. } | Self::Changed { target, .. } | Self::Created { target, .. } => {
-                &target.name
-            }
+            Self::Moved { to: target, .. }
+            | Self::Changed { target, .. }
+            | Self::Created { target, .. } => &target.name,
         }
     }
 }
@@ -251,7 +259,9 @@ impl Work for Edit {
         let plan = self.plan(&turn).await?;
         let report = match self.carry_out(&turn, &plan).await {
             Ok(report) => report,
-            Err(cause) if self.steps.len() == 1 && self.done.lock().is_empty() => return Err(cause),
+            Err(cause) if self.steps.len() == 1 && self.done.lock().is_empty() => {
+                return Err(cause);
+            }
             Err(cause) => return Err(format!("{cause}\n{}", self.take_back(&turn).await)),
         };
         let seen = turn.conversation.parts.get::<SeenFiles>();
@@ -269,7 +279,12 @@ impl Work for Edit {
             locations.push(Location { path: path.clone(), line: line.try_into().ok() });
             if diagnostics::can_check(path) {
                 let new = new.as_str().into();
-                edited.push(EditedFile { path: path.clone(), name: name.clone(), old: old.into(), new });
+                edited.push(EditedFile {
+                    path: path.clone(),
+                    name: name.clone(),
+                    old: old.into(),
+                    new,
+                });
             }
         }
         let text = report.join("\n") + &diagnostics::new_errors(&turn, edited).await;

@@ -20,7 +20,8 @@ static STANDS_IN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r"(the )?rest of (the )?(file|code|class|module|function|content|implementation)\W*$",
         r"keep (the )?existing (code|content|implementation)",
     ];
-    let after_ellipsis = r"(\.\.\.|…)\W*(the rest|rest of|(existing|remaining|previous|other) \w+|unchanged)";
+    let after_ellipsis =
+        r"(\.\.\.|…)\W*(the rest|rest of|(existing|remaining|previous|other) \w+|unchanged)";
     Regex::new(&format!(r"(?i)^\W*({})|{after_ellipsis}", sentences.join("|"))).ok()
 });
 
@@ -39,7 +40,8 @@ pub(super) fn stand_in<'a>(old: &str, new: &'a str) -> Option<&'a str> {
 /// Whether a line is a comment or an aside, and not code that happens to use the same words.
 fn is_remark(line: &str) -> bool {
     let openers = ["//", "/*", "{/*", "*", "#", "<!--", "--", ";", "%", "...", "…", "(", "[", "<"];
-    let starts_sentence = ["the rest", "rest of"].iter().any(|start| line.to_lowercase().starts_with(start));
+    let starts_sentence =
+        ["the rest", "rest of"].iter().any(|start| line.to_lowercase().starts_with(start));
     starts_sentence || openers.iter().any(|opener| line.starts_with(opener))
 }
 

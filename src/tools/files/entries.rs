@@ -28,7 +28,8 @@ struct Leaving {
 async fn check_leaving(turn: &Turn, target: &Target) -> Result<Leaving, String> {
     let session = turn.session.clone();
     let entry = target.clone();
-    let found = sys::blocking(move || look(&session, &entry)?.ok_or_else(|| entry.missing())).await?;
+    let found =
+        sys::blocking(move || look(&session, &entry)?.ok_or_else(|| entry.missing())).await?;
     let document = Document::open(turn, target).await.ok();
     if document.as_ref().is_some_and(|document| document.unsaved || document.conflict) {
         return Err(format!(
@@ -52,7 +53,10 @@ pub(super) async fn check_deletion(turn: &Turn, target: &Target) -> Result<Vec<C
 }
 
 /// Like `check_deletion`, but a directory is refused.
-pub(super) async fn check_file_deletion(turn: &Turn, target: &Target) -> Result<Vec<Content>, String> {
+pub(super) async fn check_file_deletion(
+    turn: &Turn,
+    target: &Target,
+) -> Result<Vec<Content>, String> {
     let leaving = check_leaving(turn, target).await?;
     if leaving.is_dir {
         return Err(format!("{} is a directory, and a patch deletes only files.", target.name));
@@ -66,7 +70,8 @@ pub(super) async fn delete(turn: &Turn, target: &Target) -> Result<(), String> {
     let target = target.clone();
     sys::blocking(move || {
         let is_dir = look(&turn.session, &target)?.is_some_and(|found| found.is_dir());
-        let removed = if is_dir { fs::remove_dir(&target.path) } else { fs::remove_file(&target.path) };
+        let removed =
+            if is_dir { fs::remove_dir(&target.path) } else { fs::remove_file(&target.path) };
         removed.map_err(|error| match error.kind() {
             ErrorKind::DirectoryNotEmpty => {
                 format!("{} is a directory that is not empty; use run_command.", target.name)
@@ -126,7 +131,10 @@ pub(super) async fn check_move(turn: &Turn, from: &Target, to: &Target) -> Resul
                 && to.path.canonicalize().is_ok_and(|real| real == from.path)
         };
         if look(&session, &to)?.is_some() && !is_respelled() {
-            return Err(format!("{} already exists. Give another path, or delete it first.", to.name));
+            return Err(format!(
+                "{} already exists. Give another path, or delete it first.",
+                to.name
+            ));
         }
         if to.path.starts_with(&from.path) {
             return Err(format!("{} cannot move into itself.", from.name));

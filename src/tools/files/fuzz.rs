@@ -11,7 +11,8 @@ pub fn patch(input: &[u8]) {
     let file = fields.next().unwrap_or_default();
     let Some((text, encoding)) = Encoding::decode(file) else { return };
     assert_eq!(encoding.encode(&text).as_deref(), Ok(file));
-    let mut next = || encoding.normalize(&String::from_utf8_lossy(fields.next().unwrap_or_default()));
+    let mut next =
+        || encoding.normalize(&String::from_utf8_lossy(fields.next().unwrap_or_default()));
     let search = next();
     let new = next();
     // The tool refuses an empty search text before it comes this far.

@@ -128,7 +128,10 @@ fn place(text: &str, arguments: &Arguments) -> Result<Position, String> {
         }
         (None, None) => return Err("This `cmd` needs `symbol` or `column`.".into()),
     };
-    Ok(Position { line: (number - 1) as u32, character: line[..offset].encode_utf16().count() as u32 })
+    Ok(Position {
+        line: (number - 1) as u32,
+        character: line[..offset].encode_utf16().count() as u32,
+    })
 }
 
 struct Query {
@@ -171,24 +174,27 @@ impl Query {
     }
 
     async fn symbols(&self) -> Result<String, String> {
-        let symbols: Option<Vec<Symbol>> = self.ask("textDocument/documentSymbol", json!({})).await?;
+        let symbols: Option<Vec<Symbol>> =
+            self.ask("textDocument/documentSymbol", json!({})).await?;
         let mut entries = Vec::new();
         outline(symbols.unwrap_or_default(), 0, &mut entries);
         Ok(self.list(entries, "symbol"))
     }
 
     async fn hover(&self, position: Position) -> Result<String, String> {
-        let hover: Option<Hover> = self.ask("textDocument/hover", json!({"position": position})).await?;
+        let hover: Option<Hover> =
+            self.ask("textDocument/hover", json!({"position": position})).await?;
         let text = hover.map(Hover::into_text).filter(|text| !text.trim().is_empty());
         Ok(self.list(text.into_iter().collect(), "description of that place"))
     }
 
     async fn definition(&self, position: Position) -> Result<String, String> {
-        let locations = match self.ask("textDocument/definition", json!({"position": position})).await? {
-            Some(Definition::Many(locations)) => locations,
-            Some(Definition::One(location)) => vec![location],
-            None => Vec::new(),
-        };
+        let locations =
+            match self.ask("textDocument/definition", json!({"position": position})).await? {
+                Some(Definition::Many(locations)) => locations,
+                Some(Definition::One(location)) => vec![location],
+                None => Vec::new(),
+            };
         Ok(self.list(self.quote(locations).await, "definition for that place"))
     }
 
@@ -202,7 +208,8 @@ impl Query {
     async fn quote(&self, mut locations: Vec<Location>) -> Vec<String> {
         let session = self.turn.session.clone();
         let limit = self.limit;
-        let mut texts: HashMap<PathBuf, Arc<str>> = [(self.target.path.clone(), self.text.clone())].into();
+        let mut texts: HashMap<PathBuf, Arc<str>> =
+            [(self.target.path.clone(), self.text.clone())].into();
         sys::blocking(move || {
             let workspace = session.workspace();
             let is_readable = policy::readable(&session);
@@ -222,7 +229,8 @@ impl Query {
                 let path = workspace.resolve(path);
                 let name = workspace.short(&path);
                 let text = texts.entry(path).or_insert_with_key(|path| load(path));
-                let line = session.redact(text.lines().nth(start.line as usize).unwrap_or_default());
+                let line =
+                    session.redact(text.lines().nth(start.line as usize).unwrap_or_default());
                 entries.push(format!("{name}:{} {}", shown(start), text::one_line(&line, 200)));
             }
             entries
@@ -237,7 +245,10 @@ impl Query {
         }
         entries.truncate(self.limit);
         if total > self.limit {
-            entries.push(format!("[These are the first {} of {total}. Set `limit` for more.]", self.limit));
+            entries.push(format!(
+                "[These are the first {} of {total}. Set `limit` for more.]",
+                self.limit
+            ));
         }
         entries.join("\n")
     }
@@ -247,7 +258,12 @@ fn outline(mut symbols: Vec<Symbol>, depth: usize, entries: &mut Vec<String>) {
     symbols.sort_by_key(|symbol| symbol.start().line);
     for symbol in symbols {
         let indent = "  ".repeat(depth);
-        entries.push(format!("{indent}{} {} {}", shown(symbol.start()), symbol.kind(), symbol.name));
+        entries.push(format!(
+            "{indent}{} {} {}",
+            shown(symbol.start()),
+            symbol.kind(),
+            symbol.name
+        ));
         outline(symbol.children.unwrap_or_default(), depth + 1, entries);
     }
 }

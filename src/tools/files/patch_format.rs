@@ -139,7 +139,11 @@ fn has_lines(hunk: &Hunk) -> bool {
     !hunk.old.is_empty() || !hunk.new.is_empty()
 }
 
-fn push_to_hunks(hunks: &mut Vec<Hunk>, line: &str, empty_lines: usize) -> Result<(), &'static str> {
+fn push_to_hunks(
+    hunks: &mut Vec<Hunk>,
+    line: &str,
+    empty_lines: usize,
+) -> Result<(), &'static str> {
     let header = line.strip_prefix("@@");
     let open = hunks.pop_if(|last| header.is_none() || !has_lines(last));
     let mut hunk = open.unwrap_or_default();
@@ -174,9 +178,8 @@ fn push_to_hunks(hunks: &mut Vec<Hunk>, line: &str, empty_lines: usize) -> Resul
 /// Recognises a shell line that calls `apply_patch`, for which there is no such program. The error
 /// is for a line that does more than that.
 pub fn parse_command(line: &str) -> Option<Result<Invocation, String>> {
-    static CALL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?m)(?:^|[;&|])[ \t]*apply_?patch(?:[ \t]|<|$)").ok()
-    });
+    static CALL: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?m)(?:^|[;&|])[ \t]*apply_?patch(?:[ \t]|<|$)").ok());
     // The patch's own lines may mention the program, so only what comes before them counts.
     let (opening, _) = line.split_once(BEGIN)?;
     let piped = || line.lines().any(|line| line.trim_end().ends_with("| apply_patch"));
@@ -194,7 +197,8 @@ fn invocation(line: &str) -> Option<Invocation> {
     let (first, rest) = line.split_once('\n')?;
     let (command, patch) = match first.split_once("<<") {
         Some((command, delimiter)) => {
-            let delimiter = delimiter.trim().trim_start_matches('-').trim().trim_matches(['\'', '"']);
+            let delimiter =
+                delimiter.trim().trim_start_matches('-').trim().trim_matches(['\'', '"']);
             let (patch, last) = rest.rsplit_once('\n')?;
             if last.trim() != delimiter {
                 return None;
@@ -263,13 +267,22 @@ mod tests {
     #[test]
     fn only_a_command_that_is_nothing_but_a_patch_is_taken_as_one() {
         let patch = patch("*** Delete File: a");
-        let taken = |dir: Option<&str>| Some(Ok(Invocation { dir: dir.map(Into::into), patch: patch.clone() }));
+        let taken = |dir: Option<&str>| {
+            Some(Ok(Invocation { dir: dir.map(Into::into), patch: patch.clone() }))
+        };
         assert_eq!(parse_command(&format!("apply_patch <<'EOF'\n{patch}\nEOF\n")), taken(None));
         assert_eq!(parse_command(&format!("apply_patch '{patch}'")), taken(None));
         let elsewhere = format!("cd 'my dir' && apply_patch << P\n{patch}\nP");
         assert_eq!(parse_command(&elsewhere), taken(Some("my dir")));
-        for longer in ["apply_patch <<E\n{}\nE\nmake", "ls; apply_patch <<E\n{}\nE", "cat <<E | apply_patch\n{}\nE"] {
-            assert!(matches!(parse_command(&longer.replace("{}", &patch)), Some(Err(_))), "{longer}");
+        for longer in [
+            "apply_patch <<E\n{}\nE\nmake",
+            "ls; apply_patch <<E\n{}\nE",
+            "cat <<E | apply_patch\n{}\nE",
+        ] {
+            assert!(
+                matches!(parse_command(&longer.replace("{}", &patch)), Some(Err(_))),
+                "{longer}"
+            );
         }
         assert_eq!(parse_command("grep apply_patch src"), None);
         assert_eq!(parse_command(&format!("cat > notes <<E\n{patch}\nE")), None);

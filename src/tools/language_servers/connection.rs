@@ -83,7 +83,9 @@ impl Connection {
         });
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         match Group::spawn(command) {
-            Ok(group) => drop(tokio::spawn(connection.clone().serve(group, unsent, on_diagnostics))),
+            Ok(group) => {
+                drop(tokio::spawn(connection.clone().serve(group, unsent, on_diagnostics)))
+            }
             Err(error) => drop(connection.fail(&format!("it cannot be started ({error})"))),
         }
         connection
@@ -133,7 +135,9 @@ impl Connection {
     }
 
     fn send(&self, message: &Value) {
-        if let Err(mpsc::error::TrySendError::Full(_)) = self.outbox.try_send(framing::frame(message)) {
+        if let Err(mpsc::error::TrySendError::Full(_)) =
+            self.outbox.try_send(framing::frame(message))
+        {
             self.fail("it does not read what it is sent");
         }
     }
@@ -167,7 +171,11 @@ impl Connection {
     }
 
     /// Handles the server's messages, and gives the cause for which it can no longer do so.
-    async fn receive(&self, output: ChildStdout, on_diagnostics: impl Fn(PublishedDiagnostics)) -> &'static str {
+    async fn receive(
+        &self,
+        output: ChildStdout,
+        on_diagnostics: impl Fn(PublishedDiagnostics),
+    ) -> &'static str {
         const GARBLED: &str = "what it sent is not the language server protocol";
         let mut output = BufReader::new(output);
         let mut meter = FloodMeter::new();
@@ -204,13 +212,16 @@ impl Connection {
                 self.is_lagging.store(false, Ordering::Relaxed);
                 let waiting = id.as_u64().and_then(|id| self.unanswered.lock().remove(&id));
                 if let Some(waiting) = waiting {
-                    _ = waiting.send(message.error.map_or(Ok(message.result), |error| Err(error.message)));
+                    _ = waiting
+                        .send(message.error.map_or(Ok(message.result), |error| Err(error.message)));
                 }
             }
             // A server waits for its requests to be answered. It gets no settings, and no edits.
             (Some(id), Some(method)) => {
                 let result = match (method, message.params["items"].as_array()) {
-                    ("workspace/configuration", Some(items)) => json!(vec![Value::Null; items.len()]),
+                    ("workspace/configuration", Some(items)) => {
+                        json!(vec![Value::Null; items.len()])
+                    }
                     ("workspace/applyEdit", _) => json!({"applied": false}),
                     _ => Value::Null,
                 };

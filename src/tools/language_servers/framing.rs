@@ -34,7 +34,9 @@ pub(super) async fn read(input: &mut (impl AsyncBufRead + Unpin)) -> Result<Vec<
         let line = String::from_utf8_lossy(&line).trim().to_lowercase();
         if let Some(value) = line.strip_prefix("content-length:") {
             length = Some(value.trim().parse::<usize>().map_err(|_| Fault::NoMessage)?);
-        } else if line.is_empty() && let Some(length) = length {
+        } else if line.is_empty()
+            && let Some(length) = length
+        {
             break length;
         }
     };
@@ -78,11 +80,15 @@ mod tests {
 
     #[tokio::test]
     async fn a_message_is_read_past_other_headers_and_a_bad_one_is_refused() {
-        let mut two = &b"a banner\ncontent-length: 2\r\nContent-Type: x\r\n\r\n{}Content-Length: 1\n\n1"[..];
+        let mut two =
+            &b"a banner\ncontent-length: 2\r\nContent-Type: x\r\n\r\n{}Content-Length: 1\n\n1"[..];
         assert_eq!(read(&mut two).await, Ok(b"{}".into()));
         assert_eq!(read(&mut two).await, Ok(b"1".into()));
         assert_eq!(read(&mut two).await, Err(Fault::Closed));
-        assert_eq!(read(&mut &b"Content-Length: 99999999999\r\n\r\n"[..]).await, Err(Fault::TooLarge));
+        assert_eq!(
+            read(&mut &b"Content-Length: 99999999999\r\n\r\n"[..]).await,
+            Err(Fault::TooLarge)
+        );
         assert_eq!(read(&mut "y\n".repeat(5000).as_bytes()).await, Err(Fault::NoMessage));
     }
 }

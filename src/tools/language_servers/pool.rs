@@ -59,7 +59,8 @@ pub async fn has_servers(session: &Arc<Session>) -> bool {
 /// Gives the server for a file, and starts it in the background if need be. The error tells the
 /// model why there is none.
 pub async fn server_for(session: &Arc<Session>, path: &Path) -> Result<Arc<Server>, String> {
-    let language = Language::of(path).ok_or("There is no language server for this kind of file.")?;
+    let language =
+        Language::of(path).ok_or("There is no language server for this kind of file.")?;
     if !is_trusted(session).await {
         return Err("A language server runs the project's build scripts, so it needs the user's \
                     `/policy trust`."
@@ -100,7 +101,8 @@ async fn find(session: &Session, language: &Language) -> Result<Launch, String> 
         return Err(format!("{setting} is not a command. Ask the user to check its quotes."));
     }
     let name = config.expand_home(&arguments.remove(0));
-    let missing = format!("{} is not installed. {setting} can name another server.", name.display());
+    let missing =
+        format!("{} is not installed. {setting} can name another server.", name.display());
     let search_path = child::search_path(&config).await;
     let program = sys::blocking(move || {
         let dirs = split_paths(&search_path).filter(|dir| dir.is_absolute());
@@ -112,7 +114,8 @@ async fn find(session: &Session, language: &Language) -> Result<Launch, String> 
 
 async fn start(session: &Arc<Session>, language: &'static Language, launch: Launch) -> Member {
     let config = session.config();
-    let confinement = if launch.is_sandboxed { Some(Confinement::begin(session).await) } else { None };
+    let confinement =
+        if launch.is_sandboxed { Some(Confinement::begin(session).await) } else { None };
     let mut command = match &confinement {
         Some(confinement) => {
             let mut command = child::command(&config, Confinement::PROGRAM).await;

@@ -126,7 +126,9 @@ impl Markup {
     fn into_text(self) -> String {
         match self {
             Self::Plain(text) | Self::Marked { value: text } => text,
-            Self::Several(parts) => parts.into_iter().map(Self::into_text).collect::<Vec<_>>().join("\n"),
+            Self::Several(parts) => {
+                parts.into_iter().map(Self::into_text).collect::<Vec<_>>().join("\n")
+            }
         }
     }
 }

@@ -64,7 +64,8 @@ impl Server {
     ) -> Self {
         let documents = Arc::<Documents>::default();
         let publish_to = documents.clone();
-        let connection = Connection::open(&name, command, move |published| record(&publish_to, published));
+        let connection =
+            Connection::open(&name, command, move |published| record(&publish_to, published));
         let (ready, is_ready) = watch::channel(false);
         let used = Arc::<Notify>::default();
 
@@ -135,7 +136,10 @@ impl Server {
         self.refresh_others(path).await;
         let file = path.to_owned();
         let modified = sys::blocking(move || modified(&file)).await;
-        Ok(Feed { connection: self.connection.clone(), diagnostics: self.send_text(path, text, modified) })
+        Ok(Feed {
+            connection: self.connection.clone(),
+            diagnostics: self.send_text(path, text, modified),
+        })
     }
 
     /// Waits until the server has read all that it was sent, which also shows that it does not hang.
@@ -154,8 +158,10 @@ impl Server {
         params["textDocument"] = json!({"uri": uri(path)});
         let response = self.connection.request(method, &params).await;
         let result = response.map_err(|stopped| stopped.to_string())?;
-        let result = result.map_err(|message| format!("{} cannot answer that: {message}", self.name))?;
-        serde_json::from_value(result).map_err(|error| format!("{} gave a faulty answer: {error}.", self.name))
+        let result =
+            result.map_err(|message| format!("{} cannot answer that: {message}", self.name))?;
+        serde_json::from_value(result)
+            .map_err(|error| format!("{} gave a faulty answer: {error}.", self.name))
     }
 
     /// A server does not look at the disk for an open document, so one that a command or the user
@@ -198,21 +204,29 @@ impl Server {
             return diagnostics;
         }
         let oldest = documents.iter().min_by_key(|(_, document)| document.shown_at);
-        if documents.len() >= MAX_OPEN && let Some(oldest) = oldest.map(|(path, _)| path.clone()) {
+        if documents.len() >= MAX_OPEN
+            && let Some(oldest) = oldest.map(|(path, _)| path.clone())
+        {
             self.close(&mut documents, &oldest);
         }
         let opened = json!({"uri": uri, "languageId": self.language.id_of(path), "version": 1, "text": text});
         self.connection.notify("textDocument/didOpen", &json!({"textDocument": opened}));
         let (diagnostics, receiver) = watch::channel(None);
-        let document =
-            OpenDocument { version: 1, text: text.clone(), shown_at: Instant::now(), modified, diagnostics };
+        let document = OpenDocument {
+            version: 1,
+            text: text.clone(),
+            shown_at: Instant::now(),
+            modified,
+            diagnostics,
+        };
         documents.insert(path.to_owned(), document);
         receiver
     }
 
     fn close(&self, documents: &mut HashMap<PathBuf, OpenDocument>, path: &Path) {
         if documents.remove(path).is_some() {
-            self.connection.notify("textDocument/didClose", &json!({"textDocument": {"uri": uri(path)}}));
+            self.connection
+                .notify("textDocument/didClose", &json!({"textDocument": {"uri": uri(path)}}));
         }
     }
 }
@@ -263,9 +277,7 @@ async fn live(
 }
 
 fn initialize_params(roots: &[PathBuf]) -> Value {
-    let folder = |root: &PathBuf| {
-        json!({"uri": uri(root), "name": root.file_name().unwrap_or_default().to_string_lossy()})
-    };
+    let folder = |root: &PathBuf| json!({"uri": uri(root), "name": root.file_name().unwrap_or_default().to_string_lossy()});
     json!({
         // In a sandbox our own id means nothing, and the server ends with us anyway.
         "processId": null,
@@ -284,7 +296,8 @@ fn initialize_params(roots: &[PathBuf]) -> Value {
 
 fn record(documents: &Documents, mut published: PublishedDiagnostics) {
     let documents = documents.lock();
-    let Some(document) = protocol::path_of(&published.uri).and_then(|path| documents.get(&path)) else {
+    let Some(document) = protocol::path_of(&published.uri).and_then(|path| documents.get(&path))
+    else {
         return;
     };
     if published.version.is_none_or(|version| version == document.version) {

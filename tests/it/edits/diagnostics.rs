@@ -8,7 +8,8 @@ fn only_new_syntax_errors_are_reported() {
     let world = World::new();
     world.write("a.py", "def old(:\n    pass\n\n\nx = 1\nprint(x)\n");
     let session = world.session();
-    let edit = |search, replace| succeeds(&world, &session, "patch_file", patch("a.py", search, replace));
+    let edit =
+        |search, replace| succeeds(&world, &session, "patch_file", patch("a.py", search, replace));
     assert_eq!(edit("def old", "import os\ndef old"), "Patched a.py.");
     let result = edit("print(x)", "print(x");
     assert_has(&result, "new syntax errors:]\na.py:7:");

@@ -10,7 +10,10 @@ fn a_loose_match_shows_the_lines_that_resulted() {
     let session = world.session();
     let result = succeeds(&world, &session, "patch_file", patch("a.txt", "one\ntwo", "one\n2"));
     assert_has(result, "check the result.\n1\ttop\n2\t    one\n3\t\n4\t    2");
-    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.txt", "top", "up")), "Patched a.txt.");
+    assert_eq!(
+        succeeds(&world, &session, "patch_file", patch("a.txt", "top", "up")),
+        "Patched a.txt."
+    );
 }
 
 #[test]
@@ -78,7 +81,12 @@ fn a_notebook_is_written_and_patched_as_cells() {
     let session = world.session();
     let cells = "# %% [markdown]\nTitle\n# %% [code]\nprint(\"a\")\n";
     succeeds(&world, &session, "write_file", json!({"file": "n.ipynb", "content": cells}));
-    succeeds(&world, &session, "patch_file", patch("n.ipynb", "print(\"a\")", "x = 1\nprint(\"b\")"));
+    succeeds(
+        &world,
+        &session,
+        "patch_file",
+        patch("n.ipynb", "print(\"a\")", "x = 1\nprint(\"b\")"),
+    );
     let notebook = world.read_json("n.ipynb");
     assert_eq!(notebook["cells"][0]["cell_type"], "markdown");
     assert_eq!(notebook["cells"][1]["source"], json!(["x = 1\n", "print(\"b\")"]));

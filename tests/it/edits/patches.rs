@@ -26,7 +26,10 @@ fn project() -> World {
 
 #[track_caller]
 fn assert_unchanged(world: &World) {
-    assert_eq!(world.sh("ls -A; cat a.txt b.txt gone.txt"), "a.txt\nb.txt\ngone.txt\none\r\ntwo\r\nb\ngone\n");
+    assert_eq!(
+        world.sh("ls -A; cat a.txt b.txt gone.txt"),
+        "a.txt\nb.txt\ngone.txt\none\r\ntwo\r\nb\ngone\n"
+    );
 }
 
 #[test]
@@ -38,7 +41,10 @@ fn a_patch_of_several_files_has_one_dialog_and_one_undo() {
     assert_eq!((turn.statuses(), turn.dialogs().len()), (vec!["completed".to_owned()], 1));
     let shown = array(&turn.dialogs()[0]["toolCall"]["content"]);
     assert_eq!(shown.iter().filter(|part| part["type"] == "diff").count(), 4);
-    assert_eq!(world.sh("ls -A; cat a.txt moved/b.txt new/c.txt"), "a.txt\nmoved\nnew\none\r\n2\r\nB\nc\n");
+    assert_eq!(
+        world.sh("ls -A; cat a.txt moved/b.txt new/c.txt"),
+        "a.txt\nmoved\nnew\none\r\n2\r\nB\nc\n"
+    );
     assert_eq!(world.mode("moved/b.txt"), 0o755);
     session.ask("/undo");
     assert_unchanged(&world);
@@ -55,7 +61,8 @@ fn a_patch_that_fails_anywhere_changes_nothing() {
         ("*** Delete File: a.txt", "names a.txt twice"),
         (&format!("*** Add File: new/{too_long}\n+x"), "No file was changed"),
     ] {
-        let result = fails(&world, &session, "apply_patch", input(&format!("{OF_EACH_KIND}\n{more}")));
+        let result =
+            fails(&world, &session, "apply_patch", input(&format!("{OF_EACH_KIND}\n{more}")));
         assert_has(result, cause);
         assert_unchanged(&world);
     }
@@ -64,7 +71,10 @@ fn a_patch_that_fails_anywhere_changes_nothing() {
 #[test]
 fn each_file_is_judged_as_the_write_patch_move_or_delete_that_it_is() {
     let rules = |rules: &[(&str, &str)]| {
-        let rules: Vec<_> = rules.iter().map(|(pattern, action)| json!({"pattern": pattern, "action": action})).collect();
+        let rules: Vec<_> = rules
+            .iter()
+            .map(|(pattern, action)| json!({"pattern": pattern, "action": action}))
+            .collect();
         json!({"rules": rules})
     };
     for denied in ["@coder write", "@coder patch", "@coder move", "@coder delete"] {
@@ -97,7 +107,8 @@ fn a_here_document_in_a_command_is_a_patch() {
     let world = World::new();
     world.write("pkg/src/a.txt", "a\n");
     let session = world.session();
-    let command = format!("cd src && apply_patch <<'EOF'\n{}\nEOF", text("*** Update File: a.txt\n-a\n+$b"));
+    let command =
+        format!("cd src && apply_patch <<'EOF'\n{}\nEOF", text("*** Update File: a.txt\n-a\n+$b"));
     let longer = json!({"cmd": format!("{command}\ntouch ran"), "dir": "pkg"});
     assert_has(fails(&world, &session, "run_command", longer), "Nothing was run");
     succeeds(&world, &session, "run_command", json!({"cmd": command, "dir": "pkg"}));

@@ -15,7 +15,12 @@ fn session_with(world: &World, setting: &str, server: &str) -> Session {
     session
 }
 
-fn assert_reports_only_the_new_error(world: &World, session: &Session, file: &str, definition: &str) {
+fn assert_reports_only_the_new_error(
+    world: &World,
+    session: &Session,
+    file: &str,
+    definition: &str,
+) {
     let question = json!({"cmd": "definition", "file": file, "line": 3, "symbol": "double"});
     assert_has(succeeds(world, session, "lsp", question), definition);
     succeeds(world, session, "patch_file", patch(file, "double(2)", "double(newly_missing)"));
@@ -46,7 +51,11 @@ fn the_typescript_server_finds_a_new_error() {
     world.write("app.ts", "const double = (n: number) => 2 * n;\nlong_missing;\ndouble(2);\n");
     // The server takes the project's own TypeScript.
     std::fs::create_dir(world.path("node_modules")).unwrap();
-    std::os::unix::fs::symlink(outside("typescript5/node_modules/typescript"), world.path("node_modules/typescript")).unwrap();
+    std::os::unix::fs::symlink(
+        outside("typescript5/node_modules/typescript"),
+        world.path("node_modules/typescript"),
+    )
+    .unwrap();
     let session = session_with(&world, "CHATCLI_LSP_TS_CMD", "typescript-language-server");
     assert_reports_only_the_new_error(&world, &session, "app.ts", "app.ts:1:7 const double");
 }

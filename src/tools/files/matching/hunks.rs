@@ -155,9 +155,15 @@ impl<'a> Located<'a> {
 /// Models forget the space that marks a line of context, and then the first space of its
 /// indentation is taken for that mark. The added lines are right all the same, and must not be
 /// shifted with the context. This gives `None` for a hunk without that slip.
-fn rewrite_with_unsigned_context(text: &str, place: &Place, old: &[&str], new: &[&str]) -> Option<Splice> {
+fn rewrite_with_unsigned_context(
+    text: &str,
+    place: &Place,
+    old: &[&str],
+    new: &[&str],
+) -> Option<Splice> {
     let old_lines: HashSet<&str> = old.iter().copied().collect();
-    let context: HashSet<&str> = new.iter().copied().filter(|line| old_lines.contains(line)).collect();
+    let context: HashSet<&str> =
+        new.iter().copied().filter(|line| old_lines.contains(line)).collect();
     let first_added = new.iter().find(|line| !context.contains(*line) && !is_blank(line));
     if first_added.is_some_and(|line| indent(line).len() % 2 == 1) {
         return None;

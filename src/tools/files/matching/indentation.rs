@@ -131,8 +131,12 @@ struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     fn new(text: &str, pairs: &'a [Pair<'a>], new: &'a [&'a str]) -> Self {
         // A file may mix styles, so the matched lines decide between tabs and spaces if they can.
-        let nearby = pairs.iter().map(|pair| indent(pair.found)).find(|indent| indent.len() > 1 || *indent == "\t");
-        let fits = |level: &&str| nearby.is_none_or(|near| near.starts_with('\t') == (*level == "\t"));
+        let nearby = pairs
+            .iter()
+            .map(|pair| indent(pair.found))
+            .find(|indent| indent.len() > 1 || *indent == "\t");
+        let fits =
+            |level: &&str| nearby.is_none_or(|near| near.starts_with('\t') == (*level == "\t"));
         let mut counts: HashMap<&str, usize> = HashMap::new();
         for step in steps_inward(text.lines()) {
             *counts.entry(step).or_default() += 1;
@@ -150,7 +154,8 @@ impl<'a> Evidence<'a> {
         let quoted = self.pairs.iter().map(|pair| pair.quoted);
         let steps: HashSet<&str> =
             steps_inward(quoted).chain(steps_inward(self.new.iter().copied())).collect();
-        let is_plausible = |relation: &Relation| relation.first_is_bare || steps.contains(relation.from);
+        let is_plausible =
+            |relation: &Relation| relation.first_is_bare || steps.contains(relation.from);
         if relations.iter().any(|relation| !relation.first_is_bare && is_plausible(relation)) {
             relations.retain(is_plausible);
         }
@@ -171,7 +176,8 @@ impl<'a> Evidence<'a> {
             conversions.extend(LEVELS.into_iter().filter(|to| *to != from).map(|to| (from, to)));
         }
         let other_kind = if self.file_level == "\t" { "  " } else { "\t" };
-        let writes_other_kind = self.model_writes(other_kind) && !self.model_writes(self.file_level);
+        let writes_other_kind =
+            self.model_writes(other_kind) && !self.model_writes(self.file_level);
 
         let mut relations = Vec::new();
         for &first_is_bare in bare_choices {
@@ -266,5 +272,7 @@ impl<'a> Evidence<'a> {
 fn steps_inward<'a>(lines: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = &'a str> {
     let indents = lines.filter(|line| !is_blank(line)).map(indent);
     let neighbours = indents.clone().zip(indents.skip(1));
-    neighbours.filter_map(|(outer, inner)| inner.strip_prefix(outer)).filter(|step| !step.is_empty())
+    neighbours
+        .filter_map(|(outer, inner)| inner.strip_prefix(outer))
+        .filter(|step| !step.is_empty())
 }

@@ -112,7 +112,8 @@ impl<'a> Index<'a> {
         }
         if !ends_line {
             let line = &self.text[last.in_text..range.end];
-            range.end = last.in_text + self.spelling.source(line, 0..plain.end - last.in_plain)?.end;
+            range.end =
+                last.in_text + self.spelling.source(line, 0..plain.end - last.in_plain)?.end;
         }
         Some(Place { range, starts_line, ends_line, spelling: self.spelling })
     }

@@ -56,7 +56,8 @@ pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<Patched
 /// CRLF. New lines end like the line that they go into.
 fn replace_exactly(text: &str, even: &str, search: &str, new: &str) -> Patched {
     let dropped = text.match_indices("\r\n").take(text.len() - even.len());
-    let crlf_ends: Vec<usize> = dropped.enumerate().map(|(earlier, (at, _))| at - earlier).collect();
+    let crlf_ends: Vec<usize> =
+        dropped.enumerate().map(|(earlier, (at, _))| at - earlier).collect();
     let in_text = |at| at + crlf_ends.partition_point(|end| *end < at);
     let with_crlf = if new.contains('\r') { new } else { &new.replace('\n', "\r\n") };
     let deletes_lines = new.is_empty() && search.ends_with('\n');
@@ -87,7 +88,8 @@ fn replace_loosely(text: &str, search: &str, new: &str) -> Result<Patched, Strin
     let mut new_lines: Vec<&str> = new.lines().collect();
     // White space at an end of the quote says that the line starts or ends there.
     let is_visible = |character: char| !is_blank(character.encode_utf8(&mut [0; 4]));
-    let open = OpenEnds { start: search.starts_with(is_visible), end: search.ends_with(is_visible) };
+    let open =
+        OpenEnds { start: search.starts_with(is_visible), end: search.ends_with(is_visible) };
     let mut places = locator.places(&quoted, open, 2);
     if places.is_empty()
         && let Some(unnumbered) = line_numbers::strip(&quoted, &new_lines)
@@ -167,7 +169,12 @@ mod tests {
     fn typographic_marks_match_their_ascii_and_are_kept() {
         assert_results(&[
             ["say(\"good\u{a0}day\");\n", "good day", "bye", "say(\"bye\");\n"],
-            ["# It’s “on”\nx = 1\n", "# It's \"on\"\nx = 1", "# It's \"on\"\nx = 2", "# It’s “on”\nx = 2\n"],
+            [
+                "# It’s “on”\nx = 1\n",
+                "# It's \"on\"\nx = 1",
+                "# It's \"on\"\nx = 2",
+                "# It’s “on”\nx = 2\n",
+            ],
             ["so a — b is 1; ok\n", "a -- b is 1", "a -- b is 2", "so a — b is 2; ok\n"],
             ["x = ‘a’\r\ny\n", "'a'", "", "x = \r\ny\n"],
         ]);
@@ -196,13 +203,19 @@ mod tests {
             ["i--;\n", "i-;", "j-;", "not found"],
         ] {
             let refusal = replace(text, search, new, false).map(|patched| patched.text);
-            assert!(refusal.as_ref().is_err_and(|why| why.contains(cause)), "{search}: {refusal:?}");
+            assert!(
+                refusal.as_ref().is_err_and(|why| why.contains(cause)),
+                "{search}: {refusal:?}"
+            );
         }
     }
 
     #[test]
     fn no_input_panics() {
-        let pieces = ["a", "b", " ", "  ", "\t", "\n", "\r\n", "…", ".", "—", "-", "\u{a0}", "1\t", "\u{200b}", "é"];
+        let pieces = [
+            "a", "b", " ", "  ", "\t", "\n", "\r\n", "…", ".", "—", "-", "\u{a0}", "1\t",
+            "\u{200b}", "é",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
         let mut text = |most| -> String {
             (0..random.usize(1..most)).map(|_| pieces[random.usize(..pieces.len())]).collect()

@@ -13,12 +13,7 @@ use super::spelling::{Spelling, is_blank};
 use super::splice::{Splice, line_end, line_start, shared_end, shared_start};
 
 /// Gives `None` if it is not certain how the new lines are to be indented.
-pub(super) fn rewrite(
-    text: &str,
-    place: &Place,
-    quoted: &[&str],
-    new: &[&str],
-) -> Option<Splice> {
+pub(super) fn rewrite(text: &str, place: &Place, quoted: &[&str], new: &[&str]) -> Option<Splice> {
     let first_line = if !place.starts_line {
         FirstLine::Bare
     } else if quoted.first().is_some_and(|line| is_blank(line)) {
@@ -35,8 +30,10 @@ pub(super) fn rewrite(
         .collect();
     let new = reindent(text, &pairs, new, first_line)?;
     let new = Passage::new(new.iter().map(String::as_str));
-    let requoted: Vec<String> =
-        pairs.iter().map(|pair| indent(pair.found).to_owned() + &pair.quoted[indent(pair.quoted).len()..]).collect();
+    let requoted: Vec<String> = pairs
+        .iter()
+        .map(|pair| indent(pair.found).to_owned() + &pair.quoted[indent(pair.quoted).len()..])
+        .collect();
     quoted.lines = requoted.iter().map(String::as_str).collect();
 
     let first_line_end = line_end(text, place.range.start);
@@ -108,7 +105,8 @@ impl Merger<'_> {
         let mut merged = String::new();
         let mut quoted_from = 0;
         let mut new_from = 0;
-        for operation in capture_diff_slices(Algorithm::Myers, &self.quoted.lines, &self.new.lines) {
+        for operation in capture_diff_slices(Algorithm::Myers, &self.quoted.lines, &self.new.lines)
+        {
             if operation.tag() != DiffTag::Equal {
                 continue;
             }
@@ -138,7 +136,10 @@ impl Merger<'_> {
             gap.iter().for_each(|line| self.push_line(merged, line));
             if index < added.end {
                 let line = self.new.lines[index];
-                self.push_line(merged, self.respelled(line, &misspelled).as_deref().unwrap_or(line));
+                self.push_line(
+                    merged,
+                    self.respelled(line, &misspelled).as_deref().unwrap_or(line),
+                );
             }
         }
     }

@@ -139,7 +139,10 @@ mod tests {
     #[test]
     fn the_unchanged_ends_of_a_line_keep_their_spelling() {
         let respell = |quoted, found, new| Spelling::ONE_HYPHEN.respell(quoted, found, new);
-        assert_eq!(respell("a: 'x' - 1", "a:   ‘x’ – 1", "a: 'y' - 1").as_deref(), Some("a:   ‘y’ – 1"));
+        assert_eq!(
+            respell("a: 'x' - 1", "a:   ‘x’ – 1", "a: 'y' - 1").as_deref(),
+            Some("a:   ‘y’ – 1")
+        );
         assert_eq!(respell("id int", "id    int", "id uint").as_deref(), Some("id    uint"));
         assert_eq!(respell("wait...", "wait…", "wait."), None);
     }
