@@ -16,6 +16,7 @@ mod mcp;
 mod net;
 mod passes;
 mod policy;
+mod providers;
 mod session;
 mod sys;
 mod text;

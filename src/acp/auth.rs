@@ -1,5 +1,6 @@
 //! Offers the ways to log in, and answers `authenticate` and `logout`.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{
@@ -13,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::agent::Agent;
 use super::{driver, meta};
 use crate::config::Config;
-use crate::llm::{Logins, login, providers};
+use crate::llm::{self, Choice, login};
 use crate::net::browser;
-use crate::sys;
+use crate::{providers, sys};
 
 const API_KEY: &str = "api-key";
 const OPENROUTER: &str = "openrouter";
@@ -64,7 +65,7 @@ pub struct AuthenticateRequest {
 pub async fn authenticate(agent: Agent, _: Call, request: AuthenticateRequest) -> Outcome {
     let config = reloaded(agent.process.config.clone()).await;
     match request.method_id.as_str() {
-        // The user has stored a key outside the protocol, so there is only the check below to do.
+        // The user has stored a key outside the protocol, so there is only the check to do.
         API_KEY | TERMINAL => {}
         OPENROUTER => log_in_to_openrouter(&config).await.map_err(error::auth_required)?,
         unknown => {
@@ -73,25 +74,40 @@ pub async fn authenticate(agent: Agent, _: Call, request: AuthenticateRequest) -
             return Err(error::invalid_params(fault));
         }
     }
-    let logins = Logins::load(&config).await;
     reload_sessions(&agent).await;
-    if logins.configured().is_empty() && !any_session_has_a_provider(&agent) {
-        return Err(error::auth_required(logins.missing(None)));
-    }
+    check_chosen_provider(&agent, &config).await.map_err(error::auth_required)?;
     Reply::json(AuthenticateResponse::new())
 }
 
-async fn log_in_to_openrouter(config: &Arc<Config>) -> Result<(), String> {
+async fn log_in_to_openrouter(config: &Arc<Config>) -> Result<(), Box<dyn Error + Send + Sync>> {
     let provider = providers::find(OPENROUTER)?;
-    let show = |page: &str| {
-        if browser::open(config, page) {
-            return Ok(());
+    let key = login::openrouter(config, provider, |page| browser::open(config, page)).await?;
+    config.vault().set(provider.name, &key).await?;
+    Ok(())
+}
+
+/// Succeeds if the provider that some open session has chosen will work. With no session open, the
+/// provider that a new one would get must.
+async fn check_chosen_provider(agent: &Agent, config: &Arc<Config>) -> Result<(), llm::Error> {
+    let mut last_error = None;
+    for session in agent.process.sessions() {
+        match check_provider(agent, &session.config(), &session.choice.get()).await {
+            Ok(()) => return Ok(()),
+            Err(error) => last_error = Some(error),
         }
-        Err("no browser could be opened; run `chatcli auth login openrouter` in a terminal"
-            .to_owned())
-    };
-    let key = login::openrouter(config, show).await?;
-    config.vault().set(provider.name, &key).await.map(drop)
+    }
+    match last_error {
+        Some(error) => Err(error),
+        None => check_provider(agent, config, &Choice::default()).await,
+    }
+}
+
+async fn check_provider(
+    agent: &Agent,
+    config: &Arc<Config>,
+    choice: &Choice,
+) -> Result<(), llm::Error> {
+    agent.process.models.resolve(config, choice).await?.check_credentials().await
 }
 
 /// Forgets the logins that we stored. Variables and the original's logins are not ours to remove.
@@ -109,12 +125,6 @@ async fn reload_sessions(agent: &Agent) {
         session.config.set(reloaded(session.config()).await);
         driver::send_mode_and_changes(&session);
     }
-}
-
-/// A project's own `.env` may give its session a key that the process lacks.
-fn any_session_has_a_provider(agent: &Agent) -> bool {
-    let sessions = agent.process.sessions();
-    sessions.iter().any(|session| !Logins::known(&session.config()).configured().is_empty())
 }
 
 async fn reloaded(config: Arc<Config>) -> Arc<Config> {

@@ -1,7 +1,7 @@
 //! Opens sessions, for `session/new`, `session/load`, `session/resume` and `session/fork`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use agent_client_protocol_schema::v1::{
     ForkSessionResponse, LoadSessionResponse, NewSessionResponse, ResumeSessionResponse,
@@ -163,5 +163,21 @@ fn reply_then_list_commands(
 ) -> Outcome {
     let mut reply = Reply::json(response)?;
     command_list::send_after(reply.sent(), session, peer);
+    tokio::spawn(offer_local_models(reply.sent(), Arc::downgrade(session)));
     Ok(reply)
+}
+
+/// Fills the model picker from the user's own servers. They may be slow or down, so they are asked
+/// only after the response has gone out.
+async fn offer_local_models(
+    response_sent: impl Future<Output = ()>,
+    session: Weak<Session>,
+) -> Option<()> {
+    response_sent.await;
+    let models = session.upgrade()?.process.models.clone();
+    let config = session.upgrade()?.config();
+    if models.list_local_servers(&config).await {
+        driver::send_changes(&*session.upgrade()?);
+    }
+    Some(())
 }

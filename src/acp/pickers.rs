@@ -88,13 +88,14 @@ impl ModelPicker {
     pub fn of(session: &Session) -> Option<Self> {
         let config = session.config();
         let logins = Logins::known(&config);
-        let current = Selection::new(&config, &logins, &session.choice.get()).ok()?;
+        let models = &session.process.models;
+        let current = models.select(&config, &logins, &session.choice.get()).ok()?;
         let mut offered = Vec::new();
         for provider in logins.configured() {
             let only_provider =
                 Choice { provider: Some(provider.name.into()), ..Choice::default() };
-            let default_model = Selection::new(&config, &logins, &only_provider).ok()?.model;
-            let mut names = session.process.models.choices(&config, provider);
+            let default_model = models.select(&config, &logins, &only_provider).ok()?.model;
+            let mut names = models.choices(&logins, provider);
             if !names.contains(&default_model) {
                 names.insert(0, default_model);
             }

@@ -4,13 +4,34 @@ use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::Arc;
 
 use super::support::{CommandResult, print_line, session_here};
-use crate::config::Config;
-use crate::llm::{Choice, Logins, Origin, Provider, Selection, login, providers};
+use crate::config::{Config, Source, settings};
+use crate::llm::{self, Choice, Logins, Models, Origin, login};
 use crate::net::browser;
+use crate::providers::{self, BrowserLogin, Provider};
 use crate::session::Process;
 use crate::sys;
 
 const MAX_KEY_BYTES: usize = 16 << 10;
+/// The name that stands for any server of the user's own that speaks Chat Completions.
+const LOCAL: &str = "local";
+
+/// What the user logs in to.
+#[derive(Clone, Copy)]
+enum Service {
+    Hosted(&'static Provider),
+    /// A server of the user's own, which takes an address in place of a key.
+    Local(&'static Provider),
+}
+
+impl Service {
+    fn find(name: &str) -> Result<Self, providers::UnknownProvider> {
+        if name.trim().eq_ignore_ascii_case(LOCAL) {
+            return providers::find("OPENAI").map(Self::Local);
+        }
+        let provider = providers::find(name)?;
+        Ok(if provider.keys.is_empty() { Self::Local(provider) } else { Self::Hosted(provider) })
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,10 +41,13 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Store a key, typed unseen or piped in. With none, OpenRouter and Copilot use the browser
+    /// Test and store a key, typed unseen or piped in, or the address of a local server. With no key, OpenRouter and Copilot use the browser
     Login {
-        /// Such as openai, anthropic, googleai or openrouter; asked for if left out
+        /// Such as openai, anthropic, googleai, openrouter, ollama or local; asked for if left out
         provider: Option<String>,
+        /// Store the key or the address without testing it
+        #[arg(long)]
+        offline: bool,
     },
     /// Remove a stored key
     Logout { provider: String },
@@ -34,8 +58,17 @@ enum Action {
 pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let config = &session_here(process)?.config();
     match arguments.action.unwrap_or(Action::Status) {
-        Action::Login { provider: Some(name) } => log_in(config, providers::find(&name)?).await,
-        Action::Login { provider: None } => log_in(config, ask_for_provider().await?).await,
+        Action::Login { provider, offline } => {
+            let service = match provider {
+                Some(name) => Service::find(&name)?,
+                None => ask_for_service().await?,
+            };
+            let models = &process.models;
+            match service {
+                Service::Hosted(provider) => log_in(config, models, provider, offline).await,
+                Service::Local(provider) => add_server(config, models, provider, offline).await,
+            }
+        }
         Action::Logout { provider } => log_out(config, providers::find(&provider)?).await,
         Action::Status => {
             for line in status(config) {
@@ -46,21 +79,24 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
     }
 }
 
-async fn ask_for_provider() -> Result<&'static Provider, String> {
-    let offered: Vec<_> = providers::ALL.iter().filter(|p| !p.key_variable.is_empty()).collect();
-    for (number, provider) in (1..).zip(&offered) {
-        eprintln!("{number:>2}. {}", provider.name);
+async fn ask_for_service() -> Result<Service, String> {
+    let (local, hosted): (Vec<_>, Vec<_>) = providers::ALL.iter().partition(|p| p.keys.is_empty());
+    let mut names: Vec<_> = hosted.into_iter().chain(local).map(|provider| provider.name).collect();
+    names.push(LOCAL);
+    for (number, name) in (1..).zip(&names) {
+        let hint =
+            if *name == LOCAL { " (your own server: llama.cpp, LM Studio, vLLM)" } else { "" };
+        eprintln!("{number:>2}. {name}{hint}");
     }
     eprint!("Provider (number or name): ");
     let typed = sys::blocking(read_line).await.map_err(|error| error.to_string())?;
-    match typed.trim().parse::<usize>().ok().and_then(|n| offered.get(n.checked_sub(1)?)) {
-        Some(provider) => Ok(provider),
-        None if typed.trim().is_empty() => {
-            Err("name a provider: `chatcli auth login openai`".into())
-        }
-        // What was typed is not repeated, since it may be a key.
-        None => providers::find(&typed).map_err(|_| "that is none of these providers".into()),
+    let typed = typed.trim();
+    if typed.is_empty() {
+        return Err("name a provider: `chatcli auth login openai`".into());
     }
+    let numbered = typed.parse::<usize>().ok().and_then(|n| names.get(n.checked_sub(1)?));
+    // What was typed is not repeated, since it may be a key.
+    Service::find(numbered.unwrap_or(&typed)).map_err(|_| "that is none of these providers".into())
 }
 
 /// Reads one line of stdin. Piped input may start with blank lines, which are passed over.
@@ -71,29 +107,37 @@ fn read_line() -> io::Result<String> {
     Ok(line)
 }
 
-async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> CommandResult {
+async fn log_in(
+    config: &Arc<Config>,
+    models: &Arc<Models>,
+    provider: &'static Provider,
+    offline: bool,
+) -> CommandResult {
     let name = provider.name;
-    if provider.key_variable.is_empty() {
-        return Err(format!("{name} takes no key: {}", provider.how_to_configure()).into());
-    }
-    let key = match (ask_for_key(provider).await?, name) {
-        (Some(key), _) => key,
-        (None, "OPENROUTER") => {
+    // A file that cannot take the key is reported before the user is asked for one.
+    config.vault().entry(name).await?;
+    let key = match (ask_for_key(provider).await?, provider.browser_login) {
+        (Some(key), _) if offline => key,
+        (Some(key), _) => {
+            test_key(config, models, provider, &key).await?;
+            key
+        }
+        (None, Some(BrowserLogin::OpenRouter)) => {
             let show = |page: &str| {
                 eprintln!("Log in on this page, which should open in your browser:\n{page}");
                 browser::open(config, page);
-                Ok(())
+                true
             };
-            login::openrouter(config, show).await?
+            login::openrouter(config, provider, show).await?
         }
-        (None, "COPILOT") => {
+        (None, Some(BrowserLogin::GitHubDevice)) => {
             let show = |page: &str, code: &str| {
                 eprintln!("Enter the code {code} at {page}");
                 browser::open(config, page);
             };
             login::github(config, show).await?
         }
-        (None, _) => return Err("no key was given, so nothing was stored".into()),
+        (None, None) => return Err("no key was given, so nothing was stored".into()),
     };
     print_line!("Stored the key for {name} in {}.", config.vault().set(name, &key).await?);
     let logins = Logins::load(config).await;
@@ -102,25 +146,97 @@ async fn log_in(config: &Arc<Config>, provider: &'static Provider) -> CommandRes
     {
         print_line!("It is used in place of {other}.");
     }
-    if let Ok(usual) = Selection::new(config, &logins, &Choice::default())
-        && usual.provider != provider
-    {
-        let usual = usual.provider.name;
-        print_line!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
+    tell_if_not_default(config, models, provider);
+    Ok(())
+}
+
+/// Fails only if the provider refuses the key. Any other fault says nothing against the key.
+async fn test_key(
+    config: &Config,
+    models: &Arc<Models>,
+    provider: &'static Provider,
+    key: &str,
+) -> Result<(), String> {
+    match models.test_key(config, provider, key).await {
+        Ok(()) => print_line!("{} accepts the key.", provider.name),
+        Err(llm::Error::Credentials(why)) => {
+            return Err(format!("{why} Nothing was stored; `--offline` stores a key untested."));
+        }
+        Err(error) => print_line!("The key could not be tested: {error}"),
     }
     Ok(())
 }
 
+/// Asks for the address of a server of the user's own, and adds it to the user's `.env` file.
+async fn add_server(
+    config: &Arc<Config>,
+    models: &Arc<Models>,
+    provider: &'static Provider,
+    offline: bool,
+) -> CommandResult {
+    let name = provider.name;
+    let usual = if provider.keys.is_empty() { provider.url } else { "http://localhost:8080/v1" };
+    eprint!("The server's address (Enter for {usual}): ");
+    let typed = sys::blocking(read_line).await?;
+    let typed = typed.trim_start_matches('\u{feff}').trim();
+    let url = url::Url::parse(if typed.is_empty() { usual } else { typed }).ok();
+    let url = url.filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url =
+        url.ok_or_else(|| format!("a local server takes no key, but an address like {usual}"))?;
+    let variable = provider.addresses[0].name;
+    let logins = Logins::load(config).await;
+    if let Some(origin) = logins.origin(provider).filter(|origin| *origin != Origin::NoKey) {
+        return Err(format!(
+            "{name} has {origin}, which would be sent to this server. Remove that key first, or \
+             set {variable} yourself."
+        )
+        .into());
+    }
+    if !offline {
+        let trial =
+            Arc::new(config.with(variable, url.as_str()).with(settings::PROVIDER.name, name));
+        let listed = async { models.resolve(&trial, &Choice::default()).await?.list().await };
+        match listed.await {
+            Ok(Some(names)) => print_line!("The server answers, with {} models.", names.len()),
+            Ok(None) => print_line!("The server answers, but has no list of models."),
+            Err(error) => print_line!("The server could not be tested: {error}"),
+        }
+    }
+    let before = config.clone();
+    let (file, after) = sys::blocking(move || {
+        let file = before.save_variable(variable, url.as_str())?;
+        io::Result::Ok((file, Arc::new(before.reloaded())))
+    })
+    .await?;
+    print_line!("Set {variable} in {}.", file.display());
+    if let Some(source) =
+        after.source(variable).filter(|source| **source != Source::File(file.clone()))
+    {
+        print_line!("The {variable} from {source} beats it; remove that one.");
+    }
+    tell_if_not_default(&after, models, provider);
+    Ok(())
+}
+
+fn tell_if_not_default(config: &Arc<Config>, models: &Models, provider: &Provider) {
+    if let Ok(usual) = models.select(config, &Logins::known(config), &Choice::default())
+        && usual.provider != provider
+    {
+        let usual = usual.provider.name;
+        let name = provider.name;
+        print_line!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
+    }
+}
+
 async fn ask_for_key(provider: &'static Provider) -> Result<Option<String>, String> {
-    let has_flow = ["OPENROUTER", "COPILOT"].contains(&provider.name);
-    let or_browser = if has_flow { ", or Enter to use the browser" } else { "" };
+    let or_browser = provider.browser_login.map_or("", |_| ", or Enter to use the browser");
     let prompt = format!("API key for {} (not shown{or_browser}): ", provider.name);
     let read = || {
         if io::stdin().is_terminal() { rpassword::prompt_password(prompt) } else { read_line() }
     };
     let typed =
         sys::blocking(read).await.map_err(|error| format!("cannot read the key: {error}"))?;
-    parse_key(&typed, provider.key_variable)
+    parse_key(&typed, provider.keys.first().map_or("", |key| key.name))
 }
 
 /// Finds the key in what was typed, which may be a whole line of a `.env` file that sets `variable`.
@@ -135,7 +251,7 @@ fn parse_key(typed: &str, variable: &str) -> Result<Option<String>, String> {
     Ok(Some(key.to_owned()).filter(|key| !key.is_empty()))
 }
 
-async fn log_out(config: &Arc<Config>, provider: &Provider) -> CommandResult {
+async fn log_out(config: &Arc<Config>, provider: &'static Provider) -> CommandResult {
     if config.vault().delete(provider.name).await? {
         print_line!("Removed the key for {}.", provider.name);
     } else {

@@ -9,12 +9,12 @@ use super::support::{CommandResult, print_line, session_here};
 use crate::auth::Redactor;
 use crate::commands::{REGISTRY, templates};
 use crate::config::{Config, settings};
-use crate::llm::{self, Choice, Models, Request, SilentListener};
+use crate::llm::{Choice, Models, Request, SilentListener};
 use crate::net::http;
 use crate::policy::Rules;
 use crate::session::{Process, Session};
 use crate::tools::plugins;
-use crate::{knowledge, mcp, sys};
+use crate::{knowledge, mcp, providers, sys};
 
 /// These files of the original's are for features that this program lacks.
 const UNUSED_FILES: &[(&str, &str)] = &[
@@ -94,7 +94,7 @@ fn show_settings(config: &Config, report: &Report) {
     let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
     let proxies = proxies.into_iter().flat_map(|name| [name.to_owned(), name.to_lowercase()]);
     let names = settings::ALL.iter().map(|setting| setting.name.to_owned());
-    for name in names.chain(llm::variables()).chain(proxies) {
+    for name in names.chain(providers::variables()).chain(proxies) {
         if let (Some(value), Some(source)) = (config.shown(&name), config.source(&name)) {
             report.note(&format!("{name} = {value}  (from {source})"));
         }
@@ -130,7 +130,7 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
         report.note(&format!("read {}", file.display()));
     }
     if let Some(path) = config.get(&settings::CA_BUNDLE) {
-        let read = http::read_bundle(&path);
+        let read = http::read_bundle(&path).map_err(String::from);
         report
             .check(read.map(|all| format!("{} holds {} certificates", path.display(), all.len())));
     }

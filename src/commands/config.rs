@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Answer, Args, Command, Failure, form, policy, templates};
 use crate::config::{self, Config, settings};
 use crate::turn::Turn;
-use crate::{llm, sys, text};
+use crate::{providers, sys, text};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "config",
@@ -113,7 +113,7 @@ async fn show(turn: &Turn, args: &Args, section: &str) -> String {
     let mut rows: Vec<_> =
         own.map(|setting| row(&config, setting.name, setting.default, setting.about)).collect();
     if section == "providers" {
-        let worth_showing = llm::variables()
+        let worth_showing = providers::variables()
             .into_iter()
             .filter(|name| config::is_secret(name) || config.var(name).is_some());
         rows.extend(worth_showing.map(|name| row(&config, &name, "", "")));

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::llm::{Choice, Effort, Logins, Role, Selection, providers};
+use crate::llm::{Choice, Effort, Logins, Role, Selection};
 use crate::session::store;
 use crate::turn::{Event, RequestCount, Turn};
-use crate::{sys, text};
+use crate::{providers, sys, text};
 
 const MAX_NAME: usize = 2048;
 
@@ -31,7 +31,7 @@ pub const COMMANDS: &[Command] = &[
         about: "List the providers, or change to one",
         forms: &[
             form!("list", "List the providers", list_providers),
-            form!("<name>", "Change to it and its usual model", set_provider),
+            form!("<name>", "Change to that provider and its usual model", set_provider),
             form!("", "List the providers", list_providers),
         ],
     },
@@ -40,7 +40,11 @@ pub const COMMANDS: &[Command] = &[
         about: "List the models, or change to one",
         forms: &[
             form!("list", "List the provider's models", list_models),
-            form!("<name>", "Change to it; `PROVIDER:name` changes the provider too", set_model),
+            form!(
+                "<name>",
+                "Change to that model; `PROVIDER:name` changes the provider too",
+                set_model
+            ),
             form!("", "List the provider's models", list_models),
         ],
     },
@@ -61,17 +65,21 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "cost",
         about: "Show this session's tokens and cost",
-        forms: &[form!("", "Show them for each model", cost)],
+        forms: &[form!("", "Show the tokens and the cost of each model", cost)],
     },
     Command {
         name: "ratelimit",
         about: "Show the rate limits that providers reported",
-        forms: &[form!("", "Show them", rate_limits)],
+        forms: &[form!("", "Show what is left of each provider's limits", rate_limits)],
     },
     Command {
         name: "metrics",
         about: "Show the size of this session and of the process",
-        forms: &[form!("", "Show them", metrics)],
+        forms: &[form!(
+            "",
+            "Show the history's size, the memory in use and the requests served",
+            metrics
+        )],
     },
 ];
 
@@ -88,19 +96,21 @@ fn choose(turn: &Turn, choice: Choice) {
 /// The session's model, for reports that are worth showing without one.
 async fn current(turn: &Turn) -> Option<Selection> {
     let config = turn.session.config();
-    Selection::new(&config, &Logins::load(&config).await, &choice(turn)).ok()
+    let logins = Logins::load(&config).await;
+    turn.session.process.models.select(&config, &logins, &choice(turn)).ok()
 }
 
-fn mark(name: &str, current: bool) -> String {
-    if current { format!("**{name}** (current)") } else { name.to_owned() }
+fn mark_current(name: &str, is_current: bool) -> String {
+    if is_current { format!("**{name}** (current)") } else { name.to_owned() }
 }
 
 async fn list_providers(turn: &Turn, _: &Args) -> Answer {
-    let (config, current) = (turn.session.config(), current(turn).await);
+    let config = turn.session.config();
+    let current = current(turn).await;
     let logins = Logins::known(&config);
     let rows = providers::ALL.iter().filter_map(|provider| {
         let is_current = current.as_ref().is_some_and(|current| current.provider == provider);
-        Some([mark(provider.name, is_current), logins.origin(provider)?.to_string()])
+        Some([mark_current(provider.name, is_current), logins.origin(provider)?.to_string()])
     });
     if logins.configured().is_empty() {
         return Ok(logins.missing(None).to_string());
@@ -120,26 +130,27 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
     let names: BTreeSet<_> = listed.iter().cloned().chain([model.name.clone()]).collect();
     let others: BTreeSet<_> = catalogued.filter(|name| !names.contains(name)).collect();
     let row = |name: &String| {
-        let (window, rates) = model.facts_of(name);
+        let overview = model.overview_of(name);
         [
-            mark(&format!("`{name}`"), *name == model.name),
-            window.map_or("unknown".into(), |window| window.to_string()),
-            rates.map_or("unknown".into(), |(input, output)| format!("${input} / ${output}")),
+            mark_current(&format!("`{name}`"), *name == model.name),
+            overview.window.map_or("unknown".into(), |window| window.to_string()),
+            overview
+                .prices
+                .map_or("unknown".into(), |(input, output)| format!("${input} / ${output}")),
         ]
     };
     let header = ["Model", "Window", "A million tokens in / out"];
-    let (table, rest) = if listed.is_empty() {
-        (text::table(header, names.union(&others).map(row)), String::new())
+    let mut answer = format!("Models of {}:\n\n", model.provider.name);
+    if listed.is_empty() {
+        answer += &text::table(header, names.union(&others).map(row));
     } else {
+        answer += &text::table(header, names.iter().map(row));
         let others: Vec<_> = others.iter().map(|name| format!("`{name}`")).collect();
-        let rest = format!("\n\nIn the catalog, but not listed by it: {}.", others.join(", "));
-        (
-            text::table(header, names.iter().map(row)),
-            if others.is_empty() { String::new() } else { rest },
-        )
-    };
-    let provider = model.provider.name;
-    Ok(format!("Models of {provider}:\n\n{table}{rest}{note}\n\nChange with `/model NAME`."))
+        if !others.is_empty() {
+            answer += &format!("\n\nIn the catalog, but not listed by it: {}.", others.join(", "));
+        }
+    }
+    Ok(format!("{answer}{note}\n\nChange with `/model NAME`."))
 }
 
 async fn set_provider(turn: &Turn, args: &Args) -> Answer {
@@ -151,14 +162,16 @@ async fn set_model(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn switch(turn: &Turn, args: &Args) -> Answer {
-    let (mut provider, mut model, mut limit) = (None, None, None);
+    let mut provider = None;
+    let mut model = None;
+    let mut limit = None;
     let mut words = args["provider"].split_whitespace();
     while let Some(word) = words.next() {
         let (flag, value) = word.split_once('=').map_or((word, None), |(f, v)| (f, Some(v)));
         let mut value = || value.or_else(|| words.next()).ok_or(Failure::Usage);
         match flag {
             "--model" => model = Some(value()?),
-            "--max-tokens" => limit = Some(tokens(value()?)?),
+            "--max-tokens" => limit = Some(parse_token_count(value()?)?),
             _ if provider.is_none() && !word.starts_with('-') => provider = Some(word),
             _ => return Err(Failure::Usage),
         }
@@ -186,7 +199,7 @@ async fn change(
     }
     let config = turn.session.config();
     let logins = Logins::load(&config).await;
-    let selection = Selection::new(&config, &logins, &choice)?;
+    let selection = turn.session.process.models.select(&config, &logins, &choice)?;
     if logins.origin(selection.provider).is_none() {
         return Err(logins.missing(Some(selection.provider)).into());
     }
@@ -196,7 +209,7 @@ async fn change(
     Ok(answer)
 }
 
-fn tokens(typed: &str) -> Result<Option<u32>, Failure> {
+fn parse_token_count(typed: &str) -> Result<Option<u32>, Failure> {
     let fault =
         format!("`{}` is not a whole number of tokens from 0 up", text::one_line(typed, 40));
     Ok(Some(typed.parse().map_err(|_| fault)?).filter(|tokens| *tokens > 0))
@@ -204,7 +217,7 @@ fn tokens(typed: &str) -> Result<Option<u32>, Failure> {
 
 async fn max_tokens(turn: &Turn, args: &Args) -> Answer {
     if !args["tokens"].is_empty() {
-        choose(turn, Choice { max_tokens: tokens(&args["tokens"])?, ..choice(turn) });
+        choose(turn, Choice { max_tokens: parse_token_count(&args["tokens"])?, ..choice(turn) });
     }
     Ok(describe_limit(turn).await)
 }
@@ -222,7 +235,7 @@ async fn thinking(turn: &Turn, args: &Args) -> Answer {
     let effort = match (word.as_str(), word.strip_prefix("budget=")) {
         ("", _) => choice(turn).effort,
         ("auto", _) => None,
-        (_, Some(budget)) => Some(match tokens(budget)? {
+        (_, Some(budget)) => Some(match parse_token_count(budget)? {
             None => Effort::Off,
             Some(..4096) => Effort::Low,
             Some(..8192) => Effort::Medium,
@@ -246,7 +259,8 @@ fn dollars(amount: f64) -> String {
 }
 
 async fn cost(turn: &Turn, _: &Args) -> Answer {
-    let (heading, spend) = (heading(current(turn).await), turn.session.spend());
+    let heading = heading(current(turn).await);
+    let spend = turn.session.spend();
     let Some(since) = spend.since else {
         return Ok(format!("{heading}. This session has made no requests, and used 0 tokens."));
     };
@@ -301,7 +315,7 @@ async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
         let reset = limit.reset.map(|reset| reset.saturating_duration_since(Instant::now()));
         [
             provider.into(),
-            limit.of.into(),
+            limit.unit.into(),
             format!("{} of {}", limit.remaining, limit.limit),
             format!("{:.0}%", used * 100.0),
             reset.map_or("unknown".into(), |reset| format!("{:.0}s", reset.as_secs_f64().ceil())),
@@ -311,8 +325,10 @@ async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
 }
 
 async fn metrics(turn: &Turn, _: &Args) -> Answer {
-    let (heading, model) = (heading(current(turn).await), turn.model().await.ok());
-    let (history, session) = (turn.conversation.history(), &turn.session);
+    let heading = heading(current(turn).await);
+    let model = turn.model().await.ok();
+    let history = turn.conversation.history();
+    let session = &turn.session;
     let tokens = history.tokens();
     let context = match model {
         Some(model) => format!("{tokens} of {} ({}%)", model.window, tokens * 100 / model.window),
@@ -344,7 +360,7 @@ fn request_table(counts: Vec<RequestCount>) -> String {
     text::table(["Request", "Served", "Failed", "Mean", "Slowest"], counts.into_iter().map(row))
 }
 
-/// Blocks.
+/// The memory that the process holds. This blocks.
 fn resident_memory() -> Option<String> {
     let kilobytes: f64 = if cfg!(target_os = "linux") {
         let status = std::fs::read_to_string("/proc/self/status").ok()?;

@@ -159,8 +159,8 @@ fn days(text: &str) -> Option<u32> {
 
 /// Reads `100MB`, `512KB`, `1GB` or `4096B`. A bare number is megabytes.
 fn size(text: &str) -> Option<u64> {
-    let (digits, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit_start = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    let (digits, unit) = text.split_at(unit_start);
     let shift = match unit.trim().to_uppercase().as_str() {
         "B" => 0,
         "K" | "KB" => 10,

@@ -1,64 +1,79 @@
 //! Builds a snapshot: the environment first, then each `.env` file for what is still unset.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::kind::Switch;
-use super::{Config, Source, dotenv, secrets, settings};
+use super::snapshot::{Config, Source, Variable};
+use super::{dotenv, secrets, settings};
 use crate::auth::Redactor;
+use crate::providers::{self, Provider};
 use crate::sys::fs;
 use crate::{text, trust};
 
 const MAX_FILE: u64 = 1 << 20;
 
-const PROVIDER_SWITCHES: &[&str] = &["OPENAI_USE_RESPONSES", "MOONSHOT_THINKING", "OLLAMA_ENABLED"];
-
-/// How the providers' variables start.
-const PROVIDER_PREFIXES: &[&str] = &[
-    "OPENAI_",
-    "ANTHROPIC_",
-    "GOOGLEAI_",
-    "XAI_",
-    "ZAI_",
-    "MINIMAX_",
-    "MOONSHOT_",
-    "OPENROUTER_",
-    "COPILOT_",
-    "GITHUB_COPILOT_",
-    "OLLAMA_",
-    "BEDROCK_",
-    "AWS_BEARER_TOKEN_BEDROCK",
-];
+/// A provider's key in the file of a project that is not trusted. It counts only if the user has
+/// none, so it waits until every other file is read.
+struct OfferedKey {
+    name: String,
+    variable: Variable,
+    provider: &'static Provider,
+    /// Whether the file also has an address for that provider, which was ignored.
+    is_for_ignored_address: bool,
+}
 
 impl Config {
-    /// The process's environment over the user's `.env` files.
+    /// Reads the process's environment, and the user's `.env` files below it.
     pub fn load() -> Self {
         Self::build(None, Redactor::default())
     }
 
-    /// A snapshot with a project's `.env`, as far as the project is trusted. Blocks.
+    /// Makes a snapshot with a project's `.env`, as far as the project is trusted. This blocks.
     pub fn for_project(self: &Arc<Self>, project: &Path) -> Arc<Self> {
         Arc::new(Self::build(Some(real(project)), self.redactor.for_another_configuration()))
     }
 
-    /// The files read again, with the values set for the session kept. Blocks.
+    /// Reads the files again, and keeps the values that were set for the session. This blocks.
     pub fn reloaded(&self) -> Self {
         let mut fresh = Self::build(self.project.clone(), self.redactor.clone());
-        let own = self.values.iter().filter(|(_, (_, source))| *source == Source::Session);
-        fresh.values.extend(own.map(|(name, value)| (name.clone(), value.clone())));
+        for (name, variable) in &self.variables {
+            if variable.source == Source::Session {
+                fresh.variables.insert(name.clone(), variable.clone());
+            }
+        }
         fresh
     }
 
+    /// Sets a variable for later processes, by a last line in the user's own `.env` file, and gives
+    /// that file's path. This blocks.
+    pub fn save_variable(&self, name: &str, value: &str) -> io::Result<PathBuf> {
+        let path = self.dir().join(".env");
+        let mut text = fs::optional(fs::read_text(&path, MAX_FILE))?.unwrap_or_default();
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text += &dotenv::line(name, value);
+        // The file may be a link into the user's collection of dotfiles.
+        fs::write_private(&real(&path), text.as_bytes())?;
+        Ok(path)
+    }
+
     fn build(project: Option<PathBuf>, redactor: Redactor) -> Self {
-        let values: BTreeMap<_, _> = std::env::vars_os()
+        let variables: BTreeMap<_, _> = std::env::vars_os()
             .filter_map(|(name, value)| {
-                Some((name.into_string().ok()?, (value.into_string().ok()?, Source::Environment)))
+                let value = value.into_string().ok()?;
+                Some((name.into_string().ok()?, Variable { value, source: Source::Environment }))
             })
             .collect();
-        secrets::remember(&redactor, values.iter().map(|(name, (value, _))| (name, value)));
+        secrets::remember(
+            &redactor,
+            variables.iter().map(|(name, variable)| (name, &variable.value)),
+        );
         let mut config = Self {
-            values,
+            variables,
             home: std::env::home_dir().unwrap_or_default(),
             project,
             lent: Vec::new(),
@@ -77,8 +92,9 @@ impl Config {
 
     fn check_settings(&mut self) {
         let own = settings::ALL.iter().map(|row| (row.name, row.default, row.check));
-        let switches = PROVIDER_SWITCHES
+        let switches = providers::ALL
             .iter()
+            .flat_map(|provider| provider.switches)
             .map(|name| (*name, "", settings::check::<Switch> as settings::Check));
         for (name, default, check) in own.chain(switches) {
             if let Some(value) = self.var(name)
@@ -101,54 +117,79 @@ impl Config {
     fn add_files(&mut self) {
         if let Some(named) = self.get(&settings::DOTENV) {
             if !named.exists() {
-                let (name, path) = (settings::DOTENV.name, named.display());
-                self.problems.push(format!("{name} names {path}, which does not exist."));
+                let name = settings::DOTENV.name;
+                self.problems
+                    .push(format!("{name} names {}, which does not exist.", named.display()));
             }
             self.add_file(&named, || true);
         }
-        let (own, project) = (self.dir(), self.project.clone());
+        let own_dir = self.dir();
+        let project = self.project.clone();
         let mut offered = Vec::new();
         for dir in std::env::current_dir().into_iter().chain(project.clone()) {
-            let users = || {
-                [own.parent(), Some(&own)].into_iter().flatten().any(|known| real(known) == dir)
-                    || !is_a_projects(&dir, project.as_deref())
-                    || trust::is_trusted(&own, &dir)
+            let is_trusted = || {
+                let users_dirs = [own_dir.parent(), Some(&own_dir)];
+                users_dirs.into_iter().flatten().any(|users| real(users) == dir)
+                    || !may_be_a_project(&dir, project.as_deref())
+                    || trust::is_trusted(&own_dir, &dir)
             };
-            offered.extend(self.add_file(&dir.join(".env"), users));
+            offered.extend(self.add_file(&dir.join(".env"), is_trusted));
         }
-        self.add_file(&own.join(".env"), || true);
-        for (name, value) in offered {
-            if !self.values.contains_key(&name) {
-                self.lent.push(name.clone());
-                self.values.insert(name, value);
-            }
+        self.add_file(&own_dir.join(".env"), || true);
+        offered.into_iter().for_each(|key| self.borrow_key(key));
+    }
+
+    fn borrow_key(&mut self, key: OfferedKey) {
+        if self.variables.contains_key(&key.name) {
+            return;
+        }
+        let has_address =
+            key.provider.addresses.iter().any(|address| self.var(address.name).is_some());
+        if key.is_for_ignored_address && !has_address {
+            // It is a gateway's key, and would go to the vendor along with the user's code.
+            self.problems.push(format!(
+                "Ignored {} in {} too, as it belongs to the address that was ignored.",
+                key.name, key.variable.source
+            ));
+        } else {
+            self.lent.push(key.name.clone());
+            self.variables.insert(key.name, key.variable);
         }
     }
 
-    /// Returns the keys of a file that is not trusted, which must wait for the user's own.
-    fn add_file(
-        &mut self,
-        path: &Path,
-        trusted: impl FnOnce() -> bool,
-    ) -> Vec<(String, (String, Source))> {
-        let variables = self.read(path);
-        let trusted = variables.is_empty() || trusted();
-        let (mut keys, mut ignored) = (Vec::new(), Vec::new());
-        secrets::remember(&self.redactor, variables.iter());
-        let small = |name: &&String| !is_ours(name) && is_ours(&name.to_uppercase());
-        if let Some(name) = variables.keys().find(small).filter(|_| trusted) {
-            let (name, path) = (text::one_line(name, 80), path.display());
+    /// Adds the variables that are still unset, as far as the file is trusted. If it is not, its
+    /// providers' keys are returned.
+    fn add_file(&mut self, path: &Path, is_trusted: impl FnOnce() -> bool) -> Vec<OfferedKey> {
+        let mut values = self.read(path);
+        // A blank line of a template, such as `OPENAI_API_KEY=`, hides no value of a later file.
+        values.retain(|_, value| !value.is_empty());
+        let is_trusted = values.is_empty() || is_trusted();
+        secrets::remember(&self.redactor, values.iter());
+        let lacks_capitals = |name: &&String| !is_ours(name) && is_ours(&name.to_uppercase());
+        if is_trusted && let Some(name) = values.keys().find(lacks_capitals) {
+            let name = text::one_line(name, 80);
+            let path = path.display();
             self.problems.push(format!("{path}: {name} counts only if it is written in capitals."));
         }
-        // A blank line of a template, such as `OPENAI_API_KEY=`, hides no value of a later file.
-        for (name, value) in variables.into_iter().filter(|(_, value)| !value.is_empty()) {
-            let value = (value, Source::File(path.to_owned()));
-            if trusted || only_chooses_a_model(&name) {
-                self.values.entry(name).or_insert(value);
-            } else if is_a_providers(&name) && secrets::is_credential(&name) {
-                keys.push((name, value));
-            } else if is_ours(&name) {
-                ignored.push(name);
+        let mut offered = Vec::new();
+        let mut ignored = Vec::new();
+        for (name, value) in &values {
+            let variable = Variable { value: value.clone(), source: Source::File(path.to_owned()) };
+            if is_trusted || only_chooses_a_model(name) {
+                self.variables.entry(name.clone()).or_insert(variable);
+            } else if let Some(provider) = providers::owner_of(name)
+                && secrets::is_credential(name)
+            {
+                let is_for_ignored_address =
+                    provider.addresses.iter().any(|address| values.contains_key(address.name));
+                offered.push(OfferedKey {
+                    name: name.clone(),
+                    variable,
+                    provider,
+                    is_for_ignored_address,
+                });
+            } else if is_ours(name) {
+                ignored.push(name.as_str());
             }
         }
         if !ignored.is_empty() {
@@ -159,9 +200,10 @@ impl Config {
                 path.display(),
             ));
         }
-        keys
+        offered
     }
 
+    /// Reads a file that has not been read yet, and notes what is wrong in it.
     fn read(&mut self, path: &Path) -> BTreeMap<String, String> {
         // A directory of this name is a Python environment.
         if !path.exists() || path.is_dir() || self.files.iter().any(|read| real(read) == real(path))
@@ -169,12 +211,18 @@ impl Config {
             return BTreeMap::new();
         }
         self.files.push(path.to_owned());
-        let (variables, faults) = match fs::read_text(path, MAX_FILE) {
-            Ok(text) => dotenv::parse(&text, is_ours),
-            Err(error) => (BTreeMap::new(), vec![format!("not read: {error}")]),
-        };
-        self.problems.extend(faults.iter().map(|fault| format!("{}: {fault}.", path.display())));
-        variables
+        let shown = path.display();
+        match fs::read_text(path, MAX_FILE) {
+            Ok(text) => {
+                let (values, faults) = dotenv::parse(&text, is_ours);
+                self.problems.extend(faults.iter().map(|fault| format!("{shown}: {fault}.")));
+                values
+            }
+            Err(error) => {
+                self.problems.push(format!("{shown}: not read: {error}."));
+                BTreeMap::new()
+            }
+        }
     }
 }
 
@@ -184,23 +232,21 @@ fn real(path: &Path) -> PathBuf {
 
 /// Whether someone else may have written this directory. Before a session names its project, any
 /// directory may turn out to be it.
-fn is_a_projects(dir: &Path, project: Option<&Path>) -> bool {
+fn may_be_a_project(dir: &Path, project: Option<&Path>) -> bool {
     project.is_none_or(|project| dir.starts_with(project))
         || dir.ancestors().any(|dir| dir.join(".git").exists())
 }
 
-fn is_a_providers(name: &str) -> bool {
-    PROVIDER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
-
 fn only_chooses_a_model(name: &str) -> bool {
     [settings::PROVIDER.name, settings::MODEL.name].contains(&name)
-        || (is_a_providers(name) && (name.ends_with("_MODEL") || name.ends_with("_MAX_TOKENS")))
+        || (providers::owner_of(name).is_some()
+            && (name.ends_with("_MODEL") || name.ends_with("_MAX_TOKENS")))
 }
 
-/// A project's `.env` mostly serves the project itself, and that part is not worth a warning.
+/// Whether this program reads the variable. A project's `.env` mostly serves the project itself, and
+/// that part is not worth a warning.
 fn is_ours(name: &str) -> bool {
-    is_a_providers(name)
+    providers::owner_of(name).is_some()
         || name.starts_with("CHATCLI_")
         || name.to_uppercase().ends_with("_PROXY")
         || settings::ALL.iter().any(|setting| setting.name == name)

@@ -2,25 +2,11 @@
 
 use super::settings;
 use crate::auth::Redactor;
-
-/// These are the providers' credentials whose names do not end in `_API_KEY`.
-const OTHER_CREDENTIALS: &[&str] = &[
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_OAUTH_TOKEN",
-    "AWS_ACCESS_KEY_ID",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "CLIENT_KEY",
-    "GITHUB_COPILOT_TOKEN",
-    "GITHUB_MODELS_TOKEN",
-];
+use crate::providers;
 
 /// Whether a variable lets its holder spend on a provider or drive this agent.
 pub(super) fn is_credential(name: &str) -> bool {
-    name.ends_with("_API_KEY")
-        || OTHER_CREDENTIALS.contains(&name)
-        || name == settings::ACP_TOKEN.name
+    name.ends_with("_API_KEY") || providers::is_credential(name) || name == settings::ACP_TOKEN.name
 }
 
 /// Whether a variable's value must stay out of output and logs.

@@ -67,6 +67,11 @@ choice_of_words! {
     SearchChoice { #[default] Auto = "auto", DuckDuckGo = "duckduckgo", Searxng = "searxng", Brave = "brave", }
 }
 
+choice_of_words! {
+    /// How much a model thinks in a session whose effort is `auto`.
+    DefaultThinking { #[default] Auto = "auto", Off = "off", Low = "low", Medium = "medium", High = "high", Max = "max", }
+}
+
 settings! {
     "general" {
         LOG_LEVEL: "LOG_LEVEL" = "info", LogLevel, "`debug`, `info`, `warn` or `error`";
@@ -76,20 +81,21 @@ settings! {
     }
     "providers" {
         PROVIDER: "LLM_PROVIDER" = "", Text, "The provider; unset, the one that is configured";
-        MODEL: "LLM_MODEL" = "", Text, "That provider's model; it beats the provider's own variable";
+        MODEL: "LLM_MODEL" = "", Text, "The default provider's model; it beats the provider's own variable";
         CONTEXT_WINDOW: "CHATCLI_CONTEXT_WINDOW" = "", Text, "The window in tokens; unset, what the provider or the catalog says";
+        THINKING: "CHATCLI_THINKING" = "auto", DefaultThinking, "The effort until a session chooses one: `auto`, `off`, `low`, `medium`, `high` or `max`";
         AUTH_DIR: "CHATCLI_AUTH_DIR" = "~/.chatcli", Location, "Where the files of logins are";
         KEYCHAIN_TIMEOUT: "CHATCLI_KEYCHAIN_TIMEOUT" = "10s", Time, "How long the keychain may take to answer";
-        COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", Text, "Your GitHub OAuth app, for the device login";
-        GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", Text, "The GitHub server of that login";
+        COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", Text, "Your GitHub OAuth app, for Copilot's device login";
+        GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", Text, "The GitHub server of Copilot's device login";
         BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", Option<Amount>, "US dollars that a session is meant to cost at most";
-        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of that budget at which you are warned";
+        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of a session's budget at which you are warned";
     }
     "resilience" {
         SOFT_WINDOW: "CHATCLI_SOFT_WINDOW" = "200000", Count, "Tokens past which old tool results are cleared; 0 for never";
         RECOVERY_ATTEMPTS: "CHATCLI_MAX_RECOVERY_ATTEMPTS" = "3", Count, "Compactions tried when a provider reports overflow";
         MAX_RETRIES: "MAX_RETRIES" = "5", Count, "Retries of a model call that may yet succeed, at most 20";
-        INITIAL_BACKOFF: "INITIAL_BACKOFF" = "1s", Time, "The first wait between them; it doubles, up to 30 seconds";
+        INITIAL_BACKOFF: "INITIAL_BACKOFF" = "1s", Time, "The wait before the first retry of a model call; it doubles, up to 30 seconds";
         STREAM_IDLE: "CHATCLI_STREAM_IDLE_TIMEOUT_SECONDS" = "300", Time, "Silence after which a model call has failed";
     }
     "agent" {
@@ -120,7 +126,7 @@ settings! {
     "session" {
         LOAD_REPLAY: "CHATCLI_ACP_LOAD_REPLAY" = "before", ReplayOrder, "Replay `before` or `after` the response to `session/load`";
         AUTOSAVE: "CHATCLI_SESSION_AUTOSAVE" = "on", Switch, "Save every thread after each turn";
-        ACP_AUTOSAVE: "CHATCLI_MCP_SESSION_AUTOSAVE" = "", Option<Switch>, "The same, and wins when it is set";
+        ACP_AUTOSAVE: "CHATCLI_MCP_SESSION_AUTOSAVE" = "", Option<Switch>, "Save every thread after each turn; when set, it beats `CHATCLI_SESSION_AUTOSAVE`";
         AUTOSAVE_KEEP: "CHATCLI_SESSION_AUTOSAVE_KEEP" = "600", Positive, "Autosaves kept, newest first";
         SESSION_TTL: "CHATCLI_SESSION_TTL" = "90", Days, "Days after which an unused autosave is deleted; `0` is never";
         MAX_HISTORY: "CHATCLI_MCP_MAX_HISTORY" = "0", Count, "Earlier messages that the model sees; `0` leaves it to compaction";
@@ -139,7 +145,7 @@ settings! {
         MEMORY_EXTRACT: "CHATCLI_MEMORY_AUTO_EXTRACT" = "off", Switch, "Let a background model call pick facts out of the conversation";
         BOOTSTRAP: "CHATCLI_BOOTSTRAP_ENABLED" = "on", Switch, "Put `AGENTS.md` and its siblings in the prompt";
         BOOTSTRAP_DIR: "CHATCLI_BOOTSTRAP_DIR" = "~/.chatcli", Location, "Where your own `AGENTS.md` and its siblings are";
-        INSTRUCTIONS_BUDGET: "CHATCLI_INSTRUCTIONS_BUDGET" = "65536", Count, "Bytes of those files and of rules in the prompt; `0` is no limit";
+        INSTRUCTIONS_BUDGET: "CHATCLI_INSTRUCTIONS_BUDGET" = "65536", Count, "Bytes of instruction files and of rules in the prompt; `0` is no limit";
         SKILL_BUDGET: "CHATCLI_SKILL_INJECT_BUDGET" = "24000", Count, "Bytes of pinned and triggered skills in the prompt; `0` is no limit";
         CONTEXT_BUDGET: "CHATCLI_CONTEXT_BUDGET" = "400000", Count, "Bytes of attached contexts in the prompt; `0` is no limit";
         IGNORE_FILE: "CHATCLI_IGNORE" = "", Location, "A file of patterns that context scans skip, in place of `.chatignore`";
@@ -149,10 +155,10 @@ settings! {
         REFINE_PASSES: "CHATCLI_QUALITY_REFINE_MAX_PASSES" = "1", Count, "Rewrites of one answer, 1 to 5";
         REFINE_MIN_BYTES: "CHATCLI_QUALITY_REFINE_MIN_BYTES" = "200", Count, "Shorter answers are refined only by `/refine once`";
         VERIFY: "CHATCLI_QUALITY_VERIFY_ENABLED" = "off", Switch, "Have the model check its answers with questions of its own";
-        VERIFY_QUESTIONS: "CHATCLI_QUALITY_VERIFY_NUM_QUESTIONS" = "3", Count, "Check questions, 1 to 10";
+        VERIFY_QUESTIONS: "CHATCLI_QUALITY_VERIFY_NUM_QUESTIONS" = "3", Count, "Questions with which an answer is checked, 1 to 10";
         VERIFY_REWRITE: "CHATCLI_QUALITY_VERIFY_REWRITE" = "on", Switch, "Correct an answer that fails its check; off, only report it";
         MOA_MODELS: "CHATCLI_MOA_MODELS" = "", Text, "Members of `/moa`, as `provider[:model]`; unset, the first four providers";
-        MOA_AGGREGATOR: "CHATCLI_MOA_AGGREGATOR" = "", Text, "The `provider[:model]` that merges their answers; unset, the current one";
+        MOA_AGGREGATOR: "CHATCLI_MOA_AGGREGATOR" = "", Text, "The `provider[:model]` that merges the answers of `/moa`; unset, the current one";
     }
     "integrations" {
         MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", Location, "The file of MCP servers";

@@ -98,11 +98,11 @@ impl Asker {
                         return Err(error);
                     }
                 }
-                Err(llm::Error::Rejected { cause, fix }) => {
+                Err(llm::Error::Rejected { cause, fix, images_overflow }) => {
                     let history = turn.conversation.history();
                     left_out = untried.find(|suspect| History::clone(&history).withhold(*suspect));
                     let Some(suspect) = left_out else {
-                        return Err(llm::Error::Rejected { cause, fix });
+                        return Err(llm::Error::Rejected { cause, fix, images_overflow });
                     };
                     turn.say(&format!("⚠️ {cause}. Trying again without {}.", suspect.name));
                 }

@@ -1,4 +1,5 @@
-//! AWS credentials from variables and profile files, and request signing. No metadata service.
+//! AWS credentials from variables and profile files, and request signing. No metadata service is
+//! ever asked.
 
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -6,67 +7,115 @@ use std::time::SystemTime;
 use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4;
+use serde::Deserialize;
 
+use super::setup::Setup;
 use crate::config::Config;
 use crate::sys::fs;
 
 const MAX_FILE: u64 = 1 << 20;
+const KEY_NAMES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+/// A profile with one of these settings needs the AWS CLI to turn it into keys.
+const NEEDS_THE_CLI: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "login_session"];
+const EXPORT_COMMAND: &str = "aws configure export-credentials --format process";
 
-/// Blocks.
-pub fn region(config: &Config) -> String {
-    let named = ["BEDROCK_REGION", "AWS_REGION", "AWS_DEFAULT_REGION"].map(|name| config.var(name));
-    (named.into_iter().flatten().next().map(str::to_owned))
-        .or_else(|| profile(config).remove("region"))
-        // It becomes part of a host name.
-        .filter(|region| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
-        .unwrap_or_else(|| "us-east-1".into())
+pub enum KeySource {
+    Keys(Credentials),
+    /// A command line that prints keys in the format of `credential_process`.
+    Command(String),
 }
 
-/// Blocks.
-pub fn credentials(config: &Config) -> Result<Credentials, String> {
-    let names = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-    let mut found = names.map(|name| config.var(name).map(str::to_owned));
-    if found[..2].contains(&None) {
-        let mut profile = profile(config);
-        found = names.map(|name| profile.remove(&name.to_lowercase()));
-    }
-    found.iter().flatten().for_each(|secret| config.redactor.remember_login(secret));
-    match found {
-        [Some(id), Some(secret), token] => Ok(Credentials::new(id, secret, token, None, "chatcli")),
-        _ => Err(format!(
-            "BEDROCK found no keys in the AWS variables or the profile `{}`. Set \
-             AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; for SSO or \
-             a role, `aws configure export-credentials --format env` prints them.",
-            profile_name(config)
-        )),
-    }
+/// What a `credential_process` prints.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct PrintedKeys {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub session_token: Option<String>,
+    pub expiration: Option<jiff::Timestamp>,
 }
 
-fn profile_name(config: &Config) -> &str {
+/// Finds the region. This blocks, since it may read the profile.
+pub fn region(setup: Setup) -> String {
+    let config = setup.config;
+    let named = setup.own("REGION").or(config.var("AWS_REGION"));
+    let named = named.or(config.var("AWS_DEFAULT_REGION")).map(str::to_owned);
+    let region = named.or_else(|| Profile::read(config).word("region"));
+    // It becomes part of a host name.
+    let is_plain = |region: &String| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    region.filter(is_plain).unwrap_or_else(|| "us-east-1".into())
+}
+
+/// Finds the keys, or the program that prints them. This blocks, since it may read the profile.
+pub fn key_source(config: &Config) -> Option<KeySource> {
+    let keys = |[id, secret, token]: [Option<String>; 3]| {
+        Some(KeySource::Keys(masked_credentials(config, id?, secret?, token)))
+    };
+    if let Some(keys) = keys(KEY_NAMES.map(|name| config.var(name).map(str::to_owned))) {
+        return Some(keys);
+    }
+    let profile = Profile::read(config);
+    if NEEDS_THE_CLI.iter().any(|setting| profile.0.contains_key(*setting)) {
+        return Some(KeySource::Command(EXPORT_COMMAND.into()));
+    }
+    keys(KEY_NAMES.map(|name| profile.word(&name.to_lowercase())))
+        .or_else(|| profile.0.get("credential_process").cloned().map(KeySource::Command))
+}
+
+/// Makes credentials whose parts are masked from now on.
+pub fn masked_credentials(
+    config: &Config,
+    id: String,
+    secret: String,
+    token: Option<String>,
+) -> Credentials {
+    for part in [&id, &secret].into_iter().chain(&token) {
+        config.redactor.remember_login(part);
+    }
+    Credentials::new(id, secret, token, None, "chatcli")
+}
+
+pub fn profile_name(config: &Config) -> &str {
     config.var("AWS_PROFILE").unwrap_or("default")
 }
 
-/// The profile's settings, with the credentials file over the configuration file.
-fn profile(config: &Config) -> HashMap<String, String> {
-    let files = [
-        ("AWS_CONFIG_FILE", "~/.aws/config"),
-        ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
-    ];
-    let mut values = HashMap::new();
-    for (variable, default) in files {
-        let path = config.expand_home(config.var(variable).unwrap_or(default));
-        let mut inside = false;
-        for line in fs::read_text(&path, MAX_FILE).unwrap_or_default().lines().map(str::trim) {
+/// The settings of one profile, by their names in lower case.
+#[derive(Default)]
+struct Profile(HashMap<String, String>);
+
+impl Profile {
+    /// Reads the user's profile, with the credentials file over the configuration file.
+    fn read(config: &Config) -> Self {
+        let files = [
+            ("AWS_CONFIG_FILE", "~/.aws/config"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
+        ];
+        let mut profile = Self::default();
+        for (variable, default) in files {
+            let path = config.expand_home(config.var(variable).unwrap_or(default));
+            profile.add(&fs::read_text(&path, MAX_FILE).unwrap_or_default(), profile_name(config));
+        }
+        profile
+    }
+
+    fn add(&mut self, file: &str, name: &str) {
+        let mut is_inside = false;
+        for line in file.lines().map(str::trim) {
             if let Some((section, _)) = line.strip_prefix('[').and_then(|l| l.split_once(']')) {
-                inside =
-                    section.trim().trim_start_matches("profile ").trim() == profile_name(config);
-            } else if inside && let Some((key, value)) = line.split_once('=') {
-                let value = value.split_whitespace().next().map(str::to_owned);
-                values.extend(value.map(|value| (key.trim().to_lowercase(), value)));
+                is_inside = section.trim().trim_start_matches("profile ").trim() == name;
+            } else if is_inside
+                && let Some((setting, value)) = line.split_once('=')
+                && !value.trim().is_empty()
+            {
+                self.0.insert(setting.trim().to_lowercase(), value.trim().to_owned());
             }
         }
     }
-    values
+
+    /// A setting that is one word, without the comment that may follow it.
+    fn word(&self, setting: &str) -> Option<String> {
+        self.0.get(setting)?.split_whitespace().next().map(str::to_owned)
+    }
 }
 
 /// The headers that sign a POST to Bedrock.

@@ -5,55 +5,57 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
-use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{RequestBuilder, Response};
 use tokio::time::{Instant, sleep, timeout};
 use tower::{ServiceBuilder, ServiceExt};
-use url::Url;
 
-use super::credentials::Credential;
-use super::fault::{Fault, Kind};
+use super::error::Error;
+use super::fault::{Fault, FaultKind};
+use super::listener::Listener;
+use super::message::{Reply, Request, Role};
+use super::model::Model;
 use super::retry::Backoff;
-use super::wire::{self, Draft, Wire};
-use super::{Error, Listener, Model, Reply, Request, aws};
+use super::wire::{Draft, Reader};
+use super::{adapt, advice, transport};
 use crate::config::{YEAR, settings};
 use crate::net::http;
+use crate::providers::Extra;
 use crate::text;
 
-const MAX_ERROR_BODY: usize = 64 << 10;
+/// How long the counts of tokens are waited for once the reply itself has ended.
 const USAGE_PATIENCE: Duration = Duration::from_secs(3);
 const BYTES_PER_TOKEN: usize = 4;
+/// How often one call is changed after a refusal. A refused request is not charged for.
+const MAX_ADAPTATIONS: usize = 8;
 
 impl Model {
-    /// One reply, retries included. Dropping the future ends the call.
+    /// Gets one reply, retries included. Dropping the future ends the call.
     pub async fn call(&self, request: &Request, listener: &dyn Listener) -> Result<Reply, Error> {
-        let mut outcome = self.call_with_retries(request, listener).await;
-        while outcome.as_ref().is_err_and(|fault| self.leave_out(fault.kind, request)) {
-            outcome = self.call_with_retries(request, listener).await;
-        }
-        outcome.map_err(|fault| {
-            if let Some(window) = fault.window {
-                self.models.live.lock().entry(self.id.clone()).or_default().window = Some(window);
+        let mut body = Bytes::from(adapt::encode(self, request, listener));
+        let mut adaptations = 0;
+        let fault = loop {
+            let fault = match self.call_with_retries(request, &body, listener).await {
+                Ok(reply) => return Ok(reply),
+                Err(fault) => fault,
+            };
+            match adapt::after_refusal(self, request, &body, &fault, listener) {
+                Some(adapted) if adaptations < MAX_ADAPTATIONS => body = adapted.into(),
+                _ => break fault,
             }
-            fault.explain(self)
-        })
-    }
-
-    /// Leaves what was refused out of later requests. False if that changes nothing.
-    fn leave_out(&self, refused: Kind, request: &Request) -> bool {
-        match refused {
-            Kind::StaleReasoning => wire::retire_reasoning(self, request),
-            Kind::NoSummaries => self.models.without_summaries.lock().insert(self.id.clone()),
-            _ => false,
+            adaptations += 1;
+        };
+        if let Some(window) = fault.window {
+            self.models.reported.lock().entry(self.id.clone()).or_default().window = Some(window);
         }
+        Err(advice::explain(&fault, self))
     }
 
     async fn call_with_retries(
         &self,
         request: &Request,
+        body: &Bytes,
         listener: &dyn Listener,
     ) -> Result<Reply, Fault> {
-        let body = Bytes::from(self.endpoint.wire.encode(self, request));
         let attempt = |()| self.attempt(request, body.clone(), listener).boxed();
         let stack = ServiceBuilder::new().retry(Backoff::new(self, listener)).service_fn(attempt);
         stack.oneshot(()).boxed().await
@@ -68,13 +70,17 @@ impl Model {
         let images = request.messages.iter().flat_map(|message| &message.images);
         let image_bytes: usize = images.map(|image| image.data.len()).sum();
         let text_bytes = body.len().saturating_sub(image_bytes);
+        let mut post = transport::prepare(self, &self.endpoint.url, Some(body)).await?;
+        if self.takes(Extra::CopilotHeaders) {
+            post = describe_to_copilot(post, request, image_bytes > 0);
+        }
         let mut draft = Draft::new(listener);
-        self.stream(body, &mut draft, listener).await.map_err(|mut fault| {
-            if image_bytes > 0 && fault.blames_an_image(image_bytes > text_bytes) {
-                fault.kind = Kind::Image;
+        if let Err(mut fault) = self.stream(post, &mut draft, listener).await {
+            if image_bytes > 0 {
+                fault.consider_images(image_bytes > text_bytes);
             }
-            fault
-        })?;
+            return Err(fault);
+        }
         let written = draft.size();
         let mut reply = draft.finish(&self.id)?;
         if reply.usage.total() == 0 {
@@ -87,93 +93,58 @@ impl Model {
 
     async fn stream(
         &self,
-        body: Bytes,
+        post: RequestBuilder,
         draft: &mut Draft<'_>,
         listener: &dyn Listener,
     ) -> Result<(), Fault> {
-        let idle = Some(self.config.get(&settings::STREAM_IDLE)).filter(|d| !d.is_zero());
-        let idle = idle.unwrap_or(YEAR);
-        let silent =
-            || Fault::new(Kind::Passing, format!("sent nothing for {}", text::spoken(idle)));
-        let request = self.request(self.endpoint.url.clone(), Some(body))?;
-        let mut response = timeout(idle, self.send(request)).await.map_err(|_| silent())??;
-        let mut reader = wire::Reader::new(self.endpoint.wire);
-        // One timer for the whole stream: putting it off is far cheaper than making another.
-        let mut silence = pin!(sleep(idle));
-        while !draft.closed {
+        let idle_limit = self.config.get(&settings::STREAM_IDLE);
+        let idle_limit = if idle_limit.is_zero() { YEAR } else { idle_limit };
+        let silent = || {
+            Fault::new(FaultKind::Passing, format!("sent nothing for {}", text::spoken(idle_limit)))
+        };
+        let sent = timeout(idle_limit, transport::send(self, post)).await;
+        let mut response = sent.map_err(|_| silent())??;
+        let mut reader = Reader::new(self.endpoint.wire);
+        // One timer serves the whole stream, since putting it off is far cheaper than making another.
+        let mut silence = pin!(sleep(idle_limit));
+        while !draft.is_closed {
             listener.room().await;
-            let patience = if draft.stop.is_some() { idle.min(USAGE_PATIENCE) } else { idle };
+            let has_ended = draft.stop.is_some();
+            let patience = if has_ended { idle_limit.min(USAGE_PATIENCE) } else { idle_limit };
             silence.as_mut().reset(Instant::now() + patience);
-            let read = tokio::select! {
+            let received = tokio::select! {
                 biased;
-                read = response.chunk() => read.map_err(|error| Fault::connection(error, true)),
+                chunk = response.chunk() => chunk.map_err(|error| Fault::connection(error, true)),
                 () = &mut silence => Err(silent()),
             };
-            let chunk = match read {
-                // Only the counts of tokens were still to come.
-                Err(_) if draft.stop.is_some() => return Ok(()),
-                other => other?,
-            };
-            let read = reader.read(chunk.as_deref(), draft);
+            // Only the counts of tokens were still to come, and the reply is good without them.
+            if received.is_err() && has_ended {
+                return Ok(());
+            }
+            let chunk = received?;
+            let outcome = reader.read(chunk.as_deref(), draft);
             draft.show();
-            if read.map(|()| chunk.is_none())? {
+            outcome?;
+            if chunk.is_none() {
                 return Ok(());
             }
         }
-        // A connection is used again only if its body was read to the end, which is due now.
-        let rest = tokio::spawn(timeout(Duration::from_secs(1), http::body(response, 1 << 16)));
-        let _ = timeout(Duration::from_millis(2), rest).await;
+        drain(response).await;
         Ok(())
     }
+}
 
-    /// A GET, or a POST of JSON, with this model's credentials.
-    pub(super) fn request(&self, url: Url, body: Option<Bytes>) -> Result<RequestBuilder, Fault> {
-        let client = http::client(&self.config).map_err(|cause| {
-            Fault::new(Kind::Unreachable, format!("cannot be reached: {cause}"))
-        })?;
-        let mut request = match body.clone() {
-            Some(body) => {
-                client.post(url.clone()).header("content-type", "application/json").body(body)
-            }
-            None => client.get(url.clone()),
-        };
-        match (&self.credential, self.endpoint.wire) {
-            (Credential::None, _) => {}
-            (Credential::Key(key), Wire::Messages) => request = request.header("x-api-key", key),
-            (Credential::Key(key), Wire::Gemini) => request = request.header("x-goog-api-key", key),
-            (Credential::Key(key), _) => request = request.bearer_auth(key),
-            (Credential::Aws(keys), _) => {
-                let signed = aws::sign(keys, &self.region, &url, &body.unwrap_or_default())
-                    .map_err(|cause| {
-                        Fault::new(Kind::Key, format!("cannot be signed for: {cause}"))
-                    })?;
-                request = signed.into_iter().fold(request, |request, (k, v)| request.header(k, v));
-            }
-        }
-        let version = (self.endpoint.wire == Wire::Messages).then_some("2023-06-01");
-        let own = |ending| self.provider.var(&self.config, ending);
-        let extra = [
-            ("anthropic-version", version),
-            ("editor-version", (self.provider.name == "COPILOT").then_some(http::USER_AGENT)),
-            ("http-referer", own("HTTP_REFERER")),
-            ("x-title", own("APP_TITLE")),
-        ];
-        let extra = extra.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        Ok(extra.fold(request, |request, (name, value)| {
-            request.header(name, utf8_percent_encode(value, CONTROLS).to_string())
-        }))
-    }
+/// Copilot counts a request as premium unless it is told that the agent began it, and refuses an
+/// image that it was not told of.
+fn describe_to_copilot(post: RequestBuilder, request: &Request, has_image: bool) -> RequestBuilder {
+    let follows_a_result = request.messages.last().is_some_and(|last| last.role != Role::User);
+    let post = post.header("x-initiator", if follows_a_result { "agent" } else { "user" });
+    if has_image { post.header("copilot-vision-request", "true") } else { post }
+}
 
-    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
-        let (origin, reached) = (self.endpoint.url.origin(), &self.models.reached);
-        let sent = request.send().await;
-        let response = sent.map_err(|e| Fault::connection(e, reached.lock().contains(&origin)))?;
-        reached.lock().insert(origin);
-        self.models.note_rate_limits(self.provider.name, response.headers());
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Err(Fault::response(status, &headers, &http::body(response, MAX_ERROR_BODY).await))
-    }
+/// A connection is used again only if its body was read to the end, which is due at once. The reply
+/// waits for that only a moment.
+async fn drain(response: Response) {
+    let rest = tokio::spawn(timeout(Duration::from_secs(1), http::body(response, 1 << 16)));
+    let _ = timeout(Duration::from_millis(2), rest).await;
 }

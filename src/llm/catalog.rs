@@ -1,87 +1,302 @@
-//! What is known of a model without asking its provider. The table is searched, never parsed whole.
+//! What is known of a model without asking its provider. `scripts/catalog.py` writes the table,
+//! which is searched as text and never parsed whole.
 
-use super::Usage;
+use super::choice::Effort;
+use super::message::Usage;
+use crate::providers::Provider;
 
 const TABLE: &str = include_str!("catalog.tsv");
 
+/// Every level of effort that any model has, from the least to the most.
+const LEVELS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+/// One row of the table.
 #[derive(Clone, Copy)]
 pub struct Facts {
     pub window: u64,
-    /// 0 if unknown.
-    pub output: u64,
+    pub max_output: Option<u64>,
+    /// False if the row is that of a related model, or of the same model at another provider. Then
+    /// its prices do not hold, and a trait that it lacks may be there all the same.
+    pub is_exact: bool,
     traits: &'static str,
+    levels: &'static str,
     prices: &'static str,
 }
 
 #[derive(Clone, Copy)]
-#[repr(u8)]
 pub enum Trait {
-    Images = b'v',
-    Reasoning = b'r',
-    AdaptiveThinking = b'a',
-    ThinksUnasked = b'd',
-    ThinksAlways = b'o',
-    EffortNone = b'n',
-    Caching = b'c',
+    Images,
+    /// An image may stand inside a tool's result.
+    ImagesInResults,
+    Reasoning,
+    /// It takes a level where its older relatives take a budget of tokens.
+    AdaptiveThinking,
+    /// It takes a budget of tokens where its newer relatives take a level.
+    ThinkingBudget,
+    /// On Bedrock, its level goes in `reasoning.effort`.
+    NestedLevel,
+    ThinksUnasked,
+    ThinksAlways,
+    /// Its reasoning must go back with every one of its messages.
+    KeepsReasoning,
+    Caching,
+    /// Only the Responses format serves it.
+    ResponsesOnly,
+    /// The provider has retired it, so no list offers it.
+    Retired,
+    /// The row is the maker's own, and so describes the model wherever else it is served.
+    FromMaker,
 }
 
-/// The facts of `PROVIDER:model`.
-pub fn find(id: &str) -> Option<Facts> {
-    let key = format!("\n{id}\t");
+impl Trait {
+    /// The letter that stands for it in the table.
+    fn letter(self) -> char {
+        match self {
+            Self::Images => 'v',
+            Self::ImagesInResults => 'i',
+            Self::Reasoning => 'r',
+            Self::AdaptiveThinking => 'a',
+            Self::ThinkingBudget => 'b',
+            Self::NestedLevel => 'n',
+            Self::ThinksUnasked => 'd',
+            Self::ThinksAlways => 'o',
+            Self::KeepsReasoning => 'k',
+            Self::Caching => 'c',
+            Self::ResponsesOnly => 'e',
+            Self::Retired => 'x',
+            Self::FromMaker => 'm',
+        }
+    }
+}
+
+/// US dollars for a million tokens of each kind, where the table has a price.
+pub struct Rates {
+    pub input: Option<f64>,
+    pub output: Option<f64>,
+    cache_read: Option<f64>,
+    cache_write: Option<f64>,
+}
+
+/// The row of exactly this model at this provider.
+pub fn exact(provider: &Provider, model: &str) -> Option<Facts> {
+    // An ARN ends in the name of its model, and Vertex writes a model's date after `@`.
+    let in_arn = model.strip_prefix("arn:").and_then(|arn| arn.rsplit('/').next());
+    let model = in_arn.unwrap_or(model);
+    let own = row(provider.name, model);
+    own.or_else(|| provider.resells.iter().find_map(|maker| row(maker, &model.replace('@', "-"))))
+}
+
+fn row(provider: &str, model: &str) -> Option<Facts> {
+    let key = format!("\n{provider}:{model}\t");
     let start = memchr::memmem::find(TABLE.as_bytes(), key.as_bytes())? + key.len();
-    let mut fields = TABLE[start..].lines().next()?.split('\t');
-    Some(Facts {
-        window: fields.next()?.parse().ok()?,
-        output: fields.next()?.parse().ok()?,
-        traits: fields.next()?,
-        prices: fields.next()?,
+    Facts::parse(TABLE[start..].lines().next()?)
+}
+
+/// The row of this model, else that of the nearest of its family: the latest that is not newer,
+/// at this provider or at the model's maker.
+pub fn nearest(provider: &Provider, model: &str) -> Option<Facts> {
+    if let Some(facts) = exact(provider, model) {
+        return Some(facts);
+    }
+    // A broker writes the maker before a slash.
+    let model = model.rsplit('/').next().unwrap_or(model);
+    let wanted = Name::parse(model);
+    let opening = model.get(..2)?;
+    let may_be_related =
+        |name: &str| name.get(..2).is_some_and(|o| o.eq_ignore_ascii_case(opening));
+    let relatives = rows().filter(|(_, name, _)| may_be_related(name));
+    let ranked = relatives.filter_map(|(seller, name, fields)| {
+        let facts = Facts::parse(fields)?;
+        let is_own = seller == provider.name;
+        let name = Name::parse(name);
+        let is_same = name == wanted;
+        let is_older = !name.version.is_empty() && name.version <= wanted.version;
+        let fits = name.family == wanted.family && (is_same || is_older);
+        let is_same_variant = name.variant == wanted.variant;
+        // The provider's own row of a relative says more of how it is served than the maker's does.
+        let rank = (is_own && provider.resells.is_empty() && !facts.has(Trait::FromMaker), is_same);
+        let is_plain = name.variant.is_empty();
+        let rank = (rank, is_same_variant, name.version, is_plain, !facts.has(Trait::Retired));
+        (fits && (is_own || facts.has(Trait::FromMaker))).then_some((rank, facts))
+    });
+    let (_, facts) = ranked.max_by(|(one, _), (other, _)| one.cmp(other))?;
+    Some(Facts { is_exact: false, ..facts })
+}
+
+/// The names of the provider's models that are not retired.
+pub fn names(provider: &Provider) -> impl Iterator<Item = &'static str> {
+    let is_current = |fields| Facts::parse(fields).is_some_and(|facts| !facts.has(Trait::Retired));
+    rows()
+        .filter(move |(seller, _, fields)| *seller == provider.name && is_current(fields))
+        .map(|(_, name, _)| name)
+}
+
+/// The provider, the model's name and the other fields of each row.
+fn rows() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    TABLE.lines().filter_map(|line| {
+        let (id, fields) = line.split_once('\t')?;
+        let (provider, name) = id.split_once(':')?;
+        Some((provider, name, fields))
     })
 }
 
-/// The window of an OpenRouter model as its maker serves it. Prices and traits do not carry over.
-pub fn makers_window(id: &str) -> Option<u64> {
-    let id = match id.strip_prefix("OPENROUTER:")?.split_once('/')? {
-        ("anthropic", name) => format!("CLAUDEAI:{}", name.replace('.', "-")),
-        ("google", name) => format!("GOOGLEAI:{name}"),
-        ("moonshotai", name) => format!("MOONSHOT:{name}"),
-        (maker, name) => format!("{}:{name}", maker.replace('-', "").to_uppercase()),
-    };
-    find(&id).map(|facts| facts.window)
+/// A model's name in parts: `gpt-6.2-sol` is the variant `sol` of version 6.2 of the family `gpt`.
+#[derive(Debug, Default, PartialEq)]
+struct Name {
+    family: String,
+    version: Vec<u16>,
+    variant: String,
 }
 
-/// The names of a provider's models.
-pub fn names(provider: &str) -> impl Iterator<Item = &'static str> {
-    TABLE
-        .lines()
-        .filter_map(move |row| row.strip_prefix(provider)?.strip_prefix(':')?.split('\t').next())
+impl Name {
+    fn parse(name: &str) -> Self {
+        let mut parsed = Self::default();
+        let name = name.to_ascii_lowercase();
+        let same_class = |a: &u8, b: &u8| {
+            (a.is_ascii_digit(), a.is_ascii_alphabetic())
+                == (b.is_ascii_digit(), b.is_ascii_alphabetic())
+        };
+        for piece in name.as_bytes().chunk_by(same_class) {
+            let piece = str::from_utf8(piece).unwrap_or_default();
+            if piece.starts_with(|c: char| c.is_ascii_alphabetic()) {
+                let part = if parsed.version.is_empty() {
+                    &mut parsed.family
+                } else {
+                    &mut parsed.variant
+                };
+                part.push_str(piece);
+            } else if let Ok(number) = piece.parse()
+                // A longer number is a date or a size.
+                && piece.len() <= 2
+                && parsed.variant.is_empty()
+            {
+                parsed.version.push(number);
+            }
+        }
+        parsed
+    }
 }
 
 impl Facts {
+    fn parse(fields: &'static str) -> Option<Self> {
+        let mut fields = fields.split('\t');
+        Some(Self {
+            window: fields.next()?.parse().ok()?,
+            max_output: fields.next()?.parse().ok().filter(|tokens| *tokens > 0),
+            is_exact: true,
+            traits: fields.next()?,
+            levels: fields.next()?,
+            prices: fields.next()?,
+        })
+    }
+
     pub fn has(&self, wanted: Trait) -> bool {
-        self.traits.as_bytes().contains(&(wanted as u8))
+        self.traits.contains(wanted.letter())
+    }
+
+    /// Whether the model is known to lack the trait.
+    pub fn lacks(&self, wanted: Trait) -> bool {
+        self.is_exact && !self.has(wanted)
+    }
+
+    /// The model's least level that is at least this effort, else its highest. It is `None` if the
+    /// model takes no level.
+    pub fn level(&self, effort: Effort) -> Option<&'static str> {
+        let wanted = if effort == Effort::Off { "none" } else { effort.id() };
+        let is_taken = |level: &&str| self.levels.split(',').any(|taken| taken == *level);
+        let enough = LEVELS.into_iter().skip_while(|level| *level != wanted).find(is_taken);
+        enough.or_else(|| LEVELS.into_iter().rfind(is_taken))
     }
 
     /// The price of one call, if every kind of token in it has one.
     pub fn dollars(&self, usage: &Usage) -> Option<f64> {
-        let [input, output, read, write] = self.rates(usage.prompt())?;
-        // Providers that list no price for writing the cache charge it as plain input.
+        let rates = self.rates(usage.prompt())?;
         let lines = [
-            (usage.input, input),
-            (usage.output, output),
-            (usage.cache_read, read),
-            (usage.cache_write, write.or(input)),
+            (usage.input, rates.input),
+            (usage.output, rates.output),
+            (usage.cache_read, rates.cache_read),
+            // Providers that list no price for writing the cache charge it as plain input.
+            (usage.cache_write, rates.cache_write.or(rates.input)),
         ];
         let used = lines.into_iter().filter(|(tokens, _)| *tokens > 0);
         used.map(|(tokens, rate)| Some(tokens as f64 * rate? / 1e6)).sum()
     }
 
-    /// Dollars a million tokens of input, output, cache reads and cache writes.
-    pub fn rates(&self, prompt: u64) -> Option<[Option<f64>; 4]> {
-        let tiers = self.prices.rsplit(' ').filter_map(|tier| tier.split_once(':'));
-        let (_, rates) = tiers
-            .into_iter()
-            .find(|(above, _)| above.parse().is_ok_and(|n: u64| n < prompt.max(1)))?;
-        let mut rates = rates.split(',');
-        Some([(); 4].map(|()| rates.next()?.parse().ok()))
+    /// The rates for a prompt of this many tokens.
+    pub fn rates(&self, prompt: u64) -> Option<Rates> {
+        if !self.is_exact {
+            return None;
+        }
+        let mut tiers = self.prices.rsplit(' ').filter_map(|tier| tier.split_once(':'));
+        let is_reached = |above: &str| above.parse().is_ok_and(|above: u64| above < prompt.max(1));
+        let (_, rates) = tiers.find(|(above, _)| is_reached(above))?;
+        let mut rates = rates.split(',').map(|rate| rate.parse().ok());
+        Some(Rates {
+            input: rates.next()?,
+            output: rates.next()?,
+            cache_read: rates.next()?,
+            cache_write: rates.next()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::providers;
+
+    fn facts(provider: &str, model: &str) -> Option<Facts> {
+        nearest(providers::find(provider).ok()?, model)
+    }
+
+    #[test]
+    fn every_row_can_be_read() {
+        assert!(rows().all(|(provider, _, fields)| {
+            providers::find(provider).is_ok() && Facts::parse(fields).is_some()
+        }));
+    }
+
+    #[test]
+    fn every_model_of_a_picker_is_known_and_current() {
+        for provider in providers::ALL.iter().filter(|provider| !provider.keys.is_empty()) {
+            for model in provider.models {
+                let is_current = nearest(provider, model).is_some_and(|f| !f.has(Trait::Retired));
+                assert!(is_current, "{}:{model}", provider.name);
+            }
+        }
+    }
+
+    #[test]
+    fn an_unknown_model_is_like_the_nearest_of_its_family_but_has_no_price() {
+        let window = |provider, model| facts(provider, model).map(|facts| facts.window);
+        assert_eq!(window("anthropic", "claude-opus-9-1"), Some(1_000_000));
+        assert_eq!(window("openrouter", "anthropic/claude-haiku-4.5"), Some(200_000));
+        assert_eq!(window("openai", "gpt-oss-120b"), None);
+        assert_eq!(window("anthropic", "claude-opus-2"), None);
+        assert_eq!(window("openai", "é"), None);
+        assert!(facts("anthropic", "claude-opus-9-1").is_some_and(|f| f.rates(0).is_none()));
+        assert!(facts("copilot", "gpt-6.3-astra").is_some_and(|f| f.has(Trait::ResponsesOnly)));
+    }
+
+    #[test]
+    fn an_effort_becomes_the_nearest_level_that_the_model_has() {
+        let levels = |levels| {
+            let facts = Facts::parse("1\t0\t\t-\t-").map(|facts| Facts { levels, ..facts });
+            Effort::ALL.map(|effort| facts.and_then(|facts| facts.level(effort)).unwrap_or("-"))
+        };
+        assert_eq!(levels("low,high,max"), ["low", "low", "high", "high", "max"]);
+        assert_eq!(
+            levels("none,low,medium,high,xhigh"),
+            ["none", "low", "medium", "high", "xhigh"]
+        );
+        assert_eq!(levels("-"), ["-"; 5]);
+    }
+
+    #[test]
+    fn a_long_prompt_has_its_own_rates_and_a_missing_rate_is_not_guessed() {
+        let price = |usage| Facts::parse("1\t0\t\t-\t0:1,10,, 100:2,20,,")?.dollars(&usage);
+        assert_eq!(price(Usage { input: 100, ..Usage::default() }), Some(100.0 / 1e6));
+        assert_eq!(price(Usage { cache_write: 101, ..Usage::default() }), Some(202.0 / 1e6));
+        assert_eq!(price(Usage { cache_read: 1, ..Usage::default() }), None);
     }
 }

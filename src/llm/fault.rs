@@ -1,76 +1,112 @@
-//! What went wrong in one attempt: whether another can help, and what the user can do.
+//! What went wrong in one attempt, sorted by what can be done about it.
 
 use std::time::Duration;
 
+use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-use super::{Error, Model, Origin, rate_limits};
+use super::rate_limits::parse_wait;
 use crate::net::http;
 use crate::text;
 
-const MAX_REASON: usize = 400;
+/// How much of a provider's reason is shown, and searched for words that tell its kind.
+pub(super) const MAX_REASON: usize = 400;
 /// Far more is kept than is shown, so that a secret is masked before it can be cut in two.
 const MAX_UNMASKED_REASON: usize = 16 << 10;
-const DAMAGED: &str = "sent a damaged event";
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum FaultKind {
     /// Another attempt may succeed.
     Passing,
+    /// An event of the stream could not be read. Another attempt may succeed.
+    Damaged,
+    /// The model wrote a whole reply that cannot be used. Another attempt is paid for in full.
+    BadReply,
     Key,
     Quota,
     Overflow,
+    /// The provider refuses an image.
     Image,
+    /// The provider refuses the images together, for their number or their size.
+    TooManyImages,
     /// The provider refuses reasoning that it signed before the conversation was changed.
     StaleReasoning,
-    /// OpenAI shows summaries of reasoning only to an organization that it has verified.
-    NoSummaries,
+    /// The provider refuses a member of the request or a tool's schema, and not the history.
+    Parameter,
     Model,
     Address,
     Unreachable,
+    /// The provider refuses the request for some other reason, which may lie in the history.
     Rejected,
     /// The reply is past one of our limits.
     Oversized,
 }
 
+use FaultKind::*;
+
 /// Phrases that tell a kind, since no two providers share error codes. The first match counts.
-const PHRASES: &[(Kind, &[&str])] = &[
-    (Kind::Key, &["api_key_invalid", "api key not valid", "incorrect api key", "invalid_api_key"]),
-    (Kind::Key, &["authentication_error", "\"status_code\":1004", "\"status_code\":2049"]),
-    (Kind::Key, &["invalid api key", "invalid x-api-key", "api key expired"]),
-    (Kind::Quota, &["insufficient_quota", "credit balance", "insufficient balance", "billing_"]),
-    (Kind::Quota, &["insufficient credits", "exceeded_current_quota", "perday", "per-day"]),
-    (Kind::Quota, &["spend limit", "spending limit", "api usage limit", "have any credits"]),
-    (Kind::Quota, &["daily quota", "monthly quota", "for this month", "key limit exceeded"]),
-    (Kind::Quota, &["quota_exceeded", "budget has been exceeded", "out of credits"]),
-    (Kind::Passing, &["rate_limit", "rate limit", "throttl", "overloaded"]),
-    (Kind::Overflow, &["context_length", "context length", "context size", "context window"]),
-    (Kind::Overflow, &["prompt is too long", "input is too long", "maximum prompt length"]),
-    (Kind::Overflow, &["maximum number of tokens allowed", "exceeded model token limit"]),
-    (Kind::Overflow, &["max_prompt_tokens_exceeded", "context limit", "prompt exceeds max"]),
-    (Kind::Overflow, &["tokens exceed the", "prompt token count", "maximum model length"]),
-    (Kind::Overflow, &["too many input tokens", "tokens in the prompt", "length of the messages"]),
-    (Kind::Overflow, &["prompt too long", "input too long", "context_window"]),
-    (Kind::StaleReasoning, &["different conversation", "`signature`", "invalid_encrypted_content"]),
-    (Kind::StaleReasoning, &["blocks in the latest assistant", "required following item"]),
-    (Kind::StaleReasoning, &["thought signature", "thinking signature"]),
-    (Kind::NoSummaries, &["reasoning summaries", "reasoning.summary"]),
-    (Kind::Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
-    (Kind::Model, &["model_not_supported", "no endpoints found", "access to the model"]),
-    (Kind::Model, &["on-demand throughput", "invalid model", "requested model is not supported"]),
-    (Kind::Address, &["unexpected endpoint"]),
-    (Kind::Rejected, &["requires moderation"]),
+const PHRASES: &[(FaultKind, &[&str])] = &[
+    (BadReply, &["tool_use_failed", "tool call validation failed", "output_parse_failed"]),
+    (Key, &["api_key_invalid", "api key not valid", "incorrect api key", "invalid_api_key"]),
+    (Key, &["authentication_error", "\"status_code\":1004", "\"status_code\":2049"]),
+    (Key, &["invalid api key", "invalid x-api-key", "api key expired"]),
+    (Quota, &["insufficient_quota", "credit balance", "insufficient balance", "billing_"]),
+    (Quota, &["insufficient credits", "exceeded_current_quota", "perday", "per-day"]),
+    (Quota, &["spend limit", "spending limit", "api usage limit", "have any credits"]),
+    (Quota, &["daily quota", "monthly quota", "for this month", "key limit exceeded"]),
+    (Quota, &["quota_exceeded", "budget has been exceeded", "out of credits"]),
+    (Passing, &["rate_limit", "rate limit", "throttl", "overloaded"]),
+    (Overflow, &["context_length", "context length", "context size", "context window"]),
+    (Overflow, &["prompt is too long", "input is too long", "maximum prompt length"]),
+    (Overflow, &["maximum number of tokens allowed", "exceeded model token limit"]),
+    (Overflow, &["max_prompt_tokens_exceeded", "context limit", "prompt exceeds max"]),
+    (Overflow, &["tokens exceed the", "prompt token count", "maximum model length"]),
+    (Overflow, &["too many input tokens", "tokens in the prompt", "length of the messages"]),
+    (Overflow, &["prompt too long", "input too long", "context_window"]),
+    (Overflow, &["input tokens exceed", "length of all messages", "range of input length"]),
+    (Overflow, &["maximum allowed input length"]),
+    (StaleReasoning, &["different conversation", "`signature`", "invalid_encrypted_content"]),
+    (StaleReasoning, &["blocks in the latest assistant", "required following item"]),
+    (StaleReasoning, &["thought signature", "thinking signature"]),
+    (Model, &["model_not_found", "model identifier", "unknown model", "not a valid model"]),
+    (Model, &["model_not_supported", "no endpoints found", "access to the model"]),
+    (Model, &["on-demand throughput", "invalid model", "requested model is not supported"]),
+    (Model, &["deploymentnotfound", "unsupported_api_for_model", "model_decommissioned"]),
+    (Address, &["unexpected endpoint"]),
+    (Rejected, &["requires moderation", "content_filter", "invalid_prompt"]),
+];
+
+/// Words that show a refusal to be about the request's form, and not about what the history holds.
+const ABOUT_A_PARAMETER: &[&[&str]] = &[
+    &["tools.", "tools[", "schema", "function_declarations", "support tools", "tool choice"],
+    &["thinking", "reasoning", "effort", "max_tokens", "max_completion", "output_tokens"],
+    &["maxoutputtokens", "maximum tokens", "v1/responses", "--jinja"],
+    &["unsupported param", "unknown param", "unsupported value", "unrecognized", "unknown field"],
+    &["unknown name", "extra inputs", "extra_forbidden", "additional propert"],
 ];
 
 /// What comes just before the true window in an overflow error.
-const BEFORE_WINDOW: &[&str] = &["maximum context length is ", " tokens > ", "tokens allowed ("];
+const BEFORE_WINDOW: &[&str] = &[
+    "maximum context length is ",
+    " tokens > ",
+    "tokens allowed (",
+    "length should be [1, ",
+    "allowed input length of ",
+];
 
+/// Where providers put the words of an error.
+const MESSAGE_PLACES: &[&str] =
+    &["/error/message", "/error", "/message", "/Message", "/detail", "/base_resp/status_msg"];
+
+#[derive(Debug)]
 pub(super) struct Fault {
-    pub kind: Kind,
-    /// What the provider did, to follow its name.
-    what: String,
-    status: Option<u16>,
+    pub kind: FaultKind,
+    /// What the provider did, as words to follow its name. It may hold a secret.
+    pub what: String,
+    pub status: Option<u16>,
+    /// The start of the provider's reason in lower case, with the member that it names.
+    complaint: String,
     /// How long the provider asked us to wait.
     pub wait: Option<Duration>,
     /// The true window, if an overflow error names it.
@@ -78,50 +114,45 @@ pub(super) struct Fault {
 }
 
 impl Fault {
-    pub fn new(kind: Kind, what: impl Into<String>) -> Self {
-        Self { kind, what: what.into(), status: None, wait: None, window: None }
+    pub fn new(kind: FaultKind, what: impl Into<String>) -> Self {
+        let what = what.into();
+        let complaint = text::head(&what, MAX_REASON).to_lowercase();
+        Self { kind, what, status: None, complaint, wait: None, window: None }
     }
 
-    /// An event that cannot be read.
-    pub fn damage(cause: impl std::fmt::Display) -> Self {
-        Self::new(Kind::Passing, format!("{DAMAGED}: {cause}"))
+    pub fn damaged(cause: impl std::fmt::Display) -> Self {
+        Self::new(Damaged, format!("sent a damaged event: {cause}"))
     }
 
-    pub fn is_damage(&self) -> bool {
-        self.what.starts_with(DAMAGED)
-    }
-
-    pub fn connection(error: reqwest::Error, reached_before: bool) -> Self {
-        let (connecting, building) = (error.is_connect(), error.is_builder());
+    pub fn connection(error: reqwest::Error, was_reached_before: bool) -> Self {
+        let is_connecting = error.is_connect();
+        let is_building = error.is_builder();
         let cause = http::cause(&error.without_url());
-        if building {
-            Self::new(
-                Kind::Key,
-                format!("cannot be sent its key, which has a stray character ({cause})"),
-            )
-        } else if connecting {
-            let kind = if reached_before { Kind::Passing } else { Kind::Unreachable };
+        if is_building {
+            Self::new(Key, format!("cannot be sent its key, which has a stray character ({cause})"))
+        } else if is_connecting {
+            let kind = if was_reached_before { Passing } else { Unreachable };
             Self::new(kind, format!("cannot be reached: {cause}"))
         } else {
-            Self::new(Kind::Passing, format!("dropped the connection ({cause})"))
+            Self::new(Passing, format!("dropped the connection ({cause})"))
         }
     }
 
+    /// Reads a response whose status is no success.
     pub fn response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let mut fault = Self::read(Some(status), body);
-        let milliseconds = header("retry-after-ms").and_then(rate_limits::wait).map(|w| w / 1000);
-        fault.wait =
-            milliseconds.or(header("retry-after").and_then(rate_limits::wait)).or(fault.wait);
+        let in_milliseconds = header("retry-after-ms").and_then(parse_wait).map(|wait| wait / 1000);
+        fault.wait = in_milliseconds.or(header("retry-after").and_then(parse_wait)).or(fault.wait);
         fault.kind = match (fault.kind, header("x-should-retry")) {
-            (Kind::Passing, Some("false")) => Kind::Rejected,
-            (Kind::Rejected, Some("true")) => Kind::Passing,
+            (Passing, Some("false")) => Rejected,
+            (Rejected, Some("true")) => Passing,
             (kind, _) => kind,
         };
         fault
     }
 
-    /// An error that came as an event of the stream.
+    /// Reads an error that came as an event of the stream.
     pub fn event(body: &[u8]) -> Self {
         Self::read(None, body)
     }
@@ -132,141 +163,142 @@ impl Fault {
         if let Some(response) = whole.get("response").filter(|response| response.is_object()) {
             return Self::read(status, json!({"error": response["error"]}).to_string().as_bytes());
         }
-        let (raw, json) = (String::from_utf8_lossy(body), whole.get(0).unwrap_or(&whole));
-        let places = [
-            "/error/message",
-            "/error",
-            "/message",
-            "/Message",
-            "/detail",
-            "/base_resp/status_msg",
-        ];
-        let said = places.iter().find_map(|place| json.pointer(place)?.as_str());
+        let raw = String::from_utf8_lossy(body);
+        let json = whole.get(0).unwrap_or(&whole);
+        let error = &json["error"];
+        let said = MESSAGE_PLACES.iter().find_map(|place| json.pointer(place)?.as_str());
         let said = said.unwrap_or(if raw.trim_start().starts_with('<') { "" } else { &raw });
-        let upstream = json["error"]["metadata"]["raw"].as_str().unwrap_or_default();
+        let upstream = error["metadata"]["raw"].as_str().unwrap_or_default();
         let reason = text::one_line(&format!("{said} {upstream}"), MAX_UNMASKED_REASON);
-        let code = json["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
-        let lower = text::head(&reason, MAX_REASON).to_lowercase();
-        let kind = kind(status.or(code), &raw.to_lowercase(), &lower);
-        let what = match status.and_then(|status| reqwest::StatusCode::from_u16(status).ok()) {
+        let member = text::head(error["param"].as_str().unwrap_or_default(), MAX_REASON);
+        let complaint = format!("{} {member}", text::head(&reason, MAX_REASON)).to_lowercase();
+        let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
+        let kind = kind_of(status.or(code), &raw.to_lowercase(), &complaint);
+        let what = match status.and_then(|status| StatusCode::from_u16(status).ok()) {
             Some(status) if reason.is_empty() => format!("answered {status}"),
             Some(status) => format!("answered {}: {reason}", status.as_u16()),
             None => format!("failed: {reason}"),
         };
-        let mut details = json["error"]["details"].as_array().into_iter().flatten();
-        let wait = details.find_map(|detail| rate_limits::wait(detail["retryDelay"].as_str()?));
-        let stated = (BEFORE_WINDOW.iter().filter(|_| kind == Kind::Overflow))
-            .find_map(|words| lower.split_once(words)?.1.split([' ', ')']).next()?.parse().ok());
-        let window = json["error"]["n_ctx"].as_u64().or(stated).filter(|window| *window > 0);
-        Self { kind, what, status, wait, window }
+        let mut details = error["details"].as_array().into_iter().flatten();
+        let wait = details.find_map(|detail| parse_wait(detail["retryDelay"].as_str()?));
+        let mut fault = Self { kind, what, status, complaint, wait, window: None };
+        let stated = BEFORE_WINDOW.iter().find_map(|words| fault.number_after(words));
+        let stated = stated.filter(|_| kind == Overflow);
+        fault.window = error["n_ctx"].as_u64().or(stated).filter(|window| *window > 0);
+        fault
     }
 
-    /// Whether the provider's words are about an image, or about the bytes of a request that is
-    /// `mostly_images`.
-    pub fn blames_an_image(&self, mostly_images: bool) -> bool {
-        let what = text::head(&self.what, MAX_REASON).to_lowercase();
-        match self.kind {
-            Kind::Key | Kind::Quota => false,
-            Kind::Overflow => mostly_images && self.status == Some(413),
-            // A rate limit may count images.
-            _ if self.status == Some(429) => false,
-            _ => ["image", " vision", "multimodal"].iter().any(|word| what.contains(word)),
-        }
+    /// Whether the provider's reason has any of these words, which are in lower case.
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.complaint.contains(word))
     }
 
-    pub fn cause(&self, model: &Model) -> String {
-        let what = text::one_line(&model.config.redact(&self.what), MAX_REASON);
-        format!("{} {}", model.provider.name, what.trim_end_matches('.'))
+    /// The number that follows these words in the provider's reason.
+    pub fn number_after(&self, words: &str) -> Option<u64> {
+        let (_, rest) = self.complaint.split_once(words)?;
+        let digits = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
+        digits.replace(',', "").parse().ok()
     }
 
-    /// One line with the cause and the fix.
-    pub fn explain(&self, model: &Model) -> Error {
-        let (address, variable) = (model.address(), model.endpoint.variable);
-        let (name, provider) = (text::one_line(&model.name, 100), model.provider);
-        let said = |word| self.what.to_lowercase().contains(word);
-        let fix = match self.kind {
-            Kind::Key if model.origin == Origin::NoKey => {
-                format!("It was sent no key: {}", provider.how_to_configure())
+    /// Sorts the fault again for a request that holds images, where the provider's words are about
+    /// an image, or about the bytes of a request that is `mostly_images`.
+    pub fn consider_images(&mut self, mostly_images: bool) {
+        let is_about_count =
+            self.mentions(&["too many", "many-image", "at most", "up to", "number of"]);
+        self.kind = match self.kind {
+            Key | Quota | BadReply => return,
+            Overflow if mostly_images && self.status == Some(413) => TooManyImages,
+            Overflow => return,
+            // A rate limit may count images, and a tool may have the word in its name.
+            _ if self.status == Some(429) || self.mentions(&["tools.", "tools[", "schema"]) => {
+                return;
             }
-            Kind::Key => format!(
-                "Check the key ({}), or run `chatcli auth login {}`",
-                model.origin,
-                provider.name.to_lowercase()
-            ),
-            Kind::Quota => {
-                "Check the account's credit and quota, or change with `/provider`".into()
-            }
-            Kind::Overflow => {
-                "Shorten the prompt, run `/compact`, or choose a larger `/model`".into()
-            }
-            Kind::Image => "Choose a `/model` that takes images".into(),
-            Kind::Model if provider.name == "OLLAMA" => {
-                format!("Run `ollama pull {name}`, or choose another with `/model` or LLM_MODEL")
-            }
-            Kind::Model => {
-                format!("Check the name `{name}` (LLM_MODEL); `/model` lists the models")
-            }
-            Kind::Address => format!("Check {variable}: the request went to {address}"),
-            Kind::Unreachable if said("certificate") => {
-                format!("If {address} has a private CA, set CHATCLI_CA_BUNDLE to its PEM file")
-            }
-            Kind::Unreachable => {
-                format!("Check that {address} is up and that {variable} and any proxy are right")
-            }
-            Kind::Passing if let Some(wait) = self.wait.filter(|wait| !wait.is_zero()) => {
-                format!("Try again in {}, or change with `/provider`", text::spoken(wait))
-            }
-            Kind::Passing => "Try again later, or change with `/provider`".into(),
-            _ if provider.name == "OPENAI" && said("v1/responses") => {
-                "Set OPENAI_USE_RESPONSES=true".into()
-            }
-            _ if model.effort.is_some()
-                && ["think", "reasoning", "effort", "unsupported value"].into_iter().any(said) =>
-            {
-                "Try `/thinking auto`".into()
-            }
-            _ if said("support tools") => "Use `/chat`, or choose another `/model`".into(),
-            _ if ["max_", "maxoutputtokens", "maximum tokens"].into_iter().any(said) => {
-                "Try a lower `/max-tokens`".into()
-            }
-            _ => "Try another `/model` or `/newsession`".into(),
+            _ if !self.mentions(&["image", " vision", "multimodal"]) => return,
+            _ if is_about_count => TooManyImages,
+            _ => Image,
         };
-        let cause = self.cause(model);
-        let fix = model.config.redact(&fix).into_owned();
-        let line = format!("{cause}. {fix}.");
-        match self.kind {
-            Kind::Key => Error::Credentials(line),
-            Kind::Overflow => Error::Overflow(line),
-            Kind::Image | Kind::Rejected => Error::Rejected { cause, fix },
-            _ => Error::Other(line),
-        }
     }
 }
 
-fn kind(status: Option<u16>, body: &str, reason: &str) -> Kind {
+/// `body` and `complaint` are in lower case.
+fn kind_of(status: Option<u16>, body: &str, complaint: &str) -> FaultKind {
     let told = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|p| body.contains(p)));
-    let no_such = ["not found", "not exist"].iter().any(|w| reason.contains(w));
+    let says = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
     match (status, told.map(|(kind, _)| *kind)) {
-        (_, Some(Kind::Quota)) | (Some(402), _) => Kind::Quota,
-        (Some(401), _) => Kind::Key,
+        (_, Some(Quota)) | (Some(402), _) => Quota,
+        (Some(401), _) => Key,
         // Gemini says this of its limit per minute too, and then names a delay.
-        (Some(429), _) if reason.contains("current quota") && !body.contains("retrydelay") => {
-            Kind::Quota
-        }
+        (Some(429), _) if says(&["current quota"]) && !body.contains("retrydelay") => Quota,
         // One request alone is over the limit for a minute.
-        (Some(429), _) if reason.starts_with("request too large") => Kind::Overflow,
-        (Some(429), _) => Kind::Passing,
+        (Some(413 | 429), _) if complaint.starts_with("request too large") => Overflow,
+        (Some(429), _) => Passing,
         (_, Some(kind)) => kind,
-        (Some(403), _) => Kind::Key,
-        (Some(413), _) => Kind::Overflow,
-        (Some(400 | 404), _) if reason.contains("v1/responses") && reason.contains("supported") => {
-            Kind::Rejected
+        (Some(403), _) => Key,
+        (Some(413), _) => Overflow,
+        (Some(400 | 404), _) if says(&["v1/responses"]) && says(&["supported"]) => Parameter,
+        (Some(404), _) if says(&["model"]) => Model,
+        (Some(400), _) if says(&["model"]) && says(&["not found", "not exist"]) => Model,
+        (Some(300..400 | 404 | 405 | 407 | 501), _) => Address,
+        // llama.cpp answers 500 to a request that it can never serve.
+        (Some(500), _) if says(&["unsupported param", "--jinja"]) => Parameter,
+        (Some(408 | 409 | 500..), _) => Passing,
+        (None, _) if !body.contains("invalid") && !body.contains("validation") => Passing,
+        _ if ABOUT_A_PARAMETER.iter().any(|words| says(words)) => Parameter,
+        _ => Rejected,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(status: u16, message: &str) -> Fault {
+        let body = json!({"error": {"message": message}}).to_string();
+        Fault::response(status, &HeaderMap::new(), body.as_bytes())
+    }
+
+    #[test]
+    fn a_refusal_is_sorted_by_its_words_before_its_status() {
+        let cases = [
+            (400, "Tool call validation failed: parameters did not match schema", BadReply),
+            (400, "tools.7.custom.input_schema: JSON schema is invalid", Parameter),
+            (400, "Unsupported parameter: 'temperature'", Parameter),
+            (400, "The reasoning_content in the thinking mode must be passed back", Parameter),
+            (400, "messages.1.content.0: Invalid `signature` in `thinking` block", StaleReasoning),
+            (400, "Input Tokens Exceeded: Number of input tokens exceeds maximum length", Overflow),
+            (400, "The total length of all messages is too long.", Overflow),
+            (413, "Request too large for model on tokens per minute (rate_limit)", Overflow),
+            (400, "Invalid content", Rejected),
+            (429, "You exceeded your current quota", Quota),
+            (503, "The reasoning service is down", Passing),
+            (403, "Forbidden", Key),
+        ];
+        for (status, message, kind) in cases {
+            assert_eq!(fault(status, message).kind, kind, "{message}");
         }
-        (Some(404), _) if reason.contains("model") => Kind::Model,
-        (Some(400), _) if reason.contains("model") && no_such => Kind::Model,
-        (Some(300..400 | 404 | 405 | 407 | 501), _) => Kind::Address,
-        (Some(408 | 409 | 500..), _) => Kind::Passing,
-        (None, _) if !body.contains("invalid") && !body.contains("validation") => Kind::Passing,
-        _ => Kind::Rejected,
+    }
+
+    #[test]
+    fn an_overflow_names_the_true_window() {
+        let window = |message| fault(400, message).window;
+        assert_eq!(window("Range of input length should be [1, 258048]"), Some(258_048));
+        assert_eq!(
+            window("exceeds the maximum allowed input length of 262,144 tokens"),
+            Some(262_144)
+        );
+        assert_eq!(window("3 tokens > 2 is odd"), None);
+    }
+
+    #[test]
+    fn too_many_images_are_told_from_a_bad_one() {
+        let kind = |status, message| {
+            let mut fault = fault(status, message);
+            fault.consider_images(true);
+            fault.kind
+        };
+        assert_eq!(kind(400, "Could not process image"), Image);
+        assert_eq!(kind(400, "exceed max allowed size for many-image requests"), TooManyImages);
+        assert_eq!(kind(413, "Too large"), TooManyImages);
+        assert_eq!(kind(400, "Invalid schema for function 'mcp_image'"), Parameter);
     }
 }

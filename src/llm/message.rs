@@ -1,4 +1,4 @@
-//! A conversation in no provider's dialect.
+//! The messages of a conversation, in no provider's dialect.
 
 use std::sync::Arc;
 
@@ -18,15 +18,15 @@ pub enum Role {
 pub struct Message {
     pub role: Role,
     pub text: String,
-    /// On user and tool messages.
+    /// Only user and tool messages have images.
     pub images: Vec<Image>,
-    /// On assistant messages.
+    /// Only an assistant's message has calls.
     pub calls: Vec<ToolCall>,
-    /// On assistant messages.
+    /// Only an assistant's message has reasoning.
     pub reasoning: Option<Reasoning>,
-    /// On tool messages: the call that this answers.
+    /// A tool message names the call that it answers.
     pub call_id: String,
-    /// On tool messages.
+    /// A tool message says whether its call failed.
     pub is_error: bool,
 }
 
@@ -43,7 +43,7 @@ impl Message {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
     pub media_type: String,
-    /// Base64.
+    /// The bytes of the file, in base64.
     pub data: String,
 }
 
@@ -51,20 +51,21 @@ pub struct Image {
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// Always an object: empty when `fault` is set.
+    /// This is always an object, and is empty when `fault` is set.
     pub arguments: Value,
     /// Why the model's arguments could not be read, in words for the model. The call is not run.
     pub fault: Option<String>,
 }
 
-/// What a model needs back of its own reasoning. No other model may be sent it.
+/// What a model needs back of its own reasoning. No other model may be sent it. It is empty if it
+/// only records which model spelled the ids of the message's calls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reasoning {
     /// The `Model::id` that made it.
     pub model: String,
-    /// As the user saw it.
+    /// The thoughts as the user saw them.
     pub text: String,
-    /// The wire format's own blocks and signatures.
+    /// The wire format's own blocks and signatures, in the order that `wire::layout` describes.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub signed: Value,
 }
@@ -80,13 +81,13 @@ pub struct ToolSpec {
 #[derive(Clone, Default)]
 pub struct Request {
     pub system: Arc<str>,
-    /// Valid as it stands: see `History::for_model`.
+    /// Every call has its result and every id is unique, as `History::for_model` ensures.
     pub messages: Vec<Arc<Message>>,
     pub tools: Vec<Arc<ToolSpec>>,
 }
 
 impl Request {
-    /// One question with no history and no tools.
+    /// Makes a request of one question, with no history and no tools.
     pub fn single(system: &str, question: impl Into<String>) -> Self {
         Self {
             system: system.into(),
@@ -105,20 +106,20 @@ pub struct Reply {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
-    /// With or without tool calls.
+    /// The model ended its reply itself, with or without tool calls.
     Finished,
     OutputLimit,
     Refusal,
 }
 
-/// Tokens of one call. The first four counts do not overlap.
+/// The tokens of one call. The first four counts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
     pub input: u64,
     pub cache_read: u64,
     pub cache_write: u64,
-    /// Reasoning included.
+    /// This count includes the reasoning.
     pub output: u64,
     pub reasoning: u64,
     /// The provider reported no counts, so these come from the length of the text.

@@ -1,224 +1,158 @@
-//! From a session's choice and the configuration to a model that can be called.
+//! A provider's model, ready to be called, and what its requests may ask of it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::catalog::{self, Facts, Trait};
-use super::credentials::{Credential, Logins, Origin};
+use super::catalog::{Facts, Trait};
+use super::choice::Effort;
+use super::credential::Credential;
 use super::endpoint::Endpoint;
-use super::listing::Live;
-use super::providers::{self, Provider};
-use super::rate_limits::RateLimit;
-use super::wire::Wire;
-use super::{Choice, Effort, Error, Usage, aws};
-use crate::config::{Config, Source, settings};
-use crate::sys;
+use super::learned::Models;
+use super::logins::Origin;
+use super::message::Usage;
+use super::setup::Setup;
+use crate::config::Config;
+use crate::providers::{Extra, Provider, Quirk, ThinkingStyle, Wire};
 
-const UNKNOWN_WINDOW: u64 = 128_000;
-const SMALL_WINDOW: u64 = 8_192;
-/// Room for the largest file that a model should write at once.
-const USUAL_OUTPUT: u64 = 32_000;
-const UNKNOWN_OUTPUT: u64 = 8_192;
-
-/// What the process has learnt from its providers.
-#[derive(Default)]
-pub struct Models {
-    /// By `Model::id`.
-    pub(super) live: Mutex<BTreeMap<String, Live>>,
-    pub(super) rate_limits: Mutex<BTreeMap<&'static str, Vec<RateLimit>>>,
-    /// The origins that have answered, where a failure to connect is no typing mistake.
-    pub(super) reached: Mutex<HashSet<url::Origin>>,
-    /// Digests of signed reasoning that a provider no longer accepts.
-    pub(super) stale: Mutex<HashSet<u64>>,
-    /// The `Model::id`s that refused to summarise their reasoning.
-    pub(super) without_summaries: Mutex<HashSet<String>>,
-    /// The names that each provider listed when it was last asked.
-    pub(super) listed: Mutex<HashMap<&'static str, Vec<String>>>,
-}
-
-/// A provider and one of its models.
-#[derive(Clone, Hash, PartialEq)]
-pub struct Selection {
-    pub provider: &'static Provider,
-    pub model: String,
-}
-
-impl Selection {
-    /// What a choice comes to. Needs no network and no keychain.
-    pub fn new(config: &Config, logins: &Logins, choice: &Choice) -> Result<Self, Error> {
-        if let Some(selection) = choice.model.as_deref().and_then(Self::parse) {
-            return Ok(selection);
-        }
-        let usual = || match config.var(settings::PROVIDER.name) {
-            Some(name) => providers::find(name).map_err(|cause| {
-                let source = config.source(settings::PROVIDER.name).unwrap_or(&Source::Environment);
-                Error::Other(format!("LLM_PROVIDER, from {source}: {cause}"))
-            }),
-            None => logins.configured().first().copied().ok_or_else(|| logins.missing(None)),
-        };
-        let is_usual = |other: &Provider| usual().is_ok_and(|usual| usual.name == other.name);
-        let provider = match &choice.provider {
-            Some(name) => providers::find(name).map_err(Error::Other)?,
-            None => usual()?,
-        };
-        let model = (choice.model.as_deref())
-            .or_else(|| config.var(settings::MODEL.name).filter(|_| is_usual(provider)))
-            .or_else(|| provider.var(config, "MODEL"))
-            .unwrap_or(provider.models[0]);
-        Ok(Self { provider, model: model.to_owned() })
-    }
-
-    /// Reads `PROVIDER:model`.
-    pub fn parse(id: &str) -> Option<Self> {
-        let (provider, model) = id.split_once(':').filter(|(_, model)| !model.is_empty())?;
-        Some(Self { provider: providers::find(provider).ok()?, model: model.to_owned() })
-    }
-
-    /// Makes a choice come to this, whatever is configured later.
-    pub fn pin(self, choice: &mut Choice) {
-        (choice.provider, choice.model) = (Some(self.provider.name.into()), Some(self.model));
-    }
-
-    pub fn id(&self) -> String {
-        format!("{}:{}", self.provider.name, self.model)
-    }
-}
-
-impl Models {
-    pub async fn resolve(
-        self: &Arc<Self>,
-        config: &Arc<Config>,
-        choice: &Choice,
-    ) -> Result<Model, Error> {
-        let logins = Logins::load(config).await;
-        let selection = Selection::new(config, &logins, choice)?;
-        let (id, Selection { provider, model: name }) = (selection.id(), selection);
-        let mut warnings = logins.problems().to_vec();
-        warnings.extend(logins.skipped(provider));
-        let (credential, origin) = logins.credential(provider, &mut warnings).await?;
-        let region = match (provider.wire, config.clone()) {
-            (Wire::Converse, config) => sys::blocking(move || aws::region(&config)).await,
-            _ => String::new(),
-        };
-        let mut model = Model {
-            endpoint: Endpoint::new(provider, config, &name, &region).map_err(Error::Other)?,
-            facts: catalog::find(&id),
-            id,
-            window: 0,
-            max_output: 0,
-            takes_images: true,
-            warnings,
-            provider,
-            name,
-            origin,
-            effort: choice.effort,
-            limit: None,
-            credential,
-            region,
-            config: config.clone(),
-            models: self.clone(),
-        };
-        let live = model.live().await;
-        model.fit(&live, choice);
-        Ok(model)
-    }
-
-    /// The names of the providers that can be used.
-    pub async fn configured(&self, config: &Arc<Config>) -> Vec<&'static str> {
-        Logins::load(config).await.configured().iter().map(|provider| provider.name).collect()
-    }
-}
-
-/// A provider's model, ready to be called.
 #[derive(Clone)]
 pub struct Model {
-    /// `PROVIDER:model`.
+    /// The provider and the name, as `PROVIDER:model`.
     pub id: String,
-    /// In tokens.
+    pub provider: &'static Provider,
+    pub name: String,
+    /// The size of the context window, in tokens.
     pub window: u64,
     /// The tokens that a request reserves for the reply.
     pub max_output: u64,
-    pub takes_images: bool,
-    /// Something the user should be told once, such as a very small window.
-    pub warnings: Vec<String>,
-    pub provider: &'static Provider,
-    pub name: String,
-    pub origin: Origin,
     /// The limit on the reply that the user set.
     pub limit: Option<u64>,
-    pub(super) effort: Option<Effort>,
+    pub takes_images: bool,
+    /// What the user should be told once, such as that the window is very small.
+    pub warnings: Vec<String>,
+    pub origin: Origin,
+    /// The effort that the user chose for this session or turn.
+    pub(super) chosen_effort: Option<Effort>,
+    /// The effort for when none was chosen. It is given up if the server refuses it.
+    pub(super) default_effort: Option<Effort>,
+    /// Whether it can think, where the provider or the catalog says.
+    pub(super) reasons: Option<bool>,
+    /// Whether it is one of Anthropic's models, whoever serves it and under whatever name.
+    pub(super) is_claude: bool,
+    /// Whether a server of the user's own serves it.
+    pub(super) is_local: bool,
+    /// Sends all the requests of one session to the same cache.
+    pub(super) cache_key: Option<String>,
     pub(super) facts: Option<Facts>,
     pub(super) endpoint: Endpoint,
     pub(super) credential: Credential,
+    /// The AWS region, which is empty for other providers.
     pub(super) region: String,
+    /// Its place in `Models::refusals`. It holds the address too, since two sessions may reach
+    /// different servers under one model's name.
+    pub(super) refusals_key: String,
     pub(super) config: Arc<Config>,
     pub(super) models: Arc<Models>,
 }
 
 impl Model {
-    /// Settles the limits: the user's word, else the provider's, else the catalog's.
-    fn fit(&mut self, live: &Live, choice: &Choice) {
-        let own_limit = self.count(&format!("{}_MAX_TOKENS", self.provider.prefix));
-        self.limit = choice.max_tokens.map(u64::from).filter(|limit| *limit > 0).or(own_limit);
-        self.window = (self.count(settings::CONTEXT_WINDOW.name).or(live.window))
-            .or(self.facts.map(|facts| facts.window))
-            .or_else(|| catalog::makers_window(&self.id))
-            .unwrap_or(UNKNOWN_WINDOW);
-        let most = live.output.or(self.facts.map(|facts| facts.output)).filter(|most| *most > 0);
-        let most = most.unwrap_or(if self.is_claude() { USUAL_OUTPUT } else { UNKNOWN_OUTPUT });
-        let wanted = USUAL_OUTPUT * if self.effort == Some(Effort::Max) { 2 } else { 1 };
-        self.max_output = self.limit.unwrap_or(most.min(wanted).min(self.window / 4).max(1));
-        self.takes_images = live.images.or(self.has(Trait::Images)).unwrap_or(true);
-        if live.reasons.or(self.has(Trait::Reasoning)) == Some(false)
-            && self.effort.take().is_some_and(|effort| effort != Effort::Off)
-        {
-            self.warnings.push(format!("{} does not think, so the effort is ignored.", self.name));
-        }
-        if self.window < SMALL_WINDOW {
-            self.warnings.push(format!(
-                "{} has a context window of only {} tokens, which is too small for most coding \
-                 tasks. Choose a larger model, or raise the server's limit and {}.",
-                self.name,
-                self.window,
-                settings::CONTEXT_WINDOW.name
-            ));
+    /// Has it think at medium effort if it can, unless the user has said how much it should.
+    pub fn think_by_default(&mut self) {
+        if self.reasons == Some(true) {
+            self.default_effort.get_or_insert(Effort::Medium);
         }
     }
 
-    /// A variable that holds a number of tokens, where 0 means unset.
-    fn count(&mut self, variable: &str) -> Option<u64> {
-        let count = self.config.var(variable)?.parse::<u32>();
-        if count.is_err() {
-            self.warnings.push(format!("{variable} is not a whole number, and was ignored."));
-        }
-        count.ok().filter(|count| *count > 0).map(u64::from)
+    /// Lets the provider keep this session's requests in one cache. It is not told the id itself.
+    pub fn cache_for_session(&mut self, session_id: &str) {
+        let mut hasher = DefaultHasher::new();
+        session_id.hash(&mut hasher);
+        self.cache_key = Some(format!("chatcli-{:016x}", hasher.finish()));
     }
 
-    /// `None` for a model that the catalog does not know.
-    pub(super) fn has(&self, wanted: Trait) -> Option<bool> {
-        self.facts.map(|facts| facts.has(wanted))
-    }
-
-    pub(super) fn is_claude(&self) -> bool {
-        self.name.contains("claude")
-    }
-
-    /// The limit for formats in which it is optional. A guess might exceed what a server allows.
-    pub(super) fn optional_limit(&self) -> Option<u64> {
-        let known =
-            self.facts.is_some() && !self.endpoint.custom && self.provider.name != "COPILOT";
-        self.limit.or(known.then_some(self.max_output))
-    }
-
-    /// Where its requests go.
+    /// Where its requests go, in a form that may be shown.
     pub fn address(&self) -> String {
         self.endpoint.shown()
     }
 
+    pub(super) fn setup(&self) -> Setup<'_> {
+        Setup::new(self.provider, &self.config)
+    }
+
+    /// Whether the catalog says that it, or the nearest of its family, has the trait.
+    pub(super) fn has(&self, wanted: Trait) -> bool {
+        self.facts.is_some_and(|facts| facts.has(wanted))
+    }
+
+    /// Whether the catalog says for certain that it lacks the trait.
+    pub(super) fn lacks(&self, wanted: Trait) -> bool {
+        self.facts.is_some_and(|facts| facts.lacks(wanted))
+    }
+
+    /// Whether the catalog has a row for exactly this model.
+    pub(super) fn is_catalogued(&self) -> bool {
+        self.facts.is_some_and(|facts| facts.is_exact)
+    }
+
+    pub(super) fn takes(&self, extra: Extra) -> bool {
+        self.provider.extras.contains(&extra)
+    }
+
+    /// Whether the provider's row or the server's own refusals show the quirk.
+    pub(super) fn has_quirk(&self, quirk: Quirk) -> bool {
+        let refusals = self.models.refusals.lock();
+        let learned = refusals.get(&self.refusals_key);
+        self.provider.quirks.contains(&quirk) || learned.is_some_and(|r| r.quirks.contains(&quirk))
+    }
+
+    pub(super) fn cache_key(&self) -> Option<&str> {
+        self.cache_key.as_deref().filter(|_| !self.has_quirk(Quirk::NoCacheKey))
+    }
+
+    /// How much the request asks it to think. With `None` the request says nothing of effort.
+    pub(super) fn effort(&self) -> Option<Effort> {
+        let default = || self.default_effort.filter(|_| !self.has_quirk(Quirk::NoDefaultThinking));
+        self.chosen_effort.or_else(default)
+    }
+
+    /// The model's own word for that effort, if it takes one.
+    pub(super) fn level(&self) -> Option<&'static str> {
+        let effort = self.effort()?;
+        let Some(facts) = self.facts else { return self.guessed_level(effort) };
+        let is_translated = self.provider.thinking == ThinkingStyle::NestedLevel;
+        let may_take_one = !facts.is_exact && self.chosen_effort.is_some();
+        match facts.level(effort) {
+            None if is_translated || may_take_one => self.guessed_level(effort),
+            level => level,
+        }
+    }
+
+    /// The level for a model whose own levels are unknown, in the words that most servers take.
+    fn guessed_level(&self, effort: Effort) -> Option<&'static str> {
+        let is_only_switched = self.provider.thinking == ThinkingStyle::Switch;
+        if is_only_switched || (self.endpoint.wire == Wire::Converse && !self.is_claude) {
+            return None;
+        }
+        Some(match effort {
+            Effort::Off if self.has(Trait::ThinksAlways) => "low",
+            Effort::Off => "none",
+            Effort::Max => "high",
+            effort => effort.id(),
+        })
+    }
+
+    /// The limit for formats in which it is optional. A guess might exceed what a server allows.
+    pub(super) fn optional_limit(&self) -> Option<u64> {
+        let is_safe = self.is_catalogued()
+            && !self.endpoint.is_custom
+            && !self.has_quirk(Quirk::NoDefaultLimit);
+        self.limit.or(is_safe.then_some(self.max_output))
+    }
+
     /// The price of a call, unless it would be a guess.
     pub(super) fn dollars(&self, usage: &Usage) -> Option<f64> {
-        usage.charged.or_else(|| self.facts.filter(|_| !usage.estimated)?.dollars(usage))
+        match usage.charged {
+            None if !usage.estimated => self.facts?.dollars(usage),
+            charged => charged,
+        }
     }
 }

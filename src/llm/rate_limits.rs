@@ -4,52 +4,43 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::HeaderMap;
 
-use super::Models;
 use crate::text;
 
 #[derive(Clone)]
 pub struct RateLimit {
-    /// Of `requests`, or of some kind of tokens.
-    pub of: &'static str,
+    /// What it counts: `requests`, or some kind of tokens.
+    pub unit: &'static str,
     pub limit: u64,
     pub remaining: u64,
     pub reset: Option<Instant>,
 }
 
-impl Models {
-    /// What each provider said last.
-    pub fn rate_limits(&self) -> Vec<(&'static str, RateLimit)> {
-        let known = self.rate_limits.lock();
-        known
-            .iter()
-            .flat_map(|(name, all)| all.iter().map(|limit| (*name, limit.clone())))
-            .collect()
+/// The limits in a response's headers, or `None` if it says nothing of them.
+pub(super) fn read(headers: &HeaderMap) -> Option<Vec<RateLimit>> {
+    if !headers.keys().any(|name| name.as_str().contains("ratelimit")) {
+        return None;
     }
-
-    pub(super) fn note_rate_limits(&self, provider: &'static str, headers: &HeaderMap) {
-        if !headers.keys().any(|name| name.as_str().contains("ratelimit")) {
-            return;
-        }
-        let read = |of: &'static str| {
-            let header = |field| {
-                [format!("x-ratelimit-{field}-{of}"), format!("anthropic-ratelimit-{of}-{field}")]
-                    .iter()
-                    .find_map(|name| headers.get(name)?.to_str().ok())
-            };
-            Some(RateLimit {
-                of,
-                limit: header("limit")?.parse().ok()?,
-                remaining: header("remaining")?.parse().ok()?,
-                reset: header("reset").and_then(wait).and_then(|w| Instant::now().checked_add(w)),
-            })
-        };
-        let kinds = ["requests", "tokens", "input-tokens", "output-tokens"];
-        self.rate_limits.lock().insert(provider, kinds.into_iter().filter_map(read).collect());
-    }
+    let units = ["requests", "tokens", "input-tokens", "output-tokens"];
+    Some(units.into_iter().filter_map(|unit| read_one(headers, unit)).collect())
 }
 
-/// Seconds, a duration such as `6m0s`, or a date in the form of RFC 3339 or of HTTP.
-pub(super) fn wait(text: &str) -> Option<Duration> {
+fn read_one(headers: &HeaderMap, unit: &'static str) -> Option<RateLimit> {
+    let header = |field| {
+        [format!("x-ratelimit-{field}-{unit}"), format!("anthropic-ratelimit-{unit}-{field}")]
+            .iter()
+            .find_map(|name| headers.get(name)?.to_str().ok())
+    };
+    let until_reset = header("reset").and_then(parse_wait);
+    Some(RateLimit {
+        unit,
+        limit: header("limit")?.parse().ok()?,
+        remaining: header("remaining")?.parse().ok()?,
+        reset: until_reset.and_then(|wait| Instant::now().checked_add(wait)),
+    })
+}
+
+/// Reads seconds, a duration such as `6m0s`, or a date in the form of RFC 3339 or of HTTP.
+pub(super) fn parse_wait(text: &str) -> Option<Duration> {
     if let Ok(seconds) = text.trim_end_matches('s').parse() {
         return Duration::try_from_secs_f64(seconds).ok();
     }
@@ -58,4 +49,18 @@ pub(super) fn wait(text: &str) -> Option<Duration> {
         let date = text.parse::<jiff::Timestamp>().or_else(|_| http_date()).ok()?;
         Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_read_in_each_providers_form() {
+        assert_eq!(parse_wait("1.5s"), Some(Duration::from_millis(1500)));
+        assert_eq!(parse_wait("6m0s"), Some(Duration::from_secs(360)));
+        assert_eq!(parse_wait("2020-01-01T00:00:00Z"), Some(Duration::ZERO));
+        assert_eq!(parse_wait("Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
+        assert_eq!(parse_wait("-1"), None);
+    }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Model, Usage};
+use super::message::Usage;
+use super::model::Model;
 use crate::config::{Config, settings};
 
 /// What a session has used, by `Model::id`.
@@ -16,37 +17,43 @@ pub struct Spend {
     pub since: Option<jiff::Timestamp>,
 }
 
+/// What a session has used of one model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Account {
     pub requests: u64,
     pub usage: Usage,
-    /// Of the calls whose price is known.
+    /// The cost of the calls whose price is known.
     pub dollars: f64,
+    /// The number of calls whose price is not known.
     pub unpriced: u64,
+}
+
+impl Account {
+    fn add(&mut self, usage: Usage, price: Option<f64>) {
+        self.dollars += price.unwrap_or(0.0);
+        self.usage.estimated |= usage.estimated;
+        for (sum, more) in [
+            (&mut self.requests, 1),
+            (&mut self.unpriced, price.is_none().into()),
+            (&mut self.usage.input, usage.input),
+            (&mut self.usage.cache_read, usage.cache_read),
+            (&mut self.usage.cache_write, usage.cache_write),
+            (&mut self.usage.output, usage.output),
+            (&mut self.usage.reasoning, usage.reasoning),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+    }
 }
 
 impl Spend {
     pub fn record(&mut self, model: &Model, usage: Usage) {
         self.since.get_or_insert_with(jiff::Timestamp::now);
-        let account = self.models.entry(model.id.clone()).or_default();
-        let price = model.dollars(&usage);
-        account.dollars += price.unwrap_or(0.0);
-        account.usage.estimated |= usage.estimated;
-        for (sum, more) in [
-            (&mut account.requests, 1),
-            (&mut account.unpriced, price.is_none().into()),
-            (&mut account.usage.input, usage.input),
-            (&mut account.usage.cache_read, usage.cache_read),
-            (&mut account.usage.cache_write, usage.cache_write),
-            (&mut account.usage.output, usage.output),
-            (&mut account.usage.reasoning, usage.reasoning),
-        ] {
-            *sum = sum.saturating_add(more);
-        }
+        self.models.entry(model.id.clone()).or_default().add(usage, model.dollars(&usage));
     }
 
-    /// US dollars, if every price is known.
+    /// The cost in US dollars, if every price is known.
     pub fn dollars(&self) -> Option<f64> {
         self.models.values().all(|account| account.unpriced == 0).then(|| self.known_dollars())
     }
@@ -60,11 +67,33 @@ impl Spend {
         let budget = config.get(&settings::BUDGET)?;
         let share = config.get(&settings::BUDGET_WARNING);
         let share = if share > 1.0 { share / 100.0 } else { share };
-        let stand = match self.known_dollars() {
+        let standing = match self.known_dollars() {
             spent if budget <= 0.0 || spent < budget * share => return None,
             spent if spent < budget => format!("used {:.0}% or more of", share * 100.0),
             _ => "exceeded".to_owned(),
         };
-        Some(format!("This session has {stand} its budget of ${budget}. `/cost` has the details."))
+        Some(format!(
+            "This session has {standing} its budget of ${budget}. `/cost` has the details."
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_unpriced_call_makes_the_total_unknown_and_sums_never_overflow() {
+        let mut account = Account::default();
+        account.add(Usage { input: u64::MAX, ..Usage::default() }, Some(0.5));
+        let spend = |account: &Account| Spend {
+            models: [("model".to_owned(), account.clone())].into(),
+            since: None,
+        };
+        assert_eq!(spend(&account).dollars(), Some(0.5));
+        account.add(Usage { input: 1, ..Usage::default() }, None);
+        assert_eq!(spend(&account).dollars(), None);
+        assert_eq!(spend(&account).known_dollars(), 0.5);
+        assert_eq!(account.usage.input, u64::MAX);
     }
 }

@@ -48,7 +48,8 @@ impl Http {
         inbox: &Arc<Inbox>,
         config: &Arc<Config>,
     ) -> Result<Self, Failure> {
-        let client = http::client(config).map_err(Failure::Lasting)?;
+        let client = http::client_for(config, &remote.url).await;
+        let client = client.map_err(|error| Failure::Lasting(error.to_string()))?;
         let mut login = None;
         if !remote.headers.contains_key(AUTHORIZATION) {
             let loaded = Login::load(config, &inbox.entry, &remote.url).await;

@@ -193,7 +193,7 @@ impl Login {
     }
 
     async fn save(&self, config: &Config, server: &str) -> Result<vault::Place, String> {
-        config.vault().set(&secret_name(server), &json!(self).to_string()).await
+        Ok(config.vault().set(&secret_name(server), &json!(self).to_string()).await?)
     }
 }
 

@@ -18,6 +18,21 @@ use crate::config::Config;
 pub const PATIENCE: Duration = Duration::from_secs(300);
 const MAX_REQUEST: u64 = 64 << 10;
 
+#[derive(Debug, thiserror::Error)]
+pub enum RedirectError {
+    #[error("the login was not finished in 5 minutes")]
+    TimedOut,
+    #[error("the login was refused: {0}")]
+    Refused(String),
+}
+
+/// Lets a caller whose errors are words for the user pass this one on with `?`.
+impl From<RedirectError> for String {
+    fn from(error: RedirectError) -> Self {
+        error.to_string()
+    }
+}
+
 /// Opens a web page with `BROWSER` or the system's opener. Callers also show the address, since
 /// there may be no browser.
 pub fn open(config: &Config, url: &str) -> bool {
@@ -29,9 +44,8 @@ pub fn open(config: &Config, url: &str) -> bool {
         "xdg-open"
     };
     let words = shlex::split(config.var("BROWSER").unwrap_or(opener)).unwrap_or_default();
-    let (Some((program, arguments)), Ok(url)) = (words.split_first(), Url::parse(url)) else {
-        return false;
-    };
+    let Some((program, arguments)) = words.split_first() else { return false };
+    let Ok(url) = Url::parse(url) else { return false };
     ["http", "https"].contains(&url.scheme())
         && tokio::process::Command::new(program)
             .args(arguments.iter().filter(|word| *word != "%s"))
@@ -61,8 +75,9 @@ impl Callback {
         Ok(Self { listener, path: path.to_owned(), url })
     }
 
-    /// The query of the redirect, which holds `code`. With a `state`, others are turned away.
-    pub async fn wait(self, state: Option<&str>) -> Result<HashMap<String, String>, String> {
+    /// Waits for the redirect, and gives its query, which holds `code`. If there is a `state`, a
+    /// redirect with any other is turned away.
+    pub async fn wait(self, state: Option<&str>) -> Result<HashMap<String, String>, RedirectError> {
         // Browsers open spare connections and leave them silent.
         let mut visits = FuturesUnordered::new();
         let mut deadline = std::pin::pin!(tokio::time::sleep(PATIENCE));
@@ -70,15 +85,16 @@ impl Callback {
             tokio::select! {
                 Ok((stream, _)) = self.listener.accept() => visits.push(self.visit(stream, state)),
                 Some(query) = visits.next() => if let Some(query) = query { break query },
-                () = &mut deadline => return Err("the login was not finished in 5 minutes".into()),
+                () = &mut deadline => return Err(RedirectError::TimedOut),
             }
         };
         match query.get("error_description").or(query.get("error")) {
-            Some(cause) => Err(format!("the login was refused: {cause}")),
+            Some(cause) => Err(RedirectError::Refused(cause.clone())),
             None => Ok(query),
         }
     }
 
+    /// Answers one connection, and gives its query if it is the redirect.
     async fn visit(
         &self,
         mut stream: TcpStream,
@@ -92,12 +108,13 @@ impl Callback {
         let head = String::from_utf8_lossy(&head);
         let url = Url::parse(&self.url).ok()?.join(head.split(' ').nth(1)?).ok()?;
         let query: HashMap<_, _> = url.query_pairs().into_owned().collect();
-        let ours = url.path() == self.path
+        let is_ours = url.path() == self.path
             && (query.contains_key("code") || query.contains_key("error"))
             && state.is_none_or(|state| query.get("state").is_some_and(|given| given == state));
-        let (status, page) = match ours {
-            true => ("200 OK", "You can close this tab and go back to chatcli."),
-            false => ("404 Not Found", "This is not the login that chatcli is waiting for."),
+        let (status, page) = if is_ours {
+            ("200 OK", "You can close this tab and go back to chatcli.")
+        } else {
+            ("404 Not Found", "This is not the login that chatcli is waiting for.")
         };
         let reply = format!(
             "HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {}\r\n\
@@ -105,6 +122,6 @@ impl Callback {
             page.len()
         );
         let _ = stream.write_all(reply.as_bytes()).await;
-        ours.then_some(query)
+        is_ours.then_some(query)
     }
 }

@@ -1,33 +1,47 @@
-//! The HTTP client set-up that everything shares: proxies, and TLS roots that load on first use.
+//! The HTTP client set-up that everything shares: proxies, redirects and TLS.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Response, redirect};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, CryptoProvider};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
-use rustls_platform_verifier::Verifier;
-use tokio_rustls::rustls;
+use tokio_rustls::rustls::{self, ClientConfig};
+use url::Url;
 
+use super::roots::LazyRoots;
+pub use super::roots::read_bundle;
 use crate::config::{Config, settings};
-use crate::sys::fs;
+use crate::sys;
 
 pub const USER_AGENT: &str = concat!("chatcli-acp/", env!("CARGO_PKG_VERSION"));
-const MAX_BUNDLE: u64 = 16 << 20;
+
+/// Why no client can be made with the user's settings.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("{0} is not a URL like http://host:port")]
+    BadProxy(&'static str),
+    #[error(transparent)]
+    Tls(#[from] rustls::Error),
+    #[error("{}", cause(.0))]
+    Client(#[from] reqwest::Error),
+}
+
+/// Lets a caller whose errors are words for the user pass this one on with `?`.
+impl From<SetupError> for String {
+    fn from(error: SetupError) -> Self {
+        error.to_string()
+    }
+}
 
 /// The settings that decide how a connection is made.
 #[derive(PartialEq)]
 struct Network {
-    /// For HTTP, HTTPS and both.
-    proxies: [Option<String>; 3],
+    http_proxy: Option<String>,
+    https_proxy: Option<String>,
+    all_proxy: Option<String>,
     no_proxy: Option<String>,
     bundle: Option<PathBuf>,
-    insecure: bool,
+    is_insecure: bool,
 }
 
 impl Network {
@@ -36,19 +50,40 @@ impl Network {
             config.var(name).or_else(|| config.var(&name.to_lowercase())).map(str::to_owned)
         };
         Self {
-            proxies: ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(either_case),
+            http_proxy: either_case("HTTP_PROXY"),
+            https_proxy: either_case("HTTPS_PROXY"),
+            all_proxy: either_case("ALL_PROXY"),
             no_proxy: either_case("NO_PROXY"),
-            bundle: config.var(settings::CA_BUNDLE.name).map(|path| config.expand_home(path)),
-            insecure: config.get(&settings::TLS_INSECURE),
+            bundle: config.get(&settings::CA_BUNDLE),
+            is_insecure: config.get(&settings::TLS_INSECURE),
         }
     }
 }
 
+/// The shared client, once it can reach `url` without blocking. See [`load_roots`].
+pub async fn client_for(config: &Config, url: &Url) -> Result<Client, SetupError> {
+    load_roots(config, url).await;
+    client(config)
+}
+
+/// Reads the TLS roots on another thread if `url` needs them. Otherwise the first handshake would
+/// read them on the runtime's. A failure is left for that handshake to report.
+pub async fn load_roots(config: &Config, url: &Url) {
+    if url.scheme() != "https" {
+        return;
+    }
+    let roots = LazyRoots::of(config);
+    if roots.needs_loading() {
+        sys::blocking(move || drop(roots.load())).await;
+    }
+}
+
 /// The shared client, which keeps its connections. It follows redirects within one origin only,
-/// so that a key in a header goes nowhere else. Never blocks.
-pub fn client(config: &Config) -> Result<Client, String> {
+/// so that a key in a header goes nowhere else.
+pub fn client(config: &Config) -> Result<Client, SetupError> {
     static CLIENTS: Mutex<Vec<(Network, Client)>> = Mutex::new(Vec::new());
-    let (network, mut clients) = (Network::of(config), CLIENTS.lock());
+    let network = Network::of(config);
+    let mut clients = CLIENTS.lock();
     if let Some((_, client)) = clients.iter().find(|(known, _)| *known == network) {
         return Ok(client.clone());
     }
@@ -58,13 +93,13 @@ pub fn client(config: &Config) -> Result<Client, String> {
         }
         _ => attempt.stop(),
     });
-    let client = builder(config)?.redirect(same_origin).build().map_err(|error| cause(&error))?;
+    let client = builder(config)?.redirect(same_origin).build()?;
     clients.push((network, client.clone()));
     Ok(client)
 }
 
-/// For a client with rules of its own, such as for redirects or addresses. Never blocks.
-pub fn builder(config: &Config) -> Result<ClientBuilder, String> {
+/// Starts a client that has rules of its own, such as for redirects or addresses.
+pub fn builder(config: &Config) -> Result<ClientBuilder, SetupError> {
     let mut tls = tls(config)?;
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let mut builder = Client::builder()
@@ -72,42 +107,28 @@ pub fn builder(config: &Config) -> Result<ClientBuilder, String> {
         .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(20))
         .no_proxy();
-    let Network { proxies: [http, https, all], no_proxy, .. } = Network::of(config);
-    let direct = format!("localhost,127.0.0.0/8,::1,{}", no_proxy.unwrap_or_default());
+    let network = Network::of(config);
+    let direct = format!("localhost,127.0.0.0/8,::1,{}", network.no_proxy.unwrap_or_default());
     let proxies = [
-        ("HTTP_PROXY", http.map(Proxy::http)),
-        ("HTTPS_PROXY", https.map(Proxy::https)),
-        ("ALL_PROXY", all.map(Proxy::all)),
+        ("HTTP_PROXY", network.http_proxy.map(Proxy::http)),
+        ("HTTPS_PROXY", network.https_proxy.map(Proxy::https)),
+        ("ALL_PROXY", network.all_proxy.map(Proxy::all)),
     ];
-    for (name, proxy) in proxies {
+    for (variable, proxy) in proxies {
         if let Some(proxy) = proxy {
-            let proxy = proxy.map_err(|_| format!("{name} is not a URL like http://host:port"))?;
+            let proxy = proxy.map_err(|_| SetupError::BadProxy(variable))?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&direct)));
         }
     }
     Ok(builder)
 }
 
-/// TLS that trusts the system's roots and the user's bundle. Both are read at the first handshake.
-pub fn tls(config: &Config) -> Result<ClientConfig, String> {
-    let Network { bundle, insecure, .. } = Network::of(config);
-    let crypto = Arc::new(crypto::aws_lc_rs::default_provider());
-    let roots = LazyRoots { bundle, insecure, crypto: crypto.clone(), loaded: OnceLock::new() };
-    let versions = ClientConfig::builder_with_provider(crypto)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| error.to_string())?;
-    Ok(versions.dangerous().with_custom_certificate_verifier(Arc::new(roots)).with_no_client_auth())
-}
-
-/// The certificates of a PEM file. Blocks.
-pub fn read_bundle(path: &std::path::Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let fault =
-        |cause: String| format!("{} ({}): {cause}", settings::CA_BUNDLE.name, path.display());
-    let pem = fs::read_text(path, MAX_BUNDLE).map_err(|error| fault(error.to_string()))?;
-    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => Err(fault("not a PEM file of certificates".into())),
-    }
+/// Sets TLS up to trust the system's roots and the user's bundle. This reads neither.
+pub fn tls(config: &Config) -> Result<ClientConfig, SetupError> {
+    let roots = LazyRoots::of(config);
+    let versions = ClientConfig::builder_with_provider(roots.crypto.clone())
+        .with_safe_default_protocol_versions()?;
+    Ok(versions.dangerous().with_custom_certificate_verifier(roots).with_no_client_auth())
 }
 
 /// The innermost cause, which is the one that means something to a user.
@@ -115,7 +136,7 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
-/// A body up to its end, a broken connection or `limit` bytes.
+/// Reads a body up to its end, a broken connection or `limit` bytes.
 pub async fn body(mut response: Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
     while body.len() < limit
@@ -125,70 +146,4 @@ pub async fn body(mut response: Response, limit: usize) -> Vec<u8> {
     }
     body.truncate(limit);
     body
-}
-
-#[derive(Debug)]
-struct LazyRoots {
-    bundle: Option<PathBuf>,
-    insecure: bool,
-    crypto: Arc<CryptoProvider>,
-    loaded: OnceLock<(Verifier, Vec<CertificateDer<'static>>)>,
-}
-
-impl LazyRoots {
-    fn load(&self) -> Result<&(Verifier, Vec<CertificateDer<'static>>), rustls::Error> {
-        if let Some(loaded) = self.loaded.get() {
-            return Ok(loaded);
-        }
-        let own = self.bundle.as_deref().map(read_bundle).transpose();
-        let own = own.map_err(rustls::Error::General)?.unwrap_or_default();
-        let verifier = Verifier::new_with_extra_roots(own.clone(), self.crypto.clone())?;
-        Ok(self.loaded.get_or_init(|| (verifier, own)))
-    }
-}
-
-impl ServerCertVerifier for LazyRoots {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.insecure {
-            return Ok(ServerCertVerified::assertion());
-        }
-        let (verifier, own) = self.load()?;
-        // `openssl req -x509` marks a server's own certificate as a CA, which no chain may end in.
-        if own.contains(leaf) {
-            rustls::client::verify_server_name(&leaf.try_into()?, name)?;
-            return Ok(ServerCertVerified::assertion());
-        }
-        verifier.verify_server_cert(leaf, chain, name, ocsp, now)
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let algorithms = &self.crypto.signature_verification_algorithms;
-        crypto::verify_tls12_signature(message, certificate, signed, algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let algorithms = &self.crypto.signature_verification_algorithms;
-        crypto::verify_tls13_signature(message, certificate, signed, algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.crypto.signature_verification_algorithms.supported_schemes()
-    }
 }

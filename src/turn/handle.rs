@@ -103,7 +103,11 @@ impl Turn {
     /// Resolves a choice, and tells the user what is doubtful about it.
     pub async fn model_for(&self, choice: &Choice) -> Result<Model, llm::Error> {
         let models = &self.session.process.models;
-        let model = models.resolve(&self.session.config(), choice).await?;
+        let mut model = models.resolve(&self.session.config(), choice).await?;
+        model.cache_for_session(&self.session.id);
+        if self.session.mode.get().acts() {
+            model.think_by_default();
+        }
         for warning in &model.warnings {
             self.session.notify(warning);
         }

@@ -78,6 +78,11 @@ impl Listener for Relay<'_> {
         }
     }
 
+    fn warn(&self, warning: &str) {
+        self.turn.session.notify(warning);
+        self.turn.show_notices();
+    }
+
     fn room(&self) -> BoxFuture<'_, ()> {
         self.turn.audience.room()
     }

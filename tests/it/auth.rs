@@ -83,8 +83,60 @@ fn a_bad_login_stores_nothing_and_loses_nothing() {
     }
     assert!(!world.exists("~/.chatcli/credentials.json"));
     world.write("~/.chatcli/credentials.json", "{broken");
-    assert_has(world.run_with_input(&["auth", "login", "xai"], KEY).stderr, "mend or delete it");
+    assert_has(
+        world.run_with_input(&["auth", "login", "xai", "--offline"], KEY).stderr,
+        "mend or delete it",
+    );
     assert_eq!(world.read("~/.chatcli/credentials.json"), "{broken");
+}
+
+#[test]
+fn a_key_is_stored_unless_its_provider_refuses_it() {
+    let cases = [
+        (Some(fail(401, "Bad key")), "Nothing was stored", false),
+        (Some(fail(503, "Busy")), "could not be tested", true),
+        (Some(say("OK")), "accepts the key", true),
+        (None, "Stored the key", true),
+    ];
+    for (reply, words, is_stored) in cases {
+        let world = logged_out();
+        let calls = usize::from(reply.is_some());
+        let arguments = ["auth", "login", "anthropic", "--offline"];
+        world.model.script(reply);
+        let output = world.run_with_input(&arguments[..4 - calls], KEY);
+        assert_has(output.stdout + &output.stderr, words);
+        assert_eq!(world.exists("~/.chatcli/credentials.json"), is_stored, "{words}");
+        assert_eq!(world.model.count(), calls);
+    }
+}
+
+#[test]
+fn a_local_server_is_set_up_by_its_address() {
+    let world = World::bare();
+    world.write("~/.chatcli/.env", "MAX_RETRIES=1");
+    world.model.route("/v1/models", |_| Response::json(200, &json!({"data": [{"id": "mine"}]})));
+    let input = format!("local\n{}\n", world.model.url("/v1"));
+    assert_has(world.run_with_input(&["auth", "login"], input).ok(), "with 1 models");
+    assert_has(world.read("~/.chatcli/.env"), "MAX_RETRIES=1\nOPENAI_API_URL=");
+    world.model.script([say("Hi.")]);
+    world.session().ask("Hello");
+    assert_eq!(world.model.last().model, "mine");
+
+    world.set_env("OPENAI_API_KEY", KEY);
+    let output = world.run_with_input(&["auth", "login", "local"], world.model.url("/v1"));
+    assert_has(output.stderr, "would be sent to this server");
+}
+
+#[test]
+fn authenticate_succeeds_only_if_the_chosen_provider_will_work() {
+    let authenticate =
+        |world: &World| world.agent().request("authenticate", json!({"methodId": "api-key"}));
+    let world = World::new().env("LLM_PROVIDER", "CLAUDEAI");
+    assert_has(authenticate(&world).unwrap_err().message, "ANTHROPIC_API_KEY");
+    world.use_wire(&wire::Messages);
+    assert_eq!(authenticate(&world), Ok(json!({})));
+    world.model.route("/v1/models", |_| Response::status(401));
+    assert_eq!(authenticate(&world).unwrap_err().code, -32000);
 }
 
 #[test]

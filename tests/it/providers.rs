@@ -1,12 +1,17 @@
 //! Model providers: the wire formats, the choice of a model, and what it costs.
 
 mod choosing;
+mod companies;
 mod contract;
 mod cost;
 mod dialects;
 mod dotenv;
 mod failures;
+mod local;
 mod network;
+mod strictness;
+mod thinking;
+mod usual_names;
 
 use crate::support::*;
 

@@ -28,7 +28,7 @@ fn planted_keys_go_only_into_their_providers_header() {
     );
     assert_clean(
         "the login's output",
-        &world.run_with_input(&["auth", "login", "claudeai"], IN_KEYCHAIN).ok(),
+        &world.run_with_input(&["auth", "login", "claudeai", "--offline"], IN_KEYCHAIN).ok(),
     );
     let holds_key = |file: &std::path::PathBuf| {
         PLANTED.iter().any(|key| String::from_utf8_lossy(&world.bytes(file)).contains(key))

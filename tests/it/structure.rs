@@ -22,7 +22,7 @@ const ORDER: &[&[&str]] = &[
     &["llm"],
     &["net"],
     &["config"],
-    &["auth", "trust", "compat"],
+    &["auth", "providers", "trust", "compat"],
     &["sys"],
     &["text"],
 ];

@@ -33,7 +33,7 @@ fn a_login_round_trips_through_the_keychain_and_a_locked_one_is_explained() {
     world.set_env("ANTHROPIC_BASE_URL", world.model.url(""));
     let _keychain = start(&world);
     let stored = || world.sh("secret-tool lookup service chatcli-acp username CLAUDEAI || true");
-    let log_in = || world.run_with_input(&["auth", "login", "claudeai"], KEY).ok();
+    let log_in = || world.run_with_input(&["auth", "login", "claudeai", "--offline"], KEY).ok();
 
     assert_has(log_in(), "in the OS keychain");
     assert_eq!(stored().trim(), KEY);

@@ -2,7 +2,8 @@
 //! and `ollama/bin/ollama` (both are on conda-forge), a small instruct model as `smol.gguf`
 //! (SmolLM2-135M will do), a chat template with tools as `tools.jinja`, and a `Modelfile` for it.
 //!
-//! Such a model proves the wire, and is too small to do a task.
+//! Such a model proves the wire, and is too small to do a task. The test of a task needs
+//! SmolLM2-1.7B-Instruct as `smol-1.7b.gguf` too.
 
 use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
@@ -72,6 +73,32 @@ fn llama_cpp_answers_in_three_formats() {
     }
     let world = World::new().env("OPENAI_API_URL", format!("http://{address}"));
     assert_eq!(world.env("OPENAI_API_KEY", "wrong").session().prompt("Hi").error().code, -32000);
+}
+
+/// No dialog is approved, so whatever the model writes runs in the sandbox or not at all.
+#[test]
+#[ignore = "needs llama.cpp and a model of 1.7B parameters"]
+fn a_small_model_renames_a_file_in_agent_mode() {
+    let address = free_address();
+    let world = World::bare().env("OPENAI_API_URL", format!("http://{address}/v1"));
+    let mut server = world.program(outside("llama/bin/llama-server"));
+    server.arg("-m").arg(outside("smol-1.7b.gguf"));
+    server.args(["--alias", "smol", "-c", "8192", "-np", "1", "--temp", "0", "--jinja"]);
+    server.args(["--port", address.rsplit(':').next().unwrap()]);
+    let _server = serve(server, &address, "/health");
+    world.write("old.txt", "kept");
+    world.set_env("OPENAI_MAX_TOKENS", "80");
+    let session = world.session();
+    session.choose("reject-once");
+    assert_has(session.ask("/policy mode sandbox"), "sandbox");
+    let running = session.begin("/agent Rename the file old.txt to new.txt.");
+    // The model writes a token or two a second, which is slower than any other wait allows.
+    while !running.is_finished() && !world.exists("new.txt") {
+        std::thread::park_timeout(std::time::Duration::from_millis(200));
+    }
+    println!("{}", running.cancel().text());
+    assert_eq!(world.read("new.txt"), "kept");
+    assert!(!world.exists("old.txt"));
 }
 
 #[test]

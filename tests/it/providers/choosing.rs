@@ -108,7 +108,7 @@ fn the_configured_provider_is_used_without_being_named() {
         (
             &[("GITHUB_COPILOT_TOKEN", "k"), ("COPILOT_API_BASE_URL", "{base}")],
             "/chat/completions",
-            "gpt-4o",
+            "claude-sonnet-5",
             bearer,
         ),
         (

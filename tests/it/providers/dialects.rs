@@ -231,9 +231,15 @@ fn effort_and_limits_are_put_in_each_providers_words() {
     /// A wire, model and commands; then a place in the request, and its value.
     type Case<'a> = (&'a dyn Wire, &'a str, &'a [&'a str], &'a str, Value);
     let cases: [Case; 16] = [
-        (&Chat, "gpt-5.4", &["/thinking max"], "/reasoning_effort", json!("high")),
+        (&Chat, "gpt-5.4", &["/thinking max"], "/reasoning_effort", json!("xhigh")),
         (&Chat, "gpt-5.4", &["/thinking off"], "/reasoning_effort", json!("none")),
-        (&Chat, "gpt-5.4", &["/thinking on", "/thinking auto"], "/reasoning_effort", Value::Null),
+        (
+            &Chat,
+            "gpt-5.4",
+            &["/thinking on", "/thinking auto"],
+            "/reasoning_effort",
+            json!("medium"),
+        ),
         (&Chat, "gpt-4o", &["/thinking high"], "/reasoning_effort", Value::Null),
         (&Chat, "gpt-5.4", &["/max-tokens 77"], "/max_completion_tokens", json!(77)),
         (&Chat, "local", &["/switch --max-tokens=77"], "/max_tokens", json!(77)),

@@ -171,7 +171,10 @@ fn an_unverified_organization_is_answered_without_summaries() {
     let session = world.session();
     assert_eq!(session.ask("Hello"), "One.");
     assert_has(&session.prompt("Again").error().message, "must be verified");
-    assert_eq!((world.model.count(), &world.model.last().body["reasoning"]), (3, &json!({})));
+    assert_eq!(
+        (world.model.count(), &world.model.last().body["reasoning"]),
+        (3, &json!({"effort": "medium"}))
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::super::{Conversation, Finish, Item, Part, Reply, Tool, array, http, string};
-use super::{KEY, Wire, data_events, halves, require, text_of};
+use super::{BRIDGE, KEY, Wire, data_events, halves, require, require_roles_in_turn, text_of};
 
 #[derive(Debug)]
 pub struct Chat;
@@ -24,6 +24,7 @@ impl Wire for Chat {
     fn parse(&self, _: &http::Request, body: &Value) -> Result<Conversation, String> {
         require(body["stream"] == true, || "the request does not stream".into())?;
         require(body["tools"] != json!([]), || "`tools` is an empty array".into())?;
+        require_roles_in_turn(array(&body["messages"]))?;
         let tools =
             array(&body["tools"]).iter().map(|tool| &tool["function"]).map(|function| Tool {
                 name: string(&function["name"]).into(),
@@ -37,6 +38,7 @@ impl Wire for Chat {
             match string(&message["role"]) {
                 "system" | "developer" => conversation.system += &text,
                 "user" => items.extend(user_items(&message["content"])),
+                "assistant" if text == BRIDGE => {}
                 "assistant" => items.extend(assistant_items(message, text)?),
                 "tool" => {
                     items.push(Item::Result { id: string(&message["tool_call_id"]).into(), text })

@@ -35,8 +35,15 @@ impl Wire for Gemini {
             require(first_call.is_none_or(|part| part["thoughtSignature"].is_string()), || {
                 "a function call is missing its thought signature".into()
             })?;
+            let results = parts.iter().filter(|part| part["functionResponse"].is_object()).count();
+            require(results == 0 || results == parts.len(), || {
+                "function responses must have a content of their own".into()
+            })?;
             for part in parts {
                 items.push(item(part, content["role"] == "model")?);
+                for nested in array(&part["functionResponse"]["parts"]) {
+                    items.push(item(nested, false)?);
+                }
             }
         }
         Ok(Conversation {

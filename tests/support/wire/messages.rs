@@ -18,7 +18,7 @@ impl Wire for Messages {
     }
 
     fn serves(&self, path: &str) -> bool {
-        path.ends_with("/v1/messages")
+        path.ends_with("/v1/messages") || path.ends_with(":streamRawPredict")
     }
 
     fn parse(&self, request: &http::Request, body: &Value) -> Result<Conversation, String> {
@@ -41,12 +41,22 @@ impl Wire for Messages {
                     for block in blocks {
                         items.push(item(role, block)?);
                         let nested = array(&block["content"]).iter();
-                        items.extend(nested.filter(|inner| inner["type"] == "image").map(image));
+                        let images: Vec<_> =
+                            nested.filter(|b| b["type"] == "image").map(image).collect();
+                        require(images.is_empty() || block["is_error"] != true, || {
+                            "a failed result may hold only text".into()
+                        })?;
+                        items.extend(images);
                     }
                 }
             }
         }
-        let (model, system) = (string(&body["model"]).into(), text_of(&body["system"]));
+        let is_vertex = request.path.ends_with(":streamRawPredict");
+        require(body["anthropic_version"].is_string() == is_vertex, || "wrong version".into())?;
+        require(body["model"].is_string() != is_vertex, || "the model is misplaced".into())?;
+        let in_path = request.path.rsplit(['/', ':']).nth(1).unwrap_or_default();
+        let model = body["model"].as_str().unwrap_or(in_path).into();
+        let system = text_of(&body["system"]);
         Ok(Conversation { model, system, items, tools: tools.collect() })
     }
 

@@ -54,6 +54,19 @@ pub trait Wire: std::fmt::Debug + Sync {
     }
 }
 
+/// What the agent has the assistant say between a result and the user. It is no part of the history.
+pub const BRIDGE: &str = "[The tool results were received.]";
+
+/// The rule of the strictest chat templates, such as Mistral's and Gemma's.
+fn require_roles_in_turn(messages: &[Value]) -> Result<(), String> {
+    for pair in messages.windows(2) {
+        let roles = (string(&pair[0]["role"]), string(&pair[1]["role"]));
+        let is_refused = matches!(roles, ("user" | "tool", "user") | ("assistant", "assistant"));
+        require(!is_refused, || format!("Unexpected role {:?} after role {:?}", roles.1, roles.0))?;
+    }
+    Ok(())
+}
+
 /// Server-sent events without names.
 pub fn data_events(events: impl IntoIterator<Item = Value>) -> Vec<u8> {
     events.into_iter().map(|event| format!("data: {event}\n\n")).collect::<String>().into_bytes()

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::super::{Conversation, Finish, Item, Part, Reply, Tool, array, http, string};
-use super::{Wire, require};
+use super::{BRIDGE, Wire, require, require_roles_in_turn};
 
 #[derive(Debug)]
 pub struct Ollama;
@@ -20,6 +20,7 @@ impl Wire for Ollama {
     fn parse(&self, _: &http::Request, body: &Value) -> Result<Conversation, String> {
         let whole = body["options"]["num_ctx"].is_u64() && body["truncate"] == false;
         require(whole, || "the prompt could be cut silently".into())?;
+        require_roles_in_turn(array(&body["messages"]))?;
         let tools =
             array(&body["tools"]).iter().map(|tool| &tool["function"]).map(|function| Tool {
                 name: string(&function["name"]).into(),
@@ -34,6 +35,7 @@ impl Wire for Ollama {
             match string(&message["role"]) {
                 "system" => conversation.system += &text,
                 "user" => items.push(Item::User(text)),
+                "assistant" if text == BRIDGE => {}
                 "assistant" => items.extend((!text.is_empty()).then_some(Item::Assistant(text))),
                 "tool" if message["tool_name"].is_string() => {
                     items.push(Item::Result { id: string(&message["tool_call_id"]).into(), text });
