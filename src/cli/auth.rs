@@ -7,7 +7,7 @@ use super::support::{CommandResult, print_line, session_here};
 use crate::config::{Config, Source, settings};
 use crate::llm::{self, Choice, Logins, Models, Origin, login};
 use crate::net::browser;
-use crate::providers::{self, BrowserLogin, Provider};
+use crate::providers::{self, BrowserLogin, Provider, WithoutKey};
 use crate::session::Process;
 use crate::sys;
 
@@ -25,8 +25,12 @@ enum Service {
 
 impl Service {
     fn find(name: &str) -> Result<Self, providers::UnknownProvider> {
-        if name.trim().eq_ignore_ascii_case(LOCAL) {
-            return providers::find("OPENAI").map(Self::Local);
+        let takes_any_server =
+            |p: &&Provider| matches!(p.without_key, WithoutKey::OnOwnServer { .. });
+        if name.trim().eq_ignore_ascii_case(LOCAL)
+            && let Some(provider) = providers::ALL.iter().find(takes_any_server)
+        {
+            return Ok(Self::Local(provider));
         }
         let provider = providers::find(name)?;
         Ok(if provider.keys.is_empty() { Self::Local(provider) } else { Self::Hosted(provider) })

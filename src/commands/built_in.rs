@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::registry::{Listed, Registry};
 use super::{
     config, context, export, help, listing, mcp, memory, model, plugin, policy, quality, session,
-    skill, undo, websearch,
+    skill, undo, usage, websearch,
 };
 use crate::session::Session;
 
@@ -13,6 +13,7 @@ use crate::session::Session;
 pub static REGISTRY: Registry = Registry(&[
     help::COMMANDS,
     model::COMMANDS,
+    usage::COMMANDS,
     session::COMMANDS,
     export::COMMANDS,
     undo::COMMANDS,

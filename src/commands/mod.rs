@@ -20,6 +20,7 @@ mod session;
 mod skill;
 pub mod templates;
 mod undo;
+mod usage;
 mod websearch;
 
 pub use built_in::{REGISTRY, listed};

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::fault::{Fault, FaultKind};
+use super::learned::Refusals;
 use super::listener::Listener;
 use super::message::{Image, Message, Request, Role};
 use super::model::Model;
@@ -68,9 +69,7 @@ pub(super) fn after_refusal(
         }
         FaultKind::Parameter | FaultKind::Rejected => {
             if let Some(name) = refused_tool(model, request, fault) {
-                let mut refusals = model.models.refusals.lock();
-                refusals.entry(model.refusals_key.clone()).or_default().tools.push(name);
-                drop(refusals);
+                update_refusals(model, |refusals| refusals.tools.push(name));
                 return changed_body();
             }
             let (quirk, _) = SIGNS.iter().find(|(_, words)| fault.mentions(words))?;
@@ -91,20 +90,20 @@ fn learn_quirk(
     quirk: Quirk,
     changed_body: impl Fn() -> Option<Vec<u8>>,
 ) -> Option<Vec<u8>> {
-    let change = |change: &dyn Fn(&mut Vec<Quirk>)| {
-        let mut refusals = model.models.refusals.lock();
-        change(&mut refusals.entry(model.refusals_key.clone()).or_default().quirks);
-    };
     // Another session may have learned it since this request was written.
     if model.has_quirk(quirk) {
         return changed_body();
     }
-    change(&|quirks| quirks.push(quirk));
+    update_refusals(model, |refusals| refusals.quirks.push(quirk));
     let body = changed_body();
     if body.is_none() {
-        change(&|quirks| quirks.retain(|known| *known != quirk));
+        update_refusals(model, |refusals| refusals.quirks.retain(|known| *known != quirk));
     }
     body
+}
+
+fn update_refusals(model: &Model, change: impl FnOnce(&mut Refusals)) {
+    change(model.models.refusals.lock().entry(model.refusals_key.clone()).or_default());
 }
 
 /// The messages from this turn on, where a turn is a run of messages from one side.

@@ -107,20 +107,38 @@ pub fn nearest(provider: &Provider, model: &str) -> Option<Facts> {
     let relatives = rows().filter(|(_, name, _)| may_be_related(name));
     let ranked = relatives.filter_map(|(seller, name, fields)| {
         let facts = Facts::parse(fields)?;
-        let is_own = seller == provider.name;
         let name = Name::parse(name);
-        let is_same = name == wanted;
+        let is_same_model = name == wanted;
         let is_older = !name.version.is_empty() && name.version <= wanted.version;
-        let fits = name.family == wanted.family && (is_same || is_older);
-        let is_same_variant = name.variant == wanted.variant;
-        // The provider's own row of a relative says more of how it is served than the maker's does.
-        let rank = (is_own && provider.resells.is_empty() && !facts.has(Trait::FromMaker), is_same);
-        let is_plain = name.variant.is_empty();
-        let rank = (rank, is_same_variant, name.version, is_plain, !facts.has(Trait::Retired));
-        (fits && (is_own || facts.has(Trait::FromMaker))).then_some((rank, facts))
+        let is_relative = name.family == wanted.family && (is_same_model || is_older);
+        let is_from_maker = facts.has(Trait::FromMaker);
+        if !is_relative || !(is_from_maker || seller == provider.name) {
+            return None;
+        }
+        let closeness = Closeness {
+            is_resellers_own_row: !is_from_maker,
+            is_same_model,
+            is_same_variant: name.variant == wanted.variant,
+            version: name.version,
+            has_no_variant: name.variant.is_empty(),
+            is_current: !facts.has(Trait::Retired),
+        };
+        Some((closeness, facts))
     });
     let (_, facts) = ranked.max_by(|(one, _), (other, _)| one.cmp(other))?;
     Some(Facts { is_exact: false, ..facts })
+}
+
+/// How well a row stands in for a model that the table lacks. Earlier fields count for more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Closeness {
+    /// A reseller's own row says more of how it serves a family than the maker's row does.
+    is_resellers_own_row: bool,
+    is_same_model: bool,
+    is_same_variant: bool,
+    version: Vec<u16>,
+    has_no_variant: bool,
+    is_current: bool,
 }
 
 /// The names of the provider's models that are not retired.

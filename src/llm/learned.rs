@@ -1,12 +1,16 @@
 //! What the process has learned from its providers. Every session shares it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::credential::ProofCache;
 use super::rate_limits::RateLimit;
-use crate::providers::Quirk;
+use crate::providers::{Provider, Quirk};
+
+/// How long the outcome of asking a server for its models is good for.
+const LISTING_LIFE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Models {
@@ -14,6 +18,8 @@ pub struct Models {
     pub(super) reported: Mutex<BTreeMap<String, Reported>>,
     /// The names that each provider listed when it was last asked.
     pub(super) listed: Mutex<HashMap<&'static str, Vec<String>>>,
+    /// When the last request for each provider's list ended, whether or not it gave one.
+    pub(super) listing_times: Mutex<HashMap<&'static str, Instant>>,
     /// The limits in each provider's last response that had any.
     pub(super) rate_limits: Mutex<BTreeMap<&'static str, Vec<RateLimit>>>,
     /// The origins that have answered, where a failure to connect is no typing mistake.
@@ -44,6 +50,10 @@ pub(super) struct Refusals {
 }
 
 impl Models {
+    pub(super) fn was_listed_lately(&self, provider: &Provider) -> bool {
+        self.listing_times.lock().get(provider.name).is_some_and(|at| at.elapsed() < LISTING_LIFE)
+    }
+
     /// The rate limits that each provider reported last.
     pub fn rate_limits(&self) -> Vec<(&'static str, RateLimit)> {
         let mut all = Vec::new();

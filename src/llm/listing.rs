@@ -1,6 +1,6 @@
 //! What a provider says of its own models, which beats the catalog.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -46,7 +46,9 @@ impl Model {
 
     /// Asks the provider for its models, and remembers what it says. `None` if it has no list.
     pub async fn list(&self) -> Result<Option<Vec<String>>, Error> {
-        let listing = match self.ask_for_listing().await {
+        let answer = self.ask_for_listing().await;
+        self.models.listing_times.lock().insert(self.provider.name, Instant::now());
+        let listing = match answer {
             Ok(listing) => listing,
             Err(fault) if fault.kind == FaultKind::Address => return Ok(None),
             Err(fault) => return Err(advice::explain(&fault, self)),

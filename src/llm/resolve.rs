@@ -38,7 +38,8 @@ impl Models {
         // Our default model is seldom on a server of the user's own, so that server is asked.
         let needs_listing = model.origin == Origin::NoKey
             && named_model(provider, config, &logins, choice).is_none()
-            && !self.listed.lock().contains_key(provider.name);
+            && !self.listed.lock().contains_key(provider.name)
+            && !self.was_listed_lately(provider);
         if needs_listing && let Ok(Some(_)) = model.list().await {
             model = self.resolve_with(config, &logins, choice).await?;
         }
@@ -117,11 +118,14 @@ impl Models {
         Logins::load(config).await.configured().iter().map(|provider| provider.name).collect()
     }
 
-    /// Asks each server of the user's own for its models. True if any has not listed them before.
+    /// Asks each server of the user's own for its models, and says whether any list has changed.
     pub async fn list_local_servers(self: &Arc<Self>, config: &Arc<Config>) -> bool {
         let logins = Logins::known(config);
         let mut has_news = false;
         for provider in logins.configured().into_iter().filter(|provider| provider.may_be_local()) {
+            if self.was_listed_lately(provider) {
+                continue;
+            }
             let choice = Choice { provider: Some(provider.name.into()), ..Choice::default() };
             let selection = self.select(config, &logins, &choice);
             let is_local = selection.is_ok_and(|selection| selection.is_local(config, &logins));
@@ -231,14 +235,18 @@ impl Model {
 
     /// The effort that the provider's own switch asks for, else the general setting.
     fn configured_effort(&self) -> Option<Effort> {
-        let switch = self.setup().switch(&self.provider.variable("THINKING"));
-        match (switch, self.config.get(&settings::THINKING)) {
-            (Some(false), _) | (None, DefaultThinking::Off) => Some(Effort::Off),
-            (None, DefaultThinking::Auto) => None,
-            (_, DefaultThinking::Low) => Some(Effort::Low),
-            (_, DefaultThinking::High) => Some(Effort::High),
-            (_, DefaultThinking::Max) => Some(Effort::Max),
-            (Some(true), _) | (None, DefaultThinking::Medium) => Some(Effort::Medium),
+        let general = match self.config.get(&settings::THINKING) {
+            DefaultThinking::Auto => None,
+            DefaultThinking::Off => Some(Effort::Off),
+            DefaultThinking::Low => Some(Effort::Low),
+            DefaultThinking::Medium => Some(Effort::Medium),
+            DefaultThinking::High => Some(Effort::High),
+            DefaultThinking::Max => Some(Effort::Max),
+        };
+        match self.setup().switch(&self.provider.variable("THINKING")) {
+            Some(false) => Some(Effort::Off),
+            Some(true) => general.filter(|effort| *effort != Effort::Off).or(Some(Effort::Medium)),
+            None => general,
         }
     }
 

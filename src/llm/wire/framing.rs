@@ -91,6 +91,9 @@ impl Reader {
                 self.data.clear();
             }
             self.data.extend_from_slice(data);
+        } else if let Some(error) = line.strip_prefix(b"error:") {
+            // Servers built on llama.cpp report a failure in mid-reply under this field.
+            return Err(Fault::event(error.trim_ascii_start()));
         } else if line.is_empty() {
             deliver(self.wire, "", &self.data, draft)?;
             self.data.clear();
@@ -197,6 +200,8 @@ mod tests {
         assert_eq!(text_of(&format!("{hello}data: {{\"cho"), 9), Err(FaultKind::Passing));
         assert_eq!(text_of(&format!("{hello}data: [DONE]\n\n"), 9), Err(FaultKind::BadReply));
         assert_eq!(text_of(&format!("{hello}{counts}data: [DONE]\n\n"), 9).as_deref(), Ok("Hi"));
+        let failure = "error: {\"error\":{\"message\":\"Raise the context size\"}}\n\n";
+        assert_eq!(text_of(&format!("{hello}{failure}"), 9), Err(FaultKind::Overflow));
         assert_eq!(text_of("<html>", 9), Err(FaultKind::Address));
     }
 }

@@ -3,10 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
-
 use super::layout::{self, Part};
-use crate::llm::message::{Image, Message, Reasoning, Role, ToolCall};
+use crate::llm::message::{Message, Reasoning, Role, ToolCall};
 use crate::llm::model::Model;
 
 /// What the assistant is made to say where a server wants it to speak between a result and the user.
@@ -118,15 +116,6 @@ impl<'a> Callers<'a> {
 
 pub fn nonblank(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.trim_start().is_empty())
-}
-
-/// Serialises an image as a `data:` URL, without a copy of its bytes.
-pub struct DataUrl<'a>(pub &'a Image);
-
-impl Serialize for DataUrl<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&format_args!("data:{};base64,{}", self.0.media_type, self.0.data))
-    }
 }
 
 #[cfg(test)]

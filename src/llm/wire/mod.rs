@@ -12,6 +12,7 @@ mod lenient;
 mod messages;
 mod ollama;
 mod responses;
+mod shapes;
 mod think_tags;
 
 pub(super) use dispatch::encode;

@@ -11,8 +11,9 @@ use crate::llm::catalog::Trait;
 use crate::llm::choice::Effort;
 use crate::llm::message::{Message, Request, Role, ToolSpec};
 use crate::llm::model::Model;
-use crate::llm::wire::history::{DataUrl, alternating, nonblank, own_reasoning, parts};
+use crate::llm::wire::history::{alternating, nonblank, own_reasoning, parts};
 use crate::llm::wire::layout::Part;
+use crate::llm::wire::shapes::{CacheMarker, Content, DataUrl};
 use crate::providers::{Extra, Quirk, ThinkingStyle};
 
 #[derive(Default, Serialize)]
@@ -77,10 +78,6 @@ struct ProviderOrder<'a> {
     order: Vec<&'a str>,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "ephemeral")]
-struct CacheMarker {}
-
 /// A tool as Chat Completions and Ollama describe one.
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
@@ -105,16 +102,9 @@ impl<'a> FunctionTool<'a> {
 #[serde(tag = "role", rename_all = "lowercase")]
 enum WireMessage<'a> {
     System { content: &'a str },
-    User { content: UserContent<'a> },
+    User { content: Content<'a, UserBlock<'a>> },
     Assistant(AssistantMessage<'a>),
     Tool { tool_call_id: &'a str, content: &'a str },
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum UserContent<'a> {
-    Text(&'a str),
-    Blocks(Vec<UserBlock<'a>>),
 }
 
 #[derive(Serialize)]
@@ -257,11 +247,11 @@ fn messages<'a>(
 }
 
 /// Makes one message of a run of the user's, since some templates refuse two in a row.
-fn user_content(run: &[Arc<Message>]) -> UserContent<'_> {
+fn user_content(run: &[Arc<Message>]) -> Content<'_, UserBlock<'_>> {
     if let [only] = run
         && only.images.is_empty()
     {
-        return UserContent::Text(&only.text);
+        return Content::Text(&only.text);
     }
     let mut blocks = Vec::new();
     for message in run {
@@ -269,7 +259,7 @@ fn user_content(run: &[Arc<Message>]) -> UserContent<'_> {
         let urls = message.images.iter().map(|image| ImageUrl { url: DataUrl(image) });
         blocks.extend(urls.map(|image_url| UserBlock::ImageUrl { image_url }));
     }
-    UserContent::Blocks(blocks)
+    Content::Blocks(blocks)
 }
 
 fn assistant_message<'a>(

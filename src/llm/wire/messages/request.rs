@@ -12,6 +12,7 @@ use crate::llm::message::{Image, Message, Request};
 use crate::llm::model::Model;
 use crate::llm::wire::history::{Run, nonblank, parts_without_trailing_reasoning, runs};
 use crate::llm::wire::layout::Part;
+use crate::llm::wire::shapes::{CacheMarker, Content};
 use crate::providers::{Quirk, Routing};
 
 const SMALLEST_BUDGET: u64 = 1024;
@@ -87,10 +88,6 @@ struct Cacheable<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "ephemeral")]
-struct CacheMarker {}
-
-#[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
@@ -108,7 +105,7 @@ enum Block<'a> {
         tool_use_id: Cow<'a, str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         is_error: Option<bool>,
-        content: ResultContent<'a>,
+        content: Content<'a, Block<'a>>,
     },
     /// A block of thinking, exactly as the model sent it.
     #[serde(untagged)]
@@ -120,13 +117,6 @@ enum Block<'a> {
 struct ImageSource<'a> {
     media_type: &'a str,
     data: &'a str,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum ResultContent<'a> {
-    Text(&'a str),
-    Blocks(Vec<Block<'a>>),
 }
 
 pub fn encode(model: &Model, request: &Request) -> serde_json::Result<Vec<u8>> {
@@ -234,9 +224,9 @@ fn assistant_block(part: Part<'_>) -> Block<'_> {
 
 fn result_block(result: &Message) -> Block<'_> {
     let content = if result.images.is_empty() || result.is_error {
-        ResultContent::Text(&result.text)
+        Content::Text(&result.text)
     } else {
-        ResultContent::Blocks(text_and_images(result).collect())
+        Content::Blocks(text_and_images(result).collect())
     };
     let is_error = result.is_error.then_some(true);
     Block::ToolResult { tool_use_id: plain_id(&result.call_id), is_error, content }

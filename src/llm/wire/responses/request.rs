@@ -6,8 +6,9 @@ use serde_json::value::RawValue;
 
 use crate::llm::message::{Message, Request, Role};
 use crate::llm::model::Model;
-use crate::llm::wire::history::{DataUrl, nonblank, parts};
+use crate::llm::wire::history::{nonblank, parts};
 use crate::llm::wire::layout::Part;
+use crate::llm::wire::shapes::{Content, DataUrl};
 use crate::providers::Quirk;
 
 #[derive(Serialize)]
@@ -71,20 +72,13 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Content<'a>,
+        output: Content<'a, Block<'a>>,
     },
     #[serde(untagged)]
     Prompt {
         role: &'static str,
-        content: Content<'a>,
+        content: Content<'a, Block<'a>>,
     },
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Content<'a> {
-    Text(&'a str),
-    Blocks(Vec<Block<'a>>),
 }
 
 #[derive(Serialize)]
@@ -132,7 +126,7 @@ pub fn encode(model: &Model, request: &Request) -> serde_json::Result<Vec<u8>> {
     })
 }
 
-fn content(message: &Message) -> Content<'_> {
+fn content(message: &Message) -> Content<'_, Block<'_>> {
     if message.images.is_empty() {
         return Content::Text(&message.text);
     }
