@@ -48,12 +48,28 @@ pub async fn new(agent: Agent, call: Call, request: NewSessionRequest) -> Outcom
 pub async fn load(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
     let Opened { session, link } = reopen(&agent, &call, request).await?;
     let mut after_response = Vec::new();
+    let order = session.config().get(&settings::LOAD_REPLAY);
+    // A running turn is replayed at once, so the past must go out before it in either order.
+    let sends_past_now = order == ReplayOrder::Before || agent.layers.turns().is_busy(&session.id);
+    let mut chapters = store::Chapters::of(&session);
+    while let Some(chapter) = chapters.next().await {
+        for update in replay::updates(&session, &chapter) {
+            if !sends_past_now {
+                after_response.push(update);
+                continue;
+            }
+            call.peer.update(&session.id, &update);
+            if link.peer() == call.peer {
+                link.room().await;
+            }
+        }
+    }
     let joined_running_turn = link.join(&call.peer);
     if !joined_running_turn {
         link.take_over(&call.peer);
         let history = session.conversation.history();
         let updates = replay::updates(&session, &history);
-        match session.config().get(&settings::LOAD_REPLAY) {
+        match order {
             ReplayOrder::After => after_response.extend(updates),
             ReplayOrder::Before => {
                 for update in updates {

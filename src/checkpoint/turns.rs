@@ -19,8 +19,13 @@ pub type NamedTurn = (TurnId, String);
 /// How many turns back `earlier_version` looks.
 const SEARCHED_TURNS: usize = 20;
 
-/// The last `count` turns, the oldest first.
+/// The last `count` turns, the oldest first. If they cannot all be read, there are none, so that
+/// no command does a part of what was asked.
 pub async fn last_turns(session: &Arc<Session>, count: usize) -> Vec<NamedTurn> {
+    if let Err(error) = crate::session::store::recall_turns(session, count).await {
+        session.notify_again(format!("The earlier turns cannot be reached: {error}."));
+        return Vec::new();
+    }
     let history = session.conversation.history();
     let turns = history.turns().rev().take(count);
     let mut turns: Vec<_> = turns.map(|(id, typed)| (id, text::one_line(typed, 60))).collect();

@@ -25,6 +25,7 @@ pub async fn run(prompt: String, process: &Arc<Process>) -> CommandResult {
     if prompt.trim().is_empty() {
         return Err("the prompt is empty; try `chatcli -p \"explain this project\"`".into());
     }
+    process.is_one_shot.set(true);
     let agent = Agent::new(process.clone());
     let shutdown = shutdown_token()?;
     let (to_agent, agent_input) = tokio::io::duplex(PIPE_BYTES);

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Answer, Args, Command, form};
 use crate::llm::{Message, Role};
+use crate::session::store::Chapters;
 use crate::sys;
 use crate::text::counted;
 use crate::turn::Turn;
@@ -37,6 +38,11 @@ async fn export(turn: &Turn, args: &Args) -> Answer {
         "" => config.dir().join("exports/"),
         typed => turn.session.workspace().cwd.join(config.expand_home(typed)),
     };
+    let mut lines = Vec::new();
+    let mut chapters = Chapters::of(&turn.session);
+    while let Some(chapter) = chapters.next().await {
+        lines.extend(chapter.messages().filter_map(exported));
+    }
     sys::blocking(move || {
         if path.is_dir() || path.to_string_lossy().ends_with('/') {
             path = free_name_in(&path);
@@ -45,7 +51,7 @@ async fn export(turn: &Turn, args: &Args) -> Answer {
         if path.exists() && path.extension().is_none_or(|suffix| suffix != "jsonl") {
             return Err(format!("{} exists; name a new or a `.jsonl` file", path.display()).into());
         }
-        let lines: Vec<_> = history.messages().filter_map(exported).collect();
+        lines.extend(history.messages().filter_map(exported));
         sys::fs::write_private(&path, lines.concat().as_bytes())
             .map_err(|error| format!("{} could not be written: {error}", path.display()))?;
         let count = counted(lines.len(), "message", "messages");

@@ -61,7 +61,7 @@ fn on_obstacle(args: &Args) -> OnObstacle {
 
 async fn undo(turn: &Turn, args: &Args) -> Answer {
     let count = turn_count(args, 1)?;
-    let available = turn.conversation.history().turns().count();
+    let available = turn.conversation.history().turn_count();
     if (1..count).contains(&available) {
         let turns =
             if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };

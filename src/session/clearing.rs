@@ -32,6 +32,7 @@ impl History {
             return 0;
         }
         for index in &old_results {
+            self.shorten_for_replay(*index);
             self.edit(*index).cleared = true;
         }
         self.drop_stale_signatures();

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::background::Background;
 use super::entry::{ShownCall, tick};
 use super::history::{Cut, History, Older, TurnId};
+use super::past::Past;
 use super::suspect::Suspect;
 use crate::llm::Message;
 use crate::sys::Parts;
@@ -119,6 +120,14 @@ impl Conversation {
 
     pub(super) fn keep_last(&self, messages: usize) {
         self.change(|history| history.keep_last(messages));
+    }
+
+    pub(super) fn release(&self, chapter: &History, past: Past) {
+        self.change(|history| history.release(chapter, past));
+    }
+
+    pub(super) fn recall(&self, chapter: History) {
+        self.change(|history| history.recall(chapter));
     }
 
     pub(super) fn merge(&self, theirs: History, written: u64) -> bool {

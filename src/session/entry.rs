@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::background::Background;
+use super::digest::Digest;
 use crate::llm::{Message, Role};
 
 /// How a tool call was shown, so that a replay shows it again.
@@ -58,9 +59,10 @@ pub enum CallKind {
     Other,
 }
 
+/// A place in a file that a tool call is about, which an editor can follow.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Location {
-    /// Absolute.
+    /// The path is absolute.
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,26 +74,30 @@ fn lossy<S: serde::Serializer>(path: &std::path::Path, to: S) -> Result<S::Ok, S
     to.serialize_str(&path.to_string_lossy())
 }
 
+/// Who an entry comes from. Its message's role says less, since much is sent as the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Origin {
-    /// Starts a turn.
+    /// The user's words start a turn.
     Prompt,
-    /// The user's correction of a running turn.
+    /// The user corrects a running turn.
     Steering,
-    /// The engine's words, under the user's role.
+    /// The engine speaks under the user's role.
     Note,
-    /// Stands for everything before it.
+    /// A summary stands for everything before it.
     Summary,
+    /// The model answers, or calls tools.
     Reply,
+    /// A tool answers one call.
     Result,
-    /// Another program's system prompt: kept in the file, never sent or shown.
+    /// Another program's system prompt is kept in the file, but never sent or shown.
     System,
 }
 
+/// One message of a history, with all that is known of it besides what the model is sent.
 #[derive(Clone)]
 pub(super) struct Entry {
-    /// Survives a restart. A prompt's id is its turn's.
+    /// The id survives a restart, and a prompt's id is also its turn's.
     pub id: u64,
     /// The `tick` at which this process first had it.
     pub born: u64,
@@ -99,6 +105,7 @@ pub(super) struct Entry {
     pub message: Arc<Message>,
     /// What a replay shows of a prompt, when that is not its text.
     pub typed: Option<String>,
+    /// The calls that this result or note reports on, as the user saw them.
     pub shown: Vec<ShownCall>,
     /// A provider refused its images, so they are not sent again.
     pub images_refused: bool,
@@ -111,8 +118,14 @@ pub(super) struct Entry {
     pub summary_of: usize,
     /// Another program wrote it, so its text may hold markup, and nothing says how it was shown.
     pub foreign: bool,
-    /// As it is in the file. A save copies this, and so keeps keys that we do not know.
+    /// The entry as JSON. A load fills this, or else the first save, and an edit empties it. Later
+    /// saves copy it, and so keep the keys that we do not know.
     pub stored: OnceLock<Box<RawValue>>,
+    /// The file of the archive that has the rest of this entry. Reading the entry sets this, and
+    /// `load_bulk` takes it.
+    pub unloaded_bulk: Option<Digest>,
+    /// What `bulk_name` has worked out. An edit empties it.
+    pub bulk_digest: OnceLock<Option<Digest>>,
 }
 
 impl Entry {
@@ -131,6 +144,8 @@ impl Entry {
             summary_of: 0,
             foreign: false,
             stored: OnceLock::new(),
+            unloaded_bulk: None,
+            bulk_digest: OnceLock::new(),
         }
     }
 
@@ -163,13 +178,13 @@ impl Entry {
     }
 }
 
-/// A clock that orders the changes of this process.
+/// The next reading of a clock that orders the changes of this process.
 pub(super) fn tick() -> u64 {
     static CLOCK: AtomicU64 = AtomicU64::new(1);
     CLOCK.fetch_add(1, Ordering::Relaxed)
 }
 
-/// Counted as the original does, at four bytes a token, with a flat rate for an image.
+/// Counts as the original does, at four bytes a token, with a flat rate for an image.
 pub fn estimate_tokens(message: &Message) -> u64 {
     const FRAMING: usize = 16;
     const IMAGE: usize = 6_000;
@@ -179,7 +194,7 @@ pub fn estimate_tokens(message: &Message) -> u64 {
     (bytes + calls.sum::<usize>()).div_ceil(4) as u64
 }
 
-/// Close to the length of the value as JSON, without writing it.
+/// Estimates the length of the value as JSON, without writing it.
 fn json_len(value: &serde_json::Value) -> usize {
     use serde_json::Value;
     match value {

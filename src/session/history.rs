@@ -5,17 +5,23 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, Origin, ShownCall, estimate_tokens, tick};
+use super::past::Past;
 use super::repair;
 use crate::llm::{Message, Model, Role};
 use crate::text;
 
-/// Cheap to clone.
+/// The messages of a conversation. A clone shares them, and so is cheap.
+///
+/// Its methods see only what is in memory. That is at least what the model sees, and the whole of
+/// the last turn. `store::Chapters` and `store::recall_turns` reach what came before.
 #[derive(Clone, Default)]
 pub struct History {
+    /// The messages before `entries`, which have gone to the archive.
+    pub(super) past: Option<Past>,
     pub(super) entries: Vec<Arc<Entry>>,
     /// The first entry that the model sees. Those before it are only replayed.
     pub(super) start: usize,
-    /// The title that a loaded file had.
+    /// The title that the user or a loaded file gave it, in place of its first prompt.
     pub(super) title: Option<String>,
     /// The `tick` of the last change.
     pub(super) changed: u64,
@@ -32,20 +38,20 @@ pub struct TurnId(pub u64);
 pub struct Cut(#[serde(with = "super::record")] Vec<Arc<Entry>>);
 
 impl History {
-    /// The user's words, which start a turn. `typed` is what a replay shows when that differs, as
+    /// Starts a turn with the user's words. `typed` is what a replay shows when that differs, as
     /// for a template.
     pub fn push_prompt(&mut self, message: Message, typed: Option<String>) {
         let typed = typed.filter(|typed| *typed != message.text);
         self.push(Entry { typed, ..Entry::new(Origin::Prompt, message) });
     }
 
-    /// The user's words inside a running turn.
+    /// Adds words of the user's to the running turn.
     pub fn push_steering(&mut self, message: Message) {
         self.push(Entry::new(Origin::Steering, message));
     }
 
-    /// Words of the engine's for the model, never replayed as the user's. `shown` are the calls
-    /// that it reports on, as agent mode's shell blocks.
+    /// Adds words of the engine's, which are never replayed as the user's. `shown` are the calls
+    /// that they report on, such as agent mode's shell blocks.
     pub fn push_note(&mut self, text: String, shown: Vec<ShownCall>) {
         self.push(Entry { shown, ..Entry::new(Origin::Note, Message::user(text)) });
     }
@@ -54,7 +60,7 @@ impl History {
         self.push(Entry::new(Origin::Reply, message));
     }
 
-    /// A message of role `Tool`. `shown` is `None` for a call that the user never saw.
+    /// Adds a message of role `Tool`. `shown` is `None` for a call that the user never saw.
     pub fn push_result(&mut self, message: Message, shown: Option<ShownCall>) {
         // The reply that made the call already holds its input.
         let shown = shown.map(|shown| ShownCall { input: serde_json::Value::Null, ..shown });
@@ -66,13 +72,17 @@ impl History {
         self.changed = tick();
     }
 
+    /// The entry at this index, for a change after which it is saved as ours.
     pub(super) fn edit(&mut self, index: usize) -> &mut Entry {
         self.changed = tick();
         let entry = Arc::make_mut(&mut self.entries[index]);
-        (entry.foreign, entry.stored) = (false, OnceLock::new());
+        entry.foreign = false;
+        entry.stored = OnceLock::new();
+        entry.bulk_digest = OnceLock::new();
         entry
     }
 
+    /// The index of the last entry of this origin.
     pub(super) fn last(&self, origin: Origin) -> Option<usize> {
         self.entries.iter().rposition(|entry| entry.origin == origin)
     }
@@ -99,7 +109,7 @@ impl History {
         }
     }
 
-    /// Every turn with the words that started it, oldest first.
+    /// Every turn in memory with the words that started it, oldest first.
     pub fn turns(&self) -> impl DoubleEndedIterator<Item = (TurnId, &str)> {
         let prompts = self.entries.iter().filter(|entry| entry.origin == Origin::Prompt);
         prompts.map(|entry| (TurnId(entry.id), entry.typed()))
@@ -110,7 +120,7 @@ impl History {
         self.turns().next_back().map(|(id, _)| id)
     }
 
-    /// Takes off this turn and all later ones; nothing, if there is no such turn.
+    /// Takes off this turn and all later ones. If the turn is not in memory, nothing changes.
     pub fn cut_from(&mut self, turn: TurnId) -> Cut {
         let Some(index) = self.entries.iter().rposition(|entry| entry.id == turn.0) else {
             return Cut::default();
@@ -119,20 +129,29 @@ impl History {
         if cut.iter().any(|entry| entry.origin == Origin::Summary) || self.start > index {
             self.start = self.last(Origin::Summary).unwrap_or(0);
         }
-        (self.changed, self.undercount) = (tick(), 0);
+        self.changed = tick();
+        self.undercount = 0;
         Cut(cut)
     }
 
+    /// Adds turns again that `cut_from` took off.
     pub fn put_back(&mut self, cut: Cut) {
         self.entries.extend(cut.0);
         self.start = self.start.max(self.last(Origin::Summary).unwrap_or(0));
         self.changed = tick();
     }
 
-    /// The first prompt on one line, unless the file that this came from had a title of its own.
+    /// The title that it was given, or else its first prompt on one line.
     pub fn title(&self) -> Option<String> {
-        let first = || self.turns().find(|(_, words)| !words.trim().is_empty());
-        self.title.clone().or_else(|| first().map(|(_, words)| text::one_line(words, 60)))
+        self.title.clone().or_else(|| self.title_from_prompt())
+    }
+
+    pub(super) fn title_from_prompt(&self) -> Option<String> {
+        if let Some(title) = self.past.as_ref().and_then(|past| past.title.clone()) {
+            return Some(title);
+        }
+        let (_, words) = self.turns().find(|(_, words)| !words.trim().is_empty())?;
+        Some(text::one_line(words, 60))
     }
 
     /// The entries that the model sees, each with its place.
@@ -147,7 +166,7 @@ impl History {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.iter().all(|entry| entry.origin == Origin::System)
+        self.past.is_none() && self.entries.iter().all(|entry| entry.origin == Origin::System)
     }
 
     /// An estimate for the messages that the model sees.
@@ -155,7 +174,7 @@ impl History {
         self.visible().map(|(_, entry)| estimate_tokens(&entry.sent())).sum()
     }
 
-    /// Everything that was said, summarised or not.
+    /// Everything in memory that was said, summarised or not.
     pub fn messages(&self) -> impl Iterator<Item = &Message> {
         let said = self.entries.iter().filter(|entry| entry.origin != Origin::System);
         said.map(|entry| &*entry.message)
@@ -185,7 +204,8 @@ impl History {
     pub(super) fn keep_last(&mut self, most: usize) {
         let kept = self.visible().rev().take(most).filter(|(_, entry)| entry.can_lead());
         if let Some((start, _)) = kept.last().filter(|_| self.len() > most) {
-            (self.start, self.changed) = (start, tick());
+            self.start = start;
+            self.changed = tick();
         }
     }
 
@@ -194,7 +214,8 @@ impl History {
     pub fn older(&self, messages: usize, tokens: u64) -> Option<Older> {
         let prompt = self.last(Origin::Prompt).filter(|index| *index >= self.start);
         let waiting = prompt.filter(|_| prompt > self.last(Origin::Reply));
-        let (mut end, mut kept) = (waiting.unwrap_or(self.entries.len()), 0);
+        let mut end = waiting.unwrap_or(self.entries.len());
+        let mut kept = 0;
         for (index, entry) in self.visible().rev().take(messages) {
             kept += estimate_tokens(&entry.sent());
             if kept > tokens {
@@ -218,36 +239,44 @@ impl History {
 
     /// Shows the model `summary` in place of `older`. The user can still replay all of it.
     pub fn summarise(&mut self, older: &Older, summary: String) {
-        /// What is kept of a tool's output that only a replay will show.
-        const REPLAYED_OUTPUT: usize = 4_000;
         let Some(last) = self.entries.iter().rposition(|entry| entry.id == older.last) else {
             return;
         };
         for index in self.start..=last {
-            let message = self.entries[index].message.clone();
-            let bulky = message.text.len() > 2 * REPLAYED_OUTPUT || !message.images.is_empty();
-            if message.role == Role::Tool && bulky && !self.entries[index].foreign {
-                let text = text::ends(&message.text, REPLAYED_OUTPUT).into_owned();
-                let short = Message { text, images: Vec::new(), ..Message::clone(&message) };
-                self.edit(index).message = Arc::new(short);
-            }
+            self.shorten_for_replay(index);
         }
         let summary_of = older.messages.len();
         let background = self.background_before(last + 1);
         let entry =
             Entry { summary_of, background, ..Entry::new(Origin::Summary, Message::user(summary)) };
         self.entries.insert(last + 1, Arc::new(entry));
-        (self.start, self.changed, self.undercount) = (last + 1, tick(), 0);
+        self.start = last + 1;
+        self.changed = tick();
+        self.undercount = 0;
         self.drop_stale_signatures();
+    }
+
+    /// Cuts a tool's long output to its ends, once only a replay will show it. Another program's
+    /// message is left as that program wrote it.
+    pub(super) fn shorten_for_replay(&mut self, index: usize) {
+        const KEPT_BYTES: usize = 4_000;
+        let Entry { message, foreign, .. } = &*self.entries[index];
+        let is_long = message.text.len() > 2 * KEPT_BYTES || !message.images.is_empty();
+        if message.role == Role::Tool && is_long && !foreign {
+            let text = text::ends(&message.text, KEPT_BYTES).into_owned();
+            let short = Message { text, images: Vec::new(), ..Message::clone(message) };
+            self.edit(index).message = Arc::new(short);
+        }
     }
 }
 
-/// The first part of what the model sees.
+/// The first part of what the model sees, which a summary is about to replace.
 pub struct Older {
     pub messages: Vec<Arc<Message>>,
     /// The user's latest prompt, if it is not among the messages that remain.
     pub request: Option<Arc<Message>>,
     /// The latest plan, if it is not among the messages that remain.
     pub plan: Option<String>,
+    /// The id of the last of these messages, after which the summary goes.
     last: u64,
 }

@@ -10,7 +10,14 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Conversation, Mode, Steering, Workspace, store};
+use super::approval::Approval;
+use super::conversation::Conversation;
+use super::heap;
+use super::mode::Mode;
+use super::notices::Notices;
+use super::steering::Steering;
+use super::store::SaveState;
+use super::workspace::Workspace;
 use crate::config::Config;
 use crate::llm::{Choice, Model, Models, Spend, Usage};
 use crate::sys::{Parts, Slot};
@@ -25,6 +32,8 @@ pub struct Process {
     pub tasks: TaskTracker,
     /// Other modules' state for the whole process, mostly caches of files.
     pub parts: Parts<Process>,
+    /// Whether this is a run of `chatcli -p`, whose autosaves have a quota of their own.
+    pub is_one_shot: Slot<bool>,
     sessions: Mutex<HashMap<String, Arc<Session>>>,
 }
 
@@ -35,6 +44,7 @@ impl Process {
             models: Arc::default(),
             tasks: TaskTracker::new(),
             parts: Parts::default(),
+            is_one_shot: Slot::default(),
             sessions: Mutex::default(),
         })
     }
@@ -65,6 +75,7 @@ impl Process {
             config: Slot::new(config),
             mode: Slot::default(),
             choice: Slot::default(),
+            approval: Slot::default(),
             steering: Steering::default(),
             closed: CancellationToken::new(),
             parts: Parts::default(),
@@ -72,7 +83,7 @@ impl Process {
             binding: Slot::default(),
             spend: Mutex::default(),
             notices: Mutex::default(),
-            disk: store::Disk::default(),
+            saving: SaveState::default(),
         })
     }
 
@@ -89,12 +100,13 @@ impl Process {
         self.sessions.lock().values().cloned().collect()
     }
 
-    /// Forgets a session and ends whatever it keeps running.
+    /// Forgets a session, ends whatever it keeps running, and gives its memory back.
     pub fn close(&self, id: &str) {
         let session = self.sessions.lock().remove(id);
         if let Some(session) = session {
             session.closed.cancel();
             session.parts.clear();
+            heap::shrink_soon();
         }
     }
 }
@@ -110,6 +122,8 @@ pub struct Session {
     pub mode: Slot<Mode>,
     /// The provider, model, effort and token limit that the user has picked.
     pub choice: Slot<Choice>,
+    /// The approval level, and what the user has allowed for this thread.
+    pub approval: Slot<Approval>,
     /// The user's corrections, which the running turn takes before each step.
     pub steering: Steering,
     /// Fires when the session closes or the process exits.
@@ -122,14 +136,8 @@ pub struct Session {
     /// What the model calls have cost, those of subagents included.
     pub(super) spend: Mutex<Spend>,
     notices: Mutex<Notices>,
-    pub(super) disk: store::Disk,
-}
-
-/// Every notice of the session, oldest first, and how many of them the user has been shown.
-#[derive(Default)]
-struct Notices {
-    all: Vec<String>,
-    shown: usize,
+    /// How the session's files stood when it last read or wrote them.
+    pub(super) saving: SaveState,
 }
 
 impl Session {
@@ -178,18 +186,16 @@ impl Session {
 
     /// Tells the user, in the running turn or the next. The same words are said once a session.
     pub fn notify(&self, notice: impl Into<String>) {
-        let notice = notice.into();
-        let mut notices = self.notices.lock();
-        if !notices.all.contains(&notice) {
-            notices.all.push(notice);
-        }
+        self.notices.lock().add_once(notice.into());
     }
 
-    /// The notices that the user has not seen.
+    /// Tells the user as `notify` does, even if an earlier turn has said the same.
+    pub fn notify_again(&self, notice: impl Into<String>) {
+        self.notices.lock().add(notice.into());
+    }
+
+    /// Takes the notices that the user has not seen.
     pub fn take_notices(&self) -> Vec<String> {
-        let mut notices = self.notices.lock();
-        let unseen = notices.all[notices.shown..].to_vec();
-        notices.shown = notices.all.len();
-        unseen
+        self.notices.lock().take_unseen()
     }
 }

@@ -1,21 +1,26 @@
 //! A session's state, and the sessions of the process.
 
+mod approval;
 mod background;
-mod catalog;
+mod bulk;
+mod chapters;
 mod clearing;
 mod conversation;
+mod digest;
 mod entry;
-mod file;
+mod heap;
 mod history;
+mod listening;
 mod live;
 mod markup;
 mod merge;
 mod mode;
-pub mod named;
-mod output;
+mod notices;
+mod past;
 mod record;
 mod repair;
-mod search;
+#[cfg(test)]
+mod samples;
 mod steering;
 pub mod store;
 mod suspect;
@@ -27,10 +32,11 @@ pub use background::{Background, Briefing, Section};
 pub use conversation::Conversation;
 pub use entry::{CallKind, Content, Location, ShownCall, estimate_tokens};
 pub use history::{Cut, History, Older, TurnId};
+pub use listening::Listening;
 pub use live::{Process, Session};
 pub use mode::{Actions, Mode};
-pub use search::{Found, search};
-pub use steering::{Listening, Steering};
+pub use steering::Steering;
+pub use store::{Found, named, search};
 pub use suspect::Suspect;
 pub use transcript::Replayed;
 pub use workspace::Workspace;

@@ -1,41 +1,45 @@
 //! Corrections that the user sends into a running turn.
 
-use std::sync::Arc;
-
 use tokio::sync::watch;
 
-use super::{Session, store};
 use crate::llm::Message;
 
-/// The corrections that the turn has yet to hear; `None` while no turn would hear one.
+/// The corrections that the turn has yet to hear. It holds `None` while no turn would hear one.
 #[derive(Default)]
 pub struct Steering(watch::Sender<Option<Vec<Message>>>);
 
-/// Accepts corrections until it is dropped.
-pub struct Listening(Arc<Session>);
-
 impl Steering {
-    pub fn listen(session: &Arc<Session>) -> Listening {
-        session.steering.0.send_replace(Some(Vec::new()));
-        Listening(session.clone())
+    /// Starts accepting corrections.
+    pub(super) fn open(&self) {
+        self.0.send_replace(Some(Vec::new()));
     }
 
-    /// False if no turn will hear it.
+    /// Stops accepting corrections, and returns those that the turn never heard.
+    pub(super) fn close(&self) -> Vec<Message> {
+        self.0.send_replace(None).unwrap_or_default()
+    }
+
+    /// Hands a correction to the running turn. Returns false if no turn will hear it.
     pub fn inject(&self, message: Message) -> bool {
         self.0.send_if_modified(|pending| {
-            pending.as_mut().map(|pending| pending.push(message)).is_some()
+            let Some(pending) = pending else { return false };
+            pending.push(message);
+            true
         })
     }
 
+    /// Takes the corrections that are waiting.
     pub fn take(&self) -> Vec<Message> {
         let mut taken = Vec::new();
         self.0.send_modify(|pending| {
-            taken = pending.as_mut().map(std::mem::take).unwrap_or_default()
+            if let Some(pending) = pending {
+                taken = std::mem::take(pending);
+            }
         });
         taken
     }
 
-    /// Stops accepting, unless a correction is waiting. True if it stopped.
+    /// Stops accepting corrections, unless one is waiting. Returns whether it stopped.
     pub fn close_if_empty(&self) -> bool {
         self.0.send_if_modified(|pending| {
             pending.take_if(|pending| pending.is_empty());
@@ -45,20 +49,9 @@ impl Steering {
 
     /// Completes when a correction is waiting.
     pub async fn arrived(&self) {
-        _ = self
-            .0
-            .subscribe()
-            .wait_for(|pending| pending.as_ref().is_some_and(|pending| !pending.is_empty()))
-            .await;
-    }
-}
-
-impl Drop for Listening {
-    /// What a stopped turn accepted but never heard is kept for the next.
-    fn drop(&mut self) {
-        for message in self.0.steering.0.send_replace(None).into_iter().flatten() {
-            self.0.conversation.push_steering(message);
-            store::save_soon(&self.0);
-        }
+        let mut changes = self.0.subscribe();
+        let has_one = |pending: &Option<Vec<_>>| pending.as_ref().is_some_and(|all| !all.is_empty());
+        // This fails only when the sender is gone, and `self` holds it.
+        let _ = changes.wait_for(has_one).await;
     }
 }

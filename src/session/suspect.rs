@@ -1,20 +1,20 @@
 //! Keeps from the model what a provider will not take. The user can still replay all of it.
 
-use super::History;
 use super::entry::{Entry, Origin};
+use super::history::History;
 
 /// What may have made a provider reject a request.
 #[derive(Clone, Copy)]
 pub struct Suspect {
-    /// In words for the user.
+    /// What the user is told was left out.
     pub name: &'static str,
     images_only: bool,
-    /// Only what came after the last reply, which no request has got through with.
+    /// Whether it is only what came after the last reply, which no request has got through with.
     new: bool,
 }
 
 impl Suspect {
-    /// The smallest loss first. What one provider took, the next may not.
+    /// The smallest loss comes first. Old content is suspect too, since the provider may have changed.
     pub const ALL: [Self; 4] = [
         Self { name: "the latest images", images_only: true, new: true },
         Self { name: "the latest results and messages", images_only: false, new: true },
@@ -24,9 +24,10 @@ impl Suspect {
 }
 
 impl History {
-    /// Has notes stand in for the suspect. False if that would try nothing new.
+    /// Has notes stand in for the suspect. Returns false if that would try nothing new.
     pub fn withhold(&mut self, suspect: Suspect) -> bool {
-        let (reply, prompt) = (self.last(Origin::Reply), self.last(Origin::Prompt));
+        let reply = self.last(Origin::Reply);
+        let prompt = self.last(Origin::Prompt);
         let is_new = |index: usize| Some(index) > reply;
         let matches = |index: usize, entry: &Entry| match entry.origin {
             _ if entry.withheld || entry.cleared || (suspect.new && !is_new(index)) => false,
@@ -42,9 +43,10 @@ impl History {
         }
         for index in found {
             let entry = self.edit(index);
-            match suspect.images_only {
-                true => entry.images_refused = true,
-                false => entry.withheld = true,
+            if suspect.images_only {
+                entry.images_refused = true;
+            } else {
+                entry.withheld = true;
             }
         }
         true

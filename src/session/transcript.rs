@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::History;
 use super::entry::{CallKind, Entry, Origin, ShownCall};
+use super::history::History;
 use super::markup::{self, Piece};
 use crate::llm::Image;
 use crate::text;
 
+/// One thing that a replay shows.
 pub enum Replayed<'a> {
     User { text: &'a str, images: &'a [Image] },
     Thought(&'a str),
@@ -18,6 +19,7 @@ pub enum Replayed<'a> {
 }
 
 impl History {
+    /// What the user saw of the messages in memory, in order.
     pub fn replay(&self) -> impl Iterator<Item = Replayed<'_>> {
         let items = self.entries.iter().enumerate().flat_map(|(index, entry)| match entry.origin {
             Origin::Prompt | Origin::Steering => {
@@ -38,14 +40,12 @@ impl History {
     }
 }
 
+/// What the user saw of a reply. The results of its calls are among the `later` entries.
 fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
     let message = &entry.message;
     let thought = message.reasoning.as_ref().map(|reasoning| Replayed::Thought(&reasoning.text));
     let mut items = Vec::from_iter(thought);
-    let pieces = match entry.foreign {
-        true => markup::pieces(&message.text),
-        false => vec![Piece::Text(&message.text)],
-    };
+    let pieces = if entry.foreign { markup::pieces(&message.text) } else { vec![Piece::Text(&message.text)] };
     let id = |items: &[Replayed]| format!("call-{:016x}-{}", entry.id, items.len());
     for piece in pieces {
         items.push(match piece {
@@ -66,9 +66,10 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
         let found = results.iter().position(|result| result.message.call_id == call.id);
         let result = found.map(|index| results.remove(index));
         let input = call.arguments.clone();
-        let shown = match result.map(|it| (it.shown.first(), it.foreign || it.withheld)) {
-            Some((Some(shown), _)) => ShownCall { input, ..shown.clone() },
-            Some((None, false)) => continue,
+        let shown = match result {
+            Some(result) if !result.shown.is_empty() => ShownCall { input, ..result.shown[0].clone() },
+            // We record every call that is shown, so this one never was.
+            Some(result) if !result.foreign && !result.withheld => continue,
             _ => {
                 let failed = result.is_none_or(|result| result.message.is_error);
                 describe(id(&items), &call.name, input, failed)
@@ -80,7 +81,8 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
     items
 }
 
-/// For a call that the original made, or that a crash cut short: nothing says how it was shown.
+/// Makes up how to show a call that the original made or that a crash cut short, since nothing
+/// says how it was shown.
 fn describe(id: String, name: &str, input: Value, failed: bool) -> ShownCall {
     let (tool, arguments) = match (name, input["cmd"].as_str()) {
         ("@coder", Some(subcommand)) => (subcommand, &input["args"]),

@@ -4,22 +4,22 @@ use std::path::{Component, Path, PathBuf};
 
 #[derive(Debug, PartialEq)]
 pub struct Workspace {
-    /// As the editor named it.
+    /// The working directory, as the editor named it.
     pub cwd: PathBuf,
-    /// As the editor named them.
+    /// The other directories that the session may work in, as the editor named them.
     pub additional: Vec<PathBuf>,
-    /// `cwd`, then the additional directories, with symbolic links resolved.
+    /// These are `cwd` and then the additional directories, with symbolic links resolved.
     pub roots: Vec<PathBuf>,
     /// The nearest directory from `cwd` up that holds `.agent` or `.git`, else `cwd`.
     pub project: PathBuf,
 }
 
 impl Workspace {
-    /// Blocks.
+    /// Resolves the directories and finds the project. This blocks.
     pub fn new(cwd: PathBuf, additional: Vec<PathBuf>) -> Self {
         let roots = [&cwd].into_iter().chain(&additional).map(|dir| real_path(dir)).collect();
-        let marked = |dir: &&Path| dir.join(".agent").is_dir() || dir.join(".git").exists();
-        let project = cwd.ancestors().find(marked).unwrap_or(&cwd).to_owned();
+        let is_project = |dir: &&Path| dir.join(".agent").is_dir() || dir.join(".git").exists();
+        let project = cwd.ancestors().find(is_project).unwrap_or(&cwd).to_owned();
         Self { cwd, additional, roots, project }
     }
 
@@ -36,12 +36,13 @@ impl Workspace {
     /// A resolved path as the editor knows it, which differs when a root is behind a link.
     pub fn for_editor(&self, path: &Path) -> PathBuf {
         let named = [&self.cwd].into_iter().chain(&self.additional);
-        let found = self
-            .roots
-            .iter()
-            .zip(named)
-            .find_map(|(root, named)| Some(named.join(path.strip_prefix(root).ok()?)));
-        found.map_or_else(|| path.to_owned(), |path| path.components().collect())
+        for (root, named) in self.roots.iter().zip(named) {
+            if let Ok(inside) = path.strip_prefix(root) {
+                // Collecting the components drops the slash that joining an empty path leaves.
+                return named.join(inside).components().collect();
+            }
+        }
+        path.to_owned()
     }
 
     /// A resolved path for titles and messages: relative if it is under `cwd`.
@@ -53,9 +54,9 @@ impl Workspace {
     }
 }
 
-/// Like `canonicalize`, but the end of the path need not exist, and dangling links are followed.
+/// Resolves a path as `canonicalize` does, but its end need not exist, and dangling links are followed.
 fn real_path(path: &Path) -> PathBuf {
-    /// The kernel's own limit; past it, opening the path fails too.
+    /// This is the kernel's own limit, so opening a path with more links fails too.
     const MAX_LINKS: u32 = 40;
 
     fn walk(real: &mut PathBuf, path: &Path, links: &mut u32) {
@@ -74,7 +75,8 @@ fn real_path(path: &Path) -> PathBuf {
             }
         }
     }
-    let (mut real, mut links) = (PathBuf::new(), 0);
+    let mut real = PathBuf::new();
+    let mut links = 0;
     walk(&mut real, path, &mut links);
     // A half-resolved path could still be opened, so one past the limit is given no meaning.
     if links > MAX_LINKS { PathBuf::from("/dev/null/too many links") } else { real }

@@ -1,11 +1,16 @@
 //! Sessions: the store, the protocol's methods, the commands, compaction and endurance.
 
+mod archive;
 mod commands;
 mod compaction;
 mod endurance;
+mod journal;
 mod methods;
 mod rejection;
+mod retention;
 mod store;
+
+use std::time::{Duration, SystemTime};
 
 use crate::support::*;
 
@@ -41,6 +46,12 @@ fn prompts(world: &World, path: &str) -> Vec<String> {
 fn listed(client: &Client, query: Value) -> Vec<String> {
     let result = client.call("session/list", query);
     array(&result["sessions"]).iter().map(|info| string(&info["sessionId"]).to_owned()).collect()
+}
+
+/// Makes a file look as if it was last written this many days ago.
+fn age(world: &World, path: impl AsRef<std::path::Path>, days: u64) {
+    let file = std::fs::File::open(world.path(path)).unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
 }
 
 fn with_image(text: &str) -> Value {

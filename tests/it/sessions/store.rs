@@ -1,7 +1,5 @@
 //! Files: the original's, ours, damaged ones, and a disk that refuses.
 
-use std::time::{Duration, SystemTime};
-
 use super::*;
 
 fn load_error(world: &World, client: &Client, id: &str) -> RpcError {
@@ -87,6 +85,7 @@ fn every_stored_fact_and_unknown_key_survives_a_load_and_a_save() {
         json!({"models": {"OPENAI:o3": account}, "since": "2026-01-02T03:04:05Z"});
     old["acp"]["choice"] =
         json!({"provider": "OPENAI", "model": "o3", "effort": "high", "max_tokens": 900});
+    old["acp"]["approval"] = json!({"level": "plan", "allowed": ["make"], "hosts": []});
     old["acp"]["binding"] = json!({"name": "work", "stamp": null, "behind": true});
     world.write_json(autosave("format-1"), &old);
     world.agent().load("format-1").0.ask("/help");
@@ -97,6 +96,7 @@ fn every_stored_fact_and_unknown_key_survives_a_load_and_a_save() {
         "/acp_earlier",
         "/acp/mode",
         "/acp/choice",
+        "/acp/approval",
         "/acp/spend",
         "/acp/binding/name",
     ] {
@@ -123,7 +123,7 @@ fn a_write_that_fails_half_way_leaves_the_last_save_whole() {
     let session = world.start_command(limited).initialized(json!({})).session();
     session.ask("one");
     assert_has(session.ask(&"long ".repeat(8000)), "could not be saved");
-    assert_eq!(session.ask("three"), "re: three");
+    assert_has(session.ask("three"), "re: three");
     assert_eq!(prompts(&world, &autosave(&session.id)), ["one"]);
     assert_eq!(world.files("~/.chatcli/sessions").len(), 1);
 }
@@ -185,7 +185,7 @@ fn damaged_and_newer_files_are_named_skipped_and_left_alone() {
         ("empty", "", "damaged"),
         ("unversioned", r#"{"chat_history": []}"#, "damaged"),
         ("numbers", "[1]", "damaged"),
-        ("newer", &whole.replace(r#""format":1"#, r#""format":2"#), "newer format"),
+        ("newer", &whole.replace(r#""format":1"#, r#""format":3"#), "newer format"),
     ];
     for (id, content, cause) in cases {
         world.write(autosave(id), content);
@@ -246,37 +246,19 @@ fn saving_over_another_conversation_keeps_that_one() {
 }
 
 #[test]
-fn a_disk_that_refuses_warns_once_and_turns_go_on() {
+fn every_turn_warns_while_the_disk_refuses_and_turns_go_on() {
     let world = echoing();
     world.write("~/.chatcli/sessions", "a file in the directory's place");
     let session = world.session();
     assert_has(session.ask("one"), "could not be saved");
-    assert_eq!(session.ask("two"), "re: two");
+    let second = session.ask("two");
+    assert_has(&second, "re: two");
+    assert_eq!(second.matches("could not be saved").count(), 1);
+    // The conversation has no other copy, so it is not cleared.
+    assert_lacks(session.ask("/newsession"), "Started a new");
     std::fs::remove_file(world.path("~/.chatcli/sessions")).unwrap();
-    session.ask("three");
+    assert_eq!(session.ask("three"), "re: three");
     assert_eq!(prompts(&world, &autosave(&session.id)), ["one", "two", "three"]);
-}
-
-#[test]
-fn autosaves_expire_by_age_and_number_and_names_never_do() {
-    let world =
-        echoing().env("CHATCLI_SESSION_AUTOSAVE_KEEP", "2").env("CHATCLI_SESSION_TTL", "30d");
-    let files = [
-        ("mcp-a", 1, true),
-        ("mcp-b", 2, false),
-        ("autosave-c", 31, false),
-        ("autosave-d", 29, true),
-        ("named", 999, true),
-    ];
-    for (name, days, _) in files {
-        let file =
-            std::fs::File::open(world.write_json(saved(name), &original(&["a", "b"]))).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
-    }
-    world.session().ask("hello");
-    for (name, _, stays) in files {
-        assert_eq!(world.exists(saved(name)), stays, "{name}");
-    }
 }
 
 #[test]

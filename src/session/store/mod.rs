@@ -1,0 +1,35 @@
+//! Keeps sessions on disk, in files that the original can load too.
+//!
+//! A session's `file` holds what the model sees now, and is replaced at the end of each turn. The
+//! steps of a running turn go to a `journal` beside it. The compacted past, and bulk such as
+//! images, go to the `archive` once. `docs/sessions.md` describes all three.
+
+mod archive;
+mod catalog;
+mod details;
+mod directory;
+mod error;
+mod file;
+mod format;
+mod journal;
+mod lifecycle;
+pub mod named;
+mod output;
+mod recall;
+mod retention;
+mod saving;
+mod search;
+mod stamp;
+mod state;
+mod sweep;
+mod tracking;
+
+pub use catalog::{Listing, list};
+pub use error::Error;
+pub use lifecycle::{delete, fork, restore, saved_cwd};
+pub use output::{fit_result, output_dir, output_path};
+pub use recall::{Chapters, recall_turns};
+pub use retention::tidy_later;
+pub use saving::{adopt, save, save_progress, save_soon};
+pub use search::{Found, search};
+pub(super) use state::SaveState;

@@ -1,0 +1,94 @@
+//! Tool output that is too big for the model, kept in files that it can read on in.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::directory::files_in;
+use crate::config::{Config, settings};
+use crate::session::live::{Process, Session};
+use crate::sys::{self, Part};
+use crate::text;
+
+const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+/// What is kept when a new output begins. With the largest output, of 256 MiB, that makes 1 GiB.
+const KEPT_BYTES: u64 = 768 << 20;
+/// How many bytes of a result's two ends the model gets in its place.
+const PREVIEW_BYTES: usize = 6_000;
+
+/// Whether a pruning of the folder is waiting to begin.
+#[derive(Default)]
+struct IsPruningQueued(AtomicBool);
+
+impl Part for IsPruningQueued {
+    type Scope = Process;
+}
+
+/// The folder in which big tool output is kept. It may not exist yet.
+pub fn output_dir(config: &Config) -> PathBuf {
+    config.dir().join("tool-output")
+}
+
+/// A fresh name in `output_dir`, for which room is made in the background. The file goes when its
+/// session is deleted, after a week, or when newer output needs its room.
+pub fn output_path(session: &Session) -> PathBuf {
+    let config = session.config();
+    let path = output_dir(&config).join(format!("{}.{:08x}.txt", session.id, fastrand::u32(..)));
+    let is_queued = session.process.parts.get::<IsPruningQueued>();
+    if !is_queued.0.swap(true, Ordering::AcqRel) {
+        session.process.tasks.spawn_blocking(move || {
+            is_queued.0.store(false, Ordering::Release);
+            prune(&config);
+        });
+    }
+    path
+}
+
+/// Moves a tool result that is too big for the model to a file. What is returned has the result's
+/// two ends, and tells the model how to read the rest.
+pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
+    let limit = session.config().get(&settings::RESULT_LIMIT);
+    if limit == 0 || text.len() <= limit {
+        return text;
+    }
+    let path = output_path(session);
+    sys::blocking(move || {
+        let preview = PREVIEW_BYTES.min(limit);
+        let lines = text.lines().count();
+        let next = text::head(&text, preview - preview / 3).lines().count();
+        let advice = match sys::fs::write_private(&path, text.as_bytes()) {
+            Ok(()) => format!(
+                "All {lines} lines are in {} (read_file with start={next}, or search_files)",
+                path.display()
+            ),
+            Err(error) => format!("The rest could not be kept ({error}); ask for less"),
+        };
+        format!("{}\n[{advice}]", text::ends(&text, preview))
+    })
+    .await
+}
+
+/// Removes the files that have expired, and the oldest output beyond the total. This blocks.
+pub(super) fn prune(config: &Config) {
+    let mut total = 0_u64;
+    for file in files_in(&output_dir(config)) {
+        // Other files here, such as what `/redo` needs, cannot be had again by running a tool.
+        let is_output = file.name.ends_with(".txt");
+        if is_output {
+            total = total.saturating_add(file.stamp.bytes);
+        }
+        if file.stamp.age() > LIFETIME || (is_output && total > KEPT_BYTES) {
+            file.discard();
+        }
+    }
+}
+
+/// Removes the files of one session, which are named `<id>.<anything>.<extension>`. This blocks.
+pub(super) fn remove_all(config: &Config, id: &str) {
+    for file in files_in(&output_dir(config)) {
+        if file.name.rsplitn(3, '.').nth(2) == Some(id) {
+            file.discard();
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! When a session is saved: before a turn's response, and in the background while it runs.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::state::TrackedFiles;
+use crate::config::settings;
+use crate::session::live::Session;
+use crate::sys;
+
+/// How much of a running turn a crash can lose.
+const PROGRESS_DELAY: Duration = Duration::from_millis(250);
+
+/// Runs `work` on the session's files, off the protocol's threads. The process waits for it.
+pub(super) async fn with_files<T: Send + 'static>(
+    session: &Arc<Session>,
+    work: impl FnOnce(&mut TrackedFiles, &Session) -> T + Send + 'static,
+) -> T {
+    let session = session.clone();
+    let token = session.process.tasks.token();
+    sys::blocking(move || {
+        let _token = token;
+        work(&mut session.saving.files.lock(), &session)
+    })
+    .await
+}
+
+/// Takes in what another process wrote to the bound file. Call it before a turn.
+pub async fn adopt(session: &Arc<Session>) {
+    if session.binding().is_some() {
+        with_files(session, adopt_now).await;
+    }
+    if let most @ 1.. = session.config().get(&settings::MAX_HISTORY) {
+        session.conversation.keep_last(most);
+    }
+}
+
+/// The blocking part of `adopt`. A file that cannot be read leaves the history as it is.
+pub(super) fn adopt_now(files: &mut TrackedFiles, session: &Session) {
+    if let Err(error) = files.read_bound(session) {
+        session.notify(format!("This thread cannot follow its saved session: {error}."));
+    }
+}
+
+/// Saves the session. Call it after a turn, before the response. If the session is not on disk
+/// when this returns, the user has a notice that says why.
+pub async fn save(session: &Arc<Session>) {
+    let_output_leave().await;
+    with_files(session, |files, session| {
+        files.archive_past(session);
+        files.flush(session);
+    })
+    .await;
+    report_failures(session);
+}
+
+/// Starts a save without waiting for it. Calls that come before it begins share it.
+pub fn save_soon(session: &Arc<Session>) {
+    // The outcome will come too late for this turn, which can still say that saving is broken.
+    report_failures(session);
+    if session.is_blank() || session.saving.is_save_queued.swap(true, Ordering::AcqRel) {
+        return;
+    }
+    let session = session.clone();
+    session.process.tasks.clone().spawn(async move {
+        let_output_leave().await;
+        with_files(&session, |files, session| {
+            session.saving.is_save_queued.store(false, Ordering::Release);
+            files.flush(session);
+        })
+        .await;
+    });
+}
+
+/// Saves a running turn's steps shortly, so that quick steps share one write and a quick turn
+/// needs only the save at its end.
+pub fn save_progress(session: &Arc<Session>) {
+    if session.saving.is_progress_queued.swap(true, Ordering::AcqRel) {
+        return;
+    }
+    let session = session.clone();
+    tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+        tokio::time::sleep(PROGRESS_DELAY).await;
+        with_files(&session, |files, session| {
+            session.saving.is_progress_queued.store(false, Ordering::Release);
+            // The save at the end of the turn tries again, and tells the user if it fails too.
+            if let Err(error) = files.write_progress(session) {
+                tracing::warn!(session = session.id, %error, "a turn's steps were not saved");
+            }
+        })
+        .await;
+    }));
+}
+
+fn report_failures(session: &Session) {
+    for notice in session.saving.failures.get() {
+        session.notify_again(notice);
+    }
+}
+
+/// The thread that saves is woken on this core, and would hold up what waits to be sent. This
+/// yields twice, since the writer lets other tasks go first as well.
+async fn let_output_leave() {
+    tokio::task::yield_now().await;
+    tokio::task::yield_now().await;
+}
