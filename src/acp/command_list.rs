@@ -8,6 +8,7 @@ use layers::schema::{Command, CommandInput, Implementation, Update};
 
 use super::driver;
 use crate::commands::{self, templates};
+use crate::mcp;
 use crate::session::Session;
 use crate::sys::Part;
 
@@ -22,7 +23,7 @@ struct CommandList {
     /// This is the fingerprint of the list that was sent last. Its lock is held while a list is made
     /// and sent, so that an older one never follows a newer.
     last_sent: tokio::sync::Mutex<u64>,
-    /// This is set once the folders of templates and skills are being watched.
+    /// This is set once the folders of templates and skills, and the MCP servers' prompts, are being watched.
     is_watched: OnceLock<()>,
 }
 
@@ -50,7 +51,7 @@ pub fn send_after(
         send(&session, When::Always).await;
         for pause in pauses {
             tokio::time::sleep(Duration::from_millis(*pause)).await;
-            watch_templates(&session);
+            watch_sources(&session);
             send(&session, When::Always).await;
         }
     }));
@@ -61,17 +62,19 @@ pub async fn refresh(session: &Arc<Session>) {
     send(session, When::IfChanged).await;
 }
 
-fn watch_templates(session: &Arc<Session>) {
+fn watch_sources(session: &Arc<Session>) {
     if session.parts.get::<CommandList>().is_watched.set(()).is_err() {
         return;
     }
     let weak_session = Arc::downgrade(session);
     let runtime = tokio::runtime::Handle::current();
-    templates::watch(session, move || {
+    let changed = move || {
         if let Some(session) = weak_session.upgrade() {
             runtime.spawn(async move { refresh(&session).await });
         }
-    });
+    };
+    templates::watch(session, changed.clone());
+    mcp::on_prompts_changed(session, changed);
 }
 
 async fn send(session: &Arc<Session>, when: When) {

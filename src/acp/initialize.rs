@@ -25,6 +25,9 @@ pub fn initialize(agent: &Agent, call: Call, request: InitializeRequest) -> Outc
         .auth_methods(auth::methods(&request.client_capabilities))
         .meta(steering::advertisement());
     let mut reply = Reply::json(response)?;
+    if request.client_capabilities.forms {
+        mcp::allow_forms(&agent.process);
+    }
     call.peer.set(request.client_capabilities);
     call.peer.set(request.client_info.unwrap_or_default());
     let response_sent = reply.sent();

@@ -1,11 +1,15 @@
-//! `chatcli mcp` lists the MCP servers, and logs in to them and out.
+//! `chatcli mcp` lists, adds and removes MCP servers, and logs in to them and out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::support::{CommandResult, print_line, session_here};
 use crate::config::settings;
 use crate::mcp;
 use crate::session::Process;
+
+/// A program may take minutes to start. `list` shows one that needs longer than this as starting.
+const LIST_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,6 +21,10 @@ pub struct Arguments {
 enum Command {
     /// Connect to each configured server, and show its state
     List,
+    /// Add a server to mcp_servers.json
+    Add(AddArguments),
+    /// Remove a server from mcp_servers.json
+    Remove { name: String },
     /// Log in to a remote server in the browser
     Login {
         /// The server's name in mcp_servers.json
@@ -26,17 +34,57 @@ enum Command {
     Logout { name: String },
 }
 
+#[derive(clap::Args)]
+struct AddArguments {
+    /// The name that the server gets
+    name: String,
+    /// Its address, or after `--` its program and that program's arguments
+    #[arg(required = true, value_name = "URL|PROGRAM")]
+    target: Vec<String>,
+    /// The transport; without it, an address means http and a program stdio
+    #[arg(short, long, value_parser = ["stdio", "http", "sse"])]
+    transport: Option<String>,
+    /// A variable for the program
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = pair::<'='>)]
+    env: Vec<(String, String)>,
+    /// A header for each request
+    #[arg(short = 'H', long, value_name = "NAME: VALUE", value_parser = pair::<':'>)]
+    header: Vec<(String, String)>,
+    /// The id of an OAuth client that you have registered by hand
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+}
+
+/// Splits an option's text into a name and a value.
+fn pair<const SEPARATOR: char>(text: &str) -> Result<(String, String), String> {
+    match text.split_once(SEPARATOR) {
+        Some((name, value)) if !name.trim().is_empty() => {
+            Ok((name.trim().to_owned(), value.trim_start().to_owned()))
+        }
+        _ => Err(format!("write a name, then `{SEPARATOR}`, then the value")),
+    }
+}
+
 pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let config = &process.config;
     let message = match arguments.command {
         Command::List => list(process).await?,
+        Command::Add(AddArguments { name, target, transport, env, header, client_id }) => {
+            let env = env.into_iter().collect();
+            let headers = header.into_iter().collect();
+            let server = mcp::NewServer { name, target, transport, env, headers, client_id };
+            format!("Added `{}` to {}.", server.name, mcp::add(config, &server)?.display())
+        }
+        Command::Remove { name } => {
+            format!("Removed `{name}` from {}.", mcp::remove(config, &name)?.display())
+        }
         Command::Logout { name } => mcp::logout(config, &name).await?,
         Command::Login { name } => {
             let file = config.get(&settings::MCP_CONFIG);
-            let entry = mcp::entries(config)?.into_iter().find(|entry| entry.name == name);
-            let entry = entry
+            let spec = mcp::specs(config)?.into_iter().find(|spec| spec.name == name);
+            let spec = spec
                 .ok_or_else(|| format!("there is no MCP server `{name}` in {}", file.display()))?;
-            mcp::login(config, &entry, |message| print_line!("{message}\n")).await?
+            mcp::login(config, &spec, |message| print_line!("{message}\n")).await?
         }
     };
     print_line!("{message}");
@@ -46,14 +94,15 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
 async fn list(process: &Arc<Process>) -> Result<String, String> {
     let session = session_here(process).map_err(|error| error.to_string())?;
     let mut lines = Vec::new();
+    let deadline = tokio::time::Instant::now() + LIST_PATIENCE;
     for server in mcp::servers(&session).await {
-        server.settled().await;
+        let _ = tokio::time::timeout_at(deadline, server.settled()).await;
         let [name, transport, state, tools, _] = server.row();
         lines.push(format!("{name:<20} {transport:<5} {tools:>4} tools  {state}"));
     }
     mcp::stop(process).await;
     match mcp::file_problem(process) {
-        Some(problem) => Err(problem),
+        Some(problem) => Err(problem.to_string()),
         None if lines.is_empty() => Ok(format!(
             "No MCP servers in {}.",
             process.config.get(&settings::MCP_CONFIG).display()

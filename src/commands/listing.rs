@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::registry::{Listed, Registry};
 use super::{disk, skill, templates};
+use crate::mcp;
 use crate::session::{Mode, Session};
 
-/// Lists modes, built-in commands, templates and skills. Of two with one name, the first stays.
+/// Lists modes, built-in commands, templates, skills and MCP prompts. Of two with one name, the first stays.
 pub async fn listed(session: &Arc<Session>, registry: &'static Registry) -> Vec<Listed> {
     let modes = Mode::ALL.into_iter().map(Mode::spec).flat_map(|mode| {
         mode.commands.iter().map(|name| Listed {
@@ -26,6 +27,9 @@ pub async fn listed(session: &Arc<Session>, registry: &'static Registry) -> Vec<
         [templates::listed(session, registry), skill::listed(session, registry)]
     };
     listed.extend(disk::in_background(session, on_disk).await.into_iter().flatten());
+    for prompt in mcp::prompt_commands(session) {
+        listed.push(Listed { name: prompt.name, about: prompt.about, hint: prompt.hint });
+    }
     let mut names = HashSet::new();
     listed.retain(|command| names.insert(command.name.clone()));
     listed

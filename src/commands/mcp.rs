@@ -25,11 +25,11 @@ pub const COMMANDS: &[Command] = &[Command {
     ],
 }];
 
-/// The server of that name, or with no name all.
+/// The server of that name, or all of them if the name is empty.
 async fn chosen(turn: &Turn, name: &str) -> Result<Vec<Arc<Server>>, Failure> {
     let mut servers = mcp::servers(&turn.session).await;
-    let known: Vec<_> = servers.iter().map(|server| format!("`{}`", server.entry.name)).collect();
-    servers.retain(|server| name.is_empty() || server.entry.name == name);
+    let known: Vec<_> = servers.iter().map(|server| format!("`{}`", server.spec.name)).collect();
+    servers.retain(|server| name.is_empty() || server.spec.name == name);
     if servers.is_empty() && !name.is_empty() {
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         return Err(format!("there is no MCP server `{name}`. The servers are: {known}.").into());
@@ -71,10 +71,11 @@ async fn status(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn tools(turn: &Turn, args: &Args) -> Answer {
-    let (servers, mut rows) = (chosen(turn, &args["name"]).await?, Vec::new());
+    let servers = chosen(turn, &args["name"]).await?;
+    let mut rows = Vec::new();
     settle(turn, &servers).await;
     for server in &servers {
-        let name = &server.entry.name;
+        let name = &server.spec.name;
         rows.extend(mcp::tools_of(&turn.session, name).await.iter().map(|tool| {
             [
                 format!("`{}`", tool.spec.name),
@@ -92,13 +93,13 @@ async fn tools(turn: &Turn, args: &Args) -> Answer {
 async fn switch(turn: &Turn, args: &Args) -> Answer {
     let mut servers = chosen(turn, &args["name"]).await?;
     for server in &mut servers {
-        let phase = server.state().phase;
-        let leave = match args.word {
+        let phase = server.status().phase;
+        let stays_as_it_is = match args.word {
             "start" => matches!(phase, Phase::Starting | Phase::Connected),
             _ => args["name"].is_empty() && matches!(phase, Phase::Stopped | Phase::Disabled),
         };
-        if !leave
-            && let Some(new) = mcp::switch(&turn.session, &server.entry.name, args.word != "stop")
+        if !stays_as_it_is
+            && let Some(new) = mcp::switch(&turn.session, &server.spec.name, args.word != "stop")
         {
             *server = new;
         }
@@ -114,7 +115,7 @@ async fn reload(turn: &Turn, args: &Args) -> Answer {
 async fn logs(turn: &Turn, args: &Args) -> Answer {
     let server = named(turn, args).await?;
     Ok(match server.log.lines().join("\n") {
-        lines if lines.is_empty() => format!("`{}` has logged nothing.", server.entry.name),
+        lines if lines.is_empty() => format!("`{}` has logged nothing.", server.spec.name),
         lines => text::fenced("text", &lines),
     })
 }
@@ -122,18 +123,18 @@ async fn logs(turn: &Turn, args: &Args) -> Answer {
 async fn login(turn: &Turn, args: &Args) -> Answer {
     let server = named(turn, args).await?;
     turn.say(
-        &mcp::login(&turn.session.process.config, &server.entry, |words| turn.say(words)).await?,
+        &mcp::login(&turn.session.process.config, &server.spec, |words| turn.say(words)).await?,
     );
     reconnect(turn, server).await
 }
 
 async fn logout(turn: &Turn, args: &Args) -> Answer {
     let server = named(turn, args).await?;
-    turn.say(&mcp::logout(&turn.session.process.config, &server.entry.name).await?);
+    turn.say(&mcp::logout(&turn.session.process.config, &server.spec.name).await?);
     reconnect(turn, server).await
 }
 
 async fn reconnect(turn: &Turn, server: Arc<Server>) -> Answer {
-    let running = !matches!(server.state().phase, Phase::Stopped | Phase::Disabled);
-    report(turn, mcp::switch(&turn.session, &server.entry.name, running).as_slice()).await
+    let running = !matches!(server.status().phase, Phase::Stopped | Phase::Disabled);
+    report(turn, mcp::switch(&turn.session, &server.spec.name, running).as_slice()).await
 }

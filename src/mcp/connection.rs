@@ -7,116 +7,165 @@ use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ProtocolVersion, ServerJsonRpcMessage};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
-use serde_json::Value;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::entry::{Endpoint, Entry, Remote};
-use super::http::Http;
-use super::link::{Client, Failure, Inbox, Link, explain};
+use super::failure::{ConnectionFailure, explain};
+use super::handler::{ConnectionState, Handler};
+use super::http::HttpClient;
 use super::log::Log;
-use super::sse::Sse;
+use super::offering::Offering;
+use super::peer::ConnectedServer;
+use super::spec::{Endpoint, RemoteTransport, ServerSpec};
+use super::sse::SseTransport;
 use super::stdio::Child;
 use crate::config::Config;
 use crate::text;
 
 /// How long a server gets to end by itself once its input has.
 const GRACE: Duration = Duration::from_millis(250);
+/// An older server may meet `server/discover` with silence, so it is not waited for longer.
+const DISCOVERY_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Connection {
-    pub link: Arc<Link>,
-    service: RunningService<RoleClient, Client>,
+    pub server: Arc<ConnectedServer>,
+    service: RunningService<RoleClient, Handler>,
+    /// The server's process, if we started it.
     child: Option<Child>,
 }
 
-/// Why one way of connecting failed.
-enum Refusal {
-    /// It answered `initialize` with an error, as one that only knows newer revisions does.
-    Handshake(String),
-    Other(Failure),
+/// All that it takes to open a connection.
+pub struct Connector<'a> {
+    pub spec: &'a ServerSpec,
+    pub log: &'a Arc<Log>,
+    pub config: &'a Arc<Config>,
+    /// Whether the server is told that it may ask the user.
+    pub offers_forms: bool,
 }
 
-impl From<Failure> for Refusal {
-    fn from(failure: Failure) -> Self {
-        Self::Other(failure)
+/// The two ways in which a connection can begin.
+#[derive(Clone, Copy, PartialEq)]
+enum Handshake {
+    /// This is `server/discover`, which revision 2026-07-28 brought in.
+    Discover,
+    /// This is `initialize`, which all earlier revisions have.
+    Initialize,
+}
+
+/// Why one way of connecting failed.
+enum AttemptError {
+    /// The server answered the handshake with an error, as one of another revision does.
+    Rejected(String),
+    Failed(ConnectionFailure),
+}
+
+impl From<ConnectionFailure> for AttemptError {
+    fn from(failure: ConnectionFailure) -> Self {
+        Self::Failed(failure)
     }
 }
 
-impl Connection {
-    /// Connects and lists the tools, within the entry's `initTimeout`.
-    pub async fn open(
-        entry: &Entry,
-        log: &Arc<Log>,
-        config: &Arc<Config>,
-    ) -> Result<(Self, Vec<Value>), Failure> {
+impl Connector<'_> {
+    /// Connects and asks what the server offers, within the entry's `initTimeout`.
+    pub async fn open(&self) -> Result<(Connection, Offering), ConnectionFailure> {
         let opening = async {
-            let mut connection = Self::negotiate(entry, log, config).await?;
-            let link = connection.link.clone();
-            tokio::select! {
+            let mut connection = self.connect().await?;
+            let server = connection.server.clone();
+            let offering = tokio::select! {
                 biased;
-                failure = connection.lost() => Err(failure),
-                listed = link.list_tools() => match listed {
-                    Ok(listed) => Ok((connection, listed)),
-                    Err(cause) => Err(link.inbox.broken.borrow().clone().unwrap_or(Failure::Passing(cause))),
+                failure = connection.lost() => return Err(failure),
+                offering = Offering::fetch(&server) => offering,
+            };
+            let offering = offering.map_err(|cause| {
+                server.state.failure().unwrap_or(ConnectionFailure::Temporary(cause.to_string()))
+            })?;
+            Ok((connection, offering))
+        };
+        let limit = self.spec.start_timeout;
+        timeout(limit, Box::pin(opening)).await.unwrap_or_else(|_| {
+            let cause = format!("it did not answer within {} (`initTimeout`)", text::spoken(limit));
+            Err(ConnectionFailure::Temporary(cause))
+        })
+    }
+
+    async fn connect(&self) -> Result<Connection, ConnectionFailure> {
+        match &self.spec.endpoint {
+            Endpoint::Remote(remote) if remote.transport != Some(RemoteTransport::Sse) => {
+                self.connect_over_http(remote.transport.is_none()).await
+            }
+            _ => self.connect_over_stream().await,
+        }
+    }
+
+    /// On a pipe or an event stream `initialize` comes first, because a request that an older
+    /// server does not know may get no answer at all, or end its process.
+    async fn connect_over_stream(&self) -> Result<Connection, ConnectionFailure> {
+        let mut causes = Causes::new(self.log);
+        match self.attempt(RemoteTransport::Sse, Handshake::Initialize).await {
+            Ok(connection) => return Ok(connection),
+            Err(AttemptError::Failed(failure)) => return Err(failure),
+            Err(rejected) => causes.add("initialize", rejected)?,
+        }
+        match self.attempt(RemoteTransport::Sse, Handshake::Discover).await {
+            Ok(connection) => return Ok(connection),
+            Err(error) => causes.add("server/discover", error)?,
+        }
+        Err(causes.into_failure())
+    }
+
+    /// Over HTTP a wrong guess costs one request, so the newest way comes first.
+    async fn connect_over_http(&self, may_be_sse: bool) -> Result<Connection, ConnectionFailure> {
+        let mut causes = Causes::new(self.log);
+        let patience = DISCOVERY_PATIENCE.min(self.spec.start_timeout / 2);
+        let discovery = self.attempt(RemoteTransport::Streamable, Handshake::Discover);
+        let silence = || Err(AttemptError::Rejected("it did not answer".into()));
+        match timeout(patience, discovery).await.unwrap_or_else(|_| silence()) {
+            Ok(connection) => return Ok(connection),
+            Err(error) => causes.add("server/discover", error)?,
+        }
+        match self.attempt(RemoteTransport::Streamable, Handshake::Initialize).await {
+            Ok(connection) => return Ok(connection),
+            Err(error) => causes.add("initialize", error)?,
+        }
+        if may_be_sse {
+            match self.attempt(RemoteTransport::Sse, Handshake::Initialize).await {
+                Ok(connection) => return Ok(connection),
+                Err(error) => causes.add("SSE", error)?,
+            }
+        }
+        Err(causes.into_failure())
+    }
+
+    /// Tries one way of connecting. `transport` applies only to a remote server.
+    async fn attempt(
+        &self,
+        transport: RemoteTransport,
+        handshake: Handshake,
+    ) -> Result<Connection, AttemptError> {
+        let state = ConnectionState::new(self.spec, self.log);
+        let handler = Handler { state: state.clone(), offers_forms: self.offers_forms };
+        let mut child = None;
+        let service = match &self.spec.endpoint {
+            Endpoint::Invalid(cause) => Err(ConnectionFailure::Permanent(cause.clone()).into()),
+            Endpoint::Remote(remote) => {
+                let http = HttpClient::new(remote, &state, self.config).await?;
+                match transport {
+                    RemoteTransport::Streamable => {
+                        greet(handler, http.streamable(), handshake).await
+                    }
+                    RemoteTransport::Sse => match SseTransport::open(http).await {
+                        Ok(events) => greet(handler, events, handshake).await,
+                        Err(failure) => Err(failure.into()),
+                    },
                 }
             }
-        };
-        timeout(entry.start_timeout, Box::pin(opening)).await.unwrap_or_else(|_| {
-            let limit = text::spoken(entry.start_timeout);
-            Err(Failure::Passing(format!("it did not answer within {limit} (`initTimeout`)")))
-        })
-    }
-
-    /// `initialize` comes first, since an older server may meet `server/discover` with silence.
-    async fn negotiate(
-        entry: &Entry,
-        log: &Arc<Log>,
-        config: &Arc<Config>,
-    ) -> Result<Self, Failure> {
-        let attempt =
-            |sse, lifecycle| Self::attempt(Inbox::new(entry, log), config, sse, lifecycle);
-        let sse = match &entry.endpoint {
-            Endpoint::Remote(remote) => remote.sse,
-            _ => Some(false),
-        };
-        let first = attempt(sse == Some(true), ClientLifecycleMode::Initialize).await;
-        let (cause, second) = match first {
-            Ok(connection) => return Ok(connection),
-            Err(Refusal::Handshake(cause)) => {
-                let preferred_versions = vec![ProtocolVersion::LATEST];
-                let discover = ClientLifecycleMode::Discover { preferred_versions };
-                (cause, attempt(sse == Some(true), discover))
-            }
-            Err(Refusal::Other(Failure::Passing(cause))) if sse.is_none() => {
-                (cause, attempt(true, ClientLifecycleMode::Initialize))
-            }
-            Err(Refusal::Other(failure)) => return Err(failure),
-        };
-        // Logged now, since the second try may end in silence.
-        log.push(&cause);
-        second.await.map_err(|refusal| match refusal {
-            Refusal::Other(Failure::NeedsLogin) => Failure::NeedsLogin,
-            _ => Failure::Passing(cause),
-        })
-    }
-
-    async fn attempt(
-        inbox: Arc<Inbox>,
-        config: &Arc<Config>,
-        sse: bool,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<Self, Refusal> {
-        let subscribes = matches!(lifecycle, ClientLifecycleMode::Discover { .. });
-        let mut child = None;
-        let service = match &inbox.entry.endpoint {
-            Endpoint::Invalid(cause) => return Err(Failure::Lasting(cause.clone()).into()),
-            Endpoint::Remote(remote) => Self::dial(remote, &inbox, config, sse, lifecycle).await,
             Endpoint::Program(program) => {
-                let (started, transport) = Child::start(program, &inbox.log, config).await?;
+                let (started, pipes) = Child::start(program, self.log, self.config).await?;
                 let started = child.insert(started);
-                match greet(&inbox, transport, lifecycle).await {
-                    Err(Refusal::Other(failure @ Failure::Passing(_))) => {
+                match greet(handler, pipes, handshake).await {
+                    // An exit status says more than a closed pipe.
+                    Err(AttemptError::Failed(failure @ ConnectionFailure::Temporary(_))) => {
                         Err(timeout(GRACE * 2, started.exit()).await.unwrap_or(failure).into())
                     }
                     greeted => greeted,
@@ -124,60 +173,82 @@ impl Connection {
             }
         };
         // Refused credentials are the cause of whatever the SDK then reports.
-        let service = service.map_err(|refusal| match inbox.broken.borrow().clone() {
-            None | Some(Failure::Passing(_)) => refusal,
+        let service = service.map_err(|error| match state.failure() {
+            None | Some(ConnectionFailure::Temporary(_)) => error,
             Some(failure) => failure.into(),
         })?;
-        let link =
-            Arc::new(Link { peer: service.peer().clone(), inbox, calls: TaskTracker::new() });
-        if subscribes {
-            tokio::spawn(link.clone().subscribe());
+        let peer = service.peer().clone();
+        let server = Arc::new(ConnectedServer { peer, state, in_flight: TaskTracker::new() });
+        if handshake == Handshake::Discover {
+            tokio::spawn(server.clone().subscribe());
         }
-        Ok(Self { link, service, child })
+        Ok(Connection { server, service, child })
+    }
+}
+
+/// Why each way of connecting has failed so far.
+struct Causes<'a> {
+    log: &'a Log,
+    /// The name of each way, with its cause.
+    by_way: Vec<(&'static str, String)>,
+}
+
+impl<'a> Causes<'a> {
+    fn new(log: &'a Log) -> Self {
+        Self { log, by_way: Vec::new() }
     }
 
-    async fn dial(
-        remote: &Remote,
-        inbox: &Arc<Inbox>,
-        config: &Arc<Config>,
-        sse: bool,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<RunningService<RoleClient, Client>, Refusal> {
-        let http = Http::new(remote, inbox, config).await?;
-        match sse {
-            true => greet(inbox, Sse::open(http).await?, lifecycle).await,
-            false => greet(inbox, http.streamable(), lifecycle).await,
-        }
-    }
-
-    /// Ready when the connection is of no more use.
-    pub async fn lost(&mut self) -> Failure {
-        let mut broken = self.link.inbox.broken.subscribe();
-        let broken =
-            async { broken.wait_for(Option::is_some).await.ok().and_then(|cause| cause.clone()) };
-        let exit = async |child: &mut Option<Child>| match child {
-            Some(child) => child.exit().await,
-            None => std::future::pending().await,
+    /// Notes why a way failed. A failure that no other way would escape is returned instead.
+    fn add(&mut self, way: &'static str, error: AttemptError) -> Result<(), ConnectionFailure> {
+        let cause = match error {
+            AttemptError::Rejected(cause)
+            | AttemptError::Failed(ConnectionFailure::Temporary(cause)) => cause,
+            AttemptError::Failed(failure) => return Err(failure),
         };
-        let broken = tokio::select! {
-            failure = exit(&mut self.child) => return failure,
-            broken = broken => broken,
+        // It is logged now, since the next way may end in silence.
+        self.log.push(&format!("{way}: {cause}"));
+        self.by_way.push((way, cause));
+        Ok(())
+    }
+
+    fn into_failure(mut self) -> ConnectionFailure {
+        self.by_way.dedup_by(|later, earlier| later.1 == earlier.1);
+        if let [(_, only)] = &self.by_way[..] {
+            return ConnectionFailure::Temporary(only.clone());
+        }
+        // Each is masked before it is cut, so that a long one leaves room for the others.
+        let each = self.by_way.iter().map(|(way, cause)| {
+            format!("by {way}, {}", text::one_line(&self.log.masked(cause), 280))
+        });
+        ConnectionFailure::Temporary(each.collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl Connection {
+    /// Completes when the connection is of no more use.
+    pub async fn lost(&mut self) -> ConnectionFailure {
+        let state = self.server.state.clone();
+        let mut changes = state.broken.subscribe();
+        let broken = async {
+            // This fails only when the sender is gone, and `state` holds it.
+            let _ = changes.wait_for(Option::is_some).await;
+            state.failure().unwrap_or_else(ConnectionFailure::closed)
+        };
+        let Some(child) = &mut self.child else { return broken.await };
+        let failure = tokio::select! {
+            failure = child.exit() => return failure,
+            failure = broken => failure,
         };
         // An exit status says more than a closed pipe.
-        let exit = if self.child.is_some() {
-            timeout(GRACE * 2, exit(&mut self.child)).await.ok()
-        } else {
-            None
-        };
-        exit.or(broken).unwrap_or(Failure::Passing("the connection closed".into()))
+        timeout(GRACE * 2, child.exit()).await.unwrap_or(failure)
     }
 
-    /// Lets the calls in flight finish, unless `now` fires. Whatever is left then is killed.
-    pub async fn close(mut self, now: &CancellationToken) {
-        self.link.calls.close();
-        let exited = self.child.as_mut().is_some_and(Child::has_exited);
-        if !exited {
-            now.run_until_cancelled(self.link.calls.wait()).await;
+    /// Lets the requests in flight finish, unless `hurry` fires. Whatever is left then is killed.
+    pub async fn close(mut self, hurry: &CancellationToken) {
+        self.server.in_flight.close();
+        let has_exited = self.child.as_mut().is_some_and(Child::has_exited);
+        if !has_exited {
+            hurry.run_until_cancelled(self.server.in_flight.wait()).await;
         }
         let politely = async {
             let _ = self.service.close().await;
@@ -190,42 +261,50 @@ impl Connection {
 }
 
 async fn greet<T: Transport<RoleClient> + 'static>(
-    inbox: &Arc<Inbox>,
+    handler: Handler,
     transport: T,
-    lifecycle: ClientLifecycleMode,
-) -> Result<RunningService<RoleClient, Client>, Refusal> {
-    let transport = Observed { transport, inbox: inbox.clone(), unsent: TaskTracker::new() };
-    Client(inbox.clone()).serve_with_lifecycle(transport, lifecycle).await.map_err(|error| {
-        match error {
-            ClientInitializeError::JsonRpcError(error) => {
-                Refusal::Handshake(format!("it refused to connect: {}", error.message))
-            }
-            ClientInitializeError::TransportError { error, .. } => {
-                Failure::Passing(explain(&*error.error)).into()
-            }
-            ClientInitializeError::ConnectionClosed(_) => {
-                Failure::Passing("the connection closed".into()).into()
-            }
-            ClientInitializeError::ExpectedInitResult(_) => {
-                Failure::Lasting("its answer to `initialize` has no `protocolVersion`".into())
-                    .into()
-            }
-            other => {
-                let cause = explain(&other);
-                Failure::Lasting(format!("its answer to `initialize` is unusable: {cause}")).into()
-            }
+    handshake: Handshake,
+) -> Result<RunningService<RoleClient, Handler>, AttemptError> {
+    let lifecycle = match handshake {
+        Handshake::Initialize => ClientLifecycleMode::Initialize,
+        Handshake::Discover => {
+            ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] }
+        }
+    };
+    let state = handler.state.clone();
+    let transport = WatchedTransport { transport, state, unsent: TaskTracker::new() };
+    let greeting = handler.serve_with_lifecycle(transport, lifecycle);
+    greeting.await.map_err(|error| match error {
+        ClientInitializeError::JsonRpcError(error) => {
+            AttemptError::Rejected(format!("it refused to connect: {}", error.message))
+        }
+        ClientInitializeError::TransportError { error, .. } => {
+            ConnectionFailure::Temporary(explain(&*error.error)).into()
+        }
+        ClientInitializeError::ConnectionClosed(_) => ConnectionFailure::closed().into(),
+        // An older server may answer a method that it does not know with anything at all.
+        other if handshake == Handshake::Discover => {
+            AttemptError::Rejected(format!("its answer is unusable: {}", explain(&other)))
+        }
+        ClientInitializeError::ExpectedInitResult(_) => {
+            let cause = "its answer to `initialize` has no `protocolVersion`";
+            ConnectionFailure::Permanent(cause.into()).into()
+        }
+        other => {
+            let cause = format!("its answer to `initialize` is unusable: {}", explain(&other));
+            ConnectionFailure::Permanent(cause).into()
         }
     })
 }
 
 /// Adds what the SDK lacks: word of a transport's end, and a bound on what waits to be sent.
-struct Observed<T> {
+struct WatchedTransport<T> {
     transport: T,
-    inbox: Arc<Inbox>,
+    state: Arc<ConnectionState>,
     unsent: TaskTracker,
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Observed<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for WatchedTransport<T> {
     type Error = T::Error;
 
     fn send(
@@ -238,12 +317,12 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Observed<T> {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         const MAX_UNSENT: usize = 1024;
         if self.unsent.len() > MAX_UNSENT {
-            self.inbox.break_off(Failure::Passing("it has stopped reading".into()));
+            self.state.break_off(ConnectionFailure::Temporary("it has stopped reading".into()));
             return None;
         }
         let message = self.transport.receive().await;
         if message.is_none() {
-            self.inbox.break_off(Failure::Passing("the connection closed".into()));
+            self.state.break_off(ConnectionFailure::closed());
         }
         message
     }

@@ -1,4 +1,4 @@
-//! `mcp_servers.json`, in the original's array form or the object form of other tools.
+//! Reads `mcp_servers.json`, in the original's list form or the object form of other tools.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,101 +6,143 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::entry::{Dialect, Entry, Reader, field};
+use super::reader::{Dialect, SpecReader, field};
+use super::spec::ServerSpec;
 use crate::config::{Config, settings};
 use crate::sys::fs;
 
-const MAX_BYTES: u64 = 1 << 20;
+pub const MAX_BYTES: u64 = 1 << 20;
 pub const MAX_SERVERS: usize = 100;
 
-#[derive(Default)]
-pub struct File {
-    path: PathBuf,
-    listed: Vec<Listed>,
+/// Why the file as a whole could not be read or changed.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.display())]
+pub struct FileError {
+    pub path: PathBuf,
+    pub problem: FileProblem,
 }
 
-struct Listed {
-    name: String,
+#[derive(Debug, thiserror::Error)]
+pub enum FileProblem {
+    #[error("{0}")]
+    Io(#[from] std::io::Error),
+    #[error("not valid JSON: {0} (JSON has no comments or trailing commas)")]
+    NotJson(#[from] serde_json::Error),
+    #[error("line 1: it must be an object with the key `mcpServers`")]
+    NoServersKey,
+    #[error("line {0}: `mcpServers` must be a list or an object")]
+    NotAList(usize),
+    #[error("it names {0} servers, and the limit is {MAX_SERVERS}")]
+    TooManyServers(usize),
+    #[error("it has a server `{0}` already; remove that one first, or choose another name")]
+    NameTaken(String),
+    #[error("it has no server `{0}`; `chatcli mcp list` shows the names")]
+    NoSuchServer(String),
+    #[error("the server was not added: {0}")]
+    BadEntry(String),
+}
+
+#[derive(Default)]
+pub struct ServersFile {
+    path: PathBuf,
+    entries: Vec<FileEntry>,
+}
+
+/// One server as the file has it, before any variable is expanded.
+pub(super) struct FileEntry {
+    pub name: String,
     dialect: Dialect,
     fields: Value,
-    /// The entry as typed, and the line on which it starts, to point at a fault.
+    /// The entry as it was typed, which is searched for the line of a fault.
     text: String,
-    line: usize,
+    first_line: usize,
 }
 
-impl File {
-    /// A missing file names no servers. A blank one, as in the middle of a save, is `None`. Blocks.
-    pub fn read(config: &Config) -> Result<Option<Self>, String> {
+impl ServersFile {
+    /// Reads the user's file. A missing one names no servers. A blank one gives `None`, since an
+    /// editor may be in the middle of saving it. This blocks.
+    pub fn read(config: &Config) -> Result<Option<Self>, FileError> {
         let path = config.get(&settings::MCP_CONFIG);
-        let listed = match fs::optional(fs::read_text(&path, MAX_BYTES)) {
+        let entries = match fs::optional(fs::read_text(&path, MAX_BYTES)) {
             Ok(None) => Ok(Vec::new()),
             Ok(Some(text)) if text.trim().is_empty() => return Ok(None),
-            Ok(Some(text)) => list(&text),
-            Err(error) => Err(error.to_string()),
+            Ok(Some(text)) => parse(&text),
+            Err(error) => Err(error.into()),
         };
-        let listed = listed.map_err(|cause| format!("{}: {cause}", path.display()))?;
-        Ok(Some(Self { path, listed }))
+        match entries {
+            Ok(entries) => Ok(Some(Self { path, entries })),
+            Err(problem) => Err(FileError { path, problem }),
+        }
     }
 
     /// Its servers, with `workspace` for `${workspaceFolder}`.
-    pub fn entries(&self, config: &Config, workspace: Option<&Path>) -> Vec<Entry> {
-        let entry = |Listed { name, dialect, fields, text, line }: &Listed| {
-            Reader::new(fields, *dialect, config, workspace).entry(name).unwrap_or_else(|fault| {
-                let before = text.split_once(&format!("\"{}\"", fault.key)).unwrap_or_default().0;
-                let line = line + before.matches('\n').count();
-                Entry::invalid(
-                    name,
-                    format!("{}: line {line}: {}", self.path.display(), fault.cause),
-                )
+    pub fn specs(&self, config: &Config, workspace: Option<&Path>) -> Vec<ServerSpec> {
+        let spec = |entry: &FileEntry| {
+            let reader = SpecReader::new(&entry.fields, entry.dialect, config, workspace);
+            reader.spec(&entry.name).unwrap_or_else(|fault| {
+                let cause =
+                    format!("{}: line {}: {fault}", self.path.display(), entry.line_of(fault.key));
+                ServerSpec::invalid(&entry.name, cause)
             })
         };
-        self.listed.iter().map(entry).collect()
+        self.entries.iter().map(spec).collect()
     }
 }
 
-fn list(text: &str) -> Result<Vec<Listed>, String> {
+impl FileEntry {
+    /// The line of this key, or the entry's first line if it has no such key.
+    fn line_of(&self, key: &str) -> usize {
+        let (before, _) = self.text.split_once(&format!("\"{key}\"")).unwrap_or_default();
+        self.first_line + before.matches('\n').count()
+    }
+}
+
+/// Whether this top-level key holds the servers. VS Code calls it `servers`.
+pub(super) fn is_servers_key(key: &str) -> bool {
+    key.eq_ignore_ascii_case("mcpServers") || key == "servers"
+}
+
+/// The entries in the text of a file. Of two with one name, the later counts.
+pub(super) fn parse(text: &str) -> Result<Vec<FileEntry>, FileProblem> {
     type Object<'a> = BTreeMap<String, &'a RawValue>;
-    let not_json = |error: serde_json::Error| {
-        format!("not valid JSON: {error} (JSON has no comments or trailing commas)")
-    };
     let line_of = |part: &RawValue| {
         let offset = part.get().as_ptr().addr() - text.as_ptr().addr();
         1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count()
     };
 
-    let root: &RawValue = serde_json::from_str(text).map_err(not_json)?;
-    let keys = serde_json::from_str::<Object>(root.get()).ok();
-    if keys.as_ref().is_some_and(Object::is_empty) {
+    let root: &RawValue = serde_json::from_str(text)?;
+    let keys: Object = serde_json::from_str(root.get()).map_err(|_| FileProblem::NoServersKey)?;
+    if keys.is_empty() {
         return Ok(Vec::new());
     }
-    let is_list = |key: &str| key.eq_ignore_ascii_case("mcpServers") || key == "servers";
-    let (_, servers) = (keys.into_iter().flatten().find(|(key, _)| is_list(key)))
-        .ok_or("line 1: it must be an object with the key `mcpServers`")?;
-    let found: Vec<_> = match serde_json::from_str::<Option<Vec<&RawValue>>>(servers.get()) {
-        Ok(array) => array.into_iter().flatten().map(|raw| (None, raw)).collect(),
-        Err(_) => serde_json::from_str::<Object>(servers.get())
-            .map_err(|_| {
-                format!("line {}: `mcpServers` must be a list or an object", line_of(servers))
-            })?
-            .into_iter()
-            .map(|(name, raw)| (Some(name), raw))
-            .collect(),
+    let servers = keys.into_iter().find(|(key, _)| is_servers_key(key));
+    let (_, servers) = servers.ok_or(FileProblem::NoServersKey)?;
+    let keyed: Vec<_> = match serde_json::from_str::<Option<Vec<&RawValue>>>(servers.get()) {
+        Ok(list) => list.into_iter().flatten().map(|raw| (None, raw)).collect(),
+        Err(_) => {
+            let object: Object = serde_json::from_str(servers.get())
+                .map_err(|_| FileProblem::NotAList(line_of(servers)))?;
+            object.into_iter().map(|(name, raw)| (Some(name), raw)).collect()
+        }
     };
-    if found.len() > MAX_SERVERS {
-        return Err(format!("it names {} servers, and the limit is {MAX_SERVERS}", found.len()));
+    if keyed.len() > MAX_SERVERS {
+        return Err(FileProblem::TooManyServers(keyed.len()));
     }
 
-    let mut listed = Vec::<Listed>::new();
-    for (key, raw) in found {
-        let (fields, line) = (serde_json::from_str(raw.get()).map_err(not_json)?, line_of(raw));
+    let mut entries = Vec::<FileEntry>::new();
+    for (key, raw) in keyed {
+        let fields = serde_json::from_str(raw.get())?;
+        let first_line = line_of(raw);
         let dialect = if key.is_some() { Dialect::Pasted } else { Dialect::Original };
-        let name = key.or_else(|| name_of(&fields)).unwrap_or_else(|| format!("line-{line}"));
-        listed.retain(|earlier| earlier.name != name);
-        listed.push(Listed { name, dialect, fields, text: raw.get().to_owned(), line });
+        let name = key.or_else(|| name_of(&fields)).unwrap_or_else(|| format!("line-{first_line}"));
+        entries.retain(|earlier| earlier.name != name);
+        entries.push(FileEntry { name, dialect, fields, text: raw.get().to_owned(), first_line });
     }
-    Ok(listed)
+    Ok(entries)
 }
 
+/// The name that an entry of a list gives itself.
 pub fn name_of(fields: &Value) -> Option<String> {
-    Some(field(fields, "name")?.as_str()?.trim().to_owned()).filter(|name| !name.is_empty())
+    let name = field(fields, "name")?.as_str()?.trim();
+    if name.is_empty() { None } else { Some(name.to_owned()) }
 }

@@ -16,18 +16,19 @@ const MIN_SECRET_BYTES: usize = 3;
 pub struct Log {
     redactor: Redactor,
     lines: Mutex<VecDeque<String>>,
-    /// Longest first, so that one inside another leaves nothing of the longer.
+    /// The longest is masked first, so that one inside another leaves nothing of the longer.
     secrets: Mutex<BTreeSet<(Reverse<usize>, String)>>,
 }
 
 impl Log {
-    /// Far more than is kept of a line, so that a secret is masked before it can be cut in two.
+    /// This is far more than is kept of a line, so that a secret is masked before it can be cut in two.
     pub const MAX_READ_BYTES: usize = 16 << 10;
 
     pub fn new(redactor: Redactor) -> Self {
         Self { redactor, lines: Mutex::default(), secrets: Mutex::default() }
     }
 
+    /// Masks this value in all that is logged from now on.
     pub fn hide(&self, secret: &str) {
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_BYTES);
         self.secrets.lock().extend(lines.map(|line| (Reverse(line.len()), line.to_owned())));
@@ -35,16 +36,16 @@ impl Log {
 
     /// The text as one bounded line without the secrets.
     pub fn masked(&self, text: &str) -> String {
-        let (secrets, text) = (self.secrets.lock(), text::head(text, Self::MAX_READ_BYTES));
-        let masked =
-            secrets.iter().fold(self.redactor.redact(text).into_owned(), |text, (_, secret)| {
-                text.replace(secret, "***")
-            });
+        let mut masked = self.redactor.redact(text::head(text, Self::MAX_READ_BYTES)).into_owned();
+        for (_, secret) in self.secrets.lock().iter() {
+            masked = masked.replace(secret, "***");
+        }
         text::head(masked.trim_end(), MAX_LINE_BYTES).replace(char::is_control, " ")
     }
 
     pub fn push(&self, line: &str) {
-        let (line, mut lines) = (self.masked(line), self.lines.lock());
+        let line = self.masked(line);
+        let mut lines = self.lines.lock();
         if lines.len() == MAX_LINES {
             lines.pop_front();
         }

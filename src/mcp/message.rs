@@ -9,11 +9,21 @@ use serde_json::{Value, json};
 use crate::text;
 
 pub const MAX_BYTES: usize = 16 << 20;
-pub const TOO_LONG: &str = "its reply is over the limit of 16 MiB";
-/// So much of either end of a reply holds its id.
+/// A reply has its id within this many bytes of one of its ends.
 pub const END_BYTES: usize = 128;
-/// Marks an error that came without a code, or that we put in the place of a reply.
+/// This marks an error that came without a code, or that we put in the place of a reply.
 pub const NO_CODE: ErrorCode = ErrorCode(0);
+
+/// Why a server's text was not read as JSON.
+#[derive(Debug, thiserror::Error)]
+pub enum UnreadableReply {
+    #[error("its reply is over the limit of 16 MiB")]
+    TooLong,
+    #[error("its reply is over the limit of {MAX_VALUES} JSON values")]
+    TooManyValues,
+    #[error("its reply is not valid JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+}
 
 /// The message in `text`, or `None` for noise. A reply that cannot be read becomes an error.
 pub fn read(text: &str) -> Option<ServerJsonRpcMessage> {
@@ -28,25 +38,27 @@ pub fn read(text: &str) -> Option<ServerJsonRpcMessage> {
         }
         Ok(_) => None,
         Err(_) if !is_clean => None,
-        Err(cause) => Some(failure(id_at_an_end(json)?, cause)),
+        Err(cause) => Some(failure(id_at_an_end(json)?, cause.to_string())),
     }
 }
 
+/// An error to stand in for the reply to this request.
 pub fn failure(id: RequestId, cause: String) -> ServerJsonRpcMessage {
     ServerJsonRpcMessage::error(ErrorData::new(NO_CODE, cause, None), Some(id))
 }
 
-/// Refuses what is past a limit before any of it is built.
-pub fn parse(json: &str) -> Result<Value, String> {
+/// Parses JSON, but refuses what is past a limit before any of it is built.
+pub fn parse(json: &str) -> Result<Value, UnreadableReply> {
     if json.len() > MAX_BYTES {
-        return Err(TOO_LONG.into());
-    } else if count_values(json.as_bytes()) > MAX_VALUES {
-        return Err(format!("its reply is over the limit of {MAX_VALUES} JSON values"));
+        return Err(UnreadableReply::TooLong);
     }
-    serde_json::from_slice(&mend_surrogates(json.as_bytes()))
-        .map_err(|error| format!("its reply is not valid JSON: {error}"))
+    if count_values(json.as_bytes()) > MAX_VALUES {
+        return Err(UnreadableReply::TooManyValues);
+    }
+    Ok(serde_json::from_slice(&mend_surrogates(json.as_bytes()))?)
 }
 
+/// Reads a message that has no method as a response or an error, unless it is only a log line.
 fn reply(mut message: Value) -> Option<ServerJsonRpcMessage> {
     let id = serde_json::from_value::<RequestId>(message["id"].take()).ok();
     let has = |key: &str| message.get(key).is_some();
@@ -63,23 +75,34 @@ fn reply(mut message: Value) -> Option<ServerJsonRpcMessage> {
             (Some(words), Value::Null) => words.to_owned(),
             (Some(words), data) => format!("{words}: {}", text::head(&data.to_string(), 2000)),
         };
-        let error = ErrorData::new(code.map_or(NO_CODE, ErrorCode), words, None);
+        // The SDK looks in `data` for the revisions that a server supports.
+        let data = error.get("data").cloned();
+        let error = ErrorData::new(code.map_or(NO_CODE, ErrorCode), words, data);
         return Some(ServerJsonRpcMessage::error(error, id));
     }
     let mut result = message["result"].take();
-    if let Some(revision) = result.get("protocolVersion") {
-        result = greeting(revision);
+    if result.get("protocolVersion").is_some() {
+        result = greeting(&result);
     }
     Some(ServerJsonRpcMessage::response(serde_json::from_value(result).ok()?, id?))
 }
 
-/// Of the answer to `initialize` only the revision matters, and tools work alike in the oldest.
-fn greeting(revision: &Value) -> Value {
-    let known = ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| revision == known.as_str());
+/// The answer to `initialize`, reduced to what we use and so certain to parse. An unknown revision
+/// counts as the oldest, in which all that we use works alike.
+fn greeting(answer: &Value) -> Value {
+    let is_answered = |known: &&ProtocolVersion| answer["protocolVersion"] == known.as_str();
+    let revision = ProtocolVersion::KNOWN_VERSIONS.iter().find(is_answered);
+    let mut capabilities = json!({"tools": {}});
+    for name in ["prompts", "resources"] {
+        if answer["capabilities"][name].is_object() {
+            capabilities[name] = json!({});
+        }
+    }
     json!({
-        "protocolVersion": known.unwrap_or(&ProtocolVersion::V_2024_11_05),
-        "capabilities": {"tools": {}},
+        "protocolVersion": revision.unwrap_or(&ProtocolVersion::V_2024_11_05),
+        "capabilities": capabilities,
         "serverInfo": {"name": "", "version": ""},
+        "instructions": answer["instructions"].as_str().unwrap_or_default(),
     })
 }
 
@@ -89,11 +112,33 @@ fn id_at_an_end(json: &str) -> Option<RequestId> {
         let end = end.replace(char::is_whitespace, "");
         end.replace(r#""jsonrpc":"2.0","#, "").replace(r#","jsonrpc":"2.0""#, "")
     };
-    let (head, tail) = (bare(text::head(json, END_BYTES)), bare(text::tail(json, END_BYTES)));
+    let head = bare(text::head(json, END_BYTES));
+    let tail = bare(text::tail(json, END_BYTES));
     let (before, _) = head.split_once(r#""result":"#).or_else(|| head.split_once(r#""error":"#))?;
     let id = match before {
         "{" => tail.rsplit_once(r#","id":"#)?.1.strip_suffix('}'),
         _ => before.strip_prefix(r#"{"id":"#)?.strip_suffix(','),
     };
     serde_json::from_str(id?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_that_is_cut_off_fails_the_request_at_either_end_of_it() {
+        for text in [r#"{"id": 7, "result": {"cont"#, r#"{"result":{"cont,"jsonrpc":"2.0","id":7}"#]
+        {
+            let error = json!(read(text).unwrap());
+            assert_eq!((&error["id"], &error["error"]["code"]), (&json!(7), &json!(0)), "{text}");
+        }
+    }
+
+    #[test]
+    fn log_lines_are_noise() {
+        for text in ["starting", r#"{"level":"info","id":0}"#, r#"sent {"method":"ping","id":1}"#] {
+            assert!(read(text).is_none(), "{text}");
+        }
+    }
 }

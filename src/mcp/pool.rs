@@ -1,11 +1,11 @@
-//! A set of servers that follows a list of entries.
+//! A set of servers that follows a list of specs.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::entry::Entry;
-use super::server::{Host, Server};
+use super::server::{Server, ServerHost};
+use super::spec::ServerSpec;
 
 #[derive(Default)]
 pub struct Pool(Mutex<Vec<Arc<Server>>>);
@@ -15,28 +15,30 @@ impl Pool {
         self.0.lock().clone()
     }
 
-    /// Starts new entries, restarts changed ones and retires the missing. The rest run on.
-    pub fn apply(&self, entries: Vec<Entry>, host: &Host) {
+    /// Starts new servers, restarts changed ones and retires the missing. The rest run on.
+    pub fn apply(&self, specs: Vec<ServerSpec>, host: &ServerHost) {
         let mut servers = self.0.lock();
         let mut old = std::mem::take(&mut *servers);
-        for entry in entries {
-            let previous = old.extract_if(.., |server| server.entry.name == entry.name).next();
+        for spec in specs {
+            let previous = old.extract_if(.., |server| server.spec.name == spec.name).next();
             servers.push(match previous {
-                Some(server) if server.entry == entry => server,
+                Some(server) if server.spec == spec => server,
                 previous => {
-                    let wanted = entry.enabled;
-                    Server::new(entry, previous.as_deref(), wanted, host)
+                    let is_wanted = spec.enabled;
+                    Server::new(spec, previous.as_deref(), is_wanted, host)
                 }
             });
         }
-        old.iter().for_each(|server| server.retire());
+        for server in old {
+            server.retire();
+        }
     }
 
-    /// Starts a server afresh, or stops it, until its entry changes.
-    pub fn switch(&self, name: &str, on: bool, host: &Host) -> Option<Arc<Server>> {
+    /// Starts a server afresh, or stops it. That holds until its entry changes.
+    pub fn switch(&self, name: &str, on: bool, host: &ServerHost) -> Option<Arc<Server>> {
         let mut servers = self.0.lock();
-        let server = servers.iter_mut().find(|server| server.entry.name == name)?;
-        *server = Server::new(server.entry.clone(), Some(server), on, host);
+        let server = servers.iter_mut().find(|server| server.spec.name == name)?;
+        *server = Server::new(server.spec.clone(), Some(server), on, host);
         Some(server.clone())
     }
 }

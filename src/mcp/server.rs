@@ -1,38 +1,48 @@
-//! One server, kept connected until it is retired.
+//! One server, which is kept connected until it is retired.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connection::Connection;
-use super::entry::{Endpoint, Entry};
-use super::link::{Failure, Link};
+use super::connection::{Connection, Connector};
+use super::failure::ConnectionFailure;
 use super::log::Log;
-use super::oauth;
-use super::offer::Offer;
+use super::offering::Offering;
+use super::peer::ConnectedServer;
+use super::spec::{Endpoint, ServerSpec};
+use super::token::LoginFile;
 use crate::config::Config;
 use crate::sys;
 
+/// The pause before the first new try. It doubles with each failure in a row.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const RELISTING: Duration = Duration::from_secs(2);
-/// A connection that lasted this long starts the back-off afresh.
+/// A connection that lasted this long starts the pauses afresh.
 const STEADY: Duration = Duration::from_secs(30);
 /// After this many failures in a row a program is left alone. An address is tried for ever.
 const PROGRAM_ATTEMPTS: u32 = 6;
+/// How long a call that has changed the tools waits for their new list.
+const RELISTING_PATIENCE: Duration = Duration::from_secs(2);
+/// The server that is being replaced may hold a port or a lock, so its successor waits for it. The
+/// wait is short, since the old one may be finishing a long call.
+const PREDECESSOR_PATIENCE: Duration = Duration::from_millis(500);
 
-/// What a server runs under.
+/// What a server gets from the process or the session that owns it.
 #[derive(Clone)]
-pub struct Host {
+pub struct ServerHost {
     pub config: Arc<Config>,
     pub tasks: TaskTracker,
-    /// Ends it at once, calls in flight included.
+    /// This ends the server at once, with its calls in flight.
     pub closed: CancellationToken,
+    /// Whether an editor of this process can show forms.
+    pub has_forms: Arc<AtomicBool>,
+    /// The server sends on this when its prompts change, so that editors get a new command list.
+    pub prompts_changed: watch::Sender<()>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,264 +56,290 @@ pub enum Phase {
 }
 
 #[derive(Clone)]
-pub struct State {
+pub struct ServerStatus {
     pub phase: Phase,
-    pub link: Option<Arc<Link>>,
-    /// The tools that are not hidden. They stay through a restart, so that requests keep their shape.
-    pub offers: Arc<[Offer]>,
+    pub connected: Option<Arc<ConnectedServer>>,
+    /// What it offered last. That stays through a restart, so that requests keep their shape.
+    pub offering: Arc<Offering>,
     /// The last thing that went wrong, for each session to tell its user once.
     pub notice: Option<String>,
 }
 
-impl State {
+impl ServerStatus {
     fn down(phase: Phase, notice: Option<String>) -> Self {
-        Self { phase, link: None, offers: [].into(), notice }
+        Self { phase, connected: None, offering: Arc::default(), notice }
     }
 }
 
 pub struct Server {
-    pub entry: Entry,
+    pub spec: ServerSpec,
     pub log: Arc<Log>,
-    pub born: Instant,
-    state: watch::Sender<State>,
+    pub created: Instant,
+    status: watch::Sender<ServerStatus>,
+    host: ServerHost,
+    /// It fires when the server is to take no more calls.
     retired: CancellationToken,
+    /// It fires when its connection has been closed for good.
     ended: CancellationToken,
 }
 
 impl Server {
     pub const COLUMNS: [&str; 5] = ["Server", "Transport", "State", "Tools", "About"];
 
-    /// Takes the place and the log of `previous`. Connects in the background if `wanted`.
-    pub fn new(entry: Entry, previous: Option<&Self>, wanted: bool, host: &Host) -> Arc<Self> {
+    /// Takes the place and the log of `previous`, and connects in the background if `is_wanted`.
+    pub fn new(
+        spec: ServerSpec,
+        previous: Option<&Self>,
+        is_wanted: bool,
+        host: &ServerHost,
+    ) -> Arc<Self> {
         let log = match previous {
             Some(previous) => previous.log.clone(),
             None => Arc::new(Log::new(host.config.redactor.clone())),
         };
-        entry.secrets.iter().for_each(|secret| log.hide(secret));
-        let phase = match (wanted, entry.enabled) {
-            (true, _) => Phase::Starting,
-            (false, true) => Phase::Stopped,
-            (false, false) => Phase::Disabled,
+        for secret in &spec.secrets {
+            log.hide(secret);
+        }
+        let phase = if is_wanted {
+            Phase::Starting
+        } else if spec.enabled {
+            Phase::Stopped
+        } else {
+            Phase::Disabled
         };
-        let state = watch::Sender::new(State::down(phase, None));
-        let (retired, ended) = Default::default();
-        let server = Arc::new(Self { entry, log, born: Instant::now(), state, retired, ended });
-        let predecessor = previous.map(|previous| {
-            previous.retire();
-            previous.ended.clone()
+        let server = Arc::new(Self {
+            spec,
+            log,
+            created: Instant::now(),
+            status: watch::Sender::new(ServerStatus::down(phase, None)),
+            host: host.clone(),
+            retired: CancellationToken::new(),
+            ended: CancellationToken::new(),
         });
-        let (this, owner) = (server.clone(), host.clone());
+        if let Some(previous) = previous {
+            previous.retire();
+        }
+        let predecessor_ended = previous.map(|previous| previous.ended.clone());
+        let this = server.clone();
         host.tasks.spawn(async move {
             let _ended = this.ended.drop_guard_ref();
-            // It may hold a port or a lock, but a long call must not hold up its successor.
-            if let Some(ended) = predecessor {
-                let _ = timeout(Duration::from_millis(500), ended.cancelled()).await;
+            if let Some(ended) = predecessor_ended {
+                let _ = timeout(PREDECESSOR_PATIENCE, ended.cancelled()).await;
             }
-            if wanted {
-                this.supervise(&owner).await;
+            if is_wanted {
+                this.supervise().await;
             }
         });
         server
     }
 
-    pub fn state(&self) -> State {
-        self.state.borrow().clone()
+    pub fn status(&self) -> ServerStatus {
+        self.status.borrow().clone()
     }
 
-    /// Its state once it is no longer starting.
-    pub async fn settled(&self) -> State {
-        let _ = self.state.subscribe().wait_for(|state| state.phase != Phase::Starting).await;
-        self.state()
+    /// Its status once it is no longer starting, which can take minutes.
+    pub async fn settled(&self) -> ServerStatus {
+        let _ = self.status.subscribe().wait_for(|status| status.phase != Phase::Starting).await;
+        self.status()
     }
 
-    /// Waits briefly until it lists other tools than `old`.
-    pub async fn relisted(&self, old: &Arc<[Offer]>) {
-        let mut states = self.state.subscribe();
-        let _ = timeout(RELISTING, states.wait_for(|now| !Arc::ptr_eq(&now.offers, old))).await;
+    /// Waits briefly until it has a newer offering than `old`.
+    pub async fn relisted(&self, old: &Arc<Offering>) {
+        let mut changes = self.status.subscribe();
+        let is_newer = |status: &ServerStatus| !Arc::ptr_eq(&status.offering, old);
+        let _ = timeout(RELISTING_PATIENCE, changes.wait_for(is_newer)).await;
     }
 
-    /// Its line in a table of servers.
+    /// Its line in a table that has `COLUMNS`.
     pub fn row(&self) -> [String; 5] {
-        let (Entry { name, about, .. }, state) = (&self.entry, self.state());
-        let phase = match state.phase {
+        let status = self.status();
+        let phase = match status.phase {
             Phase::Disabled => "disabled".into(),
             Phase::Stopped => "stopped".into(),
             Phase::Starting => "starting".into(),
             Phase::Connected => "connected".into(),
-            Phase::NeedsLogin => self.login_need(),
+            Phase::NeedsLogin => format!("needs a login: {}", self.spec.how_to_log_in()),
             Phase::Failed(cause) => format!("failed: {cause}"),
         };
+        let tools = status.offering.tools.len().to_string();
         [
-            name.clone(),
-            self.entry.transport().into(),
+            self.spec.name.clone(),
+            self.spec.transport().into(),
             phase,
-            state.offers.len().to_string(),
-            about.clone(),
+            tools,
+            self.spec.about.clone(),
         ]
     }
 
     pub fn login_advice(&self) -> String {
-        format!("The MCP server `{}` {}.", self.entry.name, self.login_need())
-    }
-
-    fn login_need(&self) -> String {
-        let name = &self.entry.name;
-        match self.entry.from_editor {
-            true => format!("needs a login: type `/mcp login {name}`"),
-            false => {
-                let word = shlex::try_quote(name).unwrap_or_default();
-                format!(
-                    "needs a login: run `chatcli mcp login {word}`, or type `/mcp login {name}`"
-                )
-            }
-        }
+        format!("The MCP server `{}` needs a login: {}.", self.spec.name, self.spec.how_to_log_in())
     }
 
     /// Takes no more calls, and ends once those in flight have.
     pub fn retire(&self) {
         self.retired.cancel();
-        self.state.send_replace(State::down(Phase::Stopped, None));
+        let old = self.status.send_replace(ServerStatus::down(Phase::Stopped, None));
+        self.announce_prompts(&old.offering);
     }
 
-    async fn supervise(&self, host: &Host) {
+    /// Connects, and connects again after each failure, until it is retired or given up.
+    async fn supervise(&self) {
         let mut failures = 0;
         loop {
             let began = Instant::now();
-            let opening = Connection::open(&self.entry, &self.log, &host.config);
-            let Some(opened) = self.unless_ended(host, opening).await else { return };
+            let connector = Connector {
+                spec: &self.spec,
+                log: &self.log,
+                config: &self.host.config,
+                offers_forms: self.host.has_forms.load(Ordering::Relaxed),
+            };
+            let Some(opened) = self.unless_ended(connector.open()).await else { return };
             let was_connected = opened.is_ok();
             let failure = match opened {
-                Ok((connection, listed)) => self.attend(connection, listed, host).await,
+                Ok((connection, offering)) => self.serve(connection, offering).await,
                 Err(failure) => Some(failure),
             };
-            let (cause, hopeless) = match failure {
+            let (cause, is_permanent) = match failure {
                 None => return,
-                Some(Failure::Passing(cause)) => (cause, false),
-                Some(Failure::Lasting(cause)) => (cause, true),
-                Some(Failure::NeedsLogin) => {
-                    self.unless_ended(host, self.await_login(&host.config)).await;
+                Some(ConnectionFailure::Temporary(cause)) => (cause, false),
+                Some(ConnectionFailure::Permanent(cause)) => (cause, true),
+                Some(ConnectionFailure::NeedsLogin(_)) => {
+                    self.unless_ended(self.await_login()).await;
                     continue;
                 }
             };
             failures = if was_connected && began.elapsed() > STEADY { 1 } else { failures + 1 };
-            let is_program = matches!(self.entry.endpoint, Endpoint::Program(_));
-            let give_up = hopeless || (is_program && failures >= PROGRAM_ATTEMPTS);
-            self.report(
-                &cause,
-                failures == 1 || (give_up && was_connected),
-                was_connected && !give_up,
-            );
-            if give_up {
+            let is_program = matches!(self.spec.endpoint, Endpoint::Program(_));
+            let gives_up = is_permanent || (is_program && failures >= PROGRAM_ATTEMPTS);
+            let is_news = failures == 1 || (gives_up && was_connected);
+            self.report_failure(&cause, is_news, was_connected && !gives_up);
+            if gives_up {
                 return;
             }
             let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(failures - 1));
-            self.unless_ended(host, sleep(pause.min(LONGEST_PAUSE))).await;
+            self.unless_ended(sleep(pause.min(LONGEST_PAUSE))).await;
         }
     }
 
-    /// Serves calls and follows the tool list, until it fails or, with `None`, is ended.
-    async fn attend(
+    /// Takes calls and follows the server's lists. Returns why the connection was lost, or `None`
+    /// if the server was retired.
+    async fn serve(
         &self,
         mut connection: Connection,
-        listed: Vec<Value>,
-        host: &Host,
-    ) -> Option<Failure> {
-        let link = connection.link.clone();
-        self.publish(&link, listed);
-        let failure = async {
+        first: Offering,
+    ) -> Option<ConnectionFailure> {
+        let connected = connection.server.clone();
+        self.publish(&connected, first);
+        let following = async {
             loop {
                 tokio::select! {
                     failure = connection.lost() => break failure,
-                    listed = link.changed_tools(self.entry.start_timeout) => self.publish(&link, listed),
+                    offering = self.next_offering(&connected) => self.publish(&connected, offering),
                 }
             }
         };
-        let failure = self.unless_ended(host, failure).await;
-        self.update(|state| (state.phase, state.link) = (Phase::Starting, None));
-        let closed = host.closed.clone();
-        let closing = host.tasks.spawn(async move { connection.close(&closed).await });
+        let failure = self.unless_ended(following).await;
+        self.update(|status| {
+            status.phase = Phase::Starting;
+            status.connected = None;
+        });
+        let hurry = self.host.closed.clone();
+        let closing = self.host.tasks.spawn(async move { connection.close(&hurry).await });
         if failure.is_none() {
             let _ = closing.await;
         }
         failure
     }
 
-    fn publish(&self, link: &Arc<Link>, listed: Vec<Value>) {
-        let (mut offers, mut dropped) = (Vec::new(), Vec::new());
-        for tool in listed {
-            if tool["name"].as_str().is_none_or(|name| self.entry.shows(name)) {
-                match Offer::read(tool) {
-                    Ok(offer) => offers.push(offer),
-                    Err(which) => dropped.push(which),
-                }
+    /// What the server offers after it next says that a list has changed.
+    async fn next_offering(&self, connected: &ConnectedServer) -> Offering {
+        loop {
+            connected.state.lists_changed.notified().await;
+            // Changes come in bursts, and some servers announce one whenever they are asked.
+            sleep(Duration::from_millis(100)).await;
+            match timeout(self.spec.start_timeout, Offering::fetch(connected)).await {
+                Ok(Ok(offering)) => return offering,
+                Ok(Err(cause)) => self.log.push(&format!("keeping the old tools: {cause}")),
+                Err(_) => self.log.push("keeping the old tools: tools/list timed out"),
             }
         }
-        // Sorted, since a server may list in any order and a new order misses the prompt cache.
-        offers.sort_by(|a, b| a.name.cmp(&b.name));
-        offers.dedup_by(|a, b| a.name == b.name);
-        self.log.push(&format!("connected; tools: {}", offers.len()));
-        let notice = (!dropped.is_empty()).then(|| {
-            self.notice(&format!("lists tools that are left out: {}", dropped.join(", ")))
-        });
-        self.update(|state| {
-            // That its tools are not available is no longer true.
-            let earlier = state.notice.take().filter(|_| !matches!(state.phase, Phase::Failed(_)));
-            (state.phase, state.link) = (Phase::Connected, Some(link.clone()));
-            state.offers = offers.into();
-            state.notice = notice.or(earlier);
+    }
+
+    fn publish(&self, connected: &Arc<ConnectedServer>, offering: Offering) {
+        self.log.push(&format!("connected; tools: {}", offering.tools.len()));
+        let omissions = &offering.omissions;
+        let notice = (!omissions.is_empty()).then(|| self.logged(&omissions.join(", and ")));
+        self.update(|status| {
+            // A notice of a failed server says that its tools are not available, which is over.
+            if notice.is_some() || matches!(status.phase, Phase::Failed(_)) {
+                status.notice = notice;
+            }
+            status.phase = Phase::Connected;
+            status.connected = Some(connected.clone());
+            status.offering = Arc::new(offering);
         });
     }
 
-    /// The first failure of a series is told. Later ones only show in the status and the log.
-    fn report(&self, cause: &str, first: bool, restarting: bool) {
-        let name = &self.entry.name;
-        let next = if restarting { "It is being restarted" } else { "Its tools are not available" };
-        let notice = format!(
-            "{}. {next}; see `/mcp logs {name}`.",
-            self.notice(&format!("failed: {cause}"))
-        );
-        self.update(|state| {
-            let notice = if first { Some(notice) } else { state.notice.take() };
-            match restarting {
-                true => state.notice = notice,
-                false => *state = State::down(Phase::Failed(self.log.masked(cause)), notice),
+    /// The user is told of a failure only if it `is_news`. The others show in `/mcp` and the log.
+    fn report_failure(&self, cause: &str, is_news: bool, is_restarting: bool) {
+        let failed = self.logged(&format!("failed: {cause}"));
+        let next =
+            if is_restarting { "It is being restarted" } else { "Its tools are not available" };
+        let notice = format!("{failed}. {next}; see `/mcp logs {}`.", self.spec.name);
+        self.update(|status| {
+            if is_news {
+                status.notice = Some(notice);
+            }
+            if !is_restarting {
+                let phase = Phase::Failed(self.log.masked(cause));
+                *status = ServerStatus::down(phase, status.notice.take());
             }
         });
     }
 
-    /// Ready when a login to this server is made, in this process or another.
-    async fn await_login(&self, config: &Config) {
-        let stamp = oauth::stamp(config, &self.entry.name);
+    /// Completes when a login to this server is made, in this process or another.
+    async fn await_login(&self) {
+        let marker = LoginFile::Marker.path(&self.host.config, &self.spec.name);
         let logged_in = Arc::new(Notify::new());
         let signal = logged_in.clone();
-        let watching = || sys::watch::watch(vec![stamp], move || signal.notify_one());
+        let watching = || sys::watch::watch(vec![marker], move || signal.notify_one());
         let _watch = sys::blocking(watching).await;
         self.log.push("needs a login");
         let notice = self.login_advice();
-        self.update(|state| *state = State::down(Phase::NeedsLogin, Some(notice)));
+        self.update(|status| *status = ServerStatus::down(Phase::NeedsLogin, Some(notice)));
         logged_in.notified().await;
-        self.update(|state| (state.phase, state.notice) = (Phase::Starting, None));
+        self.update(|status| *status = ServerStatus::down(Phase::Starting, None));
     }
 
-    /// Logs what happened, and words it for the user.
-    fn notice(&self, what: &str) -> String {
+    /// Logs what the server did, and words it as a sentence for the user.
+    fn logged(&self, what: &str) -> String {
         self.log.push(what);
-        format!("The MCP server `{}` {}", self.entry.name, self.log.masked(what))
+        format!("The MCP server `{}` {}", self.spec.name, self.log.masked(what))
     }
 
-    fn update(&self, change: impl FnOnce(&mut State)) {
-        self.state.send_modify(|state| {
+    /// Changes the status, unless the server is retired and so stays stopped.
+    fn update(&self, change: impl FnOnce(&mut ServerStatus)) {
+        let before = self.status().offering;
+        self.status.send_modify(|status| {
             if !self.retired.is_cancelled() {
-                change(state);
+                change(status);
             }
         });
+        self.announce_prompts(&before);
     }
 
-    async fn unless_ended<T>(&self, host: &Host, work: impl Future<Output = T>) -> Option<T> {
+    fn announce_prompts(&self, before: &Offering) {
+        if self.status().offering.prompts != before.prompts {
+            self.host.prompts_changed.send_replace(());
+        }
+    }
+
+    /// The result of `work`, or `None` if the server is retired or its owner closes first.
+    async fn unless_ended<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             () = self.retired.cancelled() => None,
-            () = host.closed.cancelled() => {
+            () = self.host.closed.cancelled() => {
                 self.retire();
                 None
             }

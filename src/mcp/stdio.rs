@@ -1,4 +1,4 @@
-//! A server that runs as our child.
+//! A server that runs as our child process.
 
 use std::process::Stdio;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use tokio::process::{ChildStderr, ChildStdin};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::entry::Program;
-use super::link::Failure;
+use super::failure::ConnectionFailure;
 use super::log::Log;
+use super::spec::Program;
 use super::{message, streams};
 use crate::config::Config;
 use crate::sys::process::Group;
@@ -27,7 +27,9 @@ use crate::tools::child;
 pub struct Child {
     group: Group,
     log: Arc<Log>,
+    /// The task that copies its stderr to the log. `exit` takes the last line from it.
     stderr: Option<AbortOnDropHandle<Option<String>>>,
+    /// The last line of its stderr, once it has exited.
     last_words: Option<String>,
 }
 
@@ -36,14 +38,14 @@ impl Child {
         program: &Program,
         log: &Arc<Log>,
         config: &Arc<Config>,
-    ) -> Result<(Self, Pipes), Failure> {
+    ) -> Result<(Self, Pipes), ConnectionFailure> {
         let Program { command: name, args, env, cwd } = program;
         let mut command = child::command(config, config.expand_home(name)).await;
         command.args(args).envs(env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(cwd) = cwd {
             if !tokio::fs::metadata(cwd).await.is_ok_and(|found| found.is_dir()) {
-                return Err(Failure::Lasting(format!(
+                return Err(ConnectionFailure::Permanent(format!(
                     "its `cwd`, {}, is no directory",
                     cwd.display()
                 )));
@@ -51,7 +53,7 @@ impl Child {
             command.current_dir(cwd);
         }
         let cannot_start = |cause: std::io::Error| {
-            Failure::Lasting(format!("`{name}` cannot be started: {cause}"))
+            ConnectionFailure::Permanent(format!("`{name}` cannot be started: {cause}"))
         };
         let mut group = Group::spawn(command).map_err(cannot_start)?;
         let child = &mut group.child;
@@ -60,7 +62,7 @@ impl Child {
         else {
             return Err(cannot_start(std::io::ErrorKind::BrokenPipe.into()));
         };
-        let stderr = Some(AbortOnDropHandle::new(tokio::spawn(record(stderr, log.clone()))));
+        let stderr = Some(AbortOnDropHandle::new(tokio::spawn(copy_to_log(stderr, log.clone()))));
         let pipes = Pipes {
             input: AsyncRwTransport::new_client(empty(), stdin),
             output: streams::lines(stdout, message::MAX_BYTES),
@@ -73,29 +75,26 @@ impl Child {
         !matches!(self.group.child.try_wait(), Ok(None))
     }
 
-    /// Ready when it has exited, with its status and the last line that it printed.
-    pub async fn exit(&mut self) -> Failure {
-        let status = self
-            .group
-            .child
-            .wait()
-            .await
-            .map_or_else(|error| error.to_string(), |status| status.to_string());
-        if let Some(stderr) = self.stderr.take() {
-            self.last_words = timeout(Duration::from_millis(200), stderr)
-                .await
-                .ok()
-                .and_then(Result::ok)
-                .flatten();
+    /// Completes when it has exited. The failure gives its status and the last line that it printed.
+    pub async fn exit(&mut self) -> ConnectionFailure {
+        let status = match self.group.child.wait().await {
+            Ok(status) => status.to_string(),
+            Err(error) => error.to_string(),
+        };
+        // A process that it started may keep the pipe open, so the wait for its end is short.
+        if let Some(stderr) = self.stderr.take()
+            && let Ok(Ok(last_line)) = timeout(Duration::from_millis(200), stderr).await
+        {
+            self.last_words = last_line;
         }
         let said = self.last_words.as_deref().map(|line| {
             format!(" after printing “{}”", text::one_line(&self.log.masked(line), 200))
         });
-        Failure::Passing(format!("it ended ({status}){}", said.unwrap_or_default()))
+        ConnectionFailure::Temporary(format!("it ended ({status}){}", said.unwrap_or_default()))
     }
 }
 
-/// The SDK writes, and we read.
+/// A child's stdin and stdout. The SDK writes the messages, and we read them more forgivingly.
 pub struct Pipes {
     input: AsyncRwTransport<RoleClient, Empty, ChildStdin>,
     output: BoxStream<'static, String>,
@@ -128,12 +127,14 @@ impl Transport<RoleClient> for Pipes {
     }
 }
 
-/// Copies each line to the log, and gives the last one.
-async fn record(stderr: ChildStderr, log: Arc<Log>) -> Option<String> {
-    let (mut lines, mut last) = (streams::lines(stderr, Log::MAX_READ_BYTES), None);
+/// Copies each line to the log, and returns the last one.
+async fn copy_to_log(stderr: ChildStderr, log: Arc<Log>) -> Option<String> {
+    let mut lines = streams::lines(stderr, Log::MAX_READ_BYTES);
+    let mut last = None;
     while let Some(line) = lines.next().await {
         if !line.trim().is_empty() {
-            log.push(last.insert(line));
+            log.push(&line);
+            last = Some(line);
         }
     }
     last

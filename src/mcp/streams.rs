@@ -18,6 +18,7 @@ use super::message::{END_BYTES, MAX_BYTES};
 
 /// A line this long is taken never to end, and ends the stream.
 const ENDLESS: usize = 128 << 20;
+/// A line is read in pieces of this size, so that a long one is never all in memory.
 const PIECE: u64 = 64 << 10;
 
 /// The lines of `output`, with their ends. One that is over `limit` loses its middle, and is still
@@ -31,7 +32,8 @@ pub fn lines(
         if count.is_multiple_of(128) {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
-        let (mut line, mut length) = (Vec::new(), 0);
+        let mut line = Vec::new();
+        let mut length = 0;
         while !line.ends_with(b"\n") && length < ENDLESS {
             match (&mut output).take(PIECE).read_until(b'\n', &mut line).await {
                 Ok(0) | Err(_) => break,
@@ -50,14 +52,18 @@ pub fn lines(
 /// The server-sent events of a response, a last one that lacks its blank line included.
 pub fn events(response: Response) -> BoxStream<'static, Sse> {
     let body = StreamReader::new(response.bytes_stream().map_err(std::io::Error::other).boxed());
-    // The parser would gather an event of any number of lines.
+    // The parser would gather an event of any number of lines, so the bytes of each are counted.
     let gathered = Arc::new(AtomicUsize::new(0));
     let counted = gathered.clone();
     let lines = lines(body, MAX_BYTES)
-        .take_while(move |line| ready(counted.fetch_add(line.len(), Relaxed) < 2 * MAX_BYTES))
+        .take_while(move |line| {
+            let earlier = counted.fetch_add(line.len(), Relaxed);
+            ready(earlier < 2 * MAX_BYTES)
+        })
         .chain(stream::iter(["\n\n".to_owned()]))
         .map(|line| Ok::<_, Infallible>(Bytes::from(line)));
     SseStream::from_bytes_stream(lines)
-        .filter_map(move |event| ready(event.ok().inspect(|_| gathered.store(0, Relaxed))))
+        .filter_map(|event| ready(event.ok()))
+        .inspect(move |_| gathered.store(0, Relaxed))
         .boxed()
 }

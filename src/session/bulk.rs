@@ -61,7 +61,11 @@ impl Entry {
             data: Cow::from(&image.data),
         });
         let text = self.cleared.then(|| Cow::from(&self.message.text));
-        serde_json::to_string(&Bulk { images: images.collect(), text, shown: Cow::from(&self.shown) })
+        serde_json::to_string(&Bulk {
+            images: images.collect(),
+            text,
+            shown: Cow::from(&self.shown),
+        })
     }
 
     /// Completes the entry with the text of the file that `unloaded_bulk` names.

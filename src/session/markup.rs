@@ -89,7 +89,12 @@ mod tests {
     fn thoughts_and_explanations_are_told_from_other_angle_brackets() {
         assert_eq!(
             filled("<think> Hm. </think>a < b<explanation>So.</explanation><reasoning>open"),
-            [Piece::Thought("Hm."), Piece::Text("a < b"), Piece::Text("So."), Piece::Thought("open")]
+            [
+                Piece::Thought("Hm."),
+                Piece::Text("a < b"),
+                Piece::Text("So."),
+                Piece::Thought("open")
+            ]
         );
     }
 

@@ -98,7 +98,9 @@ fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
 }
 
 /// Parses a value on its own, so that a model's JSON which was just within the nesting limit still is.
-fn unnested<'de, D: Deserializer<'de>, T: Default + DeserializeOwned>(from: D) -> Result<T, D::Error> {
+fn unnested<'de, D: Deserializer<'de>, T: Default + DeserializeOwned>(
+    from: D,
+) -> Result<T, D::Error> {
     Ok(serde_json::from_str(<&RawValue>::deserialize(from)?.get()).unwrap_or_default())
 }
 
@@ -200,12 +202,16 @@ impl Record<'_> {
         let calls = calls.map(|call| ToolCall {
             id: call.id.into(),
             name: call.name.into(),
-            arguments: if call.arguments.is_object() { call.arguments.into_owned() } else { json!({}) },
+            arguments: if call.arguments.is_object() {
+                call.arguments.into_owned()
+            } else {
+                json!({})
+            },
             fault: None,
         });
         let images = self.images.into_iter().filter(|image| !image.data.is_empty());
-        let images =
-            images.map(|image| Image { media_type: image.media_type.into(), data: image.data.into() });
+        let images = images
+            .map(|image| Image { media_type: image.media_type.into(), data: image.data.into() });
         Message {
             role,
             text: self.content.into(),

@@ -50,7 +50,8 @@ impl Steering {
     /// Completes when a correction is waiting.
     pub async fn arrived(&self) {
         let mut changes = self.0.subscribe();
-        let has_one = |pending: &Option<Vec<_>>| pending.as_ref().is_some_and(|all| !all.is_empty());
+        let has_one =
+            |pending: &Option<Vec<_>>| pending.as_ref().is_some_and(|all| !all.is_empty());
         // This fails only when the sender is gone, and `self` holds it.
         let _ = changes.wait_for(has_one).await;
     }

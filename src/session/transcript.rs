@@ -45,7 +45,11 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
     let message = &entry.message;
     let thought = message.reasoning.as_ref().map(|reasoning| Replayed::Thought(&reasoning.text));
     let mut items = Vec::from_iter(thought);
-    let pieces = if entry.foreign { markup::pieces(&message.text) } else { vec![Piece::Text(&message.text)] };
+    let pieces = if entry.foreign {
+        markup::pieces(&message.text)
+    } else {
+        vec![Piece::Text(&message.text)]
+    };
     let id = |items: &[Replayed]| format!("call-{:016x}-{}", entry.id, items.len());
     for piece in pieces {
         items.push(match piece {
@@ -67,7 +71,9 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
         let result = found.map(|index| results.remove(index));
         let input = call.arguments.clone();
         let shown = match result {
-            Some(result) if !result.shown.is_empty() => ShownCall { input, ..result.shown[0].clone() },
+            Some(result) if !result.shown.is_empty() => {
+                ShownCall { input, ..result.shown[0].clone() }
+            }
             // We record every call that is shown, so this one never was.
             Some(result) if !result.foreign && !result.withheld => continue,
             _ => {

@@ -9,14 +9,15 @@ use super::template::Template;
 use crate::commands::registry::Registry;
 use crate::knowledge::name_key;
 use crate::turn::{Caller, Overrides, RequestedCall, Turn};
-use crate::{sys, text};
+use crate::{mcp, sys, text};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 32 << 10;
 /// This is more than any model's window holds.
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 
-/// The prompt that `/name arguments` stands for, with its shell lines run, if it is a template.
+/// The prompt that `/name arguments` stands for, with its shell lines run, if it is a template
+/// or an MCP server's prompt.
 pub async fn expand(
     registry: &'static Registry,
     turn: &Turn,
@@ -26,7 +27,11 @@ pub async fn expand(
     let session = turn.session.clone();
     let key = name_key(name);
     let template =
-        sys::blocking(move || catalog(&session, registry).templates.get(&key)?.load()).await?;
+        sys::blocking(move || catalog(&session, registry).templates.get(&key)?.load()).await;
+    let Some(template) = template else {
+        let prompt = mcp::expand_prompt(turn, name, arguments).await?;
+        return Some(prompt.map(|prompt| (prompt, Overrides::default())));
+    };
     let prompt = fill(turn, name, &template, arguments).await;
     Some(prompt.map(|prompt| (prompt, template.overrides)).ok_or_else(|| {
         format!(

@@ -71,7 +71,8 @@ impl Archive {
     /// Writes a chapter, and returns what stands for it and for all before it.
     pub fn keep_chapter(&self, chapter: &History) -> Result<Past, Error> {
         self.keep_bulk(&chapter.entries)?;
-        let text = render_chapter(chapter).map_err(|cause| Error::Io(self.dir.clone(), cause.into()))?;
+        let text =
+            render_chapter(chapter).map_err(|cause| Error::Io(self.dir.clone(), cause.into()))?;
         let name = Digest::of([text.as_str()]);
         self.keep(&name, || Ok(text))?;
         Ok(chapter.as_past(name))
@@ -137,7 +138,8 @@ fn render_chapter(chapter: &History) -> serde_json::Result<String> {
 
 /// Reads the first line of the chapter that `past` names.
 fn parse_head(path: &Path, line: &[u8], past: &Past) -> Result<ChapterHead, Error> {
-    let head: ChapterHead = serde_json::from_slice(line).map_err(|cause| unreadable(path, cause))?;
+    let head: ChapterHead =
+        serde_json::from_slice(line).map_err(|cause| unreadable(path, cause))?;
     // Each step back must leave fewer messages, or a damaged chain could go round for ever.
     if head.past.as_ref().is_some_and(|earlier| earlier.messages >= past.messages) {
         return Err(unreadable(path, "the chapter before it is not an earlier one"));

@@ -124,7 +124,8 @@ impl SessionFile {
         other_keys: &OtherKeys,
     ) -> Result<Stamp, Error> {
         let failed = |cause: io::Error| Error::Io(self.path.clone(), cause);
-        let text = format::render(history, details, other_keys).map_err(|cause| failed(cause.into()))?;
+        let text =
+            format::render(history, details, other_keys).map_err(|cause| failed(cause.into()))?;
         if text.len() as u64 > MAX_BYTES {
             return Err(Error::WouldBeTooLarge(self.path.clone()));
         }

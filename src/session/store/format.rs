@@ -165,7 +165,9 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Contents, Error> {
 }
 
 /// The value of a key, or the default if the key is missing or `null`.
-fn value_or_default<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> serde_json::Result<T> {
+fn value_or_default<T: DeserializeOwned + Default>(
+    raw: Option<&RawValue>,
+) -> serde_json::Result<T> {
     let value: Option<T> = serde_json::from_str(raw.map_or("null", RawValue::get))?;
     Ok(value.unwrap_or_default())
 }

@@ -150,7 +150,10 @@ fn refuse_expiring_name(session: &Session, file: &SessionFile) -> Result<(), Err
 }
 
 /// The autosave is about to follow another conversation, and may be the only copy of this one.
-fn put_aside_unless_named(files: &TrackedFiles, session: &Session) -> Result<Option<String>, Error> {
+fn put_aside_unless_named(
+    files: &TrackedFiles,
+    session: &Session,
+) -> Result<Option<String>, Error> {
     let history = session.conversation.history();
     let holds_it = |bound: &TrackedFile| bound.stamp.is_some() && !bound.is_behind(&history);
     if files.bound.as_ref().is_some_and(holds_it) { Ok(None) } else { put_aside(session, &history) }

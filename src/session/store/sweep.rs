@@ -33,7 +33,8 @@ pub(super) fn remove_unreachable(process: &Process) {
     let Some(wanted) = wanted_by_all(process, &archive) else { return };
     // The folder is read again, since a save may have taken up an old file meanwhile.
     for file in files_in(&archive.dir) {
-        let is_wanted = Digest::try_from(file.name.clone()).is_ok_and(|name| wanted.contains(&name));
+        let is_wanted =
+            Digest::try_from(file.name.clone()).is_ok_and(|name| wanted.contains(&name));
         if is_old(&file) && !is_wanted {
             file.discard();
         }

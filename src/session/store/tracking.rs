@@ -199,7 +199,8 @@ impl TrackedFiles {
             details: None,
             journal: None,
         });
-        if !autosave.tracked.is_behind(&history) && autosave.details.as_ref() == Some(&details_json) {
+        if !autosave.tracked.is_behind(&history) && autosave.details.as_ref() == Some(&details_json)
+        {
             return Ok(());
         }
         let is_new = autosave.tracked.stamp.is_none();
@@ -232,7 +233,8 @@ fn align_pasts(session: &Session, theirs: &mut History) {
         if ours.past == theirs.past {
             return;
         }
-        let recalls_ours = theirs.past.is_none() || ours.archived_messages() > theirs.archived_messages();
+        let recalls_ours =
+            theirs.past.is_none() || ours.archived_messages() > theirs.archived_messages();
         let further = if recalls_ours { &*ours } else { &*theirs };
         // Without the chapter they count as different conversations, and ours is put aside whole.
         let Ok(Some(chapter)) = newest_chapter(session, further) else { return };
@@ -245,7 +247,10 @@ fn align_pasts(session: &Session, theirs: &mut History) {
 }
 
 /// Reads the chapter that comes just before what a history has in memory.
-pub(super) fn newest_chapter(session: &Session, history: &History) -> Result<Option<History>, Error> {
+pub(super) fn newest_chapter(
+    session: &Session,
+    history: &History,
+) -> Result<Option<History>, Error> {
     let Some(past) = &history.past else { return Ok(None) };
     let mut chapter = Archive::of(&session.config()).chapter(past)?;
     load_bulk(session, &mut chapter);

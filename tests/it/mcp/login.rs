@@ -11,6 +11,9 @@ struct Grants {
     generation: u32,
     access_revoked: bool,
     challenge: String,
+    /// The scopes that the last login asked for.
+    scope: String,
+    refuses_registration: bool,
 }
 
 fn protected() -> (World, Server, Arc<Mutex<Grants>>) {
@@ -27,11 +30,13 @@ fn protected() -> (World, Server, Arc<Mutex<Grants>>) {
             }
             "/.well-known/oauth-authorization-server" => ok(json!({
                 "issuer": base, "authorization_endpoint": format!("{base}/authorize"), "token_endpoint": format!("{base}/token"),
-                "registration_endpoint": format!("{base}/register"), "code_challenge_methods_supported": ["S256"],
+                "registration_endpoint": (!grants.refuses_registration).then(|| format!("{base}/register")),
+                "code_challenge_methods_supported": ["S256"],
             })),
             "/register" => ok(with(request.json(), json!({"client_id": "client"}))),
             "/authorize" => {
                 grants.challenge = param("code_challenge");
+                grants.scope = param("scope");
                 Response::status(302).header(
                     "location",
                     &format!("{}?code=c&state={}", param("redirect_uri"), param("state")),
@@ -49,7 +54,7 @@ fn protected() -> (World, Server, Arc<Mutex<Grants>>) {
                     return Response::json(400, &json!({"error": "invalid_grant"}));
                 }
                 let generation = grants.generation + 1;
-                *grants = Grants { generation, ..Grants::default() };
+                *grants = Grants { generation, scope: grants.scope.clone(), ..Grants::default() };
                 ok(json!({
                     "access_token": format!("access-token-{generation}"), "refresh_token": format!("refresh-token-{generation}"),
                     "token_type": "Bearer", "expires_in": 3600,
@@ -59,11 +64,20 @@ fn protected() -> (World, Server, Arc<Mutex<Grants>>) {
                 && request.header("authorization")
                     == Some(&format!("Bearer access-token-{}", grants.generation)) =>
             {
+                let writes = request.method == "POST"
+                    && request.json()["params"]["arguments"]["write"] == true;
+                if writes && !grants.scope.contains("write") {
+                    let challenge = r#"Bearer error="insufficient_scope", scope="write""#;
+                    let challenge = format!(r#"{challenge}, resource_metadata="{base}/resource""#);
+                    return Response::status(403).header("www-authenticate", &challenge);
+                }
                 inner(request)
             }
+            // Only a real request is challenged, as by many gateways.
+            _ if request.method != "POST" => Response::status(404),
             _ => Response::status(401).header(
                 "www-authenticate",
-                &format!("Bearer resource_metadata=\"{base}/resource\""),
+                &format!("Bearer resource_metadata=\"{base}/resource\", scope=\"read\""),
             ),
         }
     });
@@ -149,4 +163,29 @@ fn a_login_made_with_the_original_is_used_and_refreshed_when_due() {
         assert_has(world.run(&["mcp", "logout", "s"]).ok(), "Logged out");
         assert_has(world.run(&["mcp", "list"]).ok(), "needs a login");
     }
+}
+
+#[test]
+fn a_call_that_lacks_a_scope_works_after_a_login_that_adds_it() {
+    let (world, _site, grants) = protected();
+    log_in_from_a_terminal(&world);
+    assert_eq!(grants.lock().scope, "read");
+    let session = world.session();
+    let write = || use_tool(&world, &session, "mcp_echo", json!({"write": true})).1;
+    assert_has(write(), "(write). To grant it, run `chatcli mcp login s`");
+    assert_eq!(use_tool(&world, &session, "mcp_echo", json!({})).1, "called echo");
+    log_in_from_a_terminal(&world);
+    assert_eq!(grants.lock().scope, "read write");
+    assert_eq!(write(), "called echo");
+}
+
+#[test]
+fn a_client_that_was_registered_by_hand_is_asked_for_and_used() {
+    let (world, site, grants) = protected();
+    grants.lock().refuses_registration = true;
+    assert_has(world.run(&["mcp", "login", "s"]).all(), "clientId");
+    configure(&world, json!({"s": {"url": site.url("/mcp"), "oauth": {"clientId": "client"}}}));
+    log_in_from_a_terminal(&world);
+    assert_has(world.run(&["mcp", "list"]).ok(), "connected");
+    assert!(site.requests().iter().all(|request| request.path != "/register"));
 }

@@ -1,5 +1,6 @@
 //! MCP servers: a shell script on stdio, and a scripted one on loopback.
 
+mod features;
 mod file;
 mod life;
 pub mod login;

@@ -102,3 +102,19 @@ fn bad_servers_are_named_without_their_secrets_and_get_none_sent_elsewhere() {
     }
     assert!(other.requests().is_empty());
 }
+
+#[test]
+fn discovery_comes_first_and_a_failure_names_the_cause_of_each_way() {
+    let site = Server::start(|request| {
+        let message = request.json();
+        let error =
+            json!({"code": -32000, "message": format!("no {}", string(&message["method"]))});
+        Response::json(200, &json!({"jsonrpc": "2.0", "id": message["id"], "error": error}))
+    });
+    let world = world();
+    configure(&world, json!({"s": {"url": site.url("/mcp"), "type": "http"}}));
+    let status = world.session().ask("/mcp");
+    assert_has(&status, "no server/discover");
+    assert_has(&status, "no initialize");
+    assert_eq!(site.requests()[0].json()["method"], "server/discover");
+}

@@ -163,7 +163,10 @@ fn a_missing_archive_is_named_and_the_thread_goes_on() {
     std::fs::rename(world.path(ARCHIVE), world.path("~/moved")).unwrap();
     let (session, replay) = world.agent().load(&before.id);
     assert_eq!(replay.user_text(), numbered(6..8));
-    assert_has(replay.text() + &session.ask("<8>"), "Earlier messages of this conversation are missing");
+    assert_has(
+        replay.text() + &session.ask("<8>"),
+        "Earlier messages of this conversation are missing",
+    );
     assert_has(session.ask("/rewind 8"), "sessions/archive");
 
     std::fs::rename(world.path("~/moved"), world.path(ARCHIVE)).unwrap();

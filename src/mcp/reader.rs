@@ -1,7 +1,7 @@
-//! One server's settings, from the original's file, a pasted one or the editor.
+//! Reads one server's entry, from the original's file, a pasted one or the editor.
 
 use std::cell::{Cell, RefCell};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,174 +9,100 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use url::Url;
 
+use super::spec::{Endpoint, OAuthClient, Program, Remote, RemoteTransport, ServerSpec};
 use crate::config::Config;
-use crate::tools::names::safe;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A program's first start may have to download it, as under `npx` or `docker`.
+const PROGRAM_START_TIMEOUT: Duration = Duration::from_secs(300);
+const REMOTE_START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where an entry came from, which decides its defaults and what is expanded in it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
-    /// The array form: off unless `enabled`; `$VAR` and `${VAR}` in `env`, `cwd` and credentials.
+    /// An entry of the original's list is off unless it is `enabled`. `$VAR` and `${VAR}` are
+    /// expanded in `env`, `cwd` and the credentials.
     Original,
-    /// The object form of Claude Desktop and Cursor: `${…}` anywhere, and a bare `$` is text.
+    /// In the object of Claude Desktop and Cursor, `${…}` is expanded anywhere and a bare `$` is text.
     Pasted,
-    /// From `session/new`: taken as it is.
+    /// An entry from `session/new` is taken as it is.
     Editor,
 }
 
-#[derive(Clone, Default, PartialEq)]
-pub struct Entry {
-    pub name: String,
-    pub enabled: bool,
-    /// Its description, category and tags.
-    pub about: String,
-    pub endpoint: Endpoint,
-    pub call_timeout: Duration,
-    pub start_timeout: Duration,
-    pub overrides: Vec<String>,
-    /// It names `${workspaceFolder}`, so each session runs its own.
-    pub per_session: bool,
-    pub from_editor: bool,
-    /// Values that must not show in its log.
-    pub secrets: Vec<String>,
-    enabled_tools: Vec<String>,
-    disabled_tools: Vec<String>,
-    approved_tools: Vec<String>,
-    channels: Vec<String>,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Endpoint {
-    Program(Program),
-    Remote(Remote),
-    /// What is wrong with the entry.
-    Invalid(String),
-}
-
-impl Default for Endpoint {
-    fn default() -> Self {
-        Self::Invalid(String::new())
-    }
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Program {
-    pub command: String,
-    pub args: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub cwd: Option<PathBuf>,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Remote {
-    pub url: Url,
-    pub headers: HeaderMap,
-    /// `None` if the entry does not say: streamable HTTP is tried, then SSE.
-    pub sse: Option<bool>,
-}
-
-/// A key of an entry, and what is wrong with it. Never quotes a value, which may be a secret.
-pub struct Fault {
+/// A key of an entry, and what is wrong with it. It never quotes a value, which may be a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("`{key}` {problem}")]
+pub struct KeyFault {
     pub key: &'static str,
-    pub cause: String,
+    problem: String,
 }
 
-fn fault<T>(key: &'static str, cause: impl Into<String>) -> Result<T, Fault> {
-    Err(Fault { key, cause: format!("`{key}` {}", cause.into()) })
+fn fault<T>(key: &'static str, problem: impl Into<String>) -> Result<T, KeyFault> {
+    Err(KeyFault { key, problem: problem.into() })
 }
 
-impl Entry {
-    pub fn invalid(name: &str, cause: String) -> Self {
-        let endpoint = Endpoint::Invalid(cause);
-        Self { name: name.to_owned(), enabled: true, endpoint, ..Self::default() }
-    }
-
-    pub fn transport(&self) -> &'static str {
-        match &self.endpoint {
-            Endpoint::Program(_) => "stdio",
-            Endpoint::Remote(Remote { sse: Some(true), .. }) => "sse",
-            Endpoint::Remote(_) => "http",
-            Endpoint::Invalid(_) => "",
-        }
-    }
-
-    /// What the user may have seen the tool called, whatever a clash has made of its name.
-    pub fn aliases(&self, tool: &str) -> [String; 4] {
-        let (short, long) = (format!("mcp_{tool}"), format!("mcp_{}_{tool}", self.name));
-        [safe(&short), short, safe(&long), long]
-    }
-
-    pub fn shows(&self, tool: &str) -> bool {
-        let aliases = self.aliases(tool);
-        let is_in =
-            |list: &[String]| names(list, tool) || aliases.iter().any(|alias| list.contains(alias));
-        match self.enabled_tools.is_empty() {
-            true => !is_in(&self.disabled_tools),
-            false => is_in(&self.enabled_tools),
-        }
-    }
-
-    pub fn approves(&self, tool: &str) -> bool {
-        names(&self.approved_tools, tool)
-    }
-
-    pub fn listens_to(&self, channel: &str) -> bool {
-        self.channels.is_empty() || names(&self.channels, channel)
-    }
-}
-
-fn names(list: &[String], tool: &str) -> bool {
-    list.iter().any(|name| name == "*" || name == tool || name.strip_prefix("mcp_") == Some(tool))
-}
-
-/// A key in any letter case, as the original reads them. Null counts as absent.
+/// The value of a key in any letter case, as the original reads them. Null counts as absent.
 pub fn field<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
     let found = object.as_object()?.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key));
     found.map(|(_, value)| value).filter(|value| !value.is_null())
 }
 
-pub struct Reader<'a> {
+pub struct SpecReader<'a> {
     fields: &'a Value,
     dialect: Dialect,
     config: &'a Config,
+    /// What `${workspaceFolder}` stands for.
     workspace: Option<&'a Path>,
+    /// Whether a value that was read so far names the workspace.
     names_workspace: Cell<bool>,
+    /// The values read so far that may be secrets.
     secrets: RefCell<Vec<String>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SpecReader<'a> {
     pub fn new(
         fields: &'a Value,
         dialect: Dialect,
         config: &'a Config,
         workspace: Option<&'a Path>,
     ) -> Self {
-        let (names_workspace, secrets) = Default::default();
+        let names_workspace = Cell::new(false);
+        let secrets = RefCell::default();
         Self { fields, dialect, config, workspace, names_workspace, secrets }
     }
 
-    pub fn entry(self, name: &str) -> Result<Entry, Fault> {
+    /// Reads the entry. A fault in one that is switched off shows only if the user starts it.
+    pub fn spec(self, name: &str) -> Result<ServerSpec, KeyFault> {
         let enabled = self.flag("enabled")?.unwrap_or(self.dialect != Dialect::Original)
             && self.flag("disabled")? != Some(true);
-        match self.settings(name) {
-            Err(fault) if !enabled => Ok(Entry { enabled, ..Entry::invalid(name, fault.cause) }),
-            entry => Ok(Entry { enabled, ..entry? }),
+        match self.read_all(name) {
+            Err(fault) if !enabled => {
+                Ok(ServerSpec { enabled, ..ServerSpec::invalid(name, fault.to_string()) })
+            }
+            spec => Ok(ServerSpec { enabled, ..spec? }),
         }
     }
 
-    fn settings(self, name: &str) -> Result<Entry, Fault> {
+    fn read_all(self, name: &str) -> Result<ServerSpec, KeyFault> {
         let endpoint = self.endpoint()?;
         let mut approved_tools = [self.list("autoApprove")?, self.list("alwaysAllow")?].concat();
-        approved_tools.extend((self.flag("trust")? == Some(true)).then(|| "*".to_owned()));
+        if self.flag("trust")? == Some(true) {
+            approved_tools.push("*".to_owned());
+        }
+        let start_timeout = match endpoint {
+            Endpoint::Program(_) => PROGRAM_START_TIMEOUT,
+            Endpoint::Remote(_) | Endpoint::Invalid(_) => REMOTE_START_TIMEOUT,
+        };
         let mut about = vec![self.text("description")?, self.text("category")?];
         about.push(self.list("tags")?.iter().map(|tag| format!("#{tag} ")).collect());
         about.retain(|part| !part.is_empty());
-        Ok(Entry {
+        Ok(ServerSpec {
             name: name.to_owned(),
             enabled: true,
             about: about.join(" · ").trim().to_owned(),
             endpoint,
-            call_timeout: self.seconds("timeout", 60)?,
-            start_timeout: self.seconds("initTimeout", 10)?,
+            call_timeout: self.seconds("timeout", CALL_TIMEOUT)?,
+            start_timeout: self.seconds("initTimeout", start_timeout)?,
             overrides: self.list("overrides")?,
             enabled_tools: self.list("enabledTools")?,
             disabled_tools: self.list("disabledTools")?,
@@ -188,20 +114,20 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn endpoint(&self) -> Result<Endpoint, Fault> {
+    fn endpoint(&self) -> Result<Endpoint, KeyFault> {
         let key = if field(self.fields, "transport").is_some() { "transport" } else { "type" };
         match self.text(key)?.trim().to_lowercase().replace(['-', '_'], "").as_str() {
             "" if field(self.fields, "url").is_some() && self.text("command")?.is_empty() => {
                 self.remote(None)
             }
             "" | "stdio" => self.program(),
-            "http" | "streamablehttp" => self.remote(Some(false)),
-            "sse" => self.remote(Some(true)),
+            "http" | "streamablehttp" => self.remote(Some(RemoteTransport::Streamable)),
+            "sse" => self.remote(Some(RemoteTransport::Sse)),
             other => fault(key, format!("must be stdio, http or sse, not {other}")),
         }
     }
 
-    fn program(&self) -> Result<Endpoint, Fault> {
+    fn program(&self) -> Result<Endpoint, KeyFault> {
         let words = self.command_words()?.into_iter().chain(self.list("args")?);
         let mut words = words.map(|word| self.expand_if_pasted(&word));
         let command = words.next().unwrap_or_default();
@@ -220,14 +146,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Cursor takes a whole line, such as `npx -y server`. A path may have spaces, and stays whole.
-    fn command_words(&self) -> Result<Vec<String>, Fault> {
+    fn command_words(&self) -> Result<Vec<String>, KeyFault> {
         let command = self.text("command")?.trim().to_owned();
         let is_line = self.dialect == Dialect::Pasted
             && command.split_once(' ').is_some_and(|(first, _)| !first.contains(['/', '\\', '$']));
         Ok(shlex::split(&command).filter(|_| is_line).unwrap_or_else(|| vec![command]))
     }
 
-    fn remote(&self, sse: Option<bool>) -> Result<Endpoint, Fault> {
+    fn remote(&self, transport: Option<RemoteTransport>) -> Result<Endpoint, KeyFault> {
         let url = Url::parse(&self.expand_if_pasted(&self.text("url")?)).ok();
         let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
             return fault("url", "must be an http:// or https:// address");
@@ -250,17 +176,52 @@ impl<'a> Reader<'a> {
                 _ => return fault("headers", "holds a name or value that HTTP does not allow"),
             }
         }
-        Ok(Endpoint::Remote(Remote { url, headers, sse }))
+        let oauth = self.oauth_client()?;
+        Ok(Endpoint::Remote(Box::new(Remote { url, headers, transport, oauth })))
+    }
+
+    /// The client for a login. Claude Code has it under `oauth`, and Cursor under `auth`.
+    fn oauth_client(&self) -> Result<OAuthClient, KeyFault> {
+        let Some(oauth) = field(self.fields, "oauth").or(field(self.fields, "auth")) else {
+            return Ok(OAuthClient::default());
+        };
+        if !oauth.is_object() {
+            return fault("oauth", r#"must be an object, such as {"clientId": "…"}"#);
+        }
+        let text = |keys: &[&str]| {
+            let value = keys.iter().find_map(|key| field(oauth, key))?;
+            Some(self.expand(&scalar(value)?)).filter(|text| !text.is_empty())
+        };
+        let Ok(callback_port) = text(&["callbackPort"]).map(|port| port.parse()).transpose() else {
+            return fault("callbackPort", "must be the number of a port");
+        };
+        let scopes = match field(oauth, "scopes") {
+            Some(Value::Array(scopes)) => scopes.iter().filter_map(scalar).collect(),
+            _ => {
+                let scopes = text(&["scopes", "scope"]).unwrap_or_default();
+                scopes.split_whitespace().map(str::to_owned).collect()
+            }
+        };
+        let client_secret = text(&["clientSecret", "client_secret"]);
+        self.secrets.borrow_mut().extend(client_secret.clone());
+        Ok(OAuthClient {
+            client_id: text(&["clientId", "client_id"]),
+            client_secret,
+            metadata_url: text(&["clientMetadataUrl"]),
+            callback_port,
+            scopes,
+        })
     }
 
     /// The header that `auth` asks for.
-    fn credentials(&self) -> Result<Option<(String, String)>, Fault> {
+    fn credentials(&self) -> Result<Option<(String, String)>, KeyFault> {
         let Some(auth) = field(self.fields, "auth") else { return Ok(None) };
         if !auth.is_object() {
             return fault("auth", "must be an object with a `type`");
         }
         let part = |key| self.expand(&field(auth, key).and_then(scalar).unwrap_or_default());
-        let (token, password) = (part("token"), part("password"));
+        let token = part("token");
+        let password = part("password");
         self.secrets.borrow_mut().push(password.clone());
         Ok(match part("type").trim().to_lowercase().as_str() {
             "" | "none" | "oauth" => None,
@@ -276,42 +237,43 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The value of a key as `convert` reads it. `wanted` tells the user what it must be.
     fn read<T>(
         &self,
         key: &'static str,
         wanted: &str,
         convert: impl Fn(&Value) -> Option<T>,
-    ) -> Result<Option<T>, Fault> {
+    ) -> Result<Option<T>, KeyFault> {
         match field(self.fields, key).map(convert) {
             Some(None) => fault(key, format!("must be {wanted}")),
             value => Ok(value.flatten()),
         }
     }
 
-    fn flag(&self, key: &'static str) -> Result<Option<bool>, Fault> {
+    fn flag(&self, key: &'static str) -> Result<Option<bool>, KeyFault> {
         self.read(key, "true or false", Value::as_bool)
     }
 
-    fn text(&self, key: &'static str) -> Result<String, Fault> {
+    fn text(&self, key: &'static str) -> Result<String, KeyFault> {
         Ok(self.read(key, "a string", scalar)?.unwrap_or_default())
     }
 
-    fn list(&self, key: &'static str) -> Result<Vec<String>, Fault> {
+    fn list(&self, key: &'static str) -> Result<Vec<String>, KeyFault> {
         let strings = |list: &Value| list.as_array()?.iter().map(scalar).collect();
         Ok(self.read(key, "a list of strings", strings)?.unwrap_or_default())
     }
 
-    fn seconds(&self, key: &'static str, default: u64) -> Result<Duration, Fault> {
+    fn seconds(&self, key: &'static str, default: Duration) -> Result<Duration, KeyFault> {
         const DAY: f64 = 86_400.0;
         let number = |value: &Value| scalar(value)?.trim().parse::<f64>().ok();
         Ok(match self.read(key, "a number of seconds", number)? {
             Some(seconds) if seconds > 0.0 => Duration::from_secs_f64(seconds.min(DAY)),
-            _ => Duration::from_secs(default),
+            _ => default,
         })
     }
 
-    /// An object, or the editor's list of `{name, value}`. Any value may be a secret.
-    fn pairs(&self, key: &'static str) -> Result<Vec<(String, String)>, Fault> {
+    /// Reads an object, or the editor's list of `{name, value}`. Any value may be a secret.
+    fn pairs(&self, key: &'static str) -> Result<Vec<(String, String)>, KeyFault> {
         let pair = |name: &str, value| Some((name.to_owned(), self.expand(&scalar(value)?)));
         let pairs: Option<Vec<_>> = match field(self.fields, key) {
             None => Some(Vec::new()),
@@ -330,6 +292,7 @@ impl<'a> Reader<'a> {
         if self.dialect == Dialect::Pasted { self.expand(text) } else { text.to_owned() }
     }
 
+    /// Replaces each reference to a variable, as the entry's dialect spells those.
     fn expand(&self, text: &str) -> String {
         let mut pieces = text.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
@@ -371,7 +334,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A string, or a number or boolean typed without its quotes.
+/// The text of a string, or of a number or boolean that was typed without its quotes.
 fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
