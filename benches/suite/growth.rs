@@ -67,7 +67,7 @@ fn write_tree(world: &World, folder: &str, count: usize) {
 }
 
 /// The time of a whole turn, two model requests included, that makes one call.
-fn turn_with_a_call(world: &World, session: &Session, reply: Reply) -> f64 {
+pub fn turn_with_a_call(world: &World, session: &Session, reply: Reply) -> f64 {
     world.model.script([reply, say("Done.")]);
     let (start, turn) = (Instant::now(), session.prompt("go"));
     let elapsed = ms_since(start);
@@ -76,7 +76,7 @@ fn turn_with_a_call(world: &World, session: &Session, reply: Reply) -> f64 {
 }
 
 /// The time of another program; not a number if it is not installed.
-fn time_program(world: &World, program: &str, args: &[&str]) -> f64 {
+pub fn time_program(world: &World, program: &str, args: &[&str]) -> f64 {
     let start = Instant::now();
     let output = world.program(program).args(args).stdin(Stdio::null()).output();
     if output.is_ok_and(|output| output.status.success()) { ms_since(start) } else { f64::NAN }

@@ -6,6 +6,7 @@
 mod support;
 
 mod chart;
+mod checkpoints;
 mod driver;
 mod edits;
 mod growth;
@@ -73,6 +74,8 @@ enum Part {
     History,
     /// Search beside ripgrep, checkpoints beside git status, and edits in large files
     Files,
+    /// The first checkpoint of a large project, beside git status
+    Checkpoints,
     /// The hunks of real commits through both patch tools, with the slips that models make
     Edits,
     /// Start-up with saved sessions and MCP servers; listing, loading and idle memory
@@ -93,6 +96,7 @@ impl Part {
             Self::Turns => load::turns(options),
             Self::History => growth::history(options),
             Self::Files => growth::files(options),
+            Self::Checkpoints => checkpoints::first(options),
             Self::Edits => edits::replay(options),
             Self::Sessions => sessions::all(options),
             Self::Knowledge => growth::knowledge(options),

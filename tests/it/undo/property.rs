@@ -259,10 +259,12 @@ impl Game {
         if command.starts_with("/redo") {
             return;
         }
-        self.expect_none(
-            "have only a kept copy left",
-            &in_place - &self.uncovered_tokens_in_place(),
-        );
+        // Where the user has a file left alone, what belonged in it can only be handed out.
+        let may_have_left_files = answer.contains("have changed since") || answer == "a crash";
+        if !(command.ends_with("keep") && may_have_left_files) {
+            let lost = &in_place - &self.uncovered_tokens_in_place();
+            self.expect_none("have only a kept copy left", lost);
+        }
         let admits_a_gap = answer.contains("no checkpoint") || answer.contains("could not be");
         if self.disk == Disk::Small && (admits_a_gap || answer.contains("never recorded")) {
             return;
