@@ -19,7 +19,7 @@ const MAX_OPTIONS: usize = 8;
 pub struct Arguments {
     #[serde(default)]
     #[schemars(with = "Vec<Question>")]
-    questions: Vec<Listed>,
+    questions: Vec<GivenQuestion>,
     // A model with one question often gives its fields here, without the list.
     #[schemars(skip)]
     question: Option<String>,
@@ -29,12 +29,12 @@ pub struct Arguments {
     options: Option<Vec<Choice>>,
     #[serde(rename = "multiSelect", alias = "multi_select")]
     #[schemars(skip)]
-    several: Option<bool>,
+    allows_several: Option<bool>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "give `questions`, each with a `question` and maybe `options`")]
-enum Listed {
+enum GivenQuestion {
     Whole(Question),
     Plain(String),
 }
@@ -47,7 +47,7 @@ struct Question {
     #[schemars(with = "Option<Vec<String>>")]
     options: Option<Vec<Choice>>,
     #[serde(rename = "multiSelect", alias = "multi_select")]
-    several: Option<bool>,
+    allows_several: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -74,12 +74,13 @@ impl BuiltIn for AskUser {
     };
 
     fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<PreparedCall, String> {
-        let Arguments { questions, question, header, options, several } = arguments;
+        let Arguments { questions, question, header, options, allows_several } = arguments;
         let listed = questions.into_iter().map(|listed| match listed {
-            Listed::Whole(question) => question,
-            Listed::Plain(question) => Question { question, ..Question::default() },
+            GivenQuestion::Whole(question) => question,
+            GivenQuestion::Plain(question) => Question { question, ..Question::default() },
         });
-        let single = question.map(|question| Question { question, header, options, several });
+        let single =
+            question.map(|question| Question { question, header, options, allows_several });
         let questions: Arc<[Question]> = listed.chain(single).collect();
         let fits = |asked: &Question| {
             !asked.question.trim().is_empty() && asked.choices().count() <= MAX_OPTIONS
@@ -98,8 +99,7 @@ impl BuiltIn for AskUser {
 
 async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {
     let message: Vec<&str> = questions.iter().map(|asked| asked.question.as_str()).collect();
-    let (editor, message) = (&permit.turn.editor, message.join("\n"));
-    match editor.ask(&permit.call_id, &message, form(&questions)).await {
+    match permit.turn.editor.ask(&permit.call_id, &message.join("\n"), form(&questions)).await {
         Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),
         Ok(Some(filled)) => {
             if let Some(answers) = answers(&questions, &filled) {
@@ -126,7 +126,7 @@ fn form(questions: &[Question]) -> Value {
     json!({"type": "object", "properties": fields, "required": names})
 }
 
-/// `None` if the form came back with nothing in it.
+/// Words the answers for the model. There are none if the form came back with nothing in it.
 fn answers(questions: &[Question], filled: &Map<String, Value>) -> Option<String> {
     let answer = |name: &str| {
         let words = match filled.get(name)? {
@@ -157,7 +157,7 @@ impl Question {
         let choices: Vec<Value> = (self.choices())
             .map(|(label, about)| json!({"const": label, "title": label, "description": about}))
             .collect();
-        let mut field = match self.several {
+        let mut field = match self.allows_several {
             _ if choices.is_empty() => json!({"type": "string"}),
             Some(true) => json!({"type": "array", "items": {"anyOf": choices}}),
             _ => json!({"type": "string", "oneOf": choices}),

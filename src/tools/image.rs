@@ -5,11 +5,11 @@ use imagesize::ImageType;
 
 use crate::llm::Image;
 
-/// The strictest provider's limits.
+/// These are the limits of the strictest provider.
 pub const MAX_BYTES: usize = 5 << 20;
 const MAX_SIDE: usize = 8000;
 
-/// An image in base64, bare or as a `data:` URL.
+/// Checks an image in base64, bare or as a `data:` URL.
 pub fn check_base64(data: &str) -> Result<Image, String> {
     let data = data.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(data, |u| u.1);
     if data.len() > MAX_BYTES * 3 / 2 {
@@ -55,7 +55,8 @@ fn too_large(bytes: usize) -> String {
 
 /// Whether its chunks lead, past pixel data, to the end marker.
 fn png_is_whole(bytes: &[u8]) -> bool {
-    let (mut rest, mut has_pixels) = (bytes.get(8..), false);
+    let mut rest = bytes.get(8..);
+    let mut has_pixels = false;
     while let Some((length, chunk)) = rest.and_then(<[u8]>::split_first_chunk) {
         if chunk.starts_with(b"IEND") {
             return has_pixels;

@@ -7,7 +7,7 @@ use super::standard::standard;
 use crate::text;
 use crate::turn::PreparedCall;
 
-/// The shortest limit among providers.
+/// This is the shortest limit that any provider sets for a name.
 const MAX_BYTES: usize = 64;
 
 /// Whether a name from the user's settings, such as `@webfetch`, means this tool.
@@ -45,4 +45,28 @@ pub fn safe(name: &str) -> String {
 pub fn with_digest(name: &str, identity: &str) -> String {
     let digest = hex::encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..4]);
     format!("{}_{digest}", text::head(name, MAX_BYTES - 1 - digest.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_originals_names_take_a_tools_place() {
+        assert!(covers("@WebFetch", "web_fetch") && covers("@coder", "git"));
+        assert!(!covers("@grep", "search_files") && !covers("@coder", "proc"));
+    }
+
+    #[test]
+    fn no_two_tools_answer_to_one_name() {
+        for info in standard_infos() {
+            for name in info.aliases.iter().chain([&info.name]) {
+                assert_eq!(
+                    standard_infos().filter(|other| other.answers_to(name)).count(),
+                    1,
+                    "{name}"
+                );
+            }
+        }
+    }
 }

@@ -6,12 +6,13 @@ use serde_json::{Map, Value, json};
 
 use crate::text;
 
-/// The subcommands for the tool's description, and its flat schema: `cmd` and every flag.
+/// Gives the subcommands for the tool's description, and its flat schema: `cmd` and every flag.
 pub fn describe(schema: &Value) -> (String, Value) {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let words = |value: &Value| text::one_line(value.as_str().unwrap_or_default(), 200);
     let mut properties = json!({"cmd": {"type": "string", "description": "The first argument"}});
-    let (mut summary, mut names) = (String::new(), Vec::new());
+    let mut summary = String::new();
+    let mut names = Vec::new();
     for subcommand in list(&schema["subcommands"]) {
         let name = words(&subcommand["name"]);
         summary += &format!("\n{name}: {}", words(&subcommand["description"]));
@@ -52,7 +53,7 @@ fn json_type(kind: &str) -> Value {
     }
 }
 
-/// `cmd`, the other keys in order as `--key value`, then `positional`. Without `cmd`, the whole
+/// Gives `cmd`, the other keys in order as `--key value`, then `positional`. Without `cmd`, the whole
 /// object is one argument.
 pub fn argv(arguments: &Map<String, Value>) -> Vec<String> {
     let Some(subcommand) = subcommand(arguments) else {
@@ -62,20 +63,21 @@ pub fn argv(arguments: &Map<String, Value>) -> Vec<String> {
     let flat =
         arguments.iter().filter(|(key, _)| *key != "cmd" && (*key != "args" || nested.is_none()));
     let sorted: BTreeMap<_, _> = flat.chain(nested.into_iter().flatten()).collect();
-    let (mut argv, mut last) = (vec![subcommand.to_owned()], Vec::new());
+    let mut argv = vec![subcommand.to_owned()];
+    let mut positional = Vec::new();
     for (key, value) in sorted {
         let flag =
             format!("--{}", if key == "command" { "cmd" } else { key.trim_start_matches('-') });
         for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
             match value {
                 Value::Null => {}
-                _ if key == "positional" || key == "_" => last.push(argument(value)),
+                _ if key == "positional" || key == "_" => positional.push(argument(value)),
                 Value::Bool(on) => argv.extend(on.then(|| flag.clone())),
                 _ => argv.extend([flag.clone(), argument(value)]),
             }
         }
     }
-    argv.extend(last);
+    argv.extend(positional);
     argv
 }
 
@@ -85,4 +87,16 @@ pub fn subcommand(arguments: &Map<String, Value>) -> Option<&str> {
 
 fn argument(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_are_sorted_and_positional_words_come_last() {
+        let given = json!({"positional": ["x y"], "cmd": "run", "v": true, "q": false, "args": {"n": [1, 2]}});
+        let given = given.as_object().expect("it is an object");
+        assert_eq!(argv(given), ["run", "--n", "1", "--n", "2", "--v", "x y"]);
+    }
 }

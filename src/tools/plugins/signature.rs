@@ -30,26 +30,25 @@ pub async fn verify(config: &Arc<Config>, path: &Path) -> Result<Option<String>,
     crate::sys::blocking(move || check(&config, &path)).await
 }
 
-/// The name of the key that signed it; `None` if it is unsigned and the user allows that.
+/// Gives the name of the key that signed the plugin, or `None` if it is unsigned and the user allows that.
 fn check(config: &Config, plugin: &Path) -> Result<Option<String>, String> {
     let unreadable = |error| format!("its signature cannot be read: {error}");
     let Some(text) =
         fs::optional(fs::read_text(&file_of(plugin), MAX_KEY_FILE)).map_err(unreadable)?
     else {
-        return match config.get(&settings::UNSIGNED_PLUGINS) {
-            true => Ok(None),
-            false => Err(format!(
-                "it is not signed. Sign it, or set {}=true",
-                settings::UNSIGNED_PLUGINS.name
-            )),
-        };
+        let setting = &settings::UNSIGNED_PLUGINS;
+        if config.get(setting) {
+            return Ok(None);
+        }
+        return Err(format!("it is not signed. Sign it, or set {}=true", setting.name));
     };
     let first_line = text.trim_start().lines().next().unwrap_or_default().trim();
     let signature = BASE64_STANDARD
         .decode(first_line)
         .map_err(|_| "the first line of its signature is not base64")?;
     let digest = sha256(plugin).map_err(|error| format!("it cannot be read: {error}"))?;
-    let (dir, mut skipped) = (keys_dir(config), String::new());
+    let dir = keys_dir(config);
+    let mut skipped = String::new();
     for path in dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pub")) {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -65,7 +64,7 @@ fn check(config: &Config, plugin: &Path) -> Result<Option<String>, String> {
     Err(format!("no key in {} verifies its signature{skipped}", dir.display()))
 }
 
-/// Base64 of the 32 bytes, or PEM that ends in them.
+/// A key file holds base64 of the 32 bytes, or PEM that ends in them.
 fn read_key(path: &Path) -> Option<[u8; 32]> {
     let text = fs::read_text(path, MAX_KEY_FILE).ok()?;
     let digits: String =
@@ -75,8 +74,9 @@ fn read_key(path: &Path) -> Option<[u8; 32]> {
 }
 
 fn sha256(path: &Path) -> io::Result<Digest> {
-    let (mut file, mut context, mut buffer) =
-        (File::open(path)?, Context::new(&SHA256), vec![0; 64 << 10]);
+    let mut file = File::open(path)?;
+    let mut context = Context::new(&SHA256);
+    let mut buffer = vec![0; 64 << 10];
     if file.metadata()?.len() > MAX_PLUGIN_BYTES {
         return Err(io::Error::other("it is over the limit of 1 GiB"));
     }

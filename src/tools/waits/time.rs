@@ -9,7 +9,7 @@ use crate::text;
 
 pub const LONGEST: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
-/// `30s`, `5m`, `2d`, or seconds as a number. `default` stands for one that is left out, and for the
+/// Reads `30s`, `5m`, `2d`, or seconds as a number. `default` stands for one that is left out, and for the
 /// zero or empty text that models write in its place.
 pub fn argument(name: &str, value: &Value, default: Option<Duration>) -> Result<Duration, String> {
     let given = match value {
@@ -74,4 +74,35 @@ fn next(time: civil::Time) -> Result<Timestamp, jiff::Error> {
 
 fn bounded(length: Duration) -> Result<Duration, String> {
     if length > LONGEST { Err("A wait can last 14 days at most.".to_owned()) } else { Ok(length) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_length_is_text_or_seconds_and_zero_stands_for_the_default() {
+        let default = Duration::from_secs(5);
+        for (written, seconds) in [
+            (json!("1h30m"), 5400),
+            (json!("2d"), 172_800),
+            (json!(90), 90),
+            (json!(0), 5),
+            (json!(""), 5),
+        ] {
+            assert_eq!(
+                argument("every", &written, Some(default)),
+                Ok(Duration::from_secs(seconds))
+            );
+        }
+        assert!(length("15d").is_err() && length("soon").is_err());
+    }
+
+    #[test]
+    fn a_moment_in_the_past_is_now() {
+        assert_eq!(until("2001-01-01T00:00:00Z"), Ok(Duration::ZERO));
+        assert_eq!(until("in 5m"), Ok(Duration::from_mins(5)));
+    }
 }

@@ -44,18 +44,27 @@ pub fn patch(file: &str, search: &str, replace: &str) -> Value {
 }
 
 #[test]
-fn the_tools_cost_little_on_each_request() {
-    let world = World::new();
-    world.model.script([say("Hello.")]);
-    world.session().ask("Hello");
-    let names = "read_file list_directory search_files write_file patch_file delete_file move_file \
-                 run_command git proc ask_user";
-    let request = world.model.last();
-    let size = |name| {
-        let tool = request.tool(name).unwrap();
-        tool.name.len() + tool.description.len() + tool.schema.to_string().len()
-    };
-    assert!(names.split(' ').map(size).sum::<usize>() < 3500);
+fn the_first_request_stays_under_11_kb_with_every_tool() {
+    for model in ["gpt-4o", "gpt-5.4"] {
+        let world = World::new().env("LLM_MODEL", model);
+        world.write("src/a.py", "x = 1\n");
+        world.write(
+            ".agent/skills/demo/SKILL.md",
+            "---\nname: demo\ndescription: A demo.\n---\nDo it.\n",
+        );
+        world.sh("git init -q");
+        let session = world.session();
+        session.ask("/context create code src");
+        session.ask("/context attach code");
+        world.model.script([say("Hello.")]);
+        session.ask("Hello");
+        let request = world.model.last();
+        for name in ["skill", "knowledge", "memory", "scheduler"] {
+            assert!(request.tool(name).is_some(), "{name} is not offered");
+        }
+        let size = request.body.to_string().len();
+        assert!(size < 11_000, "the request to {model} has {size} bytes");
+    }
 }
 
 #[test]
