@@ -16,6 +16,8 @@ use crate::sys::{self, process::Capture};
 
 /// Up to this much is held in memory and handed on whole, unless the limit for results is higher.
 const WHOLE: usize = 64 << 10;
+/// This is as much as `fit_result` leaves of any other long result.
+const END_BYTES: usize = 6_000;
 const MAX_FILE: usize = 256 << 20;
 
 pub struct Printed {
@@ -55,7 +57,7 @@ impl Printed {
     pub fn of(output: &str, session: &Session) -> Self {
         let mut printed = match session.config().get(&settings::RESULT_LIMIT) {
             0 => Self::default(),
-            limit => Self::sized(limit.max(WHOLE), limit.min(6_000)),
+            limit => Self::sized(limit.max(WHOLE), limit.min(END_BYTES)),
         };
         printed.push(output.as_bytes());
         printed

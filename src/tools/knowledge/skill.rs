@@ -96,5 +96,5 @@ impl BuiltIn for Skills {
 fn skill_file(session: &Session, skill: &Skill, file: &str) -> Answer {
     let missing = || format!("`{file}` is not one of this skill's files.");
     let path = skill.file(Path::new(file)).filter(|path| policy::readable(session)(path));
-    Ok(fs::read_text(&path.ok_or_say(missing)?, 1 << 20).map_err(|it| format!("{file}: {it}"))?)
+    Ok(fs::read_text(&path.ok_or_else(missing)?, 1 << 20).map_err(|it| format!("{file}: {it}"))?)
 }

@@ -23,6 +23,12 @@ pub fn to_text(bytes: &[u8]) -> Result<String, String> {
     catch_unwind(|| extract(bytes)).unwrap_or_else(|_| Err("the PDF is damaged".into()))
 }
 
+/// The number of the line at which a page begins in what `to_text` gave.
+pub fn line_of_page(text: &str, page: usize) -> Option<usize> {
+    let heading = format!("[Page {page} of ");
+    text.lines().position(|line| line.starts_with(&heading)).map(|index| index + 1)
+}
+
 fn extract(bytes: &[u8]) -> Result<String, String> {
     let deadline = Instant::now() + TIME_LIMIT;
     let options =

@@ -46,7 +46,7 @@ pub fn patch(file: &str, search: &str, replace: &str) -> Value {
 #[test]
 fn the_first_request_stays_under_11_kb_with_every_tool() {
     for model in ["gpt-4o", "gpt-5.4"] {
-        let world = World::new().env("LLM_MODEL", model);
+        let world = World::new().env("LLM_MODEL", model).env("CHATCLI_LSP_PYTHON_CMD", "cat");
         world.write("src/a.py", "x = 1\n");
         world.write(
             ".agent/skills/demo/SKILL.md",
@@ -54,12 +54,13 @@ fn the_first_request_stays_under_11_kb_with_every_tool() {
         );
         world.sh("git init -q");
         let session = world.session();
+        session.ask("/policy trust");
         session.ask("/context create code src");
         session.ask("/context attach code");
         world.model.script([say("Hello.")]);
         session.ask("Hello");
         let request = world.model.last();
-        for name in ["skill", "knowledge", "memory", "scheduler"] {
+        for name in ["skill", "knowledge", "memory", "scheduler", "lsp"] {
             assert!(request.tool(name).is_some(), "{name} is not offered");
         }
         let size = request.body.to_string().len();

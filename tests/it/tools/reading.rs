@@ -43,6 +43,17 @@ fn a_pdf_gives_its_text_or_says_why_not() {
     let session = world.session();
     let page = succeeds(&world, &session, "read_file", json!({"file": "a.pdf"}));
     assert_eq!(page, "1\t[Page 1 of 1]\n2\tFirst line\n3\tSecond\n");
+    assert_eq!(
+        succeeds(&world, &session, "Read", json!({"file_path": "a.pdf", "pages": "1-4"})),
+        page
+    );
+    assert_has(
+        fails(&world, &session, "Read", json!({"file_path": "a.pdf", "pages": "2"})),
+        "no page 2",
+    );
+    let found =
+        succeeds(&world, &session, "search_files", json!({"term": "second", "dir": "a.pdf"}));
+    assert_eq!(found, "a.pdf:3:Second\n");
     assert_has(fails(&world, &session, "read_file", json!({"file": "broken.pdf"})), "damaged");
 }
 
@@ -105,7 +116,9 @@ fn what_is_skipped_is_said_and_is_searched_when_it_is_named() {
         "[Skipped, unless named in dir: ignored: node_modules/, out/, f.log, scripts/c.py";
     assert_eq!(
         succeeds(&world, &session, "search_files", json!({"term": "needle"})),
-        format!("src/a.rs:1:needle\n{ignored}; links: link; needing permission: 1; binary: 1]\n")
+        format!(
+            "src/a.rs:1:needle\n{ignored}; links: link; needing permission: 1; binary: blob]\n"
+        )
     );
     assert_eq!(
         succeeds(&world, &session, "list_directory", json!({})),

@@ -20,7 +20,7 @@ use crate::session::{CallKind, Session};
 use crate::tools::arguments::positive;
 use crate::tools::files::encoding::Encoding;
 use crate::tools::files::{Target, document, page_size, still_resolved};
-use crate::tools::{Access, BuiltIn, ToolInfo, notebook};
+use crate::tools::{Access, BuiltIn, ToolInfo, notebook, pdf};
 use crate::turn::{Content, Output, Permit, PreparedCall};
 use crate::{policy, sys, text};
 
@@ -98,6 +98,9 @@ impl BuiltIn for SearchFiles {
         waits: false,
         for_subagents: true,
     };
+
+    /// Lines are always numbered, which is what `-n` asks for.
+    const HARMLESS_ARGUMENTS: &[&str] = &["-n"];
 
     fn prepare(mut query: Query, session: &Arc<Session>) -> Result<PreparedCall, String> {
         if !query.pattern.is_empty() {
@@ -316,8 +319,14 @@ impl Search {
     }
 
     /// The text that `read_file` shows, where a search of the bytes could disagree with it: a
-    /// notebook has other lines, and another encoding has other bytes for all but ASCII.
+    /// notebook or PDF has other lines, and another encoding has other bytes for all but ASCII.
     fn text_as_read(&self, path: &Path) -> Option<String> {
+        // Extracting a PDF's text is slow, so it is done only for one that the call names.
+        if path == self.target.path
+            && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pdf"))
+        {
+            return pdf::to_text(&sys::fs::read(path, pdf::MAX_BYTES as u64).ok()?).ok();
+        }
         let is_notebook = notebook::is_notebook(path);
         if !is_notebook && self.query.term.is_ascii() {
             return None;

@@ -36,7 +36,7 @@ impl Skipped {
             Reason::Unreadable => format!("unreadable: {}", names(paths, workspace)),
             // A rule that keeps a file from the model keeps its name from it as well.
             Reason::NeedsPermission => format!("needing permission: {}", paths.len()),
-            Reason::Binary => format!("binary: {}", paths.len()),
+            Reason::Binary => format!("binary: {}", names(paths, workspace)),
         };
         let parts: Vec<String> = self.0.into_iter().map(describe).collect();
         if parts.is_empty() {

@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Claude Code and Codex give the number of lines in place of the last one.
     #[schemars(skip)]
     limit: Option<i64>,
+    /// Claude Code names the pages of a PDF, as `3` or `3-5`.
+    #[schemars(skip)]
+    pages: Option<String>,
 }
 
 pub struct ReadFile;
@@ -51,18 +54,40 @@ impl BuiltIn for ReadFile {
     fn prepare(arguments: Arguments, session: &Arc<Session>) -> Result<PreparedCall, String> {
         let target = Target::resolve(session, &arguments.file)?;
         let wanted = arguments.wanted()?;
+        let pages = arguments.pages().map(page_numbers).transpose()?;
         let path = target.path.clone();
         let action = Self::INFO.action().reads("file", path.clone()).automatic();
         let title = format!("Reading: {}", target.name);
         let line = positive(arguments.start).and_then(|line| line.try_into().ok());
         let work = move |permit: Permit| {
-            Reading { turn: permit.turn, target: target.clone(), wanted }.run()
+            Reading { turn: permit.turn, target: target.clone(), wanted, pages }.run()
         };
         Ok(PreparedCall::new(title, CallKind::Read, action, work).at(&path, line))
+    }
+
+    fn uses(arguments: &Arguments, name: &str) -> bool {
+        name != "pages" || arguments.pages().is_some()
+    }
+}
+
+/// Reads `3` or `3-5` as the first and the last page.
+fn page_numbers(written: &str) -> Result<(usize, usize), String> {
+    let (first, last) = written.split_once('-').unwrap_or((written, written));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok((first, last)),
+        _ => Err("Invalid arguments: write `pages` as 3 or 3-5.".into()),
     }
 }
 
 impl Arguments {
+    /// Pages count only for a PDF, and only if no lines are named.
+    fn pages(&self) -> Option<&str> {
+        let names_lines =
+            [self.start, self.end, self.limit].into_iter().any(|line| positive(line).is_some());
+        let applies = self.file.to_lowercase().ends_with(".pdf") && !names_lines;
+        self.pages.as_deref().filter(|pages| applies && !pages.is_empty())
+    }
+
     fn wanted(&self) -> Result<Wanted, String> {
         // Models write -1 for "no start", and other negative numbers for the end of a file.
         if let Some(start @ ..-1) = self.start {
@@ -92,6 +117,8 @@ struct Reading {
     turn: Turn,
     target: Target,
     wanted: Wanted,
+    /// The first and the last page of a PDF, which then stand in for `wanted`.
+    pages: Option<(usize, usize)>,
 }
 
 impl Reading {
@@ -168,7 +195,14 @@ impl Reading {
         let bytes = sys::fs::read(&self.target.path, pdf::MAX_BYTES as u64);
         let bytes = bytes.map_err(|error| self.target.cannot("read", error))?;
         let text = pdf::to_text(&bytes).map_err(|cause| self.unreadable(&cause))?;
-        Ok(self.page(|| Ok(text.as_bytes()))?.text)
+        let mut reading = self.clone();
+        if let Some((first, last)) = self.pages {
+            let start = pdf::line_of_page(&text, first)
+                .ok_or_else(|| self.unreadable(&format!("it has no page {first}")))?;
+            let next = pdf::line_of_page(&text, last.saturating_add(1));
+            reading.wanted = Wanted::Between(start, next.map_or(usize::MAX, |line| line - 1));
+        }
+        Ok(reading.page(|| Ok(text.as_bytes()))?.text)
     }
 
     async fn image(&self) -> Result<Output, String> {
