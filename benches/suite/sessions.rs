@@ -1,4 +1,6 @@
-//! Start-up, and the cost of saved and idle sessions.
+//! Start-up, and the cost of saved, idle and long sessions.
+
+mod threads;
 
 use std::time::Instant;
 
@@ -18,6 +20,7 @@ pub fn all(options: &Options) -> Section {
     section.table(listing(&crowded, options));
     loading(options, &mut section);
     idle_memory(options, &mut section);
+    threads::growth(options, &mut section);
     section
 }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::model::current_selection;
 use super::{Answer, Args, Command, form};
-use crate::llm::{Role, Selection};
+use crate::llm::{Selection};
 use crate::turn::{RequestCount, Turn};
 use crate::{sys, text};
 
@@ -116,7 +116,7 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
         Some(model) => format!("{tokens} of {} ({}%)", model.window, tokens * 100 / model.window),
         None => tokens.to_string(),
     };
-    let turns = history.messages().filter(|message| message.role == Role::User).count();
+    let turns = history.turn_count();
     let rows = [
         ("Session", session.binding().unwrap_or_else(|| session.id.clone())),
         ("History", format!("{} messages", history.len())),

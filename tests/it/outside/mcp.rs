@@ -1,5 +1,7 @@
 //! The official MCP servers.
 
+mod conformance;
+
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
