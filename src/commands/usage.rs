@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::model::current_selection;
 use super::{Answer, Args, Command, form};
-use crate::llm::{Selection};
+use crate::llm::Selection;
 use crate::turn::{RequestCount, Turn};
 use crate::{sys, text};
 

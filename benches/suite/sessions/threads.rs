@@ -20,8 +20,9 @@ fn bytes_written(process: &Process) -> f64 {
 pub fn growth(options: &Options, section: &mut Section) {
     // A quick run has fewer turns, so they are made longer to be compacted as often.
     let scale = 200 / options.size(200);
-    let world =
-        World::new().env("CHATCLI_CONTEXT_WINDOW", WINDOW.to_string()).env("OPENAI_MAX_TOKENS", "4000");
+    let world = World::new()
+        .env("CHATCLI_CONTEXT_WINDOW", WINDOW.to_string())
+        .env("OPENAI_MAX_TOKENS", "4000");
     world.model.keep_only_last();
     world.model.otherwise(move |request| {
         if request.system.starts_with("You summarise") {
@@ -40,7 +41,8 @@ pub fn growth(options: &Options, section: &mut Section) {
     let mut done = 0;
     let mut ask_until = |turns: usize| {
         for turn in done..turns {
-            session.ask(&format!("Question {turn}: what does this function do, and why is it slow?"));
+            session
+                .ask(&format!("Question {turn}: what does this function do, and why is it slow?"));
         }
         done = turns;
     };
@@ -60,6 +62,10 @@ pub fn growth(options: &Options, section: &mut Section) {
     table.row("after it is closed", [0.0, resident_kb(session.process())]);
 
     section.table(table);
-    section.at_most("Bytes written by a turn in a thread ten times as long, times", long.0 / short.0, 2.0);
+    section.at_most(
+        "Bytes written by a turn in a thread ten times as long, times",
+        long.0 / short.0,
+        2.0,
+    );
     section.at_most("Memory with a thread ten times as long, times", long.1 / short.1, 2.0);
 }
