@@ -1,10 +1,12 @@
 //! Errors in a text, and how new ones are told from those that were there before.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::text;
 
+/// A bigger file is seldom written by hand, and parsing it would slow down each edit.
+const MAX_BYTES: usize = 512 << 10;
 /// A file's report lists this many errors.
 const MAX_LISTED: usize = 10;
 
@@ -16,6 +18,16 @@ pub struct EditedFile {
     /// The text before the edit, which is empty for a new file.
     pub old: Arc<str>,
     pub new: Arc<str>,
+}
+
+impl EditedFile {
+    /// The error is a note for the model, which says why the file is not checked.
+    pub fn new(path: &Path, name: &str, old: &str, new: &str) -> Result<Self, String> {
+        if old.len().max(new.len()) > MAX_BYTES {
+            return Err(format!("[{name} is too large to be checked for errors.]"));
+        }
+        Ok(Self { path: path.to_owned(), name: name.to_owned(), old: old.into(), new: new.into() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::problem::{self, EditedFile};
-use super::syntax::{self, Syntax};
+use super::syntax::Syntax;
 use super::watch;
 use crate::config::settings;
 use crate::tools::language_servers::Language;
@@ -34,9 +34,6 @@ pub async fn new_errors(turn: &Turn, files: Vec<EditedFile>) -> String {
 
 async fn report(turn: &Turn, file: EditedFile, deadline: Instant) -> String {
     let syntax = Syntax::of(&file.path);
-    if file.new.len().max(file.old.len()) > syntax::MAX_BYTES {
-        return format!("\n[{} is too large to be checked for errors.]", file.name);
-    }
     let session = turn.session.clone();
     let path = file.path.clone();
     // An error message quotes the file.

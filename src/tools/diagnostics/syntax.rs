@@ -11,8 +11,6 @@ use super::problem::Problem;
 use super::python;
 use crate::text;
 
-/// A bigger file is not checked, since a syntax tree takes many times the memory of its text.
-pub(super) const MAX_BYTES: usize = 1 << 20;
 /// Later errors are mostly the consequences of earlier ones.
 const MAX_PROBLEMS: usize = 100;
 

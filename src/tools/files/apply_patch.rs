@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::arrange::{DeleteFile, MoveFile};
 use super::change::Change;
-use super::edit::{Edit, Step};
+use super::edit::{Edit, FileEdit};
 use super::patch_format::{self, FilePatch, Operation};
 use super::target::Target;
 use super::write::{PatchFile, WriteFile, resolve_file};
@@ -89,11 +89,11 @@ fn prepare_in(dir: &Path, patch: &str, session: &Arc<Session>) -> Result<Prepare
     if files.len() > MAX_FILES {
         return Err(format!("A patch may name at most {MAX_FILES} files. Split it."));
     }
-    let mut steps = Vec::new();
+    let mut edits = Vec::new();
     for file in join_sections(files) {
-        steps.push(step(dir, file, session)?);
+        edits.push(file_edit(dir, file, session)?);
     }
-    let targets: Vec<Target> = steps.iter().flat_map(Step::targets).cloned().collect();
+    let targets: Vec<Target> = edits.iter().flat_map(FileEdit::targets).cloned().collect();
     let mut paths = HashSet::new();
     if let Some(repeated) = targets.iter().find(|target| !paths.insert(&target.path)) {
         return Err(format!("Invalid patch. It names {} twice. Use two patches.", repeated.name));
@@ -101,7 +101,7 @@ fn prepare_in(dir: &Path, patch: &str, session: &Arc<Session>) -> Result<Prepare
 
     let mut action = ApplyPatch::INFO.action();
     action.writes = targets.iter().map(|target| target.path.clone()).collect();
-    action.parts = steps.iter().flat_map(actions).collect();
+    action.parts = edits.iter().flat_map(actions).collect();
     let title = match targets.as_slice() {
         [first, _, _, _, ..] => {
             format!("Patching: {} and {} more files", first.name, targets.len() - 1)
@@ -111,12 +111,12 @@ fn prepare_in(dir: &Path, patch: &str, session: &Arc<Session>) -> Result<Prepare
             format!("Patching: {}", names.join(", "))
         }
     };
-    let call = PreparedCall::new(title, CallKind::Edit, action, Edit::new(steps));
+    let call = PreparedCall::new(title, CallKind::Edit, action, Edit::new(edits));
     Ok(targets.iter().fold(call, |call, target| call.at(&target.path, None)))
 }
 
 /// All that a patch does to one path.
-struct FileEdit {
+struct JoinedSections {
     path: String,
     move_to: Option<String>,
     /// This is `None` if the file is deleted.
@@ -124,17 +124,19 @@ struct FileEdit {
 }
 
 /// Models update one file in several sections, and rewrite a file by deleting and adding it.
-fn join_sections(files: Vec<FilePatch>) -> Vec<FileEdit> {
-    let mut joined: Vec<FileEdit> = Vec::new();
+fn join_sections(files: Vec<FilePatch>) -> Vec<JoinedSections> {
+    let mut joined: Vec<JoinedSections> = Vec::new();
     for FilePatch { path, operation } in files {
         let earlier = joined.iter_mut().find(|file| file.path == path && file.move_to.is_none());
         match (earlier, operation) {
-            (Some(FileEdit { change: change @ None, .. }), Operation::Add { content }) => {
+            (Some(JoinedSections { change: change @ None, .. }), Operation::Add { content }) => {
                 *change = Some(Change::Recreate(content));
             }
             (
-                Some(FileEdit {
-                    change: Some(Change::Hunks(rounds)), move_to: earlier_move, ..
+                Some(JoinedSections {
+                    change: Some(Change::Hunks(rounds)),
+                    move_to: earlier_move,
+                    ..
                 }),
                 Operation::Update { move_to, hunks },
             ) => {
@@ -142,26 +144,36 @@ fn join_sections(files: Vec<FilePatch>) -> Vec<FileEdit> {
                 *earlier_move = move_to;
             }
             (_, Operation::Add { content }) => {
-                joined.push(FileEdit { path, move_to: None, change: Some(Change::Write(content)) });
+                joined.push(JoinedSections {
+                    path,
+                    move_to: None,
+                    change: Some(Change::Write(content)),
+                });
             }
             (_, Operation::Update { move_to, hunks }) => {
-                joined.push(FileEdit { path, move_to, change: Some(Change::Hunks(vec![hunks])) });
+                joined.push(JoinedSections {
+                    path,
+                    move_to,
+                    change: Some(Change::Hunks(vec![hunks])),
+                });
             }
-            (_, Operation::Delete) => joined.push(FileEdit { path, move_to: None, change: None }),
+            (_, Operation::Delete) => {
+                joined.push(JoinedSections { path, move_to: None, change: None })
+            }
         }
     }
     joined
 }
 
-fn step(dir: &Path, file: FileEdit, session: &Session) -> Result<Step, String> {
+fn file_edit(dir: &Path, file: JoinedSections, session: &Session) -> Result<FileEdit, String> {
     let in_dir =
         |path: &str| dir.join(session.config().expand_home(path)).to_string_lossy().into_owned();
     let path = in_dir(&file.path);
     let Some(change) = file.change else {
-        return Ok(Step::Delete(Target::resolve_entry(session, &path)?));
+        return Ok(FileEdit::Delete(Target::resolve_entry(session, &path)?));
     };
     let Some(move_to) = file.move_to.filter(|move_to| *move_to != file.path) else {
-        return Ok(Step::Change {
+        return Ok(FileEdit::Change {
             target: resolve_file(session, &path)?,
             change: Arc::new(change),
         });
@@ -170,26 +182,26 @@ fn step(dir: &Path, file: FileEdit, session: &Session) -> Result<Step, String> {
         Change::Hunks(rounds) => rounds.iter().flatten().any(|hunk| hunk.old != hunk.new),
         _ => true,
     };
-    Ok(Step::Move {
+    Ok(FileEdit::Move {
         from: Target::resolve_entry(session, &path)?,
         to: Target::resolve_new_entry(session, &in_dir(&move_to))?,
         change: changes_text.then(|| Arc::new(change)),
     })
 }
 
-/// Gives the calls of the other file tools that a step amounts to, which is what rules name.
-fn actions(step: &Step) -> Vec<Action> {
+/// Gives the calls of the other file tools that a file's edit amounts to, which is what rules name.
+fn actions(edit: &FileEdit) -> Vec<Action> {
     let on = |tool: &ToolInfo, target: &Target| tool.action().writes("file", target.path.clone());
-    match step {
-        Step::Delete(target) => vec![on(&DeleteFile::INFO, target)],
-        Step::Change { target, change } => match **change {
+    match edit {
+        FileEdit::Delete(target) => vec![on(&DeleteFile::INFO, target)],
+        FileEdit::Change { target, change } => match **change {
             Change::Write(_) | Change::Append(_) => vec![on(&WriteFile::INFO, target)],
             Change::Recreate(_) => {
                 vec![on(&DeleteFile::INFO, target), on(&WriteFile::INFO, target)]
             }
             Change::Replace { .. } | Change::Hunks(_) => vec![on(&PatchFile::INFO, target)],
         },
-        Step::Move { from, to, change } => {
+        FileEdit::Move { from, to, change } => {
             let mut actions = vec![on(&MoveFile::INFO, from).writes("dest", to.path.clone())];
             if change.is_some() {
                 actions.extend([on(&PatchFile::INFO, from), on(&PatchFile::INFO, to)]);

@@ -1,7 +1,7 @@
 //! The one path by which `write_file`, `patch_file` and `apply_patch` change files.
 //!
-//! Every step is worked out and checked before anything is written, and what was written is taken
-//! back if a later step fails.
+//! Every change is worked out and checked before anything is written, and what was written is taken
+//! back if a later one fails.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use crate::tools::diagnostics::{self, EditedFile};
 use crate::turn::{Content, Output, Permit, Turn, Work};
 
 /// What an edit does to one file.
-pub(super) enum Step {
+pub(super) enum FileEdit {
     Change {
         target: Target,
         change: Arc<Change>,
@@ -36,7 +36,7 @@ pub(super) enum Step {
     Delete(Target),
 }
 
-impl Step {
+impl FileEdit {
     pub fn targets(&self) -> Vec<&Target> {
         match self {
             Self::Change { target, .. } | Self::Delete(target) => vec![target],
@@ -45,24 +45,24 @@ impl Step {
     }
 }
 
-/// The work of one call. No two of its steps have a path in common.
+/// The work of one call. No two of its files have a path in common.
 pub(super) struct Edit {
-    steps: Vec<Step>,
+    files: Vec<FileEdit>,
     /// What has been done so far. `run` fills it, and a failure takes it back or Stop reports it.
-    done: Mutex<Vec<Done>>,
+    progress: Mutex<Vec<Progress>>,
 }
 
 /// An edit that has been checked against the files as they are now.
 #[derive(Default)]
-struct Plan {
+struct CheckedEdit {
     moves: Vec<(Target, Target)>,
-    writes: Vec<Write>,
+    writes: Vec<PendingWrite>,
     deletions: Vec<Target>,
     /// What the user is shown.
     diffs: Vec<Content>,
 }
 
-struct Write {
+struct PendingWrite {
     /// The file as it was before the edit, and before any move.
     document: Document,
     moved_to: Option<Target>,
@@ -71,45 +71,49 @@ struct Write {
     is_whole: bool,
 }
 
-impl Write {
+impl PendingWrite {
     fn target(&self) -> &Target {
         self.moved_to.as_ref().unwrap_or(&self.document.target)
     }
 }
 
-enum Done {
+enum Progress {
     Moved { from: Target, to: Target, new_dirs: Vec<PathBuf> },
-    Changed { target: Target, old: String },
+    Changed { target: Target },
     Created { target: Target, new_dirs: Vec<PathBuf> },
 }
 
 impl Edit {
-    pub fn new(steps: Vec<Step>) -> Self {
-        Self { steps, done: Mutex::default() }
+    pub fn new(files: Vec<FileEdit>) -> Self {
+        Self { files, progress: Mutex::default() }
     }
 
-    /// The plan is made again after a dialog, since the files may have changed meanwhile.
-    async fn plan(&self, turn: &Turn) -> Result<Plan, String> {
-        let mut plan = Plan::default();
-        for step in &self.steps {
-            if let Err(cause) = plan.add(turn, step).await {
-                let others = if self.steps.len() > 1 { "\nNo file was changed." } else { "" };
+    /// The check is made again after a dialog, since the files may have changed meanwhile.
+    async fn check(&self, turn: &Turn) -> Result<CheckedEdit, String> {
+        let mut checked = CheckedEdit::default();
+        for file in &self.files {
+            if let Err(cause) = checked.add(turn, file).await {
+                let others = if self.files.len() > 1 { "\nNo file was changed." } else { "" };
                 return Err(cause + others);
             }
         }
-        Ok(plan)
+        Ok(checked)
     }
 
     /// Deletions come last, since only they cannot be taken back. It gives a line for each file.
-    async fn carry_out(&self, turn: &Turn, plan: &Plan) -> Result<Vec<String>, String> {
+    async fn carry_out(&self, turn: &Turn, checked: &CheckedEdit) -> Result<Vec<String>, String> {
         let mut report = Vec::new();
-        for (from, to) in &plan.moves {
+        for (from, to) in &checked.moves {
             let new_dirs = missing_parents(to).await;
             entries::rename(turn, from, to).await?;
-            self.done.lock().push(Done::Moved { from: from.clone(), to: to.clone(), new_dirs });
+            self.progress.lock().push(Progress::Moved {
+                from: from.clone(),
+                to: to.clone(),
+                new_dirs,
+            });
             report.push(format!("Moved {} to {}.", from.name, to.name));
         }
-        for write in &plan.writes {
+        for write in &checked.writes {
             let summary = write.revision.summary.clone();
             report.push(match self.write(turn, write).await? {
                 Saved::OnDisk => summary,
@@ -118,31 +122,31 @@ impl Edit {
                 }
             });
         }
-        entries::delete_all(turn, &plan.deletions).await?;
-        report.extend(plan.deletions.iter().map(|target| format!("Deleted {}.", target.name)));
+        entries::delete_all(turn, &checked.deletions).await?;
+        report.extend(checked.deletions.iter().map(|target| format!("Deleted {}.", target.name)));
         Ok(report)
     }
 
-    async fn write(&self, turn: &Turn, write: &Write) -> Result<Saved, String> {
+    async fn write(&self, turn: &Turn, write: &PendingWrite) -> Result<Saved, String> {
         let target = write.target().clone();
         let text = &write.revision.text;
-        let done = match &write.document.text {
-            Some(old) => Done::Changed { target, old: old.clone() },
-            None => Done::Created { new_dirs: missing_parents(&target).await, target },
+        let progress = match &write.document.text {
+            Some(_) => Progress::Changed { target },
+            None => Progress::Created { new_dirs: missing_parents(&target).await, target },
         };
         let saved = match &write.moved_to {
             Some(to) => Document::open(turn, to).await?.save(turn, text).await?,
             None => write.document.save(turn, text).await?,
         };
-        self.done.lock().push(done);
+        self.progress.lock().push(progress);
         Ok(saved)
     }
 
     /// Takes back what has been done, and says how the files now stand.
-    async fn take_back(&self, turn: &Turn) -> String {
+    async fn take_back(&self, turn: &Turn, checked: &CheckedEdit) -> String {
         let mut faults = Vec::new();
-        for done in iter::from_fn(|| self.done.lock().pop()) {
-            faults.extend(done.take_back(turn).await.err());
+        for progress in iter::from_fn(|| self.progress.lock().pop()) {
+            faults.extend(progress.take_back(turn, checked).await.err());
         }
         if faults.is_empty() {
             return "No file was changed.".into();
@@ -151,11 +155,11 @@ impl Edit {
     }
 }
 
-impl Plan {
-    async fn add(&mut self, turn: &Turn, step: &Step) -> Result<(), String> {
-        match step {
-            Step::Change { target, change } => self.add_write(turn, target, None, change).await,
-            Step::Move { from, to, change } => {
+impl CheckedEdit {
+    async fn add(&mut self, turn: &Turn, file: &FileEdit) -> Result<(), String> {
+        match file {
+            FileEdit::Change { target, change } => self.add_write(turn, target, None, change).await,
+            FileEdit::Move { from, to, change } => {
                 entries::check_move(turn, from, to).await?;
                 self.moves.push((from.clone(), to.clone()));
                 self.diffs.push(Content::Text(format!("Moving: {} → {}", from.name, to.name)));
@@ -164,7 +168,7 @@ impl Plan {
                     None => Ok(()),
                 }
             }
-            Step::Delete(target) => {
+            FileEdit::Delete(target) => {
                 let diff = entries::check_file_deletion(turn, target).await?;
                 self.deletions.push(target.clone());
                 self.diffs.push(Content::Text(format!("Deleting: {}", target.name)));
@@ -187,7 +191,7 @@ impl Plan {
         let turn = turn.clone();
         let (write, diff) = sys::blocking(move || {
             let revision = change.revise(&turn, &document)?;
-            let write = Write { document, moved_to, revision, is_whole: change.is_whole() };
+            let write = PendingWrite { document, moved_to, revision, is_whole: change.is_whole() };
             let old = write.document.text.as_deref();
             let diff =
                 excerpt::diff(&turn.session, &write.target().path, old, &write.revision.text);
@@ -200,11 +204,14 @@ impl Plan {
     }
 }
 
-impl Done {
-    async fn take_back(self, turn: &Turn) -> Result<(), String> {
+impl Progress {
+    async fn take_back(self, turn: &Turn, checked: &CheckedEdit) -> Result<(), String> {
         let new_dirs = match self {
-            Self::Changed { target, old } => {
-                return Document::open(turn, &target).await?.save(turn, &old).await.map(drop);
+            Self::Changed { target } => {
+                let write = checked.writes.iter().find(|write| write.target().path == target.path);
+                let old = write.and_then(|write| write.document.text.as_deref());
+                let old = old.ok_or_else(|| target.missing())?;
+                return Document::open(turn, &target).await?.save(turn, old).await.map(drop);
             }
             Self::Moved { from, to, new_dirs } => {
                 entries::rename(turn, &to, &from).await?;
@@ -242,11 +249,11 @@ async fn missing_parents(target: &Target) -> Vec<PathBuf> {
 #[async_trait]
 impl Work for Edit {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        let cause = match self.plan(turn).await {
-            Ok(plan) => return Ok(plan.diffs),
+        let cause = match self.check(turn).await {
+            Ok(checked) => return Ok(checked.diffs),
             Err(cause) => cause,
         };
-        for target in self.steps.iter().flat_map(Step::targets) {
+        for target in self.files.iter().flat_map(FileEdit::targets) {
             // Even a failure tells the model something of the file, so the user is asked first.
             if !target.is_open_to(&turn.session).await {
                 return Ok(Vec::new());
@@ -256,18 +263,20 @@ impl Work for Edit {
     }
 
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
-        let plan = self.plan(&turn).await?;
-        let report = match self.carry_out(&turn, &plan).await {
+        let checked = self.check(&turn).await?;
+        let mut report = match self.carry_out(&turn, &checked).await {
             Ok(report) => report,
-            Err(cause) if self.steps.len() == 1 && self.done.lock().is_empty() => {
+            Err(cause) if self.files.len() == 1 && self.progress.lock().is_empty() => {
                 return Err(cause);
             }
-            Err(cause) => return Err(format!("{cause}\n{}", self.take_back(&turn).await)),
+            Err(cause) => {
+                return Err(format!("{cause}\n{}", self.take_back(&turn, &checked).await));
+            }
         };
         let seen = turn.conversation.parts.get::<SeenFiles>();
         let mut locations = Vec::new();
         let mut edited = Vec::new();
-        for write in &plan.writes {
+        for write in &checked.writes {
             let Target { path, name } = write.target();
             let new = &write.revision.text;
             match &write.document.text {
@@ -278,22 +287,19 @@ impl Work for Edit {
             let line = line_at(new, shared_start(old, new));
             locations.push(Location { path: path.clone(), line: line.try_into().ok() });
             if diagnostics::can_check(path) {
-                let new = new.as_str().into();
-                edited.push(EditedFile {
-                    path: path.clone(),
-                    name: name.clone(),
-                    old: old.into(),
-                    new,
-                });
+                match EditedFile::new(path, name, old, new) {
+                    Ok(file) => edited.push(file),
+                    Err(note) => report.push(note),
+                }
             }
         }
         let text = report.join("\n") + &diagnostics::new_errors(&turn, edited).await;
-        Ok(Output { shown: Some(plan.diffs), locations, ..text.into() })
+        Ok(Output { shown: Some(checked.diffs), locations, ..text.into() })
     }
 
     fn partial(&self) -> String {
-        let done = self.done.lock();
-        let names: Vec<&str> = done.iter().map(Done::name).collect();
+        let progress = self.progress.lock();
+        let names: Vec<&str> = progress.iter().map(Progress::name).collect();
         if names.is_empty() {
             return String::new();
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::change::Change;
-use super::edit::{Edit, Step};
+use super::edit::{Edit, FileEdit};
 use super::target::Target;
 use crate::session::{CallKind, Session};
 use crate::tools::{Access, BuiltIn, ToolInfo};
@@ -111,6 +111,6 @@ pub(super) fn resolve_file(session: &Session, file: &str) -> Result<Target, Stri
 fn changing_call(title: String, tool: &ToolInfo, target: Target, change: Change) -> PreparedCall {
     let path = target.path.clone();
     let action = tool.action().writes("file", path.clone());
-    let edit = Edit::new(vec![Step::Change { target, change: Arc::new(change) }]);
+    let edit = Edit::new(vec![FileEdit::Change { target, change: Arc::new(change) }]);
     PreparedCall::new(title, CallKind::Edit, action, edit).at(&path, None)
 }
