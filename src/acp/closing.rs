@@ -87,7 +87,7 @@ async fn release(session: &Arc<Session>, released: &ReleasedSessions) -> bool {
             mode: session.mode.get(),
             choice: session.choice.get(),
         });
-    } else if !is_saved(session).await {
+    } else if !store::is_saved(session).await {
         tracing::warn!(
             session = session.id,
             "an abandoned session stays open, since it is not saved"
@@ -97,9 +97,4 @@ async fn release(session: &Arc<Session>, released: &ReleasedSessions) -> bool {
     tracing::info!(session = session.id, "released an abandoned session");
     session.process.close(&session.id);
     true
-}
-
-async fn is_saved(session: &Arc<Session>) -> bool {
-    let session = session.clone();
-    sys::blocking(move || store::saved_cwd(&session.process, &session.id).is_some()).await
 }

@@ -55,6 +55,11 @@ pub async fn save(session: &Arc<Session>) {
     report_failures(session);
 }
 
+/// Says whether the session could be loaded again as it is now, if it were closed.
+pub async fn is_saved(session: &Arc<Session>) -> bool {
+    with_files(session, |files, session| files.is_autosave_current(session)).await
+}
+
 /// Starts a save without waiting for it. Calls that come before it begins share it.
 pub fn save_soon(session: &Arc<Session>) {
     // The outcome will come too late for this turn, which can still say that saving is broken.

@@ -119,15 +119,19 @@ impl TrackedFiles {
         session.saving.failures.set(errors.map(|error| failure_notice(session, error)).collect());
     }
 
+    /// Says whether the autosave holds the session's history as it is now.
+    pub fn is_autosave_current(&self, session: &Session) -> bool {
+        let history = session.conversation.history();
+        self.autosave.as_ref().is_some_and(|autosave| !autosave.tracked.is_behind(&history))
+    }
+
     /// Moves the compacted past from memory to the archive, if a file is about to be written
     /// anyway. If that fails, the past stays in memory and is written into the file as before.
     pub fn archive_past(&self, session: &Session) {
         let config = session.config();
         let history = session.conversation.history();
         let is_bound_due = self.bound.as_ref().is_some_and(|bound| bound.is_due(&history));
-        let is_autosave_current =
-            self.autosave.as_ref().is_some_and(|autosave| !autosave.tracked.is_behind(&history));
-        let is_autosave_due = autosaves(&config) && !is_autosave_current;
+        let is_autosave_due = autosaves(&config) && !self.is_autosave_current(session);
         if self.is_deleted || !(is_bound_due || is_autosave_due) {
             return;
         }

@@ -58,3 +58,19 @@ fn a_session_that_is_not_saved_is_not_released() {
     wait_for_log(&world, "stays open");
     assert_eq!(server.agent().load(&left.id).1.text(), "Noted.");
 }
+
+#[test]
+fn a_session_whose_last_save_failed_is_not_released() {
+    let world = impatient_world();
+    world.model.script([say("One."), say("Two.")]);
+    let server = world.listen(&["--listen", BOTH[0]]);
+    let left = server.agent().session();
+    left.ask("first");
+    let autosave = format!("~/.chatcli/sessions/mcp-{}.json", left.id);
+    let whole = world.read(&autosave);
+    world.write(&autosave, &whole[..whole.len() - 20]);
+    assert_has(left.ask("second"), "could not be saved");
+    left.close();
+    wait_for_log(&world, "stays open");
+    assert_has(server.agent().load(&left.id).1.text(), "Two.");
+}
