@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::driver;
 use crate::session::Session;
 use crate::tool_stack::display;
-use crate::turn::{Audience, Event, Step, StepStatus};
+use crate::turn::{Audience, Event, PlanItem, PlanItemStatus};
 
 /// Whichever client drives the session, as the audience of one turn.
 pub struct ClientAudience {
@@ -47,11 +47,11 @@ impl ClientAudience {
         self.link.update(Update::message([separator, text].concat()));
     }
 
-    fn plan_entry(&self, step: &Step) -> PlanEntry {
+    fn plan_entry(&self, step: &PlanItem) -> PlanEntry {
         let status = match step.status {
-            StepStatus::Pending => PlanStatus::Pending,
-            StepStatus::InProgress => PlanStatus::InProgress,
-            StepStatus::Completed => PlanStatus::Completed,
+            PlanItemStatus::Pending => PlanStatus::Pending,
+            PlanItemStatus::InProgress => PlanStatus::InProgress,
+            PlanItemStatus::Completed => PlanStatus::Completed,
         };
         PlanEntry { content: self.session.redact(&step.text), priority: Priority::Medium, status }
     }

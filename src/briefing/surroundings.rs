@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::session::Session;
+use crate::tools::git;
 use crate::{policy, sys, text};
 
 /// The first request is paid for in every conversation, so each list gets only this many bytes.
@@ -13,8 +14,21 @@ const MOST_ENTRIES_READ: usize = 2_000;
 
 pub async fn describe(session: &Arc<Session>) -> String {
     let owner = session.clone();
-    let (shell, tree) = sys::blocking(move || (shell(), top_of_tree(&owner))).await;
-    session.redact(&format!("# When this conversation began\n\nShell: {shell}\nFiles: {tree}"))
+    let on_disk = move || (shell(), top_of_tree(&owner), is_in_a_repository(&owner));
+    let (shell, tree, is_in_a_repository) = sys::blocking(on_disk).await;
+    let mut told = format!("# When this conversation began\n\nShell: {shell}\nFiles: {tree}\n");
+    if !is_in_a_repository {
+        told += "This is not a git repository.";
+    } else if let Some(status) = git::summary(session).await {
+        let lines: Vec<_> = status.lines().map(|line| text::head(line, 120).to_owned()).collect();
+        told += &format!("Git status:\n{}", short_list(&lines, "\n"));
+    }
+    session.redact(&told)
+}
+
+/// Asking git itself would cost a process, also where there is nothing to tell.
+fn is_in_a_repository(session: &Session) -> bool {
+    session.workspace().resolve(".").ancestors().any(|dir| dir.join(".git").exists())
 }
 
 fn shell() -> &'static str {
@@ -42,11 +56,11 @@ fn top_of_tree(session: &Session) -> String {
     folders.sort_unstable();
     files.sort_unstable();
     folders.append(&mut files);
-    short_list(&folders)
+    short_list(&folders, ", ")
 }
 
 /// As many items as fit, and word of the rest.
-fn short_list(items: &[String]) -> String {
+fn short_list(items: &[String], separator: &str) -> String {
     if items.is_empty() {
         return "none".to_owned();
     }
@@ -56,7 +70,7 @@ fn short_list(items: &[String]) -> String {
             return list + "and more";
         }
         list += item;
-        list += ", ";
+        list += separator;
     }
-    list.trim_end_matches(", ").to_owned()
+    list.trim_end_matches(separator).to_owned()
 }

@@ -61,13 +61,15 @@ async fn begin(
     let session = &turn.session;
     reload_settings_after_failure(session).await;
     store::adopt(session).await;
-    let (turn, model, knowledge) = model_and_knowledge(turn.clone(), mode, &message.text).await?;
+    let (turn, model, mut knowledge) =
+        model_and_knowledge(turn.clone(), mode, &message.text).await?;
 
     let mut tools = Vec::new();
     if mode.acts() {
         report_faulty_rules(session).await;
         tools = tools::offered(session, &model, Some(subagent::tool())).await;
     }
+    knowledge.relevant.extend(tools::files::changes_since_seen(&turn).await);
     for skill in &knowledge.invoked {
         typed.get_or_insert_with(|| message.text.clone());
         message.text.extend(["\n\n", skill.to_string().trim_end()]);

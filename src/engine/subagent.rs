@@ -65,6 +65,8 @@ impl BuiltIn for Delegate {
         for_subagents: false,
     };
 
+    const HARMLESS_ARGUMENTS: &[&str] = &["subagent_type", "model", "name", "run_in_background"];
+
     fn prepare(task: Task, _: &Arc<Session>) -> Result<PreparedCall, String> {
         if task.prompt.trim().is_empty() {
             return Err("`prompt` is empty: describe the task.".to_owned());

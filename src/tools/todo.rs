@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Access, BuiltIn, ToolInfo};
 use crate::session::{CallKind, Session};
-use crate::turn::{Permit, PreparedCall, Step, StepStatus};
+use crate::turn::{Permit, PlanItem, PlanItemStatus, PreparedCall};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Plan {
@@ -53,13 +53,13 @@ impl BuiltIn for Todo {
 
     fn prepare(plan: Plan, _: &Arc<Session>) -> Result<PreparedCall, String> {
         let items = plan.todos.into_iter().filter(|item| !item.description.trim().is_empty());
-        let steps: Arc<[Step]> = items.map(step).collect();
+        let steps: Arc<[PlanItem]> = items.map(step).collect();
         if steps.is_empty() {
             return Err("`todos` is empty: send the whole plan.".to_owned());
         }
         let show = move |permit: Permit| {
             permit.turn.show_plan(&steps);
-            let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
+            let done = steps.iter().filter(|step| step.status == PlanItemStatus::Completed).count();
             std::future::ready(Ok(format!("Plan updated: {done} of {} done.", steps.len()).into()))
         };
         let call = PreparedCall::new(
@@ -72,12 +72,12 @@ impl BuiltIn for Todo {
     }
 }
 
-fn step(Item { description: text, status }: Item) -> Step {
+fn step(Item { description: text, status }: Item) -> PlanItem {
     match status.unwrap_or(Status::Pending) {
-        Status::Pending => Step { text, status: StepStatus::Pending },
-        Status::InProgress => Step { text, status: StepStatus::InProgress },
-        Status::Completed => Step { text, status: StepStatus::Completed },
+        Status::Pending => PlanItem { text, status: PlanItemStatus::Pending },
+        Status::InProgress => PlanItem { text, status: PlanItemStatus::InProgress },
+        Status::Completed => PlanItem { text, status: PlanItemStatus::Completed },
         // ACP has no such status.
-        Status::Failed => Step { text: text + " (failed)", status: StepStatus::Pending },
+        Status::Failed => PlanItem { text: text + " (failed)", status: PlanItemStatus::Pending },
     }
 }

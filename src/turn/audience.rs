@@ -21,7 +21,7 @@ pub enum Event<'a> {
     /// The model's next text starts a new paragraph.
     Pause,
     /// This replaces the plan that the user sees.
-    Plan(&'a [Step]),
+    Plan(&'a [PlanItem]),
     /// This replaces what a running call shows.
     Progress { call_id: &'a str, content: Vec<Content> },
     /// The conversation now fills `used` tokens of the window, and has cost `dollars` so far.
@@ -31,24 +31,24 @@ pub enum Event<'a> {
 }
 
 /// One line of the plan.
-pub struct Step {
+pub struct PlanItem {
     pub text: String,
-    pub status: StepStatus,
+    pub status: PlanItemStatus,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum StepStatus {
+pub enum PlanItemStatus {
     Pending,
     InProgress,
     Completed,
 }
 
-impl std::fmt::Display for Step {
+impl std::fmt::Display for PlanItem {
     fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let status = match self.status {
-            StepStatus::Pending => "pending",
-            StepStatus::InProgress => "in_progress",
-            StepStatus::Completed => "completed",
+            PlanItemStatus::Pending => "pending",
+            PlanItemStatus::InProgress => "in_progress",
+            PlanItemStatus::Completed => "completed",
         };
         write!(to, "- [{status}] {}", self.text)
     }

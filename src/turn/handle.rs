@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 
-use super::audience::{Audience, Event, Step};
+use super::audience::{Audience, Event, PlanItem};
 use super::editor::Editor;
 use super::output::Finished;
 use super::request::RequestedCall;
@@ -70,7 +70,7 @@ impl Turn {
     }
 
     /// Shows the user the model's plan, and keeps it for the model beyond a compaction.
-    pub fn show_plan(&self, plan: &[Step]) {
+    pub fn show_plan(&self, plan: &[PlanItem]) {
         self.audience.send(Event::Plan(plan));
         let lines: Vec<_> = plan.iter().map(ToString::to_string).collect();
         self.conversation.set_plan(lines.join("\n"));

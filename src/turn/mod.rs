@@ -9,7 +9,7 @@ mod relay;
 mod request;
 mod request_counts;
 
-pub use self::audience::{Audience, Event, Step, StepStatus};
+pub use self::audience::{Audience, Event, PlanItem, PlanItemStatus};
 pub use self::call::{Permit, PreparedCall, Work};
 pub use self::editor::{Editor, Launch, Screen, Terminal, Unavailable};
 pub use self::handle::{Overrides, RunLock, ToolStack, Turn};

@@ -52,6 +52,39 @@ fn a_childs_edit_is_asked_about_and_stop_ends_the_child() {
 }
 
 #[test]
+fn read_only_children_of_one_reply_run_together_and_their_thoughts_stay_whole() {
+    let world = World::new();
+    let gates = [Gate::new(), Gate::new()];
+    world.model.script([call("delegate_subagent", json!({"prompt": "0"}))
+        .call("delegate_subagent", json!({"prompt": "1"}))]);
+    let held = gates.clone();
+    world.model.otherwise(move |request| match request.last_user().parse::<usize>() {
+        Ok(number) => say("Found ").hold(&held[number]).text(format!("{number}.")),
+        Err(_) => say("Both."),
+    });
+    let running = world.session().begin("explore");
+    gates.iter().for_each(Gate::wait_reached);
+    gates.iter().rev().for_each(Gate::release);
+    let thoughts = running.finish().thoughts();
+    assert!(thoughts.contains("Found 0.") && thoughts.contains("Found 1."), "{thoughts}");
+    assert_eq!(world.model.last().results(), ["Found 0.", "Found 1."]);
+}
+
+#[test]
+fn what_a_child_has_read_the_parent_has_not() {
+    let world = World::new();
+    world.write("b.txt", "one\n");
+    let read = || call("read_file", json!({"file": "b.txt"}));
+    world.model.script([read(), say("Read.")]);
+    let session = world.session();
+    session.ask("read");
+    world.write("b.txt", "one\nthe user's line\n");
+    world.model.script([delegate(true), read(), say("A list."), write(), say("Done.")]);
+    session.ask("go");
+    assert_has(world.read("b.txt"), "the user's line");
+}
+
+#[test]
 fn steering_joins_the_turn_even_during_its_last_reply() {
     let (world, gate) = (World::new(), Gate::new());
     world.model.script([say("Red.").hold(&gate), say("Blue.")]);

@@ -150,6 +150,9 @@ impl Client {
 
     /// Sends frames in one write.
     pub fn send_all(&self, frames: &[Value]) {
+        if frames.iter().any(may_change_the_set_up) {
+            self.0.world.model.allow_new_beginning();
+        }
         self.0.shared.log.update(|log| frames.iter().for_each(|frame| log.rules.sent(frame)));
         self.send_bytes(frames.iter().map(|frame| format!("{frame}\n")).collect::<String>());
     }
@@ -394,4 +397,10 @@ impl Shared {
             send(bytes).ok();
         }
     }
+}
+
+/// Whether the frame is a slash command, or a choice of mode or model.
+fn may_change_the_set_up(frame: &Value) -> bool {
+    let is_command = super::string(&frame["params"]["prompt"][0]["text"]).trim().starts_with('/');
+    is_command || super::string(&frame["method"]).starts_with("session/set_")
 }

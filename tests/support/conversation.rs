@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::http;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Item {
     User(String),
     /// A data URL, or base64.

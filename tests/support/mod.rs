@@ -20,6 +20,7 @@ mod conversation;
 pub mod http;
 pub mod link;
 mod model;
+mod prefix;
 mod process;
 mod rules;
 mod script;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::http::{Body, Request, Response, Server};
+use super::prefix::Prefixes;
 use super::script::{Ending, Source};
 use super::wait::Watched;
 use super::{ModelRequest, PATIENCE, Part, Reply, Wire, from_request, wire};
@@ -24,6 +25,7 @@ struct State {
     requests: Vec<Arc<ModelRequest>>,
     count: usize,
     keep_only_last: bool,
+    prefixes: Prefixes,
     faults: Vec<String>,
 }
 
@@ -64,6 +66,12 @@ impl Model {
         handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
     ) {
         self.state.update(|state| state.routes.insert(path.into(), Arc::new(handler)));
+    }
+
+    /// Lets the next request of each thread differ from the one before it, as it may when the user
+    /// has changed the set-up.
+    pub fn allow_new_beginning(&self) {
+        self.state.update(|state| state.prefixes.forget());
     }
 
     /// Keeps a long run's memory flat.
@@ -132,6 +140,8 @@ fn next_reply(state: &Watched<State>, wire: &dyn Wire, http: Request) -> Result<
     let (number, reply) = state.update(|state| {
         if state.keep_only_last {
             state.requests.clear();
+        } else if let Err(fault) = state.prefixes.check(&request) {
+            state.faults.push(fault);
         }
         state.requests.push(request.clone());
         state.count += 1;
@@ -142,6 +152,12 @@ fn next_reply(state: &Watched<State>, wire: &dyn Wire, http: Request) -> Result<
     })?;
     while let Source::Computed(make) = &reply.source {
         reply = make(&request);
+    }
+    // A request that is refused for its content has to change.
+    if let Source::Failure { status, .. } | Source::Raw { status, .. } = reply.source
+        && matches!(status, 400 | 403 | 413 | 422)
+    {
+        state.update(|state| state.prefixes.forget());
     }
     for (index, part) in reply.parts.iter_mut().enumerate() {
         if let Part::Call { id, .. } = part

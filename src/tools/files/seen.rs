@@ -98,6 +98,11 @@ impl SeenFiles {
         }
     }
 
+    /// Each known file, with a number that differs between its versions.
+    pub fn versions(&self) -> Vec<(PathBuf, u64)> {
+        self.files.lock().iter().map(|(path, seen)| (path.clone(), seen.version)).collect()
+    }
+
     pub fn saw_mask_word(&self) -> bool {
         self.saw_mask_word.load(Ordering::Relaxed)
     }
@@ -110,7 +115,7 @@ pub fn forget(turn: &Turn, path: &Path) {
     turn.session.parts.get::<BufferBases>().file_is_gone(path);
 }
 
-fn hash(text: &str) -> u64 {
+pub fn hash(text: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
 }
 

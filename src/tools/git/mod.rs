@@ -1,7 +1,8 @@
 //! Looks at a repository without a dialog, so nothing in that repository may make git run a program.
 
 mod runner;
-pub mod summary;
+mod summary;
 mod tool;
 
+pub use summary::summary;
 pub use tool::Git;

@@ -15,7 +15,6 @@ const MAX_BYTES: usize = 1 << 20;
 
 /// The branch and the changed files of the session's directory, as `git status --short` gives
 /// them. There is none outside a repository.
-#[expect(dead_code, reason = "the opening of a conversation is about to use it")]
 pub async fn summary(session: &Session) -> Option<String> {
     let status = async {
         let runner = Runner::new(session.config(), &session.workspace().cwd).await.ok()?;
