@@ -82,7 +82,7 @@ impl Asker {
     ) -> Result<(Reply, Request), llm::Error> {
         let turn = self.turn.clone();
         let mut compactions_left = turn.session.config().get(&settings::RECOVERY_ATTEMPTS);
-        let mut untried = Suspect::ALL.into_iter();
+        let mut tried = Vec::new();
         let mut left_out = None;
         let reply = loop {
             match relay.call(&self.model, &request).await {
@@ -100,11 +100,14 @@ impl Asker {
                 }
                 Err(llm::Error::Rejected { cause, fix, images_overflow }) => {
                     let history = turn.conversation.history();
-                    left_out = untried.find(|suspect| History::clone(&history).withhold(*suspect));
+                    left_out = Suspect::in_order(images_overflow).into_iter().find(|suspect| {
+                        !tried.contains(suspect) && History::clone(&history).withhold(*suspect)
+                    });
                     let Some(suspect) = left_out else {
                         return Err(llm::Error::Rejected { cause, fix, images_overflow });
                     };
-                    turn.say(&format!("⚠️ {cause}. Trying again without {}.", suspect.name));
+                    tried.push(suspect);
+                    turn.say(&format!("⚠️ {cause}. Trying again without {}.", suspect.name()));
                 }
                 other => break other?,
             }

@@ -119,7 +119,7 @@ fn new_facts_and_edited_instructions_are_told_once_with_the_next_prompt() {
     session.ask("/compact all of it");
     session.ask("Afterwards");
     assert_has(world.model.last().text(), "Use spaces.");
-    assert_lacks(&world.model.last().system, "Use tabs.");
+    assert_has(&world.model.last().system, "Tests need UTC");
 }
 
 #[test]
@@ -217,6 +217,8 @@ fn the_scripted_model_notices_a_request_that_does_not_continue_the_last() {
     let session = world.session();
     session.ask("Hello");
     world.set_env("CHATCLI_MEMORY_ENABLED", "false");
-    world.agent().load(&session.id).0.ask("Again");
+    let running = world.agent().load(&session.id).0.begin("Again");
+    world.model.request(1);
     assert_has(world.model.take_faults().concat(), "the tools changed");
+    running.finish();
 }

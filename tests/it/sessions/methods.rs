@@ -147,6 +147,7 @@ fn close_ends_the_turn_and_resume_goes_on_in_the_new_roots_without_a_replay() {
     let place = json!({"cwd": world.project, "additionalDirectories": [world.path("~/other")]});
     session.method("session/resume", place).unwrap();
     assert_lacks(json!(session.frames_from(mark)).to_string(), "message_chunk");
+    world.model.allow_new_beginning();
     assert!(session.prompt("Go on").dialogs().is_empty());
     assert_has(world.model.last().text(), "Working");
     assert_has(world.model.last().last_result(), "second root");

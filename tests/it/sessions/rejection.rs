@@ -109,3 +109,37 @@ fn an_image_too_big_for_a_gateway_goes_and_nothing_is_compacted() {
     assert_has(&text, "without the latest images.\n\nFine.");
     assert_lacks(text, "Compacting");
 }
+
+#[test]
+fn the_oldest_images_make_way_when_together_they_are_too_large() {
+    let world = World::new();
+    world.model.otherwise(|request| match request.http.body.len() {
+        ..200_000 => say("Fine."),
+        _ => fail(413, "Request exceeds the maximum allowed number of bytes."),
+    });
+    let session = world.session();
+    let mut said = String::new();
+    for number in 0..8 {
+        let mut prompt = with_image("Look");
+        let mut png = BASE64_STANDARD.decode(string(&prompt[1]["data"])).unwrap();
+        png.resize(30_000, number);
+        let data = BASE64_STANDARD.encode(png);
+        prompt[1]["data"] = json!(data);
+        said += &session.prompt_blocks(prompt).text();
+        assert_has(world.model.last().body.to_string(), data);
+    }
+    assert_eq!(said.matches("without the older half of the images").count(), 2, "{said}");
+    assert_has(world.model.last().user_texts()[0], "An image was here");
+}
+
+#[test]
+fn an_error_about_a_parameter_costs_no_history() {
+    let world = project();
+    let error = "Unsupported value: 'temperature' does not support 0 with this model.";
+    world.model.script([read("good.txt"), fail(400, error)]);
+    world.model.otherwise(|_| say("Fine."));
+    let session = world.session();
+    assert_lacks(session.prompt("Read").text(), "Trying again without");
+    session.ask("Again");
+    assert_has(world.model.last().results()[0], "harmless");
+}
