@@ -38,6 +38,8 @@ struct TurnCheckpoints {
     unsaved: Mutex<Vec<UnsavedText>>,
     /// A checkpoint of the whole project has failed in this turn. The next turn tries again.
     project_failed: AtomicBool,
+    /// The first call that may change files saves the session, and sets this.
+    is_prompt_saved: AtomicBool,
     /// The store that the turn's calls have used, which is pruned when the turn is over.
     used_store: Mutex<Option<Store>>,
 }
@@ -125,7 +127,20 @@ async fn begin(turn: &Turn, target: CallTarget, progress: Arc<Progress>) -> Reco
     let busy = exclusive(&turn.session).await;
     let session = turn.session.clone();
     let shared = turn.parts.get::<TurnCheckpoints>();
-    sys::blocking(move || Recorder::open(session, shared, target, busy, &progress)).await
+    let opening = sys::blocking(move || Recorder::open(session, shared, target, busy, &progress));
+    let (recorder, ()) = tokio::join!(opening, save_prompt_once(turn));
+    recorder
+}
+
+/// A journal is found by its turn, so the turn must be on disk before a call changes any file.
+/// After a crash, `/undo` would otherwise pass over it and take back the turn before.
+async fn save_prompt_once(turn: &Turn) {
+    let shared = turn.parts.get::<TurnCheckpoints>();
+    let is_first = !shared.is_prompt_saved.swap(true, Ordering::Relaxed);
+    // A named file must not get half a turn, so a bound session is left to its next progress save.
+    if is_first && turn.session.binding().is_none() {
+        crate::session::store::save(&turn.session).await;
+    }
 }
 
 async fn begin_showing_progress(turn: &Turn, call: &PreparedCall, target: CallTarget) -> Recorder {

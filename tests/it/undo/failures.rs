@@ -50,7 +50,6 @@ fn nothing_is_touched_if_it_cannot_be_kept_first() {
 }
 
 #[test]
-#[ignore = "not wired yet"]
 fn after_a_crash_in_a_command_the_files_from_before_it_are_handed_out() {
     let world = World::new();
     world.write("a", "precious\n");
