@@ -76,6 +76,8 @@ fn llama_cpp_answers_in_three_formats() {
 }
 
 /// No dialog is approved, so whatever the model writes runs in the sandbox or not at all.
+///
+/// This fails with SmolLM2-1.7B-Instruct at Q4_0: it writes the right command, but never in a fence.
 #[test]
 #[ignore = "needs llama.cpp and a model of 1.7B parameters"]
 fn a_small_model_renames_a_file_in_agent_mode() {
