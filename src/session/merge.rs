@@ -25,7 +25,8 @@ impl History {
     /// Becomes `theirs`, followed by those of our turns that would otherwise be lost: the ones
     /// newer than the tick `written`, and the ones that a writer with an older copy overwrote.
     /// Returns whether that is more than `theirs` holds.
-    pub(super) fn merge(&mut self, theirs: Self, written: u64) -> bool {
+    pub(super) fn merge(&mut self, mut theirs: Self, written: u64) -> bool {
+        self.restore_steering(&mut theirs);
         let our_turns = split_into_turns(self);
         let their_turns = split_into_turns(&theirs);
         let pairs = our_turns.iter().zip(&their_turns);
@@ -62,8 +63,34 @@ impl History {
         is_ahead
     }
 
-    /// Whether this still has the first prompt of `earlier`, and so is the same conversation.
+    /// The original drops the mark of a steering message, which would then start a turn of its own.
+    fn restore_steering(&self, theirs: &mut Self) {
+        let their_entries = theirs.entries.iter_mut().filter(|entry| is_said(entry));
+        for (ours, theirs) in said(&self.entries).zip(their_entries) {
+            if word(ours) != word(theirs) {
+                break;
+            }
+            if ours.origin == Origin::Steering && theirs.foreign {
+                *theirs = ours.clone();
+            }
+        }
+    }
+
+    /// Whether this has every message of `earlier`, in order. Both must have the same past.
+    pub(super) fn holds_all_of(&self, earlier: &Self) -> bool {
+        let mut ours = words(&self.entries).into_iter();
+        let has_each =
+            words(&earlier.entries).into_iter().all(|wanted| ours.any(|word| word == wanted));
+        has_each && self.has_opening_of(earlier)
+    }
+
+    /// Whether this is `earlier` with turns added, or with its last turns taken back.
     pub(super) fn continues(&self, earlier: &Self) -> bool {
+        let is_shortened = words(&earlier.entries).starts_with(&words(&self.entries));
+        (is_shortened && self.has_opening_of(earlier)) || self.holds_all_of(earlier)
+    }
+
+    fn has_opening_of(&self, earlier: &Self) -> bool {
         let Some(opening) = earlier.opening() else { return true };
         self.opening().as_ref() == Some(&opening)
             || self.turns().any(|(_, words)| Digest::of([words]) == opening)
@@ -123,12 +150,15 @@ fn said(turn: TurnEntries<'_>) -> impl Iterator<Item = &Arc<Entry>> {
 
 /// What a turn is recognised by.
 fn words(turn: TurnEntries<'_>) -> Vec<&str> {
-    let words = said(turn).map(|entry| match entry.origin {
+    said(turn).map(|entry| word(entry)).collect()
+}
+
+fn word(entry: &Entry) -> &str {
+    match entry.origin {
         // Compaction shortens old tool output, so a result is recognised by its call.
-        Origin::Result => entry.message.call_id.as_str(),
+        Origin::Result => &entry.message.call_id,
         _ => &entry.message.text,
-    });
-    words.collect()
+    }
 }
 
 #[cfg(test)]
@@ -171,6 +201,28 @@ mod tests {
         assert_eq!(prompts(&history), ["other"]);
         assert!(!history.continues(&conversation(&["a"], 1)));
         assert!(history.continues(&conversation(&["other", "more"], 1)));
+    }
+
+    #[test]
+    fn the_same_first_prompt_does_not_make_the_same_conversation() {
+        let ours = conversation(&["hi", "precious"], 1);
+        assert!(!conversation(&["hi", "other"], 1).continues(&ours));
+        assert!(!conversation(&["hi"], 2).continues(&ours));
+        assert!(conversation(&["hi"], 1).continues(&ours));
+        assert!(!conversation(&["hi"], 1).holds_all_of(&ours));
+    }
+
+    #[test]
+    fn steering_that_the_original_saved_as_a_prompt_is_not_repeated() {
+        let mut ours = conversation(&["a"], 1);
+        ours.push_steering(Message::user("steer"));
+        ours.push_reply(Message::assistant("x"));
+        let mut theirs = conversation(&["a", "steer", "theirs"], 1);
+        for entry in &mut theirs.entries {
+            Arc::make_mut(entry).foreign = true;
+        }
+        assert!(!ours.merge(theirs, tick()));
+        assert_eq!((prompts(&ours), ours.len()), (vec!["a", "theirs"], 6));
     }
 
     #[test]

@@ -47,7 +47,8 @@ impl Performer<'_> {
                     let mut rollback = steps[..index].iter().rev().cloned().map(Step::reversed);
                     return Err(Failure {
                         cause: format!("{}: {error}", step.path().display()),
-                        is_rolled_back: rollback.all(|step| self.perform(&step).is_ok()),
+                        is_rolled_back: rollback.all(|step| self.perform(&step).is_ok())
+                            && left_no_trace(step),
                     });
                 }
             }
@@ -127,6 +128,16 @@ impl Performer<'_> {
 
 fn current_blob(path: &Path, expected: &Version) -> io::Result<Option<Blob>> {
     Ok(Some(Blob::of(&read_content(path, expected.kind())?)))
+}
+
+/// A write that failed may have got halfway, and then the kept copy is the only whole one.
+fn left_no_trace(failed: &Step) -> bool {
+    match failed {
+        Step::Rewrite { path, old, .. } if !old.is_folder() => {
+            current_blob(path, old).is_ok_and(|blob| blob == old.blob)
+        }
+        _ => true,
+    }
 }
 
 fn changed_meanwhile() -> io::Error {

@@ -72,7 +72,10 @@ pub async fn redo(
         // The conversation is saved first, so that a crash leaves the turns in one file at least.
         session.conversation.put_back(cut);
         session::store::save(&session).await;
-        if let Err(error) = redo_stack::save(&session, stack).await {
+        // After a failed save, the file of the stack is the only one that has the turns.
+        if !session::store::last_save_failed(&session)
+            && let Err(error) = redo_stack::save(&session, stack).await
+        {
             report.redo_failure = Some(error.to_string());
         }
         Ok(outcome)

@@ -7,7 +7,7 @@ use super::file::SessionFile;
 use super::saving::{adopt, with_files};
 use super::state::{TrackedFile, TrackedFiles};
 use super::sweep;
-use super::tracking::{details, lock_named_files, put_aside};
+use super::tracking::{autosaves, details, holds_all_of, lock_named_files, put_aside};
 use crate::session::entry::tick;
 use crate::session::history::History;
 use crate::session::live::Session;
@@ -17,17 +17,20 @@ use crate::session::live::Session;
 pub async fn save(session: &Arc<Session>, name: &str) -> Result<Option<String>, Error> {
     let mut named = TrackedFile::unwritten(SessionFile::named(&session.config(), name)?);
     change_and_save(session, |files, session| {
-        let history = session.conversation.history();
-        if history.is_empty() {
+        if session.conversation.history().is_empty() {
             return Err(Error::Empty);
         }
         refuse_expiring_name(session, &named.file)?;
         let _lock = lock_named_files(&session.config())?;
         let mut aside = None;
         if named.file.stamp()?.is_some() {
-            let old = named.file.read()?.contents;
+            let mut old = named.file.read()?.contents;
             named.other_keys = old.other_keys;
-            if !history.continues(&old.history) {
+            let is_ours = files
+                .bound
+                .as_ref()
+                .is_some_and(|bound| bound.file.name == named.file.name && bound.is_untouched());
+            if !is_ours && !holds_all_of(session, &mut old.history) {
                 aside = put_aside(session, &old.history)?;
             }
         }
@@ -155,6 +158,9 @@ fn put_aside_unless_named(
     session: &Session,
 ) -> Result<Option<String>, Error> {
     let history = session.conversation.history();
-    let holds_it = |bound: &TrackedFile| bound.stamp.is_some() && !bound.is_behind(&history);
-    if files.bound.as_ref().is_some_and(holds_it) { Ok(None) } else { put_aside(session, &history) }
+    let holds_it = |bound: &TrackedFile| bound.is_untouched() && !bound.is_behind(&history);
+    if !autosaves(&session.config()) || files.bound.as_ref().is_some_and(holds_it) {
+        return Ok(None);
+    }
+    put_aside(session, &history)
 }

@@ -73,13 +73,17 @@ pub(super) fn unexpired_sessions(process: &Process) -> Vec<(SessionFile, Stamp)>
             continue;
         };
         let is_old = file.can_expire() && lifetime.is_some_and(|most| found.stamp.age() > most);
-        if is_old && file.session_id().and_then(|id| process.session(id)).is_none() {
+        if is_old && !is_open(process, &file) {
             found.discard();
         } else {
             sessions.push((file, found.stamp));
         }
     }
     sessions
+}
+
+fn is_open(process: &Process, file: &SessionFile) -> bool {
+    file.session_id().is_some_and(|id| process.session(id).is_some())
 }
 
 /// Makes room for an autosave that was just created. Runs of `chatcli -p` and an editor's threads
@@ -110,7 +114,7 @@ pub(super) fn after_new_autosave(process: &Process, config: &Config) {
         };
         if is_from_one_shot == is_one_shot {
             counted += 1;
-            if counted > quota && file.remove().is_ok() {
+            if counted > quota && !is_open(process, &file) && file.remove().is_ok() {
                 continue;
             }
         }

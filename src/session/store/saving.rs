@@ -55,6 +55,11 @@ pub async fn save(session: &Arc<Session>) {
     report_failures(session);
 }
 
+/// Whether the last save could not write one of the session's files.
+pub fn last_save_failed(session: &Session) -> bool {
+    !session.saving.failures.get().is_empty()
+}
+
 /// Says whether the session could be loaded again as it is now, if it were closed.
 pub async fn is_saved(session: &Arc<Session>) -> bool {
     with_files(session, |files, session| files.is_autosave_current(session)).await

@@ -38,6 +38,11 @@ impl TrackedFile {
         Self::current(file, saved.stamp, saved.contents.other_keys)
     }
 
+    /// Whether the file is there, and as we last read or wrote it.
+    pub fn is_untouched(&self) -> bool {
+        self.stamp.is_some() && self.file.stamp().is_ok_and(|stamp| stamp == self.stamp)
+    }
+
     /// Takes what other processes wrote to the file into the session's history.
     fn pull(&mut self, session: &Session) -> Result<FileFate, Error> {
         let stamp = self.file.stamp()?;
@@ -85,6 +90,11 @@ impl TrackedFile {
 }
 
 impl Autosave {
+    /// Whether the file has this history. Another process's retention may have removed it.
+    fn holds(&self, history: &History) -> bool {
+        !self.tracked.is_behind(history) && !matches!(self.tracked.file.stamp(), Ok(None))
+    }
+
     /// Adds the latest steps to the journal. Returns false if the file must be replaced instead.
     fn add_steps(&mut self, session: &Session, details: SessionDetails) -> Result<bool, Error> {
         let file = &self.tracked.file;
@@ -122,7 +132,7 @@ impl TrackedFiles {
     /// Says whether the autosave holds the session's history as it is now.
     pub fn is_autosave_current(&self, session: &Session) -> bool {
         let history = session.conversation.history();
-        self.autosave.as_ref().is_some_and(|autosave| !autosave.tracked.is_behind(&history))
+        self.autosave.as_ref().is_some_and(|autosave| autosave.holds(&history))
     }
 
     /// Moves the compacted past from memory to the archive, if a file is about to be written
@@ -203,8 +213,7 @@ impl TrackedFiles {
             details: None,
             journal: None,
         });
-        if !autosave.tracked.is_behind(&history) && autosave.details.as_ref() == Some(&details_json)
-        {
+        if autosave.holds(&history) && autosave.details.as_ref() == Some(&details_json) {
             return Ok(());
         }
         let is_new = autosave.tracked.stamp.is_none();
@@ -226,6 +235,13 @@ impl TrackedFiles {
         });
         SessionDetails { binding, ..details(session) }
     }
+}
+
+/// Whether the session has every message of a history that was just read from a file.
+pub(super) fn holds_all_of(session: &Session, other: &mut History) -> bool {
+    load_bulk(session, other);
+    align_pasts(session, other);
+    session.conversation.history().holds_all_of(other)
 }
 
 /// Two histories can be merged only if memory holds both from the same message on. So this recalls
@@ -276,10 +292,10 @@ pub(super) fn load_bulk(session: &Session, history: &mut History) {
 }
 
 /// Saves a history that is about to be replaced, and returns the name that it got. There is none
-/// if it is empty, or if the user has turned autosaves off.
+/// if it is empty.
 pub(super) fn put_aside(session: &Session, history: &History) -> Result<Option<String>, Error> {
     let config = session.config();
-    if history.is_empty() || !autosaves(&config) {
+    if history.is_empty() {
         return Ok(None);
     }
     let now = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S");
@@ -309,7 +325,7 @@ pub(super) fn lock_named_files(config: &Config) -> Result<std::fs::File, Error> 
     sys::fs::lock(&dir).map_err(|error| Error::Io(dir, error))
 }
 
-fn autosaves(config: &Config) -> bool {
+pub(super) fn autosaves(config: &Config) -> bool {
     config.get(&settings::ACP_AUTOSAVE).unwrap_or_else(|| config.get(&settings::AUTOSAVE))
 }
 

@@ -133,6 +133,14 @@ impl Document {
 
     /// Gives the bytes that `text` would be on disk.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
+        let old = self.text.as_deref().unwrap_or_default();
+        if let Some(character) = self.encoding.doubtful_addition(old, text) {
+            return Err(format!(
+                "{} is not valid UTF-8, and too little of it tells its encoding to add `{character}` \
+                 safely. Nothing was written. Use an escape, or ask the user to convert the file.",
+                self.target.name
+            ));
+        }
         self.encoding.encode(text).map_err(|character| {
             format!(
                 "{} is not UTF-8 but {}, which cannot hold `{character}`. Nothing was written. \

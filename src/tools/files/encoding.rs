@@ -1,5 +1,7 @@
 //! How a text is stored, so that an edit changes no byte that it does not mean to.
 
+use std::collections::HashSet;
+
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 
@@ -67,6 +69,23 @@ impl Encoding {
             Charset::Utf16Be => Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
             Charset::Guessed(encoding) => encode_with_raw_bytes(encoding, &text),
         }
+    }
+
+    /// A short text in another encoding can pass for UTF-8 with stray bytes. Where that may be so,
+    /// this gives a character that `new` adds, and that could come out in the wrong encoding.
+    pub fn doubtful_addition(self, old: &str, new: &str) -> Option<char> {
+        /// By chance, other encodings seldom give this many whole characters for each stray byte.
+        const CONVINCING_RATIO: usize = 4;
+        if self.charset != Charset::Guessed(UTF_8) || self.has_byte_order_mark {
+            return None;
+        }
+        let (strays, whole): (Vec<_>, Vec<_>) =
+            old.chars().filter(|c| !c.is_ascii()).partition(|c| raw_byte(*c).is_some());
+        if whole.len() >= CONVINCING_RATIO * strays.len() {
+            return None;
+        }
+        let present: HashSet<_> = strays.into_iter().chain(whole).collect();
+        new.chars().find(|c| !c.is_ascii() && !present.contains(c))
     }
 
     pub fn is_utf8(self) -> bool {

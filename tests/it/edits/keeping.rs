@@ -114,6 +114,31 @@ fn a_stray_byte_stays_and_the_rest_of_its_file_is_still_utf8() {
 }
 
 #[test]
+fn a_short_file_that_may_be_in_another_encoding_gets_only_ascii() {
+    let world = World::new();
+    let gbk = |code: &str| [b"// \xd7\xb4\xcc\xac\xc2\xeb\n", code.as_bytes()].concat();
+    world.write("a.c", gbk("int a;"));
+    let session = world.session();
+    assert_has(
+        fails(&world, &session, "patch_file", patch("a.c", "a;", "a; // 错误")),
+        "Nothing was written",
+    );
+    succeeds(&world, &session, "patch_file", patch("a.c", "a;", "b;"));
+    assert_eq!(world.bytes("a.c"), gbk("int b;"));
+}
+
+#[test]
+fn a_command_with_a_mask_is_refused_after_a_reload_too() {
+    let world = World::new().env("SHOP_API_KEY", KEY);
+    world.write("c.txt", KEY);
+    let session = world.session();
+    succeeds(&world, &session, "read_file", json!({"file": "c.txt"}));
+    let (loaded, _) = world.agent().load(&session.id);
+    fails(&world, &loaded, "run_command", json!({"cmd": "echo '[REDACTED]' > c.txt"}));
+    assert_eq!(world.read("c.txt"), KEY);
+}
+
+#[test]
 fn a_placeholder_key_is_ordinary_text() {
     let world = World::new().env("OPENAI_API_KEY", "lm-studio").env("SHOP_API_KEY", KEY);
     world.write(".env", "MAPS_API_KEY=your_api_key_here\n");

@@ -246,6 +246,55 @@ fn saving_over_another_conversation_keeps_that_one() {
 }
 
 #[test]
+fn saving_over_a_conversation_that_began_alike_keeps_it_even_without_autosaves() {
+    let world = echoing().env("CHATCLI_SESSION_AUTOSAVE", "off");
+    let session = world.session();
+    for line in ["hi", "precious", "/session save x", "/newsession", "hi", "other"] {
+        session.ask(line);
+    }
+    let answer = session.ask("/session save x");
+    assert_eq!(prompts(&world, &saved(answer.rsplit('`').nth(1).unwrap())), ["hi", "precious"]);
+}
+
+#[test]
+fn starting_afresh_keeps_a_conversation_whose_named_file_was_replaced() {
+    let world = echoing();
+    let session = world.session();
+    session.ask("precious");
+    session.ask("/session save x");
+    world.write_json(saved("x"), &original(&["other", "reply"]));
+    let answer = session.ask("/newsession");
+    assert_eq!(prompts(&world, &saved(answer.rsplit('`').nth(1).unwrap())), ["precious"]);
+}
+
+#[test]
+fn an_open_thread_outlasts_the_quota_and_the_loss_of_its_file() {
+    let world = echoing().env("CHATCLI_SESSION_AUTOSAVE_KEEP", "1");
+    let agent = world.agent();
+    let first = agent.session();
+    first.ask("precious");
+    agent.session().ask("other");
+    std::fs::remove_file(world.path(autosave(&first.id))).expect("the quota spares an open thread");
+    agent.call("session/close", json!({"sessionId": first.id}));
+    assert_eq!(prompts(&world, &autosave(&first.id)), ["precious"]);
+}
+
+#[test]
+fn a_redo_that_cannot_be_saved_can_be_done_again_after_a_restart() {
+    let world = echoing();
+    let session = world.session();
+    for line in ["one", "precious", "/undo"] {
+        session.ask(line);
+    }
+    world.sh("mv ~/.chatcli/sessions ~/away && touch ~/.chatcli/sessions");
+    assert_has(session.ask("/redo"), "could not be saved");
+    world.sh("rm ~/.chatcli/sessions && mv ~/away ~/.chatcli/sessions");
+    let (loaded, _) = world.agent().load(&session.id);
+    loaded.ask("/redo");
+    assert_eq!(prompts(&world, &autosave(&session.id)), ["one", "precious"]);
+}
+
+#[test]
 fn every_turn_warns_while_the_disk_refuses_and_turns_go_on() {
     let world = echoing();
     world.write("~/.chatcli/sessions", "a file in the directory's place");
