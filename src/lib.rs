@@ -17,6 +17,7 @@ mod net;
 mod passes;
 mod policy;
 mod providers;
+mod sandbox;
 mod session;
 mod sys;
 mod text;

@@ -52,7 +52,7 @@ pub fn history(options: &Options) -> Section {
 }
 
 /// Source files of about 2 kB, a hundred to a folder.
-fn write_tree(world: &World, folder: &str, count: usize) {
+pub fn write_tree(world: &World, folder: &str, count: usize) {
     for file in 0..count {
         let function = |n| {
             format!(

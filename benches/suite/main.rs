@@ -7,6 +7,7 @@ mod support;
 
 mod chart;
 mod checkpoints;
+mod confinement;
 mod driver;
 mod edits;
 mod growth;
@@ -82,6 +83,8 @@ enum Part {
     Sessions,
     /// A warm prompt with facts, skills and a large context
     Knowledge,
+    /// What the sandbox adds to a command
+    Sandbox,
     /// A thousand connections
     Connections,
     /// A flood of requests, and a client that stops reading
@@ -100,6 +103,7 @@ impl Part {
             Self::Edits => edits::replay(options),
             Self::Sessions => sessions::all(options),
             Self::Knowledge => growth::knowledge(options),
+            Self::Sandbox => confinement::commands(options),
             Self::Connections => pressure::connections(options),
             Self::Flood => pressure::flood(options),
         }

@@ -26,3 +26,4 @@ mod steering;
 mod terminal;
 
 pub use agent::Agent;
+pub use pickers::APPROVAL_PICKER;

@@ -2,15 +2,20 @@
 //! `session/set_config_option`.
 
 use agent_client_protocol_schema::v1::{SetSessionConfigOptionResponse, SetSessionModeResponse};
-use layers::{Call, Outcome, Reply, error};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use layers::{Call, Error, Outcome, Reply, error};
 use serde::Deserialize;
 
 use super::agent::Agent;
 use super::driver;
 use super::pickers::{
-    DEFAULT_EFFORT, EFFORT_PICKER, MODE_PICKER, MODEL_PICKER, ModelPicker, Pickers,
+    APPROVAL_PICKER, DEFAULT_EFFORT, EFFORT_PICKER, MODE_PICKER, MODEL_PICKER, ModelPicker, Pickers,
 };
 use crate::llm::{Choice, Effort, Logins, Selection};
+use crate::policy::approval;
 use crate::session::{Mode, Session, store};
 
 #[derive(Deserialize)]
@@ -20,9 +25,33 @@ pub struct SetOptionRequest {
     value: String,
 }
 
-pub fn set_option(agent: &Agent, call: Call, request: SetOptionRequest) -> Outcome {
+/// The choice is made at once, so in wire order. Only the sandbox's probe is waited for.
+pub fn set_option(
+    agent: Agent,
+    call: Call,
+    request: SetOptionRequest,
+) -> impl Future<Output = Outcome> {
+    let chosen = agent.session(&call).and_then(|session| Ok((choose(&session, request)?, session)));
+    async move {
+        let (confirmation, session) = chosen?;
+        if let Some(confirmation) = confirmation {
+            confirmation.await.map_err(error::invalid_params)?;
+        }
+        store::save_soon(&session);
+        let options = Pickers::of(&session).config_options();
+        let reply = Reply::json(SetSessionConfigOptionResponse::new(options))?;
+        Ok(driver::followed_by(reply, &session, driver::take_changes(&session)))
+    }
+}
+
+/// A check that a choice works. If it fails, it has taken the choice back.
+type Confirmation = BoxFuture<'static, Result<(), String>>;
+
+fn choose(
+    session: &Arc<Session>,
+    request: SetOptionRequest,
+) -> Result<Option<Confirmation>, Error> {
     let SetOptionRequest { config_id, value } = request;
-    let session = agent.session(&call)?;
     let unknown = || error::invalid_params(format_args!("{value} is not a choice for {config_id}"));
     match config_id.as_str() {
         MODE_PICKER => session.mode.set(Mode::parse(&value).ok_or_else(unknown)?),
@@ -33,21 +62,22 @@ pub fn set_option(agent: &Agent, call: Call, request: SetOptionRequest) -> Outco
             };
             session.choice.set(Choice { effort, ..session.choice.get() });
         }
+        APPROVAL_PICKER => {
+            let level = value.parse().map_err(|_| unknown())?;
+            return Ok(Some(approval::set_level(session, level).boxed()));
+        }
         MODEL_PICKER => {
             let mut choice = session.choice.get();
-            find_model(&session, &value).ok_or_else(unknown)?.pin(&mut choice);
+            find_model(session, &value).ok_or_else(unknown)?.pin(&mut choice);
             session.choice.set(choice);
         }
         _ => {
             return Err(error::invalid_params(format_args!(
-                "unknown config option {config_id}; use {MODE_PICKER}, {MODEL_PICKER} or {EFFORT_PICKER}"
+                "unknown config option {config_id}; use {MODE_PICKER}, {MODEL_PICKER}, {EFFORT_PICKER} or {APPROVAL_PICKER}"
             )));
         }
     }
-    store::save_soon(&session);
-    let options = Pickers::of(&session).config_options();
-    let reply = Reply::json(SetSessionConfigOptionResponse::new(options))?;
-    Ok(driver::followed_by(reply, &session, driver::take_changes(&session)))
+    Ok(None)
 }
 
 /// Finds a model by its id in the picker, or by its bare name.

@@ -1,16 +1,19 @@
-//! What the editor's pickers for the mode, the model and the thinking effort show.
+//! What the editor's pickers for the mode, the model, the effort and the approval level show.
 
 use agent_client_protocol_schema::v1::{
     SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption, SessionMode,
     SessionModeState,
 };
 
+use crate::config::ApprovalLevel;
 use crate::llm::{Choice, Effort, Logins, Selection};
+use crate::policy::approval;
 use crate::session::{Mode, Session};
 
 pub const MODE_PICKER: &str = "mode";
 pub const MODEL_PICKER: &str = "model";
 pub const EFFORT_PICKER: &str = "thinking";
+pub const APPROVAL_PICKER: &str = "approval";
 /// This entry of the effort picker leaves the effort to the model.
 pub const DEFAULT_EFFORT: &str = "auto";
 
@@ -19,6 +22,8 @@ pub const DEFAULT_EFFORT: &str = "auto";
 pub struct Pickers {
     pub mode: Mode,
     effort: Option<Effort>,
+    level: ApprovalLevel,
+    offered_levels: Vec<ApprovalLevel>,
     /// There is no model picker while no provider is configured.
     models: Option<ModelPicker>,
 }
@@ -28,6 +33,8 @@ impl Pickers {
         Self {
             mode: session.mode.get(),
             effort: session.choice.get().effort,
+            level: approval::level(session),
+            offered_levels: approval::offered_levels(session),
             models: ModelPicker::of(session),
         }
     }
@@ -45,6 +52,7 @@ impl Pickers {
         let mut options = vec![self.mode_option()];
         options.extend(self.models.as_ref().map(ModelPicker::option));
         options.push(self.effort_option());
+        options.push(self.approval_option());
         options
     }
 
@@ -53,6 +61,17 @@ impl Pickers {
         let entries = Vec::from(Mode::ALL.map(entry));
         SessionConfigOption::select(MODE_PICKER, "Mode", self.mode.spec().id, entries)
             .category(SessionConfigOptionCategory::Mode)
+    }
+
+    fn approval_option(&self) -> SessionConfigOption {
+        let is_listed =
+            |level: &ApprovalLevel| *level == self.level || self.offered_levels.contains(level);
+        let entry = |level: ApprovalLevel| {
+            SessionConfigSelectOption::new(level.id(), level.name())
+                .description(level.description())
+        };
+        let entries: Vec<_> = ApprovalLevel::ALL.into_iter().filter(is_listed).map(entry).collect();
+        SessionConfigOption::select(APPROVAL_PICKER, "Approval", self.level.id(), entries)
     }
 
     fn effort_option(&self) -> SessionConfigOption {

@@ -16,6 +16,7 @@ use super::{command_list, driver, replay};
 use crate::commands::{self, Route, templates};
 use crate::engine::{self, Ending};
 use crate::llm::{self, Image, Message};
+use crate::policy::approval;
 use crate::session::{History, Listening, Mode, Session, Steering, store};
 use crate::tool_stack;
 use crate::turn::{Event, RunLock, Turn};
@@ -94,6 +95,12 @@ async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Er
         Route::Switch(_, task) => {
             turn.say(&format!("{} mode: {}.", mode.spec().name, mode.spec().about.to_lowercase()));
             store::save_soon(&turn.session);
+            answer_task(turn, mode, task, images).await
+        }
+        Route::Plan(task) => {
+            turn.session.mode.set(mode);
+            approval::start_planning(&turn.session);
+            turn.audience.send(Event::SessionChanged);
             answer_task(turn, mode, task, images).await
         }
         Route::Unavailable(refusal) => {

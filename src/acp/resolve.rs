@@ -30,7 +30,9 @@ pub struct Resolved {
 impl Resolved {
     /// Gives the words for the model, if it is to be called. They may be empty beside an image.
     pub fn task(&self) -> Option<&str> {
-        let (Route::Text(task) | Route::Switch(_, task)) = &self.route else { return None };
+        let (Route::Text(task) | Route::Plan(task) | Route::Switch(_, task)) = &self.route else {
+            return None;
+        };
         (!task.is_empty() || !self.images.is_empty()).then_some(task)
     }
 
@@ -103,6 +105,8 @@ fn resolve(agent: &Agent, call: &Call) -> Result<Resolved, Error> {
     }
     let mode = match route {
         Route::Switch(mode, _) => mode,
+        // A plan needs tools to explore with.
+        Route::Plan(_) if !session.mode.get().acts() => Mode::Coder,
         _ => session.mode.get(),
     };
     Ok(Resolved { session, route, images: contents.images, attached, mode })

@@ -31,7 +31,7 @@ impl Agent {
             .route(method::CLOSE, closing::close)
             .route(method::DELETE, closing::delete)
             .sync(method::SET_MODE, options::set_mode)
-            .sync(method::SET_CONFIG_OPTION, options::set_option)
+            .route(method::SET_CONFIG_OPTION, options::set_option)
             .prompt(prompt::run_turn)
             .sync(steering::METHOD, steering::steer)
     }

@@ -10,7 +10,6 @@
 //! - [`recording`] is the tool layer's work, which joins those two.
 //! - [`take_back`] plans and carries out `/undo`, `/redo` and `/rewind`.
 
-#[allow(dead_code)]
 mod coverage;
 mod deletion;
 mod diff;
@@ -28,7 +27,6 @@ mod take_back;
 mod turns;
 mod version;
 
-#[expect(unused_imports)]
 pub use coverage::beyond_undo;
 pub use deletion::forget_session;
 pub use diff::diff;

@@ -11,7 +11,7 @@ use crate::commands::{REGISTRY, templates};
 use crate::config::{Config, settings};
 use crate::llm::{Choice, Models, Request, SilentListener};
 use crate::net::http;
-use crate::policy::Rules;
+use crate::policy::{Rules, confinement};
 use crate::session::{Process, Session};
 use crate::tools::plugins;
 use crate::{knowledge, mcp, providers, sys};
@@ -73,6 +73,8 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
     }
     print_line!("\nProvider");
     check_provider(&config, arguments.offline, &mut report).await;
+    print_line!("\nSandbox");
+    check_sandbox(&session, &report).await;
     print_line!("\nFiles");
     check_files(&session, &mut report).await;
 
@@ -120,6 +122,20 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
     if !offline {
         let reply = model.call(&Request::single("", "Say OK."), &SilentListener).await;
         report.check(reply.map(|_| "the model answers".into()).map_err(|error| error.to_string()));
+    }
+}
+
+/// The other approval levels work without a sandbox, so its lack is no fault.
+async fn check_sandbox(session: &Arc<Session>, report: &Report) {
+    let session = session.clone();
+    match sys::blocking(move || confinement::backend(&session)).await {
+        Ok(backend) => {
+            report.line("ok", &format!("the sandbox uses {backend}"));
+            if let Some(weakness) = backend.weakness() {
+                report.line("warn", weakness);
+            }
+        }
+        Err(cause) => report.line("warn", &cause),
     }
 }
 

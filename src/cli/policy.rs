@@ -2,13 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 
 use super::support::{CommandResult, session_here};
+use crate::config::ApprovalLevel;
+use crate::policy::{Circumstances, approval};
+use crate::sandbox::{landlock, namespaces};
 use crate::session::Process;
-use crate::sys::sandbox;
-use crate::{policy, trust};
+use crate::{checkpoint, policy, trust};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,6 +25,9 @@ enum Command {
         /// Print `class`, `verdict` and `reason` as JSON
         #[arg(long)]
         json: bool,
+        /// Judge at this level: plan, interactive, edits, sandbox or auto
+        #[arg(long, value_name = "LEVEL")]
+        approval: Option<ApprovalLevel>,
         /// The command, as one quoted line or as its words; `-` reads it from stdin
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
@@ -31,11 +36,14 @@ enum Command {
     Trust,
     /// Withdraw that trust
     Untrust,
-    /// How the agent starts a sandboxed command
+    /// How the agent hands itself the namespaces that bubblewrap has made
+    #[command(hide = true)]
+    ShareNamespaces,
+    /// How the agent starts a command under Landlock
     #[command(hide = true)]
     Confine {
-        #[arg(long)]
-        write: Vec<PathBuf>,
+        #[command(flatten)]
+        terms: landlock::Terms,
         program: OsString,
         arguments: Vec<OsString>,
     },
@@ -43,13 +51,16 @@ enum Command {
 
 pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult {
     let answer = match arguments.command {
-        Command::Check { json, command } => check(json, &command, process).await?,
+        Command::ShareNamespaces => return Ok(namespaces::hand_over()?),
+        Command::Check { json, approval, command } => {
+            check(json, approval, &command, process).await?
+        }
         Command::Trust => set_trust(process, true)?,
         Command::Untrust => set_trust(process, false)?,
-        Command::Confine { write, program, arguments } => {
+        Command::Confine { terms, program, arguments } => {
             let mut command = std::process::Command::new(program);
             command.args(arguments);
-            return Err(sandbox::exec(&write, command).into());
+            return Err(landlock::exec(&terms, command).into());
         }
     };
     Ok(writeln!(std::io::stdout(), "{answer}")?)
@@ -66,14 +77,24 @@ fn set_trust(process: &Process, trusted: bool) -> std::io::Result<String> {
     }
 }
 
-async fn check(json: bool, words: &[String], process: &Arc<Process>) -> std::io::Result<String> {
+async fn check(
+    json: bool,
+    level: Option<ApprovalLevel>,
+    words: &[String],
+    process: &Arc<Process>,
+) -> std::io::Result<String> {
     let line = match words {
         [line] if line == "-" => std::io::read_to_string(std::io::stdin())?,
         [line] => line.clone(),
         _ => words.iter().map(|word| requote(word)).collect::<Vec<_>>().join(" "),
     };
     let session = session_here(process)?;
-    let explanation = policy::explain(&session, &line).await;
+    if let Some(level) = level {
+        approval::set_level(&session, level).await.map_err(std::io::Error::other)?;
+    }
+    let circumstances =
+        Circumstances { beyond_undo: checkpoint::beyond_undo, ..Circumstances::default() };
+    let explanation = policy::explain(&session, &line, circumstances).await;
     for notice in session.take_notices() {
         eprintln!("chatcli: {notice}");
     }

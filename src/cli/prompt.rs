@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
     InitializeRequest, PromptRequest, RequestPermissionOutcome, RequestPermissionResponse,
-    SelectedPermissionOutcome,
+    SelectedPermissionOutcome, SetSessionConfigOptionRequest,
 };
 use layers::schema::method;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -15,13 +15,18 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines};
 
 use super::console::{Console, SessionUpdate, printable};
 use super::support::{CommandResult, shutdown_token};
-use crate::acp::Agent;
+use crate::acp::{APPROVAL_PICKER, Agent};
+use crate::config::ApprovalLevel;
 use crate::session::Process;
 
 const PIPE_BYTES: usize = 64 << 10;
 const JSON_RPC_VERSION: &str = "2.0";
 
-pub async fn run(prompt: String, process: &Arc<Process>) -> CommandResult {
+pub async fn run(
+    prompt: String,
+    level: Option<ApprovalLevel>,
+    process: &Arc<Process>,
+) -> CommandResult {
     if prompt.trim().is_empty() {
         return Err("the prompt is empty; try `chatcli -p \"explain this project\"`".into());
     }
@@ -35,7 +40,7 @@ pub async fn run(prompt: String, process: &Arc<Process>) -> CommandResult {
     let from_agent = BufReader::new(from_agent).lines();
     let client = Client { to_agent, from_agent, console: Console::default() };
     let ((), outcome) =
-        tokio::join!(serving, shutdown.run_until_cancelled(client.run_turn(prompt)));
+        tokio::join!(serving, shutdown.run_until_cancelled(client.run_turn(prompt, level)));
     agent.shut_down().await;
     outcome.unwrap_or_else(|| Err("stopped".into()))
 }
@@ -60,7 +65,7 @@ struct Incoming<'a> {
 }
 
 impl Client {
-    async fn run_turn(mut self, prompt: String) -> CommandResult {
+    async fn run_turn(mut self, prompt: String, level: Option<ApprovalLevel>) -> CommandResult {
         /// A session that is given no directory opens in the process's own.
         #[derive(Serialize)]
         struct NewSessionHere {}
@@ -78,6 +83,11 @@ impl Client {
         let IgnoredAny =
             self.request(method::INITIALIZE, InitializeRequest::new(ProtocolVersion::V1)).await?;
         let Opened { session_id } = self.request(method::NEW_SESSION, NewSessionHere {}).await?;
+        if let Some(level) = level {
+            let choice =
+                SetSessionConfigOptionRequest::new(session_id.clone(), APPROVAL_PICKER, level.id());
+            let IgnoredAny = self.request(method::SET_CONFIG_OPTION, choice).await?;
+        }
         let request = PromptRequest::new(session_id, vec![prompt.into()]);
         let ended = self.request(method::PROMPT, request).await;
         self.console.end_line()?;

@@ -9,7 +9,7 @@ use tokio::runtime;
 
 use super::support::CommandResult;
 use super::{acp, auth, context, doctor, log, mcp, policy, prompt};
-use crate::config::Config;
+use crate::config::{ApprovalLevel, Config};
 use crate::session::Process;
 
 const FIRST_STEPS: &str = "First steps:
@@ -25,6 +25,9 @@ struct Arguments {
     /// Run one turn here, asking for permissions in the terminal (without one, they are denied)
     #[arg(short, long, allow_hyphen_values = true)]
     prompt: Option<String>,
+    /// What that turn may do unasked: plan, interactive, edits, sandbox or auto
+    #[arg(long, value_name = "LEVEL", requires = "prompt")]
+    approval: Option<ApprovalLevel>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -82,9 +85,12 @@ fn run_on_runtime(arguments: Arguments) -> CommandResult {
     outcome
 }
 
-async fn run(Arguments { prompt, command }: Arguments, process: &Arc<Process>) -> CommandResult {
+async fn run(
+    Arguments { prompt, approval, command }: Arguments,
+    process: &Arc<Process>,
+) -> CommandResult {
     match command {
-        None => prompt::run(prompt.unwrap_or_default(), process).await,
+        None => prompt::run(prompt.unwrap_or_default(), approval, process).await,
         Some(Command::Acp(arguments)) => acp::run(*arguments, process).await,
         Some(Command::Auth(arguments)) => auth::run(arguments, process).await,
         Some(Command::Doctor(arguments)) => doctor::run(arguments, process).await,

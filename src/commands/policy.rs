@@ -1,43 +1,57 @@
 //! `/policy`, and the editing of rules behind `/config security`.
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::policy::{self, ApprovalLevel, Decision, EXEC, Explanation, Rules, approval, file};
-use crate::sys::{blocking, sandbox};
+use crate::config::ApprovalLevel;
+use crate::policy::{
+    self, Circumstances, Decision, EXEC, Explanation, Rules, approval, confinement, file, hosts,
+};
+use crate::sys::blocking;
 use crate::turn::{Event, Turn};
-use crate::{text, trust};
+use crate::{checkpoint, text, trust};
 
-pub const COMMANDS: &[Command] = &[Command {
-    name: "policy",
-    about: "Choose what runs without asking",
-    forms: &[
-        form!("", "Show the mode, the rule files and the project's trust", status),
-        form!("status", "The same", status),
-        form!(
-            "mode [auto|interactive|sandbox]",
-            "Run what would be asked about; ask; or run ordinary commands confined",
-            mode
-        ),
-        form!("allow <prefix...>", "Allow commands that start so, for this session", allow),
-        form!("rules", "List the rules in force", rules),
-        form!(
-            "forget [pattern...]",
-            "Remove a session's prefix or a saved rule; alone, every prefix",
-            forget
-        ),
-        form!(
-            "trust",
-            "Obey this project's `coder_policy.json` and `.env` until they change",
-            set_trust
-        ),
-        form!("untrust", "Withdraw that trust", set_trust),
-        form!(
-            "explain <command...>",
-            "Say how a command would be judged, without running it",
-            explain
-        ),
-        form!("<auto|interactive|sandbox>", "Short for `mode`", mode),
-    ],
-}];
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "policy",
+        about: "Choose what runs without asking",
+        forms: &[
+            form!("", "Show the approval level, the rule files and the project's trust", status),
+            form!("status", "The same", status),
+            form!(
+                "mode [plan|interactive|edits|sandbox|auto]",
+                "Set the approval level of this thread",
+                mode
+            ),
+            form!("allow <prefix...>", "Allow commands that start so, in this thread", allow),
+            form!("rules", "List the rules in force", rules),
+            form!(
+                "forget [pattern...]",
+                "Remove a thread's prefix, a host or a saved rule; alone, all of the thread's",
+                forget
+            ),
+            form!(
+                "trust",
+                "Obey this project's `coder_policy.json` and `.env` until they change",
+                set_trust
+            ),
+            form!("untrust", "Withdraw that trust", set_trust),
+            form!(
+                "explain <command...>",
+                "Say how a command would be judged, without running it",
+                explain
+            ),
+            form!("<plan|interactive|edits|sandbox|auto>", "Short for `mode`", mode),
+        ],
+    },
+    Command {
+        name: "plan",
+        about: "Explore and plan first, and change nothing until you approve",
+        forms: &[form!(
+            "[task...]",
+            "Go to the `plan` approval level, and plan the task if there is one",
+            plan
+        )],
+    },
+];
 
 async fn load(turn: &Turn) -> Rules {
     let session = turn.session.clone();
@@ -46,18 +60,20 @@ async fn load(turn: &Turn) -> Rules {
     rules
 }
 
-fn describe(mode: ApprovalLevel) -> &'static str {
-    match mode {
-        ApprovalLevel::Interactive => "**interactive**: what no rule allows is asked about.",
-        ApprovalLevel::Auto => {
-            "**auto**: what would be asked about runs. `deny` rules still block, and dangerous \
-             or safety-immune actions still ask."
-        }
-        ApprovalLevel::Sandbox => {
-            "**sandbox**: ordinary commands run unasked, with no TCP and no writes outside the \
-             project and the temporary directory. Dangerous commands still ask."
-        }
+/// Says what the session's level means, and for the sandbox what confines commands.
+async fn describe_level(turn: &Turn) -> String {
+    let level = approval::level(&turn.session);
+    let mut described = format!("policy mode is **{level}**. {}", level.description());
+    if level == ApprovalLevel::Sandbox {
+        let session = turn.session.clone();
+        described += &match blocking(move || confinement::backend(&session)).await {
+            Ok(backend) => {
+                format!(" It uses {backend}. {}", backend.weakness().unwrap_or_default())
+            }
+            Err(cause) => format!(" {cause}"),
+        };
     }
+    described.trim_end().to_owned()
 }
 
 async fn status(turn: &Turn, _: &Args) -> Answer {
@@ -69,36 +85,45 @@ async fn status(turn: &Turn, _: &Args) -> Answer {
         (file::user_path(&config).exists(), trust::is_trusted(&config.dir(), &workspace.cwd))
     })
     .await;
-    Ok(format!(
-        "Policy mode is {}\n\n- Rules in force: {}\n- Your file: `{}`{}\n- This project: {}, with {} `{}`",
-        describe(approval::level(&turn.session)),
+    let mut status = format!(
+        "The {}\n\n- Rules in force: {}\n- Your file: `{}`{}\n- This project: {}, with {} `{}`",
+        describe_level(turn).await,
         rules.all.len(),
         path.display(),
         if exists { "" } else { " (none yet, so the defaults apply)" },
         if trusted { "trusted" } else { "not trusted" },
         if rules.has_project_file { "its own" } else { "no" },
         trust::POLICY_FILE,
-    ))
+    );
+    let allowed_hosts = [
+        ("thread", turn.session.approval.get().hosts),
+        ("project", hosts::of_project(&turn.session).await),
+    ];
+    for (scope, hosts) in allowed_hosts.iter().filter(|(_, hosts)| !hosts.is_empty()) {
+        status += &format!("\n- Hosts allowed for this {scope}: `{}`", hosts.join("`, `"));
+    }
+    Ok(status)
 }
 
 async fn mode(turn: &Turn, args: &Args) -> Answer {
-    let mode = match args["auto|interactive|sandbox"].to_lowercase().as_str() {
-        "" => return status(turn, args).await,
-        "auto" | "automode" | "on" => ApprovalLevel::Auto,
-        "interactive" | "ask" | "manual" | "off" => ApprovalLevel::Interactive,
-        "sandbox" => ApprovalLevel::Sandbox,
-        _ => return Err(Failure::Usage),
-    };
-    if mode == ApprovalLevel::Sandbox
-        && let Err(cause) = sandbox::check()
-    {
-        approval::set_level(&turn.session, ApprovalLevel::Interactive);
-        return Ok(format!(
-            "The sandbox cannot be enforced here: {cause}. Commands will be asked about."
-        ));
+    let word = &args["plan|interactive|edits|sandbox|auto"];
+    if word.is_empty() {
+        return status(turn, args).await;
     }
-    approval::set_level(&turn.session, mode);
-    Ok(format!("For this session, policy mode is {}", describe(mode)))
+    let level = word.parse().map_err(|_| Failure::Usage)?;
+    set_level(turn, level).await
+}
+
+async fn set_level(turn: &Turn, level: ApprovalLevel) -> Answer {
+    if let Err(cause) = approval::set_level(&turn.session, level).await {
+        return Ok(format!("{cause} The level stays **{}**.", approval::level(&turn.session)));
+    }
+    turn.audience.send(Event::SessionChanged);
+    Ok(format!("For this thread, {}", describe_level(turn).await))
+}
+
+async fn plan(turn: &Turn, _: &Args) -> Answer {
+    set_level(turn, ApprovalLevel::Plan).await
 }
 
 /// Returns `text` without one pair of quotes around all of it.
@@ -120,7 +145,7 @@ async fn allow(turn: &Turn, args: &Args) -> Answer {
     }
     approval::allow_pattern(&turn.session, for_prefix(prefix));
     Ok(format!(
-        "For this session, commands that start with `{prefix}` run unasked, unless they are \
+        "In this thread, commands that start with `{prefix}` run unasked, unless they are \
          dangerous or denied. Each command of a chain must be allowed by itself."
     ))
 }
@@ -139,9 +164,18 @@ pub(super) async fn rules(turn: &Turn, _: &Args) -> Answer {
 async fn forget(turn: &Turn, args: &Args) -> Answer {
     let pattern = unwrapped(&args["pattern"]);
     let is_meant = |own: &str| pattern.is_empty() || own == pattern || own == for_prefix(pattern);
-    let forgot_prefix = approval::forget_patterns(&turn.session, is_meant);
+    let forgot_prefix = approval::forget(&turn.session, is_meant);
     if pattern.is_empty() {
-        return Ok("No command prefix is allowed for this session now.".into());
+        return Ok("No command prefix or host is allowed for this thread now.".into());
+    }
+    if hosts::of_project(&turn.session).await.iter().any(|host| host == pattern) {
+        let session = turn.session.clone();
+        let host = pattern.to_owned();
+        blocking(move || {
+            trust::hosts::set(&session.config().dir(), &session.workspace().cwd, &host, false)
+        })
+        .await?;
+        return Ok(format!("Forgot the host `{pattern}`."));
     }
     match save(turn, pattern, None).await {
         Err(_) if forgot_prefix => Ok(format!("Forgot `{pattern}`.")),
@@ -186,7 +220,10 @@ async fn set_trust(turn: &Turn, args: &Args) -> Answer {
 
 async fn explain(turn: &Turn, args: &Args) -> Answer {
     let line = &args["command"];
-    let Explanation { class, verdict, reason } = policy::explain(&turn.session, line).await;
+    let circumstances =
+        Circumstances { beyond_undo: checkpoint::beyond_undo, ..Circumstances::default() };
+    let Explanation { class, verdict, reason } =
+        policy::explain(&turn.session, line, circumstances).await;
     turn.show_notices();
     let shown = text::fenced("sh", &text::ends(line, 2000));
     Ok(format!("{shown}\n\n- Class: **{class}**\n- Verdict: **{verdict}**\n- Reason: {reason}"))

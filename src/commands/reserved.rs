@@ -10,7 +10,7 @@ const TERMINAL_ONLY: [(&str, &str); 8] = [
     ("schedule wait jobs", "Ask for it in words: the agent has a scheduler."),
     ("parked resume cancel-park park-note", "Here a wait stays in its turn, and Stop ends it."),
     (
-        "update nextchunk retry retryall skipchunk exit quit model-image graph plan worktree hub channel gateway watch hooks lsp",
+        "update nextchunk retry retryall skipchunk exit quit model-image graph worktree hub channel gateway watch hooks lsp",
         "",
     ),
 ];

@@ -11,6 +11,8 @@ pub enum Route {
     Command(&'static Command, String),
     /// A mode's word, and the task after it, which may be empty.
     Switch(Mode, String),
+    /// The task after `/plan`, which is not empty.
+    Plan(String),
     /// The answer to a command that only the original's terminal has.
     Unavailable(String),
     /// Words for the model, unless they turn out to name a template.
@@ -21,6 +23,8 @@ pub fn route(text: String) -> Route {
     let Some((name, rest)) = slash_word(&text) else { return Route::Text(text) };
     if let Some(mode) = Mode::of_command(name) {
         Route::Switch(mode, rest.to_owned())
+    } else if name.eq_ignore_ascii_case("plan") && !rest.is_empty() {
+        Route::Plan(rest.to_owned())
     } else if let Some(command) = REGISTRY.find(name) {
         Route::Command(command, rest.to_owned())
     } else if let Some(refusal) = reserved::refusal(name) {

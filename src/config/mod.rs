@@ -1,5 +1,6 @@
 //! A snapshot of the environment and `.env` files. The process's own environment never changes.
 
+mod approval_level;
 mod dotenv;
 pub mod kind;
 mod layering;
@@ -7,6 +8,7 @@ mod secrets;
 pub mod settings;
 mod snapshot;
 
+pub use approval_level::ApprovalLevel;
 pub use kind::{YEAR, switch};
 pub use secrets::is_secret;
 pub use settings::Setting;

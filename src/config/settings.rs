@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::path::Path;
 
+use super::approval_level::ApprovalLevel;
 use super::kind::*;
 
 /// A variable whose text is read as the kind `K`, so that it cannot be asked for as another.
@@ -116,6 +117,7 @@ settings! {
         LSP_RUBY: "CHATCLI_LSP_RUBY_CMD" = "solargraph stdio", Text, "The command of the language server for Ruby";
     }
     "security" {
+        APPROVAL_LEVEL: "CHATCLI_POLICY_MODE" = "interactive", ApprovalLevel, "The approval level of new threads: `plan`, `interactive`, `edits`, `sandbox` or `auto`";
         PERMISSION_TIMEOUT: "CHATCLI_MCP_PERMISSION_TIMEOUT" = "600s", Patience, "How long a dialog waits; `0` or `off` is 24 hours";
         CA_BUNDLE: "CHATCLI_CA_BUNDLE" = "", Option<Location>, "A PEM file of certificates to trust beside the system's";
         TLS_INSECURE: "CHATCLI_TLS_INSECURE_SKIP_VERIFY" = "off", Switch, "Accept any server's certificate";

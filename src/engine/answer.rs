@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ask::{Asker, Speaker};
 use super::outcome::Ending;
 use super::run::{MOST_STEPS, Run};
-use super::subagent;
+use super::{plan, subagent};
 use crate::config::settings;
 use crate::knowledge::{self, Assembled};
 use crate::llm::{self, Message, Model};
@@ -38,7 +38,14 @@ pub async fn answer(
     turn.show_notices();
     let ending = match begun {
         Ok(mut run) => {
-            let ending = run.finish().await;
+            let is_planning = mode.acts() && plan::announce(turn);
+            let mut ending = run.finish().await;
+            if is_planning
+                && matches!(ending, Ok(Ending::Answered))
+                && plan::is_approved(turn).await
+            {
+                ending = run.finish().await;
+            }
             end(turn, mode, &ending).await;
             ending
         }

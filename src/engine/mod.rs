@@ -8,6 +8,7 @@ pub mod compaction;
 mod misspoken;
 mod offered;
 mod outcome;
+mod plan;
 mod repetition;
 mod run;
 mod subagent;

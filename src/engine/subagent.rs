@@ -9,6 +9,7 @@ use super::ask::{Asker, Speaker};
 use super::outcome::Ending;
 use super::run::Run;
 use crate::llm::{Message, Role};
+use crate::policy::Action;
 use crate::session::{CallKind, Conversation, History, Mode, Session};
 use crate::tools::{self, Access, BuiltIn, Tool, ToolInfo};
 use crate::turn::{Output, Permit, PreparedCall, Turn, Voice};
@@ -75,7 +76,8 @@ impl BuiltIn for Delegate {
         let title = format!("Delegating: {summary}");
         let parallel = task.only_reads();
         let work = move |permit: Permit| delegate(permit.turn, task.clone());
-        let call = PreparedCall::new(title, CallKind::Think, Self::INFO.action(), work);
+        let action = Action { automatic: parallel, ..Self::INFO.action() };
+        let call = PreparedCall::new(title, CallKind::Think, action, work);
         Ok(PreparedCall { parallel, ..call })
     }
 }

@@ -43,6 +43,15 @@ impl Action {
         Self { subject: subject.into(), ..Self::default() }
     }
 
+    /// Whether all that it does is to change files through a file tool.
+    pub fn only_edits(&self) -> bool {
+        if self.parts.is_empty() {
+            self.shell.is_none() && !self.writes.is_empty()
+        } else {
+            self.parts.iter().all(Self::only_edits)
+        }
+    }
+
     pub fn automatic(self) -> Self {
         Self { automatic: true, ..self }
     }

@@ -40,12 +40,19 @@ pub enum Verdict {
     Deny { reason: String },
 }
 
+#[derive(Default)]
 pub struct Question {
     pub reason: String,
-    /// Only the user can approve it: no rule, no mode, and no fallback for a client without dialogs.
+    /// Only the user can approve it: no rule, no level, and no fallback for a client without dialogs.
     pub immune: bool,
-    /// The pattern that an "always" answer saves, if the dialog offers one.
-    pub always: Option<String>,
+    /// Whether the command stays confined if the user allows it.
+    pub sandboxed: bool,
+    /// Whether the dialog is the one that lets a command out of the sandbox.
+    pub leaves_sandbox: bool,
+    /// The pattern that "always allow" saves, if the dialog offers that.
+    pub always_allow: Option<String>,
+    /// The pattern that "always reject" saves, if the dialog offers that.
+    pub always_reject: Option<String>,
 }
 
 #[derive(Serialize)]

@@ -107,13 +107,79 @@ fn hook_directories(tree: &Path, git_dir: &Path) -> Vec<PathBuf> {
     moved.map(|setting| tree.join(setting.value)).chain([git_dir.join("hooks")]).collect()
 }
 
-/// Lists the settings files and hook directories of the repository of `directory`. This blocks.
+/// Lists the files and hook directories that steer git in the repository of `directory`, with
+/// those of its submodules and linked worktrees. This blocks.
 pub fn controls(directory: &Path) -> Vec<PathBuf> {
-    let Some((tree, git_dirs)) = repository(directory) else { return Vec::new() };
-    let of = |git_dir: &PathBuf| {
-        [hook_directories(tree, git_dir), vec![git_dir.join("config")]].concat()
+    const FILES: [&str; 4] = ["config", "config.worktree", "commondir", "gitdir"];
+    let Some((tree, mut pending)) = repository(directory) else { return Vec::new() };
+    let mut controls = Vec::from_iter(Some(tree.join(".git")).filter(|link| link.is_file()));
+    for _ in 0..MAX_MODULES {
+        let Some(git_dir) = pending.pop() else { break };
+        // The name of a submodule may have slashes, and then these folders merely lead to it.
+        if !git_dir.join("HEAD").exists() {
+            pending.extend(folders_in(&git_dir));
+            continue;
+        }
+        controls.extend(hook_directories(tree, &git_dir));
+        controls.extend(FILES.map(|name| git_dir.join(name)));
+        pending.extend(folders_in(&git_dir.join("modules")));
+        pending.extend(folders_in(&git_dir.join("worktrees")));
+    }
+    controls
+}
+
+fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+}
+
+/// Lists the git directories that a commit in `root` writes to, which may be outside it. A command
+/// could point a `.git` file at any repository, so that counts only if it points back. This blocks.
+pub fn own_directories(root: &Path) -> Vec<PathBuf> {
+    let Some(tree) = root.ancestors().find(|tree| tree.join(".git").exists()) else {
+        return Vec::new();
     };
-    git_dirs.iter().flat_map(of).collect()
+    let dot_git = tree.join(".git");
+    if dot_git.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+        return vec![dot_git];
+    }
+    let own = repository(tree).and_then(|(_, git_dirs)| git_dirs.last()?.canonicalize().ok());
+    let Some(own) = own.filter(|own| !own.starts_with(tree)) else { return Vec::new() };
+    let leads_to = |named: &str, path: &Path| {
+        own.join(named.trim()).canonicalize().is_ok_and(|real| real == path)
+    };
+    if fs::read_text(&own.join("gitdir"), 4096).is_ok_and(|named| leads_to(&named, &dot_git)) {
+        // A linked worktree's directory is `worktrees/NAME` in the common one.
+        let worktrees = own.parent().filter(|folder| folder.ends_with("worktrees"));
+        return Vec::from_iter(worktrees.and_then(Path::parent).map(Path::to_owned));
+    }
+    let is_submodule = settings(&own)
+        .iter()
+        .any(|setting| setting.key == "worktree" && leads_to(&setting.value, tree));
+    Vec::from_iter(is_submodule.then_some(own))
+}
+
+/// Makes the repository's hooks directory if it is missing, since only what exists can be
+/// protected. This blocks.
+pub fn make_hooks_directory(root: &Path) {
+    for git_dir in own_directories(root) {
+        // If we cannot make it, neither can a command.
+        let _ = std::fs::create_dir(git_dir.join("hooks"));
+    }
+}
+
+/// Removes a `commondir` file that is among `added`. It would make git take another folder's
+/// settings and hooks for this repository's, and git itself never puts one there. This blocks.
+pub fn remove_redirection(root: &Path, added: &[&PathBuf]) {
+    for redirection in own_directories(root).into_iter().map(|git_dir| git_dir.join("commondir")) {
+        if added.contains(&&redirection)
+            && let Err(error) = std::fs::remove_file(redirection)
+        {
+            tracing::warn!(%error, "a redirection of git could not be removed");
+        }
+    }
 }
 
 /// Says how a read-only git command in `directory` could come to run a program. This blocks.

@@ -21,18 +21,19 @@ const GLOB_COST: usize = 20;
 const MAX_PATTERN: usize = 255;
 
 /// These hold other people's code, whose certificates and test keys are not the user's secrets.
-const VENDORED: [&str; 6] = [".git", "node_modules", "site-packages", "vendor", "target", "Pods"];
+pub const VENDORED: [&str; 6] =
+    [".git", "node_modules", "site-packages", "vendor", "target", "Pods"];
 
 pub struct Paths {
     config: Arc<Config>,
     workspace: Arc<Workspace>,
     home: PathBuf,
     /// These directories are outside the roots, but there to be read.
-    open: Vec<PathBuf>,
+    pub open: Vec<PathBuf>,
     /// Where the project's `.env` leads.
     environment: PathBuf,
     /// The files of the user's logins, wherever the settings put them.
-    logins: [PathBuf; 3],
+    pub logins: [PathBuf; 3],
 }
 
 /// Makes the test of whether a resolved path may hold secrets. This blocks.
@@ -160,7 +161,8 @@ impl Paths {
                 .any(|guarded| path.starts_with(guarded) && !self.is_environment(guarded))
     }
 
-    fn is_environment(&self, path: &Path) -> bool {
+    /// Whether `path` is a Python environment that is called `.env`.
+    pub fn is_environment(&self, path: &Path) -> bool {
         path == self.environment && path.is_dir()
     }
 

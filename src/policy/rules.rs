@@ -1,7 +1,7 @@
 //! The rules in force for a session, and what they say of a call, a path or an address.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use url::Url;
@@ -98,7 +98,7 @@ impl Rules {
                 filed.into_iter().map(|rule| Rule::new(rule.pattern, rule.action, source, locate)),
             );
         }
-        for pattern in approval::allowed_patterns(session) {
+        for pattern in session.approval.get().allowed {
             all.push(Rule::new(pattern, Decision::Allow, RuleSource::Session, locate));
         }
         let idle = all.iter().filter_map(|rule| Some((rule, why_idle(&rule.pattern)?)));
@@ -139,6 +139,33 @@ impl Rules {
         let patches = about("patch", path);
         self.denials()
             .find(|rule| rule.matches(&writes) || rule.names_path() && rule.matches(&patches))
+    }
+
+    /// Lists the existing paths that rules name and deny reading. This blocks.
+    pub(super) fn read_denied_paths(&self) -> Vec<PathBuf> {
+        self.paths_in_denials()
+            .filter(|path| self.denies_reading(path).is_some_and(Rule::names_path))
+            .collect()
+    }
+
+    /// Lists the existing paths that rules name and deny changing. This blocks.
+    pub(super) fn write_denied_paths(&self) -> Vec<PathBuf> {
+        self.paths_in_denials()
+            .filter(|path| self.denies_writing(path).is_some_and(Rule::names_path))
+            .collect()
+    }
+
+    /// A pattern is a start, so one for `notes` may also match `notes.txt` beside it.
+    fn paths_in_denials(&self) -> impl Iterator<Item = PathBuf> {
+        self.denials().filter_map(|rule| rule.path.as_deref()).flat_map(|named| {
+            let beside = named.parent().and_then(|folder| folder.read_dir().ok());
+            let beside = beside.into_iter().flatten().flatten().map(|entry| entry.path());
+            beside.filter(|path| {
+                path.as_os_str()
+                    .as_encoded_bytes()
+                    .starts_with(named.as_os_str().as_encoded_bytes())
+            })
+        })
     }
 
     /// Finds a rule that denies fetching `url`, with or without TLS. Unless `is_fetch`, a rule must

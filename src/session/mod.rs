@@ -28,6 +28,7 @@ mod told;
 mod transcript;
 mod workspace;
 
+pub use approval::Approval;
 pub use background::{Background, Briefing, Section};
 pub use conversation::Conversation;
 pub use entry::{CallKind, Content, Location, ShownCall, estimate_tokens};

@@ -28,6 +28,11 @@ impl Steering {
         })
     }
 
+    /// Accepts corrections again, for a turn that goes on after all.
+    pub fn reopen(&self) {
+        self.0.send_modify(|pending| _ = pending.get_or_insert_default());
+    }
+
     /// Takes the corrections that are waiting.
     pub fn take(&self) -> Vec<Message> {
         let mut taken = Vec::new();

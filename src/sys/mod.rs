@@ -4,7 +4,7 @@ mod capture;
 pub mod fs;
 mod parts;
 pub mod process;
-pub mod sandbox;
+
 mod slot;
 pub mod watch;
 

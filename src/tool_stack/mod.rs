@@ -2,6 +2,7 @@
 //! async function like `checkpoint::record_changes`, and one line in `stack.rs`.
 
 mod checkpoint;
+mod dialog;
 pub mod display;
 mod from_fn;
 mod gate;
@@ -12,6 +13,7 @@ mod prepare;
 mod record;
 mod refusal;
 mod request;
+mod sandbox;
 mod stack;
 
 pub use gate::report_unanswered_dialogs;

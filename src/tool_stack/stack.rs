@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use layers::Permissions;
 use layers::tool::{AnnounceLayer, CancelLayer, GateLayer, Invocation, TimeoutLayer};
 use tower::util::BoxCloneSyncService;
@@ -12,13 +13,14 @@ use tower::{ServiceBuilder, ServiceExt};
 
 use super::from_fn::from_fn;
 use super::request::{Place, Prepared, Requested};
-use super::{checkpoint, gate, instructions, invocation, order, prepare, record};
-use crate::turn::{Finished, RequestedCall, ToolStack, Turn};
+use super::{checkpoint, dialog, gate, instructions, invocation, order, prepare, record, sandbox};
+use crate::turn::{Dialog, Finished, Pressed, RequestedCall, ToolStack, Turn};
 
 const MOST_CALLS_AT_ONCE: usize = 8;
 
 /// Builds the stack for one turn's tool calls.
 pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
+    let for_dialogs = permissions.clone();
     let stack = ServiceBuilder::new()
         // An earlier command may change where a path leads, so not even preparing may overtake it.
         .layer(from_fn(order::wait_for_earlier_changes))
@@ -34,21 +36,33 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         // Every service below takes only a `Permitted` call, which only the gate can make.
         .layer(GateLayer::new(gate::Rules))
         .layer(from_fn(checkpoint::record_changes))
+        .layer(from_fn(sandbox::stand_by))
         // This is last, so that neither the user's thinking nor a checkpoint counts against a tool.
         .layer(TimeoutLayer)
         .service_fn(invocation::dispatch);
-    Arc::new(Stack(BoxCloneSyncService::new(stack)))
+    Arc::new(Stack { service: BoxCloneSyncService::new(stack), permissions: for_dialogs })
 }
 
-struct Stack(BoxCloneSyncService<Requested, Finished, Infallible>);
+struct Stack {
+    service: BoxCloneSyncService<Requested, Finished, Infallible>,
+    permissions: Permissions,
+}
 
 impl ToolStack for Stack {
     fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
         let mut running = Vec::new();
         for (call, place) in calls.into_iter().zip(Place::in_new_reply()) {
-            running.push(self.0.clone().oneshot(Requested { turn: turn.clone(), place, call }));
+            running.push(self.service.clone().oneshot(Requested {
+                turn: turn.clone(),
+                place,
+                call,
+            }));
         }
         let results = futures::stream::iter(running).buffered(MOST_CALLS_AT_ONCE);
         results.map(|Ok(finished)| finished).boxed()
+    }
+
+    fn ask(&self, dialog: Dialog) -> BoxFuture<'static, Pressed> {
+        dialog::ask(self.permissions.clone(), dialog).boxed()
     }
 }

@@ -9,6 +9,7 @@ use futures::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 
 use super::audience::{Audience, Event, PlanItem};
+use super::dialog::{Dialog, Pressed};
 use super::editor::Editor;
 use super::output::Finished;
 use super::request::RequestedCall;
@@ -47,6 +48,9 @@ pub struct Overrides {
 pub trait ToolStack: Send + Sync {
     /// Takes the calls of one reply, and gives one result for each, in their order.
     fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished>;
+
+    /// Asks the user something that is about no call, with the timeout that the gate's dialogs have.
+    fn ask(&self, dialog: Dialog) -> BoxFuture<'static, Pressed>;
 }
 
 /// The run's hold on the lock that keeps runs apart.

@@ -2,6 +2,7 @@
 
 mod audience;
 mod call;
+mod dialog;
 mod editor;
 mod handle;
 mod output;
@@ -11,10 +12,11 @@ mod request_counts;
 
 pub use self::audience::{Audience, Event, PlanItem, PlanItemStatus};
 pub use self::call::{Permit, PreparedCall, Work};
-pub use self::editor::{Editor, Launch, Screen, Terminal, Unavailable};
 pub use self::handle::{Overrides, RunLock, ToolStack, Turn};
 pub use self::output::{Finished, Output};
 pub use self::relay::{Relay, Voice};
 pub use self::request::{Caller, RequestedCall};
 pub use self::request_counts::{RequestCount, RequestCounts};
 pub use crate::session::Content;
+pub use dialog::{Button, ButtonEffect, Dialog, Pressed, Topic};
+pub use editor::{Editor, Launch, Screen, Terminal, Unavailable};

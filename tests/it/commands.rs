@@ -54,7 +54,7 @@ fn terminal_commands_are_refused_and_other_slash_words_reach_the_model() {
     let world = World::new();
     world.model.otherwise(|_| say("Heard."));
     let session = world.session();
-    for command in ["/exit", "/plan now", "/auth login", "/cancel-park x"] {
+    for command in ["/exit", "/graph now", "/auth login", "/cancel-park x"] {
         assert_has(session.ask(command), "not available over the IDE connection");
     }
     assert_has(session.ask("/auth"), "chatcli auth login");

@@ -19,7 +19,7 @@ const ORDER: &[&[&str]] = &[
     &["turn"],
     &["knowledge", "policy"],
     &["session"],
-    &["llm"],
+    &["llm", "sandbox"],
     &["net"],
     &["config"],
     &["auth", "providers", "trust", "compat"],

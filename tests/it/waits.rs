@@ -41,7 +41,9 @@ fn every_cycle_of_a_park_streams_on_the_same_request() {
         poll("body contains:red", "50ms"),
         say("Done."),
     ]);
-    assert_eq!(world.session().prompt("watch").text(), "Done.");
+    let session = world.session();
+    session.ask("/policy mode auto");
+    assert_eq!(session.prompt("watch").text(), "Done.");
     let request = world.model.last();
     let outcomes: Vec<_> = request.results().iter().map(|result| &result[..7]).collect();
     assert_eq!(outcomes, ["elapsed", "elapsed", "matched", "matched", "timeout"]);

@@ -4,14 +4,16 @@ use std::path::Path;
 
 use url::Url;
 
-use super::objections::{Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
+use super::objections::{ImmunePath, Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
 use super::subjects;
+use crate::config::ApprovalLevel;
 use crate::policy::action::Action;
 use crate::policy::decision::Decision;
 use crate::policy::shell::PathUse;
 
 impl Judge<'_> {
     pub fn examine(&mut self, action: &Action) {
+        self.is_confined = self.backend.is_some() && action.shell.is_some();
         let subjects = subjects::of_call(&action.subject, &action.arguments);
         self.check_denials(action, &subjects);
         if !action.parts.is_empty() {
@@ -22,6 +24,7 @@ impl Judge<'_> {
         let rule = self.rules.decides(&subjects, &[], false);
         let path_is_allowed = action.reads.len() + action.writes.len() == 1
             && rule.is_some_and(|rule| rule.decision == Decision::Allow && rule.names_path());
+        let rule_is_specific = rule.is_some_and(|rule| rule.is_specific());
         let reason_to_ask = match rule {
             _ if action.approved || action.shell.is_some() => None,
             Some(rule) => (rule.decision == Decision::Ask).then(|| asked_by(rule)),
@@ -36,7 +39,17 @@ impl Judge<'_> {
             self.examine_line(action, shell);
         }
         if let Some(reason) = reason_to_ask {
-            self.object(Weight::Unproven, reason);
+            // A level that lets edits through does not overrule a rule that asks about certain files.
+            let weight = if rule_is_specific { Weight::Doubtful } else { Weight::Unproven };
+            self.object(weight, reason);
+            let lets_edits_through =
+                matches!(self.level, ApprovalLevel::Edits | ApprovalLevel::Sandbox);
+            if lets_edits_through
+                && action.subject == "@coder delete"
+                && let Some(loss) = self.loss_among(&action.writes, &[])
+            {
+                self.object(Weight::Doubtful, loss);
+            }
         }
         if let Some(fault) = self.rules.fault.clone() {
             // Its `deny` rules may be lost, so nothing may run in the user's absence.
@@ -66,7 +79,10 @@ impl Judge<'_> {
             let was_immune = self.weight() >= Some(Weight::Immune);
             self.check_path(path, usage, if_outside);
             if !was_immune && self.weight() == Some(Weight::Immune) {
-                self.path_pattern = pattern_for(action, path);
+                let can_be_allowed = action.reads.len() + action.writes.len() == 1
+                    && self.immunity_of(path, usage).is_none();
+                self.immune_path =
+                    pattern_for(action, path).map(|pattern| ImmunePath { pattern, can_be_allowed });
             }
         }
     }

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::objections::{Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
 use super::subjects;
-use crate::config::settings;
+use crate::config::{ApprovalLevel, settings};
 use crate::policy::action::{Action, EXEC, ShellLine};
 use crate::policy::decision::Decision;
 use crate::policy::paths::MAX_ENTRIES;
@@ -18,10 +18,11 @@ impl Judge<'_> {
         if let Some(pattern) = self.denylisted(shell, &analysis) {
             analysis.class = Class::Dangerous;
             analysis.reason = format!("it matches `{pattern}` in {}", settings::DENYLIST.name);
+            analysis.other_danger = Some(analysis.reason.clone());
         }
         self.class = analysis.class;
-        if analysis.class == Class::Dangerous {
-            self.object(Weight::Immune, analysis.reason.clone());
+        if let Some(danger) = self.danger(action, shell, &analysis) {
+            self.object(Weight::Immune, danger);
         }
         let relies_on_reading = self.check_commands(action, shell, &analysis);
         if analysis.sets_environment && (relies_on_reading || analysis.commands.is_empty()) {
@@ -33,6 +34,20 @@ impl Judge<'_> {
             if let Ok(url) = Url::parse(&address.url) {
                 self.deny(self.rules.denies_address(&url, address.is_fetched).map(denied_by));
             }
+        }
+    }
+
+    /// Says why a line needs a dialog whatever the rules and the level, if its class demands one.
+    fn danger(&self, action: &Action, shell: &ShellLine, analysis: &Analysis) -> Option<String> {
+        if analysis.class < Class::Dangerous {
+            return None;
+        }
+        // No checkpoint is taken right before a job, a poll or a template's line deletes.
+        let is_checkpointed = action.subject == EXEC && !action.template;
+        match &analysis.other_danger {
+            Some(danger) => Some(danger.clone()),
+            None if self.is_confined && is_checkpointed => self.loss_by_line(shell, analysis),
+            None => Some(analysis.reason.clone()),
         }
     }
 
@@ -107,10 +122,11 @@ impl Judge<'_> {
     fn check_files(&mut self, shell: &ShellLine, analysis: &Analysis, relies_on_reading: bool) {
         let outside = match analysis.class {
             _ if self.loosely_allowed && !relies_on_reading => None,
-            Class::ReadOnly => Some(Weight::Doubtful),
+            Class::ReadOnly if !self.is_confined => Some(Weight::Doubtful),
             _ => Some(Weight::Unproven),
         };
-        self.check_path(&shell.dir, PathUse::Read, Some(Weight::Doubtful));
+        let if_started_outside = if self.is_confined { Weight::Unproven } else { Weight::Doubtful };
+        self.check_path(&shell.dir, PathUse::Read, Some(if_started_outside));
         let mut hides_paths = analysis.hides_paths;
         let mut for_wildcards = MAX_ENTRIES;
         let mut for_secrets = MAX_ENTRIES;
@@ -122,6 +138,7 @@ impl Judge<'_> {
                     self.check_path(&path, named.usage, outside);
                 }
                 let secret = match named.usage {
+                    _ if self.is_covered_by_sandbox(&path) => None,
                     PathUse::Reveal => {
                         self.paths.secret_below(&path, &named.only_names, &mut for_secrets)
                     }
@@ -158,7 +175,8 @@ impl Judge<'_> {
             self.check_repository(&resolve(directory));
         }
         let project = workspace.resolve(&workspace.project);
-        for (directory, name) in analysis.obeyed.iter().filter(|_| relies_on_reading) {
+        let is_taken_as_reading = relies_on_reading || self.level == ApprovalLevel::Plan;
+        for (directory, name) in analysis.obeyed.iter().filter(|_| is_taken_as_reading) {
             let directory = resolve(directory);
             let mut above = directory
                 .ancestors()

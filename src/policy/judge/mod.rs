@@ -2,8 +2,11 @@
 
 mod action;
 mod command;
+mod deletes;
 mod objections;
 mod subjects;
 mod verdict;
 
+pub use objections::Circumstances;
+pub(super) use objections::denied_by;
 pub use verdict::{explain, judge};

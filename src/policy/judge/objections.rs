@@ -1,13 +1,14 @@
 //! Collects what speaks against an action, and checks the paths and repositories that it names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::policy::approval::{self, ApprovalLevel};
-use crate::policy::git;
+use crate::config::ApprovalLevel;
 use crate::policy::paths::Paths;
 use crate::policy::rule::Rule;
 use crate::policy::rules::Rules;
 use crate::policy::shell::{Class, PathUse};
+use crate::policy::{approval, confinement, git};
+use crate::sandbox::Backend;
 use crate::session::Session;
 use crate::trust;
 
@@ -31,35 +32,82 @@ pub struct Objection {
     pub reason: String,
 }
 
+/// What the caller knows of a call beside its action.
+#[derive(Clone, Copy)]
+pub struct Circumstances {
+    /// Whether the running template has `allowed-tools` that leave the call out.
+    pub is_unlisted: bool,
+    /// Whether its tool says that it only looks, as a search or an MCP tool's annotation does.
+    pub is_shown_as_reading: bool,
+    /// Finds the topmost paths at or below those given that `/undo` could not restore.
+    pub beyond_undo: fn(&Session, &[PathBuf]) -> Vec<PathBuf>,
+}
+
+impl Default for Circumstances {
+    fn default() -> Self {
+        Self {
+            is_unlisted: false,
+            is_shown_as_reading: false,
+            beyond_undo: |_, paths| paths.to_vec(),
+        }
+    }
+}
+
+/// The one path that made an action safety-immune.
+pub struct ImmunePath {
+    /// This names the action's tool on that path.
+    pub pattern: String,
+    /// Whether an `allow` rule would end the dialogs, as it does for a path outside the roots.
+    pub can_be_allowed: bool,
+}
+
 /// Judges one action. It reads the disk, so all of its methods block.
 pub struct Judge<'a> {
     pub session: &'a Session,
+    pub circumstances: Circumstances,
     pub level: ApprovalLevel,
+    /// What confines commands, if the level is `sandbox` and that works here.
+    pub backend: Option<Backend>,
+    /// Whether the action is a command that this back end will confine.
+    pub is_confined: bool,
     pub rules: Rules,
     pub paths: Paths,
     /// The first of the most binding objections so far.
     pub objection: Option<Objection>,
     pub class: Class,
-    /// Whether only a rule for all commands lets it run, which does not excuse it from the sandbox.
+    /// Whether a rule for all commands allows it, which also excuses paths outside the roots.
     pub loosely_allowed: bool,
     /// Why it may run, if nothing objects.
     pub grounds: String,
-    /// The pattern for the one path that made the action safety-immune, if one did.
-    pub path_pattern: Option<String>,
+    pub immune_path: Option<ImmunePath>,
+    /// Whether the settings of a project that is not trusted could make a reader run its code.
+    pub may_run_project_code: bool,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(session: &'a Session) -> Self {
+    pub fn new(session: &'a Session, circumstances: Circumstances) -> Self {
+        let level = approval::level(session);
+        let mut backend = None;
+        if level == ApprovalLevel::Sandbox {
+            let tell = |cause: &String| {
+                session.notify(format!("{cause} Until then, commands are asked about."))
+            };
+            backend = confinement::backend(session).inspect_err(tell).ok();
+        }
         Self {
             session,
-            level: approval::level(session),
+            circumstances,
+            level,
+            backend,
+            is_confined: false,
             rules: Rules::load(session),
             paths: Paths::new(session),
             objection: None,
             class: Class::ReadOnly,
             loosely_allowed: false,
             grounds: "it only reads".into(),
-            path_pattern: None,
+            immune_path: None,
+            may_run_project_code: false,
         }
     }
 
@@ -106,21 +154,37 @@ impl<'a> Judge<'a> {
             Some("belongs to the system or your account")
         } else if usage >= PathUse::Open && self.paths.is_guarded(path) {
             Some("decides what may run")
-        } else if usage.descends() && self.rules.denies_below("read", path).is_some() {
+        } else if usage.descends()
+            && !self.is_covered_by_sandbox(path)
+            && self.rules.denies_below("read", path).is_some()
+        {
             Some("holds files that a rule denies reading")
         } else {
             None
         }
     }
 
+    /// Whether the secrets and the denied files below `path` are hidden from the command being judged.
+    pub fn is_covered_by_sandbox(&self, path: &Path) -> bool {
+        self.is_confined
+            && self.paths.is_inside(path)
+            && self.backend.as_ref().is_some_and(Backend::protects_inside_roots)
+    }
+
     pub fn check_repository(&mut self, directory: &Path) {
-        if let Some(cause) = git::runs_code(directory) {
-            self.object_unless_trusted(format!("the repository's {cause}"));
+        let Some(cause) = git::runs_code(directory) else { return };
+        let reason = format!("the repository's {cause}");
+        if self.backend.is_some() && !self.is_confined {
+            // The `git` tool is not confined, and a confined command may have written that program.
+            self.object(Weight::Immune, reason);
+        } else {
+            self.object_unless_trusted(reason);
         }
     }
 
     pub fn object_unless_trusted(&mut self, reason: String) {
         if !trust::is_trusted(&self.session.config().dir(), &self.session.workspace().cwd) {
+            self.may_run_project_code = true;
             self.object(Weight::Unproven, reason);
         }
     }

@@ -10,7 +10,8 @@ use tokio::sync::Mutex;
 use super::connection::Stopped;
 use super::language::{self, Language};
 use super::server::Server;
-use crate::policy::{self, ApprovalLevel, Confinement};
+use crate::config::ApprovalLevel;
+use crate::policy::{self, Confinement};
 use crate::session::Session;
 use crate::sys::Part;
 use crate::tools::child;
@@ -75,7 +76,7 @@ pub async fn server_for(session: &Arc<Session>, path: &Path) -> Result<Arc<Serve
         }
         member.server.end();
     }
-    let member = start(session, language, launch).await;
+    let member = start(session, language, launch).await?;
     let server = member.server.clone();
     members.insert(language.command.name, member);
     Ok(server)
@@ -112,20 +113,23 @@ async fn find(session: &Session, language: &Language) -> Result<Launch, String> 
     Ok(Launch { program: program.await.ok_or(missing)?, arguments, is_sandboxed })
 }
 
-async fn start(session: &Arc<Session>, language: &'static Language, launch: Launch) -> Member {
+async fn start(
+    session: &Arc<Session>,
+    language: &'static Language,
+    launch: Launch,
+) -> Result<Member, String> {
     let config = session.config();
-    let confinement =
-        if launch.is_sandboxed { Some(Confinement::begin(session).await) } else { None };
-    let mut command = match &confinement {
-        Some(confinement) => {
-            let mut command = child::command(&config, Confinement::PROGRAM).await;
-            command.args(confinement.arguments()).arg(&launch.program);
-            command
-        }
-        None => child::command(&config, &launch.program).await,
+    let (mut command, confinement) = if launch.is_sandboxed {
+        let begun = Confinement::begin(session, &launch.program, &session.workspace().cwd).await;
+        let (mut command, confinement) =
+            begun.map_err(|error| format!("The sandbox cannot be set up: {error}"))?;
+        command.env("PATH", child::search_path(&config).await);
+        (command, Some(confinement))
+    } else {
+        (child::command(&config, &launch.program).await, None)
     };
     command.args(&launch.arguments).envs(NO_DOWNLOADS).current_dir(&session.workspace().cwd);
     let name = launch.program.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let server = Arc::new(Server::start(name, language, command, session));
-    Member { server, launch, _confinement: confinement }
+    Ok(Member { server, launch, _confinement: confinement })
 }

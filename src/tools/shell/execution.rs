@@ -29,7 +29,7 @@ pub async fn run_quietly(
     sandboxed: bool,
 ) -> Result<(i32, String), String> {
     let launch = launch::plan(session, line, dir).await?;
-    let (command, confinement) = launch::local(session, &launch, sandboxed).await;
+    let (command, confinement) = launch::local(session, &launch, sandboxed).await?;
     let (code, output) = process::run(command, 16_000).await.map_err(launch::failed)?;
     let output = launch::conclude(confinement, line, code, plain(&output)).await;
     Ok((code, session.redact(&output)))
@@ -51,7 +51,7 @@ impl Work for Execution {
     async fn run(&self, permit: Permit) -> Result<Output, String> {
         let session = &permit.turn.session;
         let mut launch = launch::plan(session, &self.line, &self.dir).await?;
-        let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await;
+        let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await?;
         launch::adapt_to_editor(session, &mut launch);
         // The editor's terminal starts the user's own shell first, and may be on another machine.
         let terminal = match confinement {

@@ -39,23 +39,26 @@ pub fn failed(error: std::io::Error) -> String {
     format!("Cannot run the command: {error}.")
 }
 
-/// The whole line, which a title may cut, and where it runs if that is not the usual place.
+/// Shows the whole line, which a title may cut, and where it runs if that is not the usual place.
 pub async fn preview(session: &Session, line: &str, dir: &Path) -> Result<Vec<Content>, String> {
     // A slow profile runs while the user reads the dialog.
     child::ask_login_shell(&session.config());
-    let (name, mut shown) = (existing(session, dir).await?, text::fenced("sh", line));
+    let name = existing(session, dir).await?;
+    let mut shown = text::fenced("sh", line);
     if name != "." {
         shown += &format!("\nIn {}", text::one_line(&name, 500));
     }
     Ok(vec![Content::Text(shown)])
 }
 
-/// The directory's short name.
+/// Gives the directory's short name, if it exists.
 async fn existing(session: &Session, dir: &Path) -> Result<String, String> {
-    let (name, dir) = (session.workspace().short(dir), dir.to_owned());
-    match sys::blocking(move || dir.is_dir()).await {
-        true => Ok(name),
-        false => Err(format!("The directory {name} does not exist.")),
+    let name = session.workspace().short(dir);
+    let dir = dir.to_owned();
+    if sys::blocking(move || dir.is_dir()).await {
+        Ok(name)
+    } else {
+        Err(format!("The directory {name} does not exist."))
     }
 }
 
@@ -65,30 +68,32 @@ pub async fn plan(session: &Session, line: &str, dir: &Path) -> Result<Launch, S
     let mut variables =
         UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();
     variables.push(("PATH".to_owned(), path.to_string_lossy().into_owned()));
-    // Not the user's own shell: models write bash, and permissions are judged by its grammar.
+    // This is not the user's own shell: models write bash, and permissions are judged by its grammar.
     let has_bash = sys::blocking(|| Path::new("/bin/bash").exists()).await;
     let shell = if has_bash { "/bin/bash" } else { "/bin/sh" };
     let arguments = vec!["-c".to_owned(), line.to_owned()];
     Ok(Launch { program: shell.to_owned(), arguments, variables, dir: dir.to_owned() })
 }
 
-/// The command to start here, and its stay in the sandbox if it has one.
+/// Makes the command to start here, and its stay in the sandbox if it has one.
 pub async fn local(
     session: &Arc<Session>,
     launch: &Launch,
     sandboxed: bool,
-) -> (Command, Option<Confinement>) {
-    let confinement = if sandboxed { Some(Confinement::begin(session).await) } else { None };
-    let program = if sandboxed { Confinement::PROGRAM } else { &launch.program };
-    let mut command = child::bare(&session.config(), program);
-    if let Some(confinement) = &confinement {
-        command.args(confinement.arguments()).arg(&launch.program);
-    }
+) -> Result<(Command, Option<Confinement>), String> {
+    let (mut command, confinement) = if sandboxed {
+        let begun = Confinement::begin(session, &launch.program, &launch.dir).await;
+        let (command, confinement) =
+            begun.map_err(|error| format!("The sandbox cannot be set up: {error}"))?;
+        (command, Some(confinement))
+    } else {
+        (child::bare(&session.config(), &launch.program), None)
+    };
     command.args(&launch.arguments).envs(launch.variables.clone()).current_dir(&launch.dir);
-    (command, confinement)
+    Ok((command, confinement))
 }
 
-/// The output, with what the sandbox has to say of it.
+/// Returns the output, with what the sandbox has to say of it.
 pub async fn conclude(
     confinement: Option<Confinement>,
     line: &str,

@@ -161,7 +161,7 @@ impl Work for Start {
     async fn run(&self, permit: Permit) -> Result<Output, String> {
         let session = &permit.turn.session;
         let launch = launch::plan(session, &self.line, &self.dir).await?;
-        let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await;
+        let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await?;
         let job = session.parts.get::<Jobs>().start(session, &self.line, command, confinement)?;
         let _ = timeout(FIRST_LOOK, job.ended()).await;
         let report = job.report(BRIEF_LINES);

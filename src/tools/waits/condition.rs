@@ -209,7 +209,7 @@ impl Poll {
                     let bare = client.request(method.clone(), url);
                     headers.iter().fold(bare, |request, (name, value)| request.header(name, value))
                 };
-                let response = web::send(&session.config(), url, request).await?;
+                let response = web::send(session, url, request).await?;
                 let code = response.status().as_u16().into();
                 let body =
                     String::from_utf8_lossy(&http::body(response, BODY_LIMIT).await).into_owned();
@@ -234,7 +234,7 @@ impl Poll {
 
 /// An approval covers what runs later, unless a rule has come to deny it.
 pub async fn still_permitted(session: &Arc<Session>, action: &Action) -> Result<(), String> {
-    match policy::judge(session, action, false).await {
+    match policy::judge(session, action, policy::Circumstances::default()).await {
         Verdict::Deny { reason } => Err(reason),
         _ => Ok(()),
     }

@@ -45,7 +45,7 @@ impl BuiltIn for WebFetch {
         let mut action = Self::INFO.action().argument("url", url.as_str()).automatic();
         action.aliases.push("@webfetch fetch".into());
         let work = move |permit: Permit| {
-            page::read(permit.turn.session.config(), url.clone(), positive(offset).unwrap_or(0))
+            page::read(permit.turn.session.clone(), url.clone(), positive(offset).unwrap_or(0))
         };
         Ok(PreparedCall::new(title, CallKind::Fetch, action, work).timeout(TIME_LIMIT))
     }

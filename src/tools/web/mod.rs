@@ -4,7 +4,7 @@ mod duckduckgo;
 mod engines;
 mod fetch;
 mod found;
-mod guard;
+
 mod html;
 mod page;
 mod request;

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::html;
 use super::request::{header, send};
-use crate::config::Config;
+use crate::session::Session;
 use crate::tools::{image, pdf};
 use crate::turn::Output;
 use crate::{sys, text};
@@ -16,8 +16,8 @@ use crate::{sys, text};
 const MAX_BODY_BYTES: usize = 5 << 20;
 const WINDOW_BYTES: usize = 16_000;
 
-pub(super) async fn read(config: Arc<Config>, url: Url, offset: usize) -> Result<Output, String> {
-    let mut response = send(&config, &url, Client::get).await?;
+pub(super) async fn read(session: Arc<Session>, url: Url, offset: usize) -> Result<Output, String> {
+    let mut response = send(&session, &url, Client::get).await?;
     let status = response.status();
     let reached = response.url().clone();
     let media_type = header(&response, "content-type").unwrap_or_default().to_lowercase();

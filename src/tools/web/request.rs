@@ -1,14 +1,17 @@
 //! Makes HTTP requests to addresses that the model chose, under the guard.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, redirect};
 use url::Url;
 
-use super::guard::Guard;
 use crate::config::Config;
+use crate::net::guard::Guard;
 use crate::net::http;
+use crate::policy::hosts;
+use crate::session::Session;
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -24,15 +27,18 @@ pub fn address(config: &Config, text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-/// Sends `request`, and follows redirects by hand so that the guard sees each hop. Another origin
-/// gets a plain GET, without the request's headers.
+/// Sends `request`, and follows redirects by hand so that the policy and the guard see each hop.
+/// Another origin gets a plain GET, without the request's headers.
 pub async fn send(
-    config: &Config,
+    session: &Arc<Session>,
     first: &Url,
     request: impl Fn(&Client, Url) -> RequestBuilder,
 ) -> Result<Response, String> {
+    let config = &session.config();
     let mut url = first.clone();
     for _ in 0..=MAX_REDIRECTS {
+        Guard::of(config).check_url(&url)?;
+        hosts::admit_fetch(session, &url).await?;
         let response = if url.origin() == first.origin() {
             send_once(config, &url, &request).await?
         } else {

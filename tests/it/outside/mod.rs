@@ -8,3 +8,5 @@ mod language_servers;
 mod mcp;
 mod models;
 mod remote;
+#[cfg(target_os = "linux")]
+mod sandbox;

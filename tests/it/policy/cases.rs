@@ -78,7 +78,17 @@ fn each_case_gets_its_verdict() {
         assert!(world.model.last().tool(&name).is_some(), "{name} is not offered");
         assert_eq!(verdict_of(&world, &turn), case["expected"], "{case}");
         if case["always_pattern"].is_string() {
-            assert_eq!(options(&turn).len(), if starts { 2 } else { 4 }, "{case}");
+            // No rule can allow reading a secret, so its dialog does not offer to save one.
+            let is_secret =
+                string(&turn.dialogs()[0]["toolCall"]["title"]).contains("may hold secrets");
+            let expected = if starts {
+                2
+            } else if is_secret {
+                3
+            } else {
+                4
+            };
+            assert_eq!(options(&turn).len(), expected, "{case}");
         }
         drop(std::fs::remove_file(world.path("src/lib.rs")));
     }

@@ -8,6 +8,10 @@ fn a_dialog_shows_what_would_happen_and_why_under_the_announced_id() {
     let session = world.session();
     let turn = attempt(&world, &session, write("a"));
     assert_eq!(options(&turn), ["allow-once", "allow-always", "reject-once", "reject-always"]);
+    assert_eq!(
+        turn.dialogs()[0]["options"][1]["name"],
+        "Always allow `@coder write` in every project"
+    );
     let shown = &turn.dialogs()[0]["toolCall"];
     assert_eq!((string(&shown["toolCallId"]), string(&shown["kind"])), (&*turn.call().id, "edit"));
     assert_eq!(shown["content"][0]["newText"], "written\n");
@@ -177,11 +181,7 @@ fn without_dialogs_plain_asks_run_and_the_rest_are_refused() {
 
 #[test]
 fn agent_mode_and_subagents_take_the_same_gate() {
-    let world = world_with(&[
-        "deny @coder exec --cmd touch",
-        "deny @coder read --file a",
-        "allow @coder delegate",
-    ]);
+    let world = world_with(&["deny @coder exec --cmd touch", "deny @coder read --file a"]);
     world.write("a", "hidden-value");
     let session = world.session();
     world.model.script([

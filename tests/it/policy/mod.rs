@@ -3,6 +3,7 @@
 mod cases;
 mod classifier;
 mod dialogs;
+mod levels;
 mod paths;
 mod rules;
 #[cfg(target_os = "linux")]

@@ -142,7 +142,8 @@ fn two_providers() -> World {
 }
 
 fn current(options: &Value) -> Vec<&str> {
-    array(options).iter().map(|option| string(&option["currentValue"])).collect()
+    let about_model = array(options).iter().filter(|option| option["id"] != "approval");
+    about_model.map(|option| string(&option["currentValue"])).collect()
 }
 
 #[test]
@@ -199,7 +200,8 @@ fn the_pickers_set_mode_model_and_effort_and_survive_a_restart() {
     world.model.otherwise(|_| say("Hi."));
     let session = world.session();
     let options = &session.opened["configOptions"];
-    let categories: Vec<_> = array(options).iter().map(|option| &option["category"]).collect();
+    let categories: Vec<_> =
+        array(options).iter().filter_map(|option| option.get("category")).collect();
     assert_eq!(categories, ["mode", "model", "thought_level"]);
     assert_eq!(current(options), ["coder", "OPENAI:scripted", "auto"]);
 
