@@ -16,6 +16,7 @@ use super::{driver, meta};
 use crate::config::Config;
 use crate::llm::{self, Choice, login};
 use crate::net::browser;
+use crate::providers::BrowserLogin;
 use crate::{providers, sys};
 
 const API_KEY: &str = "api-key";
@@ -80,7 +81,10 @@ pub async fn authenticate(agent: Agent, _: Call, request: AuthenticateRequest) -
 }
 
 async fn log_in_to_openrouter(config: &Arc<Config>) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let provider = providers::find(OPENROUTER)?;
+    let provider = providers::ALL
+        .iter()
+        .find(|provider| provider.browser_login == Some(BrowserLogin::OpenRouter))
+        .ok_or("no provider has this login")?;
     let key = login::openrouter(config, provider, |page| browser::open(config, page)).await?;
     config.vault().set(provider.name, &key).await?;
     Ok(())

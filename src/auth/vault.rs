@@ -62,12 +62,12 @@ pub enum Entry {
 }
 
 /// Where a secret was put.
-pub enum Place {
+pub enum SecretLocation {
     Keychain,
     File { path: PathBuf, why: KeychainError },
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for SecretLocation {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Keychain => out.write_str("the OS keychain"),
@@ -165,19 +165,19 @@ impl Vault {
         Ok(secret)
     }
 
-    pub async fn set(&self, name: &str, secret: &str) -> Result<Place, VaultError> {
+    pub async fn set(&self, name: &str, secret: &str) -> Result<SecretLocation, VaultError> {
         self.redactor.remember_login(secret);
         let copy = secret.to_owned();
         let Err(why) = self.keychain(name, move |entry| entry.set_password(&copy)).await else {
             self.record(name, Some(Entry::Keychain(uuid::Uuid::new_v4().to_string()))).await?;
-            return Ok(Place::Keychain);
+            return Ok(SecretLocation::Keychain);
         };
         self.record(name, Some(Entry::Value(secret.to_owned()))).await?;
         // A keychain that only refused this secret, as for its length, may hold the one before.
         if matches!(why, KeychainError::Failed(_)) {
             let _ = self.keychain(name, |entry| entry.delete_credential()).await;
         }
-        Ok(Place::File { path: self.file(), why })
+        Ok(SecretLocation::File { path: self.file(), why })
     }
 
     /// Removes a secret, and says whether there was one.

@@ -137,9 +137,8 @@ async fn begin(turn: &Turn, target: CallTarget, progress: Arc<Progress>) -> Reco
 async fn save_prompt_once(turn: &Turn) {
     let shared = turn.parts.get::<TurnCheckpoints>();
     let is_first = !shared.is_prompt_saved.swap(true, Ordering::Relaxed);
-    // A named file must not get half a turn, so a bound session is left to its next progress save.
-    if is_first && turn.session.binding().is_none() {
-        crate::session::store::save(&turn.session).await;
+    if is_first {
+        crate::session::store::save_progress_now(&turn.session).await;
     }
 }
 

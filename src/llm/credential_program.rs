@@ -72,7 +72,7 @@ impl CredentialProgram {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let mut group = Group::spawn(command)?;
+        let mut group = Group::spawn(command).await?;
         let output = read_pipe(group.child.stdout.take());
         let complaint = read_pipe(group.child.stderr.take());
         let finished = async { tokio::try_join!(output, complaint, group.child.wait()) };

@@ -51,7 +51,7 @@ impl Challenge {
         scope.split_whitespace().map(str::to_owned).collect()
     }
 
-    /// This blocks.
+    /// Saves the challenge. This blocks.
     pub fn save(&self, path: &Path) -> std::io::Result<()> {
         fs::write_private(path, &serde_json::to_vec(self)?)
     }

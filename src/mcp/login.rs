@@ -165,8 +165,9 @@ impl LoginAttempt<'_> {
         let mut manager = manager.await.map_err(failed)?;
         // The SDK's own client checks the addresses that metadata names, but knows no private CA.
         if self.config.var(settings::CA_BUNDLE.name).is_some() {
-            let client =
-                http::client(self.config).map_err(|error| self.failure(&error.to_string()))?;
+            let client = http::client_for(self.config, &self.remote.url)
+                .await
+                .map_err(|error| self.failure(&error.to_string()))?;
             manager.with_client(client).map_err(failed)?;
         }
         Ok(manager)

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::llm::ToolSpec;
 use crate::policy::Action;
-use crate::session::{CallKind, Session};
+use crate::session::{CallKind, Conversation, Session};
 use crate::sys::{self, Part};
 use crate::text::{self, rank};
 use crate::tools::{Access, Tool};
@@ -31,7 +31,7 @@ pub struct Findable {
 struct FoundTools(Mutex<Vec<String>>);
 
 impl Part for FoundTools {
-    type Scope = Session;
+    type Scope = Conversation;
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ struct Arguments {
 
 /// The names of the tools that this session's model has looked up lately.
 pub fn found(session: &Session) -> Vec<String> {
-    session.parts.get::<FoundTools>().0.lock().clone()
+    session.conversation.parts.get::<FoundTools>().0.lock().clone()
 }
 
 /// The tool that searches these tools, which are grouped by server. `advice` ends its description.
@@ -72,7 +72,7 @@ async fn make_callable(
     if hits.is_empty() {
         return Ok("No tool matches. Try other words.".to_owned().into());
     }
-    let found = permit.turn.session.parts.get::<FoundTools>();
+    let found = permit.turn.conversation.parts.get::<FoundTools>();
     let mut found = found.0.lock();
     found.retain(|name| hits.iter().all(|hit| hit.name != *name));
     found.extend(hits.iter().map(|hit| hit.name.clone()));

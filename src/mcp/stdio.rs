@@ -55,7 +55,7 @@ impl Child {
         let cannot_start = |cause: std::io::Error| {
             ConnectionFailure::Permanent(format!("`{name}` cannot be started: {cause}"))
         };
-        let mut group = Group::spawn(command).map_err(cannot_start)?;
+        let mut group = Group::spawn(command).await.map_err(cannot_start)?;
         let child = &mut group.child;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())

@@ -200,6 +200,9 @@ impl Login {
         if refresh.is_empty() || self.token_endpoint.is_empty() {
             return Ok(None);
         }
+        if let Ok(endpoint) = self.token_endpoint.parse() {
+            http::load_roots(config, &endpoint).await;
+        }
         let mut request = http::client(config)?.post(&self.token_endpoint).timeout(REFRESH_TIMEOUT);
         let mut form = vec![
             ("grant_type", "refresh_token"),

@@ -1,5 +1,6 @@
 //! The operating system and other plumbing. Knows nothing of the product.
 
+mod blocking;
 mod capture;
 pub mod fs;
 mod parts;
@@ -8,15 +9,6 @@ pub mod process;
 mod slot;
 pub mod watch;
 
+pub use blocking::blocking;
 pub use parts::{Part, Parts};
 pub use slot::Slot;
-
-/// Runs disk or keychain work off the threads that serve the protocol.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down and is about to drop this task.
-        Err(Err(_)) => std::future::pending().await,
-    }
-}

@@ -8,6 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::time::Instant;
 
+use super::blocking::blocking;
 pub use super::capture::Capture;
 
 /// A child and everything it starts. When this is dropped, or we die in any way, they all get
@@ -26,8 +27,8 @@ pub struct Group {
 
 #[cfg(unix)]
 impl Group {
-    /// Starts the command in a session of its own, so with no controlling terminal.
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    /// Starts the command in a session of its own, so with no controlling terminal. This blocks.
+    fn spawn_here(mut command: Command) -> io::Result<Self> {
         use std::io::Write;
 
         // `timeout` and job control move to another group of the same session, so the watchdog
@@ -76,7 +77,7 @@ impl Group {
 
 #[cfg(not(unix))]
 impl Group {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    fn spawn_here(mut command: Command) -> io::Result<Self> {
         Ok(Self { child: command.spawn()? })
     }
 
@@ -86,6 +87,14 @@ impl Group {
 
     pub fn has_members(&self) -> bool {
         self.child.id().is_some()
+    }
+}
+
+impl Group {
+    /// Starts the command. That waits for the child to enter its folder and load its program, which
+    /// can take long on a slow mount, so it is done off the runtime's thread.
+    pub async fn spawn(command: Command) -> io::Result<Self> {
+        blocking(move || Self::spawn_here(command)).await
     }
 }
 
@@ -113,7 +122,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn start(mut command: Command) -> io::Result<Self> {
+    pub async fn start(mut command: Command) -> io::Result<Self> {
         #[cfg(unix)]
         use std::os::fd::OwnedFd as Owned;
         #[cfg(windows)]
@@ -122,7 +131,7 @@ impl Running {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let output = ChildStdout::from_std(Owned::from(reader).into())?;
-        let group = Group::spawn(command)?;
+        let group = Group::spawn(command).await?;
         // One read empties a full pipe.
         Ok(Self { group, output, buffer: vec![0; 64 << 10], read_until: None, ended: false })
     }
@@ -184,7 +193,7 @@ fn exit_code(status: ExitStatus) -> i32 {
 
 /// Runs a command to its end, and gives its exit code and about `limit` bytes of its output's two ends.
 pub async fn run(command: Command, limit: usize) -> io::Result<(i32, String)> {
-    let mut running = Running::start(command)?;
+    let mut running = Running::start(command).await?;
     let mut capture = Capture::new(limit);
     while let Some(bytes) = running.next().await {
         capture.push(bytes);

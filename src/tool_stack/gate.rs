@@ -21,7 +21,7 @@ use crate::{checkpoint, text};
 const DIALOGS_BEFORE_HINT: usize = 5;
 
 /// The product's policy, in the form that the gate layer asks.
-pub struct Rules;
+pub struct GatePolicy;
 
 /// What a turn could not ask its user.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Part for AvoidableDialogs {
     type Scope = Session;
 }
 
-impl Policy<Prepared> for Rules {
+impl Policy<Prepared> for GatePolicy {
     type Grant = Grant;
     type Pending = policy::Question;
 

@@ -9,12 +9,9 @@ use super::from_fn::Next;
 use super::request::{Prepared, Requested};
 use crate::policy::Action;
 use crate::session::{CallKind, Content};
-use crate::tools::{self, Tool};
+use crate::tools::{self, Access, Tool};
 use crate::turn::{Caller, Finished, Output, Permit, PreparedCall, RequestedCall, Turn, Work};
 use crate::{engine, sys, text};
-
-/// An invalid call of a tool with one of these subjects counts as an edit that failed.
-const EDIT_SUBJECTS: [&str; 4] = ["@coder write", "@coder patch", "@coder delete", "@coder move"];
 
 /// Resolving a path can take long on a slow mount. So it is done off the runtime's thread, and
 /// Stop does not wait for it.
@@ -50,7 +47,7 @@ fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {
             call
         }
         Err(cause) => {
-            let is_edit = info.is_some_and(|info| EDIT_SUBJECTS.contains(&info.subject));
+            let is_edit = info.is_some_and(|info| info.access == Access::EditsFiles);
             invalid(request, if is_edit { CallKind::Edit } else { CallKind::Other }, cause)
         }
     }

@@ -7,7 +7,7 @@ use crate::turn::{PreparedCall, RequestedCall, Turn};
 /// A call, with the turn that makes it.
 pub struct Request<Call> {
     pub turn: Turn,
-    pub place: Place,
+    pub place: PlaceInReply,
     pub call: Call,
 }
 
@@ -18,7 +18,7 @@ pub type Prepared = Request<PreparedCall>;
 
 /// A call's place among the calls of one reply.
 #[derive(Clone)]
-pub struct Place {
+pub struct PlaceInReply {
     /// This many calls come before it.
     pub index: usize,
     /// All calls of the reply share this. The layers of `order` update it and wait on it.
@@ -40,7 +40,7 @@ pub struct Progress {
     pub edit_failed: bool,
 }
 
-impl Place {
+impl PlaceInReply {
     /// The places of a reply's calls, in order.
     pub fn in_new_reply() -> impl Iterator<Item = Self> {
         let progress = watch::Sender::new(Progress::default());

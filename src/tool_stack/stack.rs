@@ -12,7 +12,7 @@ use tower::util::BoxCloneSyncService;
 use tower::{ServiceBuilder, ServiceExt};
 
 use super::from_fn::from_fn;
-use super::request::{Place, Prepared, Requested};
+use super::request::{PlaceInReply, Prepared, Requested};
 use super::{checkpoint, dialog, gate, instructions, invocation, order, prepare, record, sandbox};
 use crate::turn::{Dialog, Finished, Pressed, RequestedCall, ToolStack, Turn};
 
@@ -34,7 +34,7 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         // This is above the gate, so that Stop ends an open dialog.
         .layer(CancelLayer)
         // Every service below takes only a `Permitted` call, which only the gate can make.
-        .layer(GateLayer::new(gate::Rules))
+        .layer(GateLayer::new(gate::GatePolicy))
         .layer(from_fn(checkpoint::record_changes))
         .layer(from_fn(sandbox::stand_by))
         // This is last, so that neither the user's thinking nor a checkpoint counts against a tool.
@@ -51,7 +51,7 @@ struct Stack {
 impl ToolStack for Stack {
     fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
         let mut running = Vec::new();
-        for (call, place) in calls.into_iter().zip(Place::in_new_reply()) {
+        for (call, place) in calls.into_iter().zip(PlaceInReply::in_new_reply()) {
             running.push(self.service.clone().oneshot(Requested {
                 turn: turn.clone(),
                 place,

@@ -26,7 +26,10 @@ pub struct ToolInfo {
 pub enum Access {
     /// No call of the tool changes anything.
     Reads,
-    /// Some calls change files, run programs or store something.
+    /// Every call writes, moves or deletes files. After one has failed, the commands of its reply
+    /// are skipped.
+    EditsFiles,
+    /// Some calls run programs or store something.
     Changes,
 }
 

@@ -52,7 +52,7 @@ impl<Args: JsonSchema + DeserializeOwned> Reader<Args> {
             let fault = format!("There is no argument {}. {}", quoted(&unknown), Self::usage());
             let call = prepare(arguments).map_err(|cause| format!("{cause} {fault}"))?;
             // The argument may have been meant to narrow a change, so a change must not go ahead.
-            if self.access == Access::Changes
+            if self.access != Access::Reads
                 && !matches!(call.kind, CallKind::Read | CallKind::Search)
             {
                 return Err(format!("Nothing was done. {fault}"));

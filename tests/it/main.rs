@@ -7,6 +7,7 @@ mod support;
 
 mod agent_mode;
 mod auth;
+mod circles;
 mod commands;
 mod config;
 mod context;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::plan::is_respelling;
 use super::prepare::Contents;
-use super::step::Step;
+use super::step::DiskStep;
 use crate::checkpoint::documents::Documents;
 use crate::checkpoint::files::read_content;
 use crate::checkpoint::platform;
@@ -37,14 +37,14 @@ enum Fidelity {
 
 impl Performer<'_> {
     /// Gives the paths that did not get all that belongs to them.
-    pub fn perform_all(&mut self, steps: &[Step]) -> Result<BTreeSet<PathBuf>, Failure> {
+    pub fn perform_all(&mut self, steps: &[DiskStep]) -> Result<BTreeSet<PathBuf>, Failure> {
         let mut incomplete = BTreeSet::new();
         for (index, step) in steps.iter().enumerate() {
             match self.perform(step) {
                 Ok(Fidelity::Whole) => {}
                 Ok(Fidelity::ContentOnly) => incomplete.extend([step.path().to_owned()]),
                 Err(error) => {
-                    let mut rollback = steps[..index].iter().rev().cloned().map(Step::reversed);
+                    let mut rollback = steps[..index].iter().rev().cloned().map(DiskStep::reversed);
                     return Err(Failure {
                         cause: format!("{}: {error}", step.path().display()),
                         is_rolled_back: rollback.all(|step| self.perform(&step).is_ok())
@@ -57,19 +57,19 @@ impl Performer<'_> {
         Ok(incomplete)
     }
 
-    fn perform(&mut self, step: &Step) -> io::Result<Fidelity> {
+    fn perform(&mut self, step: &DiskStep) -> io::Result<Fidelity> {
         match step {
-            Step::Remove { path, old } if old.is_folder() => fs::remove_dir(path)?,
-            Step::Remove { path, old } => {
+            DiskStep::Remove { path, old } if old.is_folder() => fs::remove_dir(path)?,
+            DiskStep::Remove { path, old } => {
                 if current_blob(path, old)? != old.blob {
                     return Err(changed_meanwhile());
                 }
                 fs::remove_file(path)?;
                 self.documents.removed(self.turn, path);
             }
-            Step::Create { path, new } => return self.create(path, new),
-            Step::Rewrite { path, old, new } => return self.rewrite(path, old, new),
-            Step::Move { from, to } => {
+            DiskStep::Create { path, new } => return self.create(path, new),
+            DiskStep::Rewrite { path, old, new } => return self.rewrite(path, old, new),
+            DiskStep::Move { from, to } => {
                 if to.symlink_metadata().is_ok() && !is_respelling(from, to) {
                     return Err(ErrorKind::AlreadyExists.into());
                 }
@@ -131,9 +131,9 @@ fn current_blob(path: &Path, expected: &Version) -> io::Result<Option<Blob>> {
 }
 
 /// A write that failed may have got halfway, and then the kept copy is the only whole one.
-fn left_no_trace(failed: &Step) -> bool {
+fn left_no_trace(failed: &DiskStep) -> bool {
     match failed {
-        Step::Rewrite { path, old, .. } if !old.is_folder() => {
+        DiskStep::Rewrite { path, old, .. } if !old.is_folder() => {
             current_blob(path, old).is_ok_and(|blob| blob == old.blob)
         }
         _ => true,
@@ -155,8 +155,8 @@ fn link_again(path: &Path, new: &Version) -> bool {
 }
 
 /// The path of a file that the step made, which had other names and now has none.
-fn lost_hard_link(step: &Step) -> Option<PathBuf> {
-    let Step::Create { path, new } = step else { return None };
+fn lost_hard_link(step: &DiskStep) -> Option<PathBuf> {
+    let DiskStep::Create { path, new } = step else { return None };
     let is_alone = || path.symlink_metadata().is_ok_and(|file| platform::link_count(&file) == 1);
     (!new.hard_links.is_none() && is_alone()).then(|| path.clone())
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::planned_tree::{Found, Node, PlannedTree};
-use super::step::Step;
+use super::step::DiskStep;
 use crate::checkpoint::documents::Buffer;
 use crate::checkpoint::files::Entry;
 use crate::checkpoint::record::{Change, Departure, Move, Operation};
@@ -17,7 +17,7 @@ const OWNER_ALL: u32 = 0o700;
 
 #[derive(Default)]
 pub struct Plan {
-    pub steps: Vec<Step>,
+    pub steps: Vec<DiskStep>,
     /// Someone has changed these paths since, so no step touches them.
     pub conflicts: BTreeSet<PathBuf>,
     /// The versions that would have been put back, had their paths not been left alone.
@@ -159,7 +159,7 @@ impl Planner {
         self.note_changed_folder(from);
         self.note_changed_folder(to);
         self.tree.rename(from, to);
-        self.plan.steps.push(Step::Move { from: from.to_owned(), to: to.to_owned() });
+        self.plan.steps.push(DiskStep::Move { from: from.to_owned(), to: to.to_owned() });
     }
 
     fn plan_pending(&mut self) {
@@ -253,7 +253,7 @@ impl Planner {
         self.note_displaced(path, &old);
         self.note_changed_folder(path);
         self.tree.remove(path);
-        self.plan.steps.push(Step::Remove { path: path.clone(), old });
+        self.plan.steps.push(DiskStep::Remove { path: path.clone(), old });
     }
 
     fn plan_writing(&mut self, Transition { path, now, goal, .. }: &mut Transition) {
@@ -286,7 +286,7 @@ impl Planner {
     fn create(&mut self, path: &Path, new: Version) {
         self.note_changed_folder(path);
         self.tree.write(path, new.clone());
-        self.plan.steps.push(Step::Create { path: path.to_owned(), new });
+        self.plan.steps.push(DiskStep::Create { path: path.to_owned(), new });
     }
 
     fn rewrite(&mut self, path: &Path, old: Version, new: Version) {
@@ -295,7 +295,7 @@ impl Planner {
         }
         self.note_displaced(path, &old);
         self.tree.write(path, new.clone());
-        self.plan.steps.push(Step::Rewrite { path: path.to_owned(), old, new });
+        self.plan.steps.push(DiskStep::Rewrite { path: path.to_owned(), old, new });
     }
 
     /// This is called just before the step that displaces the file is added.

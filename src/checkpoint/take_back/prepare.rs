@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::plan::{Displaced, Plan};
-use super::step::Step;
+use super::step::DiskStep;
 use crate::checkpoint::error::Error;
 use crate::checkpoint::files::read_content;
 use crate::checkpoint::platform;
@@ -47,11 +47,12 @@ impl Contents {
     }
 
     /// The paths whose steps need a content that is missing or damaged.
-    pub fn unrestorable(&mut self, steps: &[Step]) -> Result<BTreeSet<PathBuf>, Error> {
+    pub fn unrestorable(&mut self, steps: &[DiskStep]) -> Result<BTreeSet<PathBuf>, Error> {
         let mut readable = HashSet::new();
         let mut paths = BTreeSet::new();
         for step in steps {
-            let (Step::Create { path, new } | Step::Rewrite { path, new, .. }) = step else {
+            let (DiskStep::Create { path, new } | DiskStep::Rewrite { path, new, .. }) = step
+            else {
                 continue;
             };
             match new.blob {
@@ -89,12 +90,12 @@ pub fn check_space(plan: &Plan, root: &Path) -> Result<(), String> {
     let mut largest_rewrite = 0;
     for step in plan.steps.iter().filter(|step| step.path().starts_with(root)) {
         match step {
-            Step::Create { new, .. } => growth += new.size,
-            Step::Rewrite { old, new, .. } if old.blob != new.blob => {
+            DiskStep::Create { new, .. } => growth += new.size,
+            DiskStep::Rewrite { old, new, .. } if old.blob != new.blob => {
                 growth += new.size.saturating_sub(old.size);
                 largest_rewrite = largest_rewrite.max(new.size.min(old.size));
             }
-            Step::Rewrite { .. } | Step::Remove { .. } | Step::Move { .. } => {}
+            DiskStep::Rewrite { .. } | DiskStep::Remove { .. } | DiskStep::Move { .. } => {}
         }
     }
     let needed = growth + largest_rewrite;
@@ -129,10 +130,10 @@ pub fn keep_displaced(
     Ok(())
 }
 
-fn keep_file(file: &Displaced, step: &mut Step, folder: &KeptFolder) -> io::Result<PathBuf> {
+fn keep_file(file: &Displaced, step: &mut DiskStep, folder: &KeptFolder) -> io::Result<PathBuf> {
     let kind = file.version.kind();
     // A link would change with the file if that is rewritten, or has another name.
-    if let Step::Remove { old, .. } = step
+    if let DiskStep::Remove { old, .. } = step
         && kind == FileKind::File
         && old.hard_links.is_none()
         && let Ok(kept) = folder.link(&file.on_disk)

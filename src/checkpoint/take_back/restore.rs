@@ -8,7 +8,7 @@ use super::plan::{Plan, Planner};
 use super::prepare::{Contents, check_permissions, check_space, hand_out, keep_displaced};
 use super::report::{Outcome, Report};
 use super::staying::select;
-use super::step::Step;
+use super::step::DiskStep;
 use crate::checkpoint::documents::{Buffer, Documents};
 use crate::checkpoint::files::{moved_path, read_content};
 use crate::checkpoint::record::{Departure, Operation, Record, Source};
@@ -228,8 +228,8 @@ fn untouched(cause: impl std::fmt::Display) -> String {
 fn without_steps(plan: Plan) -> Plan {
     let mut not_restored = plan.not_restored;
     let written = plan.steps.into_iter().filter_map(|step| match step {
-        Step::Create { path, new } | Step::Rewrite { path, new, .. } => Some((path, new)),
-        Step::Remove { .. } | Step::Move { .. } => None,
+        DiskStep::Create { path, new } | DiskStep::Rewrite { path, new, .. } => Some((path, new)),
+        DiskStep::Remove { .. } | DiskStep::Move { .. } => None,
     });
     not_restored.extend(written);
     Plan { not_restored, ..Plan::default() }
@@ -260,18 +260,20 @@ fn without_paths(operations: Vec<Operation>, paths: &BTreeSet<PathBuf>) -> Vec<O
 }
 
 /// Fills in the files that the steps have restored, removed and moved.
-fn list_steps(steps: &[Step], report: &mut Report) {
+fn list_steps(steps: &[DiskStep], report: &mut Report) {
     for step in steps {
         match step {
-            Step::Remove { path, old } if !old.is_folder() => {
+            DiskStep::Remove { path, old } if !old.is_folder() => {
                 report.restored.remove(path);
                 report.removed.insert(path.clone());
             }
-            Step::Create { path, new } | Step::Rewrite { path, new, .. } if !new.is_folder() => {
+            DiskStep::Create { path, new } | DiskStep::Rewrite { path, new, .. }
+                if !new.is_folder() =>
+            {
                 report.removed.remove(path);
                 report.restored.insert(path.clone());
             }
-            Step::Move { from, to } => {
+            DiskStep::Move { from, to } => {
                 let inside =
                     report.restored.range(from.clone()..).take_while(|path| path.starts_with(from));
                 for path in inside.cloned().collect::<Vec<_>>() {
@@ -281,7 +283,7 @@ fn list_steps(steps: &[Step], report: &mut Report) {
                 report.removed.remove(to);
                 report.moved.push((from.clone(), to.clone()));
             }
-            Step::Remove { .. } | Step::Create { .. } | Step::Rewrite { .. } => {}
+            DiskStep::Remove { .. } | DiskStep::Create { .. } | DiskStep::Rewrite { .. } => {}
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::checkpoint::version::Version;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum DiskStep {
     Remove {
         path: PathBuf,
         old: Version,
@@ -26,7 +26,7 @@ pub enum Step {
     },
 }
 
-impl Step {
+impl DiskStep {
     pub fn reversed(self) -> Self {
         match self {
             Self::Remove { path, old } => Self::Create { path, new: old },

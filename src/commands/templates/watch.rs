@@ -40,7 +40,8 @@ impl Part for Subscription {
 
 /// Calls `changed` once the watch is in place, and after each change until the session closes.
 pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
-    let (session, closed) = (session.clone(), session.closed.clone());
+    let session = session.clone();
+    let closed = session.closed.clone();
     tokio::spawn(closed.run_until_cancelled_owned(async move {
         in_background(&session, |session| subscribe(session, Arc::new(changed))).await;
     }));

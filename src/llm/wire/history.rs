@@ -49,21 +49,21 @@ fn digest(reasoning: &Reasoning) -> u64 {
 }
 
 /// The messages from one side of a conversation, up to the other side's next.
-pub enum Run<'a> {
+pub enum SideMessages<'a> {
     Assistant(&'a [Arc<Message>]),
     User { results: &'a [Arc<Message>], prompts: &'a [Arc<Message>] },
 }
 
 /// Groups the messages by side, for formats whose two roles must alternate.
-pub fn runs(messages: &[Arc<Message>]) -> impl Iterator<Item = Run<'_>> {
+pub fn runs(messages: &[Arc<Message>]) -> impl Iterator<Item = SideMessages<'_>> {
     let is_assistant = |message: &Message| message.role == Role::Assistant;
     messages.chunk_by(move |one, next| is_assistant(one) == is_assistant(next)).map(move |run| {
         if is_assistant(&run[0]) {
-            return Run::Assistant(run);
+            return SideMessages::Assistant(run);
         }
         // A valid history has the results straight after their calls.
         let (results, prompts) = run.split_at(run.partition_point(|m| m.role == Role::Tool));
-        Run::User { results, prompts }
+        SideMessages::User { results, prompts }
     })
 }
 
@@ -74,9 +74,9 @@ pub fn alternating(messages: &[Arc<Message>], moves_images: bool) -> Vec<Arc<Mes
     let mut ordered = Vec::with_capacity(messages.len());
     for run in runs(messages) {
         match run {
-            Run::Assistant([only]) => ordered.push(only.clone()),
-            Run::Assistant(replies) => ordered.extend(join_replies(replies)),
-            Run::User { results, prompts } => {
+            SideMessages::Assistant([only]) => ordered.push(only.clone()),
+            SideMessages::Assistant(replies) => ordered.extend(join_replies(replies)),
+            SideMessages::User { results, prompts } => {
                 ordered.extend_from_slice(results);
                 let images = results.iter().flat_map(|result| &result.images);
                 let images: Vec<_> = images.filter(|_| moves_images).cloned().collect();

@@ -30,6 +30,8 @@ pub use lifecycle::{delete, fork, restore, saved_cwd};
 pub use output::{fit_result, output_dir, output_path};
 pub use recall::{Chapters, recall_turns};
 pub use retention::tidy_later;
-pub use saving::{adopt, is_saved, last_save_failed, save, save_progress, save_soon};
+pub use saving::{
+    adopt, is_saved, last_save_failed, save, save_progress, save_progress_now, save_soon,
+};
 pub use search::{Found, search};
 pub(super) use state::SaveState;

@@ -94,13 +94,22 @@ pub fn save_progress(session: &Arc<Session>) {
         tokio::time::sleep(PROGRESS_DELAY).await;
         with_files(&session, |files, session| {
             session.saving.is_progress_queued.store(false, Ordering::Release);
-            // The save at the end of the turn tries again, and tells the user if it fails too.
-            if let Err(error) = files.write_progress(session) {
-                tracing::warn!(session = session.id, %error, "a turn's steps were not saved");
-            }
+            write_progress(files, session);
         })
         .await;
     }));
+}
+
+/// Saves a running turn's steps at once. A bound file still waits for the whole turn.
+pub async fn save_progress_now(session: &Arc<Session>) {
+    with_files(session, write_progress).await;
+}
+
+/// The save at the end of the turn tries again, and tells the user if it fails too.
+fn write_progress(files: &mut TrackedFiles, session: &Session) {
+    if let Err(error) = files.write_progress(session) {
+        tracing::warn!(session = session.id, %error, "a turn's steps were not saved");
+    }
 }
 
 fn report_failures(session: &Session) {

@@ -29,14 +29,14 @@ const MAX_FILES: usize = 20;
 
 /// The files that are being watched, or whose edits have not been judged yet.
 #[derive(Default)]
-struct Watches(Mutex<HashMap<PathBuf, Watch>>);
+struct Watches(Mutex<HashMap<PathBuf, PendingCheck>>);
 
 impl Part for Watches {
     type Scope = Session;
 }
 
 #[derive(Default)]
-struct Watch {
+struct PendingCheck {
     /// The text from before the edits that no server has judged. An edit sets it, and a verdict
     /// clears it, so that quick edits in a row are judged together.
     unjudged_since: Option<Arc<str>>,

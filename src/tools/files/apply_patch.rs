@@ -40,7 +40,7 @@ impl BuiltIn for ApplyPatch {
         aliases: &["applypatch", "Edit"],
         original_names: &["coder"],
         subject: "@coder patch",
-        access: Access::Changes,
+        access: Access::EditsFiles,
         waits: false,
         for_subagents: true,
     };

@@ -38,7 +38,7 @@ impl BuiltIn for DeleteFile {
         aliases: &[],
         original_names: &["coder"],
         subject: "@coder delete",
-        access: Access::Changes,
+        access: Access::EditsFiles,
         waits: false,
         for_subagents: true,
     };
@@ -63,7 +63,7 @@ impl BuiltIn for MoveFile {
         aliases: &[],
         original_names: &["coder"],
         subject: "@coder move",
-        access: Access::Changes,
+        access: Access::EditsFiles,
         waits: false,
         for_subagents: true,
     };

@@ -2,7 +2,7 @@
 
 use super::document::{self, Document};
 use super::matching::{self, Hunk, Patched};
-use super::seen::{Knowledge, SeenFiles};
+use super::seen::{SeenExtent, SeenFiles};
 use super::target::Target;
 use super::{elision, excerpt, masks};
 use crate::auth::MASK;
@@ -149,19 +149,19 @@ impl Change {
         }
         let seen = turn.conversation.parts.get::<SeenFiles>();
         let refusal = match seen.knowledge(path, document.text.as_deref().unwrap_or_default()) {
-            Knowledge::Whole => None,
+            SeenExtent::Whole => None,
             _ if new.contains(old.trim()) => None,
-            Knowledge::AnOlderVersion => Some(
+            SeenExtent::AnOlderVersion => Some(
                 "It has changed since you last read it. Read it again, and keep those changes."
                     .into(),
             ),
             _ if was_shown_elsewhere(turn, old) => None,
             _ if matches!(self, Self::Recreate(_)) && !document.unsaved => None,
-            Knowledge::Nothing => Some(format!(
+            SeenExtent::Nothing => Some(format!(
                 "It exists, and you have not read its {} lines. Read it first, or patch it.",
                 old.lines().count()
             )),
-            Knowledge::Part { first_unseen_line } => Some(format!(
+            SeenExtent::Part { first_unseen_line } => Some(format!(
                 "You have read only a part of it. Read on from line {first_unseen_line}, or patch it."
             )),
         };

@@ -37,7 +37,7 @@ struct Seen {
 
 /// How much the model knows of a file's present text.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Knowledge {
+pub enum SeenExtent {
     Nothing,
     AnOlderVersion,
     Part { first_unseen_line: usize },
@@ -66,14 +66,14 @@ impl SeenFiles {
         files.insert(path.to_owned(), Seen { version, unseen });
     }
 
-    pub fn knowledge(&self, path: &Path, text: &str) -> Knowledge {
+    pub fn knowledge(&self, path: &Path, text: &str) -> SeenExtent {
         let version = hash(text);
         match self.files.lock().get(path) {
-            None => Knowledge::Nothing,
-            Some(seen) if seen.version != version => Knowledge::AnOlderVersion,
+            None => SeenExtent::Nothing,
+            Some(seen) if seen.version != version => SeenExtent::AnOlderVersion,
             Some(seen) => match seen.unseen.first() {
-                Some(gap) => Knowledge::Part { first_unseen_line: *gap.start() },
-                None => Knowledge::Whole,
+                Some(gap) => SeenExtent::Part { first_unseen_line: *gap.start() },
+                None => SeenExtent::Whole,
             },
         }
     }
@@ -82,10 +82,10 @@ impl SeenFiles {
     /// particular not what the user has changed meanwhile.
     pub fn patched(&self, path: &Path, old: &str, new: &str) {
         match self.knowledge(path, old) {
-            Knowledge::Whole => self.saw(path, new),
+            SeenExtent::Whole => self.saw(path, new),
             // The lines may have moved, so it is no longer known which of them were shown.
-            Knowledge::Part { .. } => self.saw_lines(path, new, 0..=0, new.lines().count()),
-            Knowledge::Nothing | Knowledge::AnOlderVersion => {}
+            SeenExtent::Part { .. } => self.saw_lines(path, new, 0..=0, new.lines().count()),
+            SeenExtent::Nothing | SeenExtent::AnOlderVersion => {}
         }
     }
 
@@ -129,11 +129,11 @@ mod tests {
         let path = Path::new("a");
         seen.saw_lines(path, "text", 1..=3, 9);
         seen.saw_lines(path, "text", 7..=9, 9);
-        assert_eq!(seen.knowledge(path, "text"), Knowledge::Part { first_unseen_line: 4 });
+        assert_eq!(seen.knowledge(path, "text"), SeenExtent::Part { first_unseen_line: 4 });
         seen.saw_lines(path, "text", 3..=6, 9);
-        assert_eq!(seen.knowledge(path, "text"), Knowledge::Whole);
-        assert_eq!(seen.knowledge(path, "other"), Knowledge::AnOlderVersion);
+        assert_eq!(seen.knowledge(path, "text"), SeenExtent::Whole);
+        assert_eq!(seen.knowledge(path, "other"), SeenExtent::AnOlderVersion);
         seen.saw_lines(path, "other", 4..=9, 9);
-        assert_eq!(seen.knowledge(path, "other"), Knowledge::Part { first_unseen_line: 1 });
+        assert_eq!(seen.knowledge(path, "other"), SeenExtent::Part { first_unseen_line: 1 });
     }
 }

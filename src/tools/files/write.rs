@@ -35,7 +35,7 @@ impl BuiltIn for WriteFile {
         aliases: &["Write"],
         original_names: &["coder"],
         subject: "@coder write",
-        access: Access::Changes,
+        access: Access::EditsFiles,
         waits: false,
         for_subagents: true,
     };
@@ -84,7 +84,7 @@ impl BuiltIn for PatchFile {
         aliases: &["Edit", "MultiEdit"],
         original_names: &["coder"],
         subject: "@coder patch",
-        access: Access::Changes,
+        access: Access::EditsFiles,
         waits: false,
         for_subagents: true,
     };

@@ -82,12 +82,13 @@ impl Connection {
             stopped: watch::Sender::new(None),
         });
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        match Group::spawn(command) {
-            Ok(group) => {
-                drop(tokio::spawn(connection.clone().serve(group, unsent, on_diagnostics)))
+        let serving = connection.clone();
+        tokio::spawn(async move {
+            match Group::spawn(command).await {
+                Ok(group) => serving.serve(group, unsent, on_diagnostics).await,
+                Err(error) => drop(serving.fail(&format!("it cannot be started ({error})"))),
             }
-            Err(error) => drop(connection.fail(&format!("it cannot be started ({error})"))),
-        }
+        });
         connection
     }
 

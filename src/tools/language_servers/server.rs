@@ -310,7 +310,7 @@ fn uri(path: &Path) -> String {
     Url::from_file_path(path).map(String::from).unwrap_or_default()
 }
 
-/// This blocks.
+/// Gives the time of the file's last change. This blocks.
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
 }

@@ -32,14 +32,14 @@ pub fn tool(name: &str, description: &str, schema: Value, own_name: &str, path: 
         let mut action = Action::new(subject.trim_end());
         action.aliases.push(format!("{own_name} {}", argv.join(" ")));
         let title = text::one_line(&line, 200);
-        let work = Run { path: path.clone(), argv, line, printed: Mutex::default() };
+        let work = PluginRun { path: path.clone(), argv, line, printed: Mutex::default() };
         let limit = session.config().get(&settings::PLUGIN_TIMEOUT);
         let timeout = Some(limit).filter(|limit| !limit.is_zero());
         Ok(PreparedCall { timeout, ..PreparedCall::new(title, CallKind::Execute, action, work) })
     })
 }
 
-struct Run {
+struct PluginRun {
     path: PathBuf,
     argv: Vec<String>,
     line: String,
@@ -47,7 +47,7 @@ struct Run {
 }
 
 #[async_trait]
-impl Work for Run {
+impl Work for PluginRun {
     async fn preview(&self, _: &Turn) -> Result<Vec<Content>, String> {
         Ok(vec![Content::Text(text::fenced("sh", &self.line))])
     }
@@ -60,7 +60,7 @@ impl Work for Run {
         let mut command = child::command(&session.config(), &self.path).await;
         command.args(&self.argv).current_dir(&session.workspace().cwd);
         let broken = |error| format!("The plugin cannot be run: {error}.");
-        let mut running = Running::start(command).map_err(broken)?;
+        let mut running = Running::start(command).await.map_err(broken)?;
         let mut recorder = Recorder::new(&self.printed, session);
         while let Some(bytes) = running.next().await {
             recorder.push(bytes).await;

@@ -67,7 +67,7 @@ impl Work for Execution {
                 (code.map_err(|cause| self.terminal_failed(cause))?, Some(shown))
             }
             Err(Unavailable::NotOffered) => {
-                let running = Running::start(command).map_err(launch::failed)?;
+                let running = Running::start(command).await.map_err(launch::failed)?;
                 (self.follow(running, &permit).await.map_err(launch::failed)?, None)
             }
             Err(cause) => return Err(self.terminal_failed(cause)),

@@ -59,18 +59,19 @@ impl Jobs {
         if jobs.is_empty() { "There are no jobs.".into() } else { jobs.join("\n") }
     }
 
-    pub fn start(
+    pub async fn start(
         &self,
         session: &Arc<Session>,
         line: &str,
         command: Command,
         confinement: Option<Confinement>,
     ) -> Result<Arc<Job>, String> {
-        let mut table = self.0.lock();
-        if table.kept.iter().filter(|job| !job.ended.is_cancelled()).count() >= MAX_RUNNING {
+        if self.0.lock().kept.iter().filter(|job| !job.ended.is_cancelled()).count() >= MAX_RUNNING
+        {
             return Err(format!("{MAX_RUNNING} jobs are running, which is the limit. Stop one."));
         }
-        let running = Running::start(command).map_err(launch::failed)?;
+        let running = Running::start(command).await.map_err(launch::failed)?;
+        let mut table = self.0.lock();
         if table.kept.len() >= MAX_KEPT
             && let Some(oldest) = table.kept.iter().position(|job| job.ended.is_cancelled())
         {

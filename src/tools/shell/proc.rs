@@ -96,21 +96,27 @@ impl BuiltIn for Proc {
                 let limit = positive(arguments.timeout).map(|it| Duration::from_secs(it as u64));
                 let limit = limit.unwrap_or(DEFAULT_WAIT).min(MAX_WAIT);
                 let until = line_pattern(&arguments.until)?;
-                ("wait", "Waiting for", Step::Wait { until, limit, lines: lines(BRIEF_LINES) })
+                (
+                    "wait",
+                    "Waiting for",
+                    JobRequest::Wait { until, limit, lines: lines(BRIEF_LINES) },
+                )
             }
-            Subcommand::Logs => ("logs", "Reading the log of", Step::Report(lines(LOG_LINES))),
-            Subcommand::Status => ("status", "Checking", Step::Report(0)),
-            Subcommand::Stop => ("stop", "Stopping", Step::Stop),
-            Subcommand::Remove => ("remove", "Removing", Step::Remove),
+            Subcommand::Logs => {
+                ("logs", "Reading the log of", JobRequest::Report(lines(LOG_LINES)))
+            }
+            Subcommand::Status => ("status", "Checking", JobRequest::Report(0)),
+            Subcommand::Stop => ("stop", "Stopping", JobRequest::Stop),
+            Subcommand::Remove => ("remove", "Removing", JobRequest::Remove),
         };
         let job = jobs.find(&arguments.id)?;
         let title = format!("{verb} job {}: {}", job.id, abridged(&job.line));
         // Starting the job was the decision; the model may end what it has started.
         let action = Self::INFO.action_for(word).argument("id", &job.id).automatic();
         let kind = match step {
-            Step::Report(_) => CallKind::Read,
-            Step::Wait { .. } => CallKind::Other,
-            Step::Stop | Step::Remove => CallKind::Execute,
+            JobRequest::Report(_) => CallKind::Read,
+            JobRequest::Wait { .. } => CallKind::Other,
+            JobRequest::Stop | JobRequest::Remove => CallKind::Execute,
         };
         let waits = arguments.cmd == Subcommand::Wait;
         let call = PreparedCall::new(title, kind, action, OnJob { job, step });
@@ -162,7 +168,8 @@ impl Work for Start {
         let session = &permit.turn.session;
         let launch = launch::plan(session, &self.line, &self.dir).await?;
         let (command, confinement) = launch::local(session, &launch, permit.sandboxed).await?;
-        let job = session.parts.get::<Jobs>().start(session, &self.line, command, confinement)?;
+        let job =
+            session.parts.get::<Jobs>().start(session, &self.line, command, confinement).await?;
         let _ = timeout(FIRST_LOOK, job.ended()).await;
         let report = job.report(BRIEF_LINES);
         Ok(Output { shown: Some(output_block(session, &report)), ..report.into() })
@@ -171,10 +178,10 @@ impl Work for Start {
 
 struct OnJob {
     job: Arc<Job>,
-    step: Step,
+    step: JobRequest,
 }
 
-enum Step {
+enum JobRequest {
     /// Gives the job's state and this many lines of its log.
     Report(usize),
     Wait {
@@ -191,16 +198,16 @@ impl Work for OnJob {
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
         let job = &self.job;
         let report = match &self.step {
-            Step::Report(lines) => job.report(*lines),
-            Step::Wait { until, limit, lines } => {
+            JobRequest::Report(lines) => job.report(*lines),
+            JobRequest::Wait { until, limit, lines } => {
                 let outcome = idle(&turn, wait(job, until.clone(), *limit)).await;
                 format!("{}\n{}", outcome.as_deref().unwrap_or(INTERRUPTED), job.report(*lines))
             }
-            Step::Stop => {
+            JobRequest::Stop => {
                 job.stop().await;
                 job.report(0)
             }
-            Step::Remove => {
+            JobRequest::Remove => {
                 job.stop().await;
                 turn.session.parts.get::<Jobs>().remove(job);
                 job.report(0)

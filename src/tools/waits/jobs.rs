@@ -10,9 +10,9 @@ use crate::text;
 const MAX_JOBS: usize = 256;
 
 #[derive(Default)]
-pub struct Jobs(Mutex<Table>);
+pub struct ScheduledJobs(Mutex<Table>);
 
-impl Part for Jobs {
+impl Part for ScheduledJobs {
     type Scope = Session;
 }
 
@@ -43,7 +43,7 @@ impl Job {
     }
 }
 
-impl Jobs {
+impl ScheduledJobs {
     /// Gives the new job's id, and the token that ends it.
     pub fn add(
         &self,

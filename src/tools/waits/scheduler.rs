@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::condition::{Condition, Poll, still_permitted};
-use super::jobs::Jobs;
+use super::jobs::ScheduledJobs;
 use super::time;
 use crate::config::settings;
 use crate::policy::Action;
@@ -177,7 +177,7 @@ fn schedule(
 fn on_jobs(
     title: String,
     action: Action,
-    act: impl Fn(&Jobs) -> Result<String, String> + Send + Sync + 'static,
+    act: impl Fn(&ScheduledJobs) -> Result<String, String> + Send + Sync + 'static,
 ) -> PreparedCall {
     PreparedCall::new(title, CallKind::Other, action, move |permit: Permit| {
         std::future::ready(act(&permit.turn.session.parts.get()).map(Output::from))
@@ -196,7 +196,7 @@ fn record_result(session: &Session, id: &str, label: &str, result: String) {
     session
         .conversation
         .tell_model(&topic, format!("{topic}{label}): {}", session.redact(&result)));
-    session.parts.get::<Jobs>().record(id, result);
+    session.parts.get::<ScheduledJobs>().record(id, result);
 }
 
 struct Wait {
@@ -211,7 +211,7 @@ impl Work for Wait {
         let session = turn.session.clone();
         let poll = self.poll.clone();
         let label = self.label.clone();
-        let jobs = session.parts.get::<Jobs>();
+        let jobs = session.parts.get::<ScheduledJobs>();
         let (id, over) = jobs.add(&session, label.clone())?;
         let ends = over.clone().drop_guard();
         if self.in_background {
@@ -262,7 +262,7 @@ impl Work for ScheduledCommand {
     async fn run(&self, Permit { turn, sandboxed, .. }: Permit) -> Result<Output, String> {
         let session = turn.session;
         let job = self.clone();
-        let (id, over) = session.parts.get::<Jobs>().add(&session, job.label.clone())?;
+        let (id, over) = session.parts.get::<ScheduledJobs>().add(&session, job.label.clone())?;
         let answer = format!(
             "Scheduled as {id}; it first runs in {}, if this session is still open.",
             text::spoken(job.delay)

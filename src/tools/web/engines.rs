@@ -88,8 +88,9 @@ impl Backend {
                 client.post(config.get(&settings::DUCKDUCKGO_URL)).form(&[("q", query)])
             }
         };
-        let response =
-            request.timeout(TIME_LIMIT).send().await.map_err(|error| http::cause(&error))?;
+        let request = request.timeout(TIME_LIMIT).build().map_err(|error| http::cause(&error))?;
+        http::load_roots(config, request.url()).await;
+        let response = client.execute(request).await.map_err(|error| http::cause(&error))?;
         match (self, response.status().as_u16()) {
             (_, 200) => {}
             (Self::DuckDuckGo, 202) | (_, 429) => {

@@ -61,6 +61,7 @@ async fn send_once(
 ) -> Result<Response, String> {
     let guard = Guard::of(config);
     guard.check_url(url)?;
+    http::load_roots(config, url).await;
     // Without this header, a server may choose any coding.
     let plain = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
     let mut client =

@@ -257,7 +257,8 @@ async fn read_until(io: &mut Io, complete: impl Fn(&[u8]) -> bool) -> io::Result
 async fn dismiss(mut io: Io, answer: &[u8]) -> io::Result<Option<Admitted>> {
     io.write_all(answer).await?;
     io.shutdown().await?;
-    let (mut rest, mut nowhere) = (io.take(1 << 20), tokio::io::sink());
+    let mut rest = io.take(1 << 20);
+    let mut nowhere = tokio::io::sink();
     _ = tokio::time::timeout(Duration::from_secs(1), tokio::io::copy(&mut rest, &mut nowhere))
         .await;
     Ok(None)

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::llm::catalog::Trait;
 use crate::llm::message::{Image, Message, Request};
 use crate::llm::model::Model;
-use crate::llm::wire::history::{Run, nonblank, parts_without_trailing_reasoning, runs};
+use crate::llm::wire::history::{SideMessages, nonblank, parts_without_trailing_reasoning, runs};
 use crate::llm::wire::layout::Part;
 use crate::llm::wire::messages::{ThinkingMembers, plain_id};
 use crate::providers::Quirk;
@@ -152,14 +152,14 @@ fn thinking(model: &Model) -> Option<MakersMembers> {
     }
 }
 
-fn wire_message<'a>(model: &Model, run: Run<'a>) -> WireMessage<'a> {
+fn wire_message<'a>(model: &Model, run: SideMessages<'a>) -> WireMessage<'a> {
     match run {
-        Run::Assistant(replies) => {
+        SideMessages::Assistant(replies) => {
             let parts =
                 replies.iter().flat_map(|reply| parts_without_trailing_reasoning(model, reply));
             WireMessage { role: "assistant", content: parts.map(assistant_block).collect() }
         }
-        Run::User { results, prompts } => {
+        SideMessages::User { results, prompts } => {
             let mut content: Vec<_> = results.iter().map(|r| result_block(model, r)).collect();
             for result in results.iter().filter(|result| !holds_its_images(model, result)) {
                 content.extend(result.images.iter().map(image_block));

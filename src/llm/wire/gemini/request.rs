@@ -10,7 +10,7 @@ use crate::llm::catalog::Trait;
 use crate::llm::choice::Effort;
 use crate::llm::message::{Image, Message, Request};
 use crate::llm::model::Model;
-use crate::llm::wire::history::{Callers, MOVED_IMAGES, Run, nonblank, parts, runs};
+use crate::llm::wire::history::{Callers, MOVED_IMAGES, SideMessages, nonblank, parts, runs};
 use crate::llm::wire::layout::Part;
 use crate::providers::Quirk;
 
@@ -161,7 +161,7 @@ fn contents<'a>(model: &Model, messages: &'a [Arc<Message>]) -> Vec<Content<'a>>
     let mut callers = Callers::default();
     for run in runs(messages) {
         match run {
-            Run::Assistant(replies) => {
+            SideMessages::Assistant(replies) => {
                 let mut parts = Vec::new();
                 for reply in replies {
                     callers.tool_of(reply);
@@ -169,7 +169,7 @@ fn contents<'a>(model: &Model, messages: &'a [Arc<Message>]) -> Vec<Content<'a>>
                 }
                 contents.push(Content { role: "model", parts });
             }
-            Run::User { results, prompts } => {
+            SideMessages::User { results, prompts } => {
                 let responses = results.iter().map(|r| response(model, r, callers.tool_of(r)));
                 contents.push(user_content(responses));
                 let mut following = Vec::new();

@@ -10,7 +10,7 @@ use crate::llm::catalog::Trait;
 use crate::llm::choice::Effort;
 use crate::llm::message::{Image, Message, Request};
 use crate::llm::model::Model;
-use crate::llm::wire::history::{Run, nonblank, parts_without_trailing_reasoning, runs};
+use crate::llm::wire::history::{SideMessages, nonblank, parts_without_trailing_reasoning, runs};
 use crate::llm::wire::layout::Part;
 use crate::llm::wire::shapes::{CacheMarker, Content};
 use crate::providers::{Quirk, Routing};
@@ -190,10 +190,10 @@ fn budget(effort: Effort, max_output: u64) -> Option<Thinking> {
     (budget_tokens >= SMALLEST_BUDGET).then_some(Thinking::Enabled { budget_tokens })
 }
 
-fn wire_message<'a>(model: &Model, run: Run<'a>) -> WireMessage<'a> {
+fn wire_message<'a>(model: &Model, run: SideMessages<'a>) -> WireMessage<'a> {
     let unmarked = |block| Cacheable { block, cache_control: None };
     match run {
-        Run::Assistant(replies) => {
+        SideMessages::Assistant(replies) => {
             let parts =
                 replies.iter().flat_map(|reply| parts_without_trailing_reasoning(model, reply));
             WireMessage {
@@ -201,7 +201,7 @@ fn wire_message<'a>(model: &Model, run: Run<'a>) -> WireMessage<'a> {
                 content: parts.map(assistant_block).map(unmarked).collect(),
             }
         }
-        Run::User { results, prompts } => {
+        SideMessages::User { results, prompts } => {
             // A failed result may hold only text, so its images follow the results.
             let failed = results.iter().filter(|result| result.is_error);
             let blocks = (results.iter().map(|result| result_block(result)))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::indentation::indent;
 use super::line_numbers;
-use super::locate::{Locator, OpenEnds, Place};
+use super::locate::{Locator, OpenEnds, QuoteMatch};
 use super::nearest::nearest;
 use super::rewrite::rewrite;
 use super::spelling::is_blank;
@@ -82,7 +82,7 @@ struct Located<'a> {
     old: Vec<&'a str>,
     new: Vec<&'a str>,
     /// They are in order, and there is at least one.
-    places: Vec<Place>,
+    places: Vec<QuoteMatch>,
     had_line_numbers: bool,
 }
 
@@ -157,7 +157,7 @@ impl<'a> Located<'a> {
 /// shifted with the context. This gives `None` for a hunk without that slip.
 fn rewrite_with_unsigned_context(
     text: &str,
-    place: &Place,
+    place: &QuoteMatch,
     old: &[&str],
     new: &[&str],
 ) -> Option<Splice> {
@@ -183,7 +183,7 @@ fn rewrite_with_unsigned_context(
 }
 
 /// Whether the file has the very lines at a place, with the blank ones at their ends.
-fn is_exact(text: &str, place: &Place, old: &[&str]) -> bool {
+fn is_exact(text: &str, place: &QuoteMatch, old: &[&str]) -> bool {
     let leading = old.iter().take_while(|line| is_blank(line)).count();
     let (blank, rest) = old.split_at(leading);
     let before = text[..place.range.start].lines().rev().take(leading);
@@ -193,7 +193,7 @@ fn is_exact(text: &str, place: &Place, old: &[&str]) -> bool {
 
 /// Keeps the places in the block that a header opens, or else those behind the header. A header
 /// that the file does not have says nothing.
-fn narrow_by_header(text: &str, locator: &Locator, header: &str, places: &mut Vec<Place>) {
+fn narrow_by_header(text: &str, locator: &Locator, header: &str, places: &mut Vec<QuoteMatch>) {
     let mut lines = locator.places(&[header], OpenEnds::default(), MAX_PLACES);
     if lines.is_empty() {
         lines = locator.places(&[header], OpenEnds { start: true, end: true }, MAX_PLACES);
@@ -206,7 +206,7 @@ fn narrow_by_header(text: &str, locator: &Locator, header: &str, places: &mut Ve
             blocks.push((start, block_end(text, start)));
         }
     }
-    let is_in_block = |place: &Place| {
+    let is_in_block = |place: &QuoteMatch| {
         let opened = blocks.partition_point(|(start, _)| *start < place.range.end);
         blocks[..opened].last().is_some_and(|(_, end)| place.range.start < *end)
     };
@@ -236,7 +236,7 @@ fn block_end(text: &str, start: usize) -> usize {
 /// it, and before the latest place of the one after it. Hunks that are out of order stay as they
 /// are.
 fn narrow_by_order(hunks: &mut [Located]) {
-    let mut narrowed: Vec<Vec<Place>> = hunks.iter().map(|hunk| hunk.places.clone()).collect();
+    let mut narrowed: Vec<Vec<QuoteMatch>> = hunks.iter().map(|hunk| hunk.places.clone()).collect();
     let mut earliest = None;
     for places in &mut narrowed {
         places.retain(|place| earliest.is_none_or(|earliest| place.range.start > earliest));

@@ -11,7 +11,7 @@ use super::splice::line_end;
 
 /// Where a quote stands, from its first line that is not blank to its last.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct QuoteMatch {
     /// It includes the indentation if `starts_line`, and the line end if `ends_line`.
     pub range: Range<usize>,
     pub starts_line: bool,
@@ -42,7 +42,7 @@ impl<'a> Locator<'a> {
     }
 
     /// Gives the first `limit` places of a quote, in order. A blank quote has none.
-    pub fn places(&self, quoted: &[&str], open: OpenEnds, limit: usize) -> Vec<Place> {
+    pub fn places(&self, quoted: &[&str], open: OpenEnds, limit: usize) -> Vec<QuoteMatch> {
         let mut by_spelling = self.indexes.iter().map(|index| index.places(quoted, open, limit));
         by_spelling.find(|places| !places.is_empty()).unwrap_or_default()
     }
@@ -79,7 +79,7 @@ impl<'a> Index<'a> {
         Self { text, spelling, plain, starts }
     }
 
-    fn places(&self, quoted: &[&str], open: OpenEnds, limit: usize) -> Vec<Place> {
+    fn places(&self, quoted: &[&str], open: OpenEnds, limit: usize) -> Vec<QuoteMatch> {
         let visible = quoted.iter().filter(|line| !is_blank(line));
         let wanted = visible.map(|line| self.spelling.plain(line)).collect::<Vec<_>>().join("\n");
         if wanted.is_empty() {
@@ -96,7 +96,7 @@ impl<'a> Index<'a> {
         ranges.filter_map(|range| self.place(range)).take(limit).collect()
     }
 
-    fn place(&self, plain: Range<usize>) -> Option<Place> {
+    fn place(&self, plain: Range<usize>) -> Option<QuoteMatch> {
         if self.splits_word(plain.start) || self.splits_word(plain.end) {
             return None;
         }
@@ -115,7 +115,7 @@ impl<'a> Index<'a> {
             range.end =
                 last.in_text + self.spelling.source(line, 0..plain.end - last.in_plain)?.end;
         }
-        Some(Place { range, starts_line, ends_line, spelling: self.spelling })
+        Some(QuoteMatch { range, starts_line, ends_line, spelling: self.spelling })
     }
 
     fn line_with(&self, in_plain: usize) -> LineStart {

@@ -8,12 +8,17 @@ use std::ops::Range;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::indentation::{FirstLine, Pair, indent, reindent};
-use super::locate::Place;
+use super::locate::QuoteMatch;
 use super::spelling::{Spelling, is_blank};
 use super::splice::{Splice, line_end, line_start, shared_end, shared_start};
 
 /// Gives `None` if it is not certain how the new lines are to be indented.
-pub(super) fn rewrite(text: &str, place: &Place, quoted: &[&str], new: &[&str]) -> Option<Splice> {
+pub(super) fn rewrite(
+    text: &str,
+    place: &QuoteMatch,
+    quoted: &[&str],
+    new: &[&str],
+) -> Option<Splice> {
     let first_line = if !place.starts_line {
         FirstLine::Bare
     } else if quoted.first().is_some_and(|line| is_blank(line)) {
@@ -55,7 +60,7 @@ fn without_line_end(text: &str) -> &str {
 }
 
 /// Widens a place by the blank lines at the quote's ends, as far as the file has them.
-fn with_quoted_blank_lines(text: &str, place: &Place, quoted: &[&str]) -> Range<usize> {
+fn with_quoted_blank_lines(text: &str, place: &QuoteMatch, quoted: &[&str]) -> Range<usize> {
     let leading = quoted.iter().take_while(|line| is_blank(line)).count();
     let trailing = quoted.iter().rev().take_while(|line| is_blank(line)).count();
     let before = text[..line_start(text, place.range.start)].split_inclusive('\n').rev();
