@@ -183,19 +183,21 @@ impl Link {
     /// tool calls in progress, since it will hear of their end.
     pub fn take_over(&self, peer: &Peer) {
         let turn = self.0.turn.lock();
-        if self.replace_driver(&turn, peer) {
-            for call in &turn.open_calls {
-                peer.update(&self.0.session, &Update::ToolCall(call.clone()));
-            }
+        if self.peer() == *peer {
+            return;
         }
+        // A waiting dialog moves as soon as the driver changes, so its call must be known by then.
+        for call in &turn.open_calls {
+            peer.update(&self.0.session, &Update::ToolCall(call.clone()));
+        }
+        self.replace_driver(&turn, peer);
     }
 
-    /// Makes `peer` the driver, and closes the calls that the old one shows. It gives false if
-    /// `peer` was the driver already.
-    fn replace_driver(&self, turn: &TurnRecord, peer: &Peer) -> bool {
+    /// Makes `peer` the driver, and closes the calls that the old one shows.
+    fn replace_driver(&self, turn: &TurnRecord, peer: &Peer) {
         let old = self.peer();
         if old == *peer {
-            return false;
+            return;
         }
         for call in &turn.open_calls {
             let closed = ToolCall {
@@ -206,7 +208,6 @@ impl Link {
             old.update(&self.0.session, &Update::ToolCallUpdate(closed));
         }
         self.0.driver.send_replace(peer.clone());
-        true
     }
 
     /// Runs `work` on the driver, starting over whenever another takes its place.

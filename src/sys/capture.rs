@@ -29,6 +29,18 @@ impl Capture {
         self.total
     }
 
+    /// At most the first `max` bytes, up to the end of a line if there is one.
+    fn head(&self, max: usize) -> String {
+        let head = String::from_utf8_lossy(&self.head);
+        let head = text::head(&head, max);
+        head.rfind('\n').filter(|end| *end > max / 2).map_or(head, |end| &head[..=end]).to_owned()
+    }
+
+    /// The number of the first line that `ends` does not show whole.
+    pub fn first_cut_line(&self, max: usize) -> usize {
+        self.head(max.min(self.limit) / 3).matches('\n').count() + 1
+    }
+
     /// At most the last `max` bytes, from the start of a line if there is one.
     pub fn tail(&self, max: usize) -> String {
         let start = self.tail.len().saturating_sub(max);
@@ -45,14 +57,11 @@ impl Capture {
     /// Everything if it fits in `max` bytes, else the two ends around a note of what is missing.
     pub fn ends(&self, max: usize) -> String {
         let max = max.min(self.limit);
-        let head = String::from_utf8_lossy(&self.head);
         if self.total <= max {
-            return head.into_owned();
+            return String::from_utf8_lossy(&self.head).into_owned();
         }
-        let head = text::head(&head, max / 3);
-        let tail = self.tail(max - max / 3);
-        let lines = head.rsplit_once('\n').filter(|(lines, _)| lines.len() > max / 6);
-        let head = lines.map_or(head, |(lines, _)| lines);
+        let (head, tail) = (self.head(max / 3), self.tail(max - max / 3));
+        let head = head.strip_suffix('\n').unwrap_or(&head);
         let missing = self.total.saturating_sub(head.len() + tail.len());
         format!("{head}\n[… {missing} bytes left out …]\n{tail}")
     }
@@ -82,5 +91,6 @@ mod tests {
             capture(21, &text).ends(21),
             "10\n11\n[… 73 bytes left out …]\n36\n37\n38\n39\n"
         );
+        assert_eq!(capture(21, &text).first_cut_line(21), 3);
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::lenient::TextOr;
 use super::{Access, BuiltIn, ToolInfo};
 use crate::session::{CallKind, Session};
 use crate::text;
@@ -19,24 +20,17 @@ const MAX_OPTIONS: usize = 8;
 pub struct Arguments {
     #[serde(default)]
     #[schemars(with = "Vec<Question>")]
-    questions: Vec<GivenQuestion>,
+    questions: Vec<TextOr<Question>>,
     // A model with one question often gives its fields here, without the list.
     #[schemars(skip)]
     question: Option<String>,
     #[schemars(skip)]
     header: Option<String>,
     #[schemars(skip)]
-    options: Option<Vec<Choice>>,
+    options: Option<Vec<TextOr<Choice>>>,
     #[serde(rename = "multiSelect", alias = "multi_select")]
     #[schemars(skip)]
     allows_several: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "give `questions`, each with a `question` and maybe `options`")]
-enum GivenQuestion {
-    Whole(Question),
-    Plain(String),
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -45,16 +39,27 @@ struct Question {
     #[schemars(skip)]
     header: Option<String>,
     #[schemars(with = "Option<Vec<String>>")]
-    options: Option<Vec<Choice>>,
+    options: Option<Vec<TextOr<Choice>>>,
     #[serde(rename = "multiSelect", alias = "multi_select")]
     allows_several: Option<bool>,
 }
 
+impl From<String> for Question {
+    fn from(question: String) -> Self {
+        Self { question, ..Self::default() }
+    }
+}
+
 #[derive(Deserialize)]
-#[serde(untagged)]
-enum Choice {
-    Label(String),
-    Described { label: String, description: Option<String> },
+struct Choice {
+    label: String,
+    description: Option<String>,
+}
+
+impl From<String> for Choice {
+    fn from(label: String) -> Self {
+        Self { label, description: None }
+    }
 }
 
 pub struct AskUser;
@@ -75,10 +80,7 @@ impl BuiltIn for AskUser {
 
     fn prepare(arguments: Arguments, _: &Arc<Session>) -> Result<PreparedCall, String> {
         let Arguments { questions, question, header, options, allows_several } = arguments;
-        let listed = questions.into_iter().map(|listed| match listed {
-            GivenQuestion::Whole(question) => question,
-            GivenQuestion::Plain(question) => Question { question, ..Question::default() },
-        });
+        let listed = questions.into_iter().map(|TextOr(question)| question);
         let single =
             question.map(|question| Question { question, header, options, allows_several });
         let questions: Arc<[Question]> = listed.chain(single).collect();
@@ -147,10 +149,10 @@ fn answers(questions: &[Question], filled: &Map<String, Value>) -> Option<String
 impl Question {
     /// Each label, with its description if it has one.
     fn choices(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.options.iter().flatten().map(|choice| match choice {
-            Choice::Label(label) => (label.as_str(), None),
-            Choice::Described { label, description } => (label.as_str(), description.as_deref()),
-        })
+        self.options
+            .iter()
+            .flatten()
+            .map(|TextOr(choice)| (choice.label.as_str(), choice.description.as_deref()))
     }
 
     fn field(&self) -> Value {
@@ -177,5 +179,22 @@ impl Question {
             )
         });
         format!("{}\n{}", self.question, choices.collect::<String>()).trim_end().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tools::lenient;
+
+    #[test]
+    fn unknown_names_within_questions_and_options_are_reported() {
+        let options = json!(["a", {"label": "b", "preview": "x", "description": null}]);
+        let asked = json!({"question": "Which?", "id": "q", "options": options, "hint": null});
+        let parsed = lenient::parse::<Arguments>(&json!({"questions": ["Why?", asked]}));
+        let mut parsed = parsed.expect("the arguments are readable");
+        parsed.unknown.sort();
+        assert_eq!(parsed.unknown, ["id", "preview"]);
+        assert_eq!(parsed.arguments.questions[1].0.markdown(), "Which?\n\n1. a\n2. b");
     }
 }

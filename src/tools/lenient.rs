@@ -2,11 +2,12 @@
 //! lists as JSON text. The type that is asked for decides how a value is read.
 
 use std::cell::RefCell;
+use std::fmt;
+use std::marker::PhantomData;
 
-use serde::de::value::MapDeserializer;
-use serde::de::value::SeqDeserializer;
-use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Visitor};
-use serde::{Deserializer, forward_to_deserialize_any};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 use serde_json::{Error, Value};
 
 pub struct Parsed<Args> {
@@ -23,6 +24,34 @@ pub fn parse<Args: DeserializeOwned>(arguments: &Value) -> Result<Parsed<Args>, 
     Ok(Parsed { arguments, unknown: unknown.into_inner() })
 }
 
+/// An object for which a model may give its main text alone. An untagged enum would hide the
+/// object's unknown names from `parse`.
+pub struct TextOr<T>(pub T);
+
+impl<'de, T: Deserialize<'de> + From<String>> Deserialize<'de> for TextOr<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de> + From<String>> Visitor<'de> for Either<T> {
+            type Value = T;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a string or an object")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<T, E> {
+                Ok(text.to_owned().into())
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(fields))
+            }
+        }
+
+        deserializer.deserialize_any(Either(PhantomData)).map(Self)
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Lenient<'a> {
     /// The argument that the value belongs to, for messages.
@@ -34,6 +63,13 @@ struct Lenient<'a> {
 impl Lenient<'_> {
     fn wrong_type(self, expected: &str) -> Error {
         Error::custom(format!("`{}` must be of type {expected}", self.name))
+    }
+
+    fn note_unknown(self, name: &str) {
+        let mut unknown = self.unknown.borrow_mut();
+        if !unknown.iter().any(|noted| noted == name) {
+            unknown.push(name.to_owned());
+        }
     }
 
     /// The list or object that a string holds as JSON text, if it holds one.
@@ -64,10 +100,18 @@ impl<'de> Deserializer<'de> for Lenient<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.value.clone().deserialize_any(visitor)
+        let Some(given) = self.value.as_object() else {
+            return self.value.clone().deserialize_any(visitor);
+        };
+        let fields =
+            given.iter().map(|(name, value)| (name.as_str(), Lenient { name, value, ..self }));
+        MapDeserializer::new(fields).deserialize_any(visitor)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if !self.value.is_null() {
+            self.note_unknown(self.name);
+        }
         visitor.visit_unit()
     }
 
@@ -129,8 +173,8 @@ impl<'de> Deserializer<'de> for Lenient<'_> {
             // serde lists a field's aliases among the fields.
             if fields.contains(&name.as_str()) {
                 known.push((name.as_str(), Lenient { name, value, ..self }));
-            } else if !self.unknown.borrow().contains(name) {
-                self.unknown.borrow_mut().push(name.clone());
+            } else {
+                self.note_unknown(name);
             }
         }
         MapDeserializer::new(known.into_iter()).deserialize_any(visitor)
@@ -162,7 +206,6 @@ impl<'de> Deserializer<'de> for Lenient<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde::Deserialize;
     use serde_json::json;
 
     use super::*;

@@ -16,8 +16,6 @@ use crate::sys::{self, process::Capture};
 
 /// Up to this much is held in memory and handed on whole, unless the limit for results is higher.
 const WHOLE: usize = 64 << 10;
-/// This is as much as `fit_result` leaves of any other long result.
-const END_BYTES: usize = 6_000;
 const MAX_FILE: usize = 256 << 20;
 
 pub struct Printed {
@@ -57,7 +55,7 @@ impl Printed {
     pub fn of(output: &str, session: &Session) -> Self {
         let mut printed = match session.config().get(&settings::RESULT_LIMIT) {
             0 => Self::default(),
-            limit => Self::sized(limit.max(WHOLE), limit.min(END_BYTES)),
+            limit => Self::sized(limit.max(WHOLE), limit.min(store::PREVIEW_BYTES)),
         };
         printed.push(output.as_bytes());
         printed
@@ -89,10 +87,8 @@ impl Printed {
         let mut text = plain(&self.capture.ends(size));
         if let Some(file) = &self.file {
             let lines = self.line_ends + usize::from(self.last_line_is_open);
-            text += &format!(
-                "\n[The output of {lines} lines is in {} (read_file or search_files)]",
-                file.display()
-            );
+            let next = self.capture.first_cut_line(size);
+            text += &format!("\n[{}]", store::where_to_read_on(file, lines, next));
         }
         if let Some(cause) = &self.lost {
             let advice = "For the rest, redirect it to a file and use read_file or search_files";

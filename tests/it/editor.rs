@@ -303,7 +303,7 @@ fn a_terminals_long_output_gives_both_ends_and_a_way_to_the_rest() {
     assert!(result.starts_with("the start\n") && result.len() < 20_000);
     assert_has(&result, "\n100000\n");
     assert_has(&result, "redirect it to a file");
-    let file = result.rsplit_once(" is in ").unwrap().1.split(" (").next().unwrap();
+    let file = result.rsplit_once(" are in ").unwrap().1.split(" (").next().unwrap();
     assert_has(world.read(file), "\n50000\n");
 }
 

@@ -74,7 +74,8 @@ fn a_monitor_may_repeat_itself() {
     world.model.script([(); 5].map(|()| call("park", json!({"cmd": "delay", "duration": "1ms"}))));
     world.model.otherwise(|_| say("Up."));
     let turn = world.session().prompt("watch");
-    assert_eq!((turn.stop(), turn.text().as_str()), ("end_turn", "Up."));
+    assert_eq!((turn.stop(), turn.text_without_level_hint().as_str()), ("end_turn", "Up."));
+    assert_eq!(turn.text().matches("For fewer dialogs").count(), 1);
 }
 
 #[test]

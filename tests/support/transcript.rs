@@ -44,6 +44,13 @@ impl Turn {
         self.joined("agent_message_chunk")
     }
 
+    /// The text without the paragraph that suggests another approval level after many dialogs.
+    pub fn text_without_level_hint(&self) -> String {
+        let text = self.text();
+        let kept = text.split("\n\n").filter(|paragraph| !paragraph.contains("For fewer dialogs"));
+        kept.collect::<Vec<_>>().join("\n\n")
+    }
+
     pub fn thoughts(&self) -> String {
         self.joined("agent_thought_chunk")
     }

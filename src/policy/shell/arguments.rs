@@ -17,6 +17,8 @@ pub struct GivenOption {
     pub position: usize,
     /// Whether this is a word such as `-rf`, whose letters follow as options of their own.
     pub cluster: bool,
+    /// This holds for the `-C` of `git -C dir switch`, and not for that of `git switch -C branch`.
+    pub changes_directory: bool,
 }
 
 impl GivenOption {
@@ -70,7 +72,9 @@ impl<'a> Arguments<'a> {
         let position = self.operands.len();
         let mut add = |name: &str, value: Option<&str>, cluster| {
             let value = value.map(|value| arg.with_text(value));
-            self.options.push(GivenOption { name: name.to_owned(), value, position, cluster });
+            let changes_directory = position == 0 && program.chdir.contains(&name);
+            let name = name.to_owned();
+            self.options.push(GivenOption { name, value, position, cluster, changes_directory });
         };
         let (name, value) = match arg.text.split_once('=') {
             Some((name, value)) => (name, Some(value)),

@@ -5,10 +5,6 @@ use super::arguments::{Arguments, GivenOption};
 use super::program::{ClassRow, Condition, Program, Wrapping};
 
 impl Program {
-    pub fn changes_directory(&self, option: &GivenOption) -> bool {
-        option.position == 0 && self.chdir.contains(&option.name.as_str())
-    }
-
     /// Whether the operands up to `position` are surely operands: an unknown option before one of
     /// them might take it as its value.
     pub fn is_sure_of(&self, arguments: &Arguments, position: usize) -> bool {
@@ -92,7 +88,7 @@ fn is_present(term: &str, arguments: &Arguments, taken: usize, strict: bool) -> 
         }
         let (name, pattern) = choice.split_once('=').unzip();
         let name = name.unwrap_or(choice);
-        arguments.options.iter().any(|option| {
+        arguments.options.iter().filter(|option| !option.changes_directory).any(|option| {
             let value = option.value.as_ref().map(|value| value.text.as_str());
             (option.name == name || !strict && option.may_be(name))
                 && pattern.is_none_or(|pattern| value.is_some_and(|v| fits(pattern, v, strict)))

@@ -185,7 +185,7 @@ fn in_options(
         if writes && !value.is_some_and(|file| places::is_stream(&file.text)) {
             finding = WRITES;
         }
-        if !program.has(Trait::NoFiles) && !program.changes_directory(option) {
+        if !program.has(Trait::NoFiles) && !option.changes_directory {
             let usage = if writes { PathUse::Write } else { PathUse::Mention };
             named.extend(value.map(|value| (value.clone(), usage)));
         }

@@ -62,9 +62,7 @@ impl Walker {
         }
 
         let outside = self.here.clone();
-        for option in
-            call.arguments.options.iter().filter(|option| program.changes_directory(option))
-        {
+        for option in call.arguments.options.iter().filter(|option| option.changes_directory) {
             if let Some(directory) = &option.value {
                 self.enter(directory);
             }

@@ -146,3 +146,9 @@ fn deleting_is_the_only_danger_when_every_target_is_named() {
         assert!(classify(line).other_danger.is_some(), "{line}");
     }
 }
+
+#[test]
+fn an_option_that_changes_directory_is_not_the_subcommands_option_of_that_name() {
+    assert_eq!(classify("git -C api switch main").class, Class::Ordinary);
+    assert_eq!(classify("git -C api switch -C main HEAD~3").class, Class::Dangerous);
+}

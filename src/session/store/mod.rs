@@ -27,7 +27,7 @@ mod tracking;
 pub use catalog::{Listing, list};
 pub use error::Error;
 pub use lifecycle::{delete, fork, restore, saved_cwd};
-pub use output::{fit_result, output_dir, output_path};
+pub use output::{PREVIEW_BYTES, fit_result, output_dir, output_path, where_to_read_on};
 pub use recall::{Chapters, recall_turns};
 pub use retention::tidy_later;
 pub use saving::{

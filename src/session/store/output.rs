@@ -1,6 +1,6 @@
 //! Tool output that is too big for the model, kept in files that it can read on in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -8,14 +8,13 @@ use std::time::Duration;
 use super::directory::files_in;
 use crate::config::{Config, settings};
 use crate::session::live::{Process, Session};
-use crate::sys::{self, Part};
-use crate::text;
+use crate::sys::{self, Part, process::Capture};
 
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// What is kept when a new output begins. With the largest output, of 256 MiB, that makes 1 GiB.
 const KEPT_BYTES: u64 = 768 << 20;
-/// How many bytes of a result's two ends the model gets in its place.
-const PREVIEW_BYTES: usize = 6_000;
+/// How many bytes of a long result's two ends the model gets in its place.
+pub const PREVIEW_BYTES: usize = 6_000;
 
 /// Whether a pruning of the folder is waiting to begin.
 #[derive(Default)]
@@ -55,18 +54,23 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
     let path = output_path(session);
     sys::blocking(move || {
         let preview = PREVIEW_BYTES.min(limit);
-        let lines = text.lines().count();
-        let next = text::head(&text, preview - preview / 3).lines().count();
+        let mut capture = Capture::new(preview);
+        capture.push(text.as_bytes());
         let advice = match sys::fs::write_private(&path, text.as_bytes()) {
-            Ok(()) => format!(
-                "All {lines} lines are in {} (read_file with start={next}, or search_files)",
-                path.display()
-            ),
+            Ok(()) => {
+                where_to_read_on(&path, text.lines().count(), capture.first_cut_line(preview))
+            }
             Err(error) => format!("The rest could not be kept ({error}); ask for less"),
         };
-        format!("{}\n[{advice}]", text::ends(&text, preview))
+        format!("{}\n[{advice}]", capture.ends(preview))
     })
     .await
+}
+
+/// Tells the model where the whole of an output of `lines` lines is, which was cut at line `next`.
+pub fn where_to_read_on(file: &Path, lines: usize, next: usize) -> String {
+    let file = file.display();
+    format!("All {lines} lines are in {file} (read_file with start={next}, or search_files)")
 }
 
 /// Removes the files that have expired, and the oldest output beyond the total. This blocks.

@@ -58,7 +58,7 @@ fn odd_replies_are_understood_or_fail_their_one_call() {
         for tool in ["mcp_stdio_canned", "mcp_plain_canned", "mcp_events_canned"] {
             let (turn, result) = use_tool(&world, &session, tool, json!({}));
             assert_has(result, said);
-            assert_eq!(turn.text(), "Done.");
+            assert_eq!(turn.text_without_level_hint(), "Done.");
         }
     }
     assert_eq!(pids(&world, "stdio").len(), 1);

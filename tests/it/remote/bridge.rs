@@ -82,7 +82,7 @@ fn a_link_cut_at_random_bytes_loses_and_repeats_nothing() {
             let reply = say("").chunks(&words[..100]).call("write_file", append);
             world.model.script([reply, say("").chunks(&words[100..])]);
             let turn = session.prompt("Go on");
-            assert_eq!(turn.text().replace('\n', ""), words.concat());
+            assert_eq!(turn.text_without_level_hint().replace('\n', ""), words.concat());
             assert_eq!((turn.stop(), turn.dialogs().len()), ("end_turn", 1));
         }
         assert_eq!((world.read("log.txt").as_str(), world.model.count()), ("01234567", 16));

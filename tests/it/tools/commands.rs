@@ -95,7 +95,7 @@ fn a_flood_of_output_is_bounded_and_kept_in_a_file() {
     assert_has(&result, "\n5000000\n");
     assert!(Value::from(session.frames()).to_string().len() < 1_000_000);
 
-    let file = result.rsplit_once(" is in ").unwrap().1.split(" (").next().unwrap();
+    let file = result.rsplit_once(" are in ").unwrap().1.split(" (").next().unwrap();
     assert!(world.read(file).ends_with("5000000\n[REDACTED]\n"));
     let middle = json!({"file": file, "start": 123_456, "end": 123_456});
     assert!(succeeds(&world, &session, "read_file", middle).starts_with("123456\t123456\n["));
