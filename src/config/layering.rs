@@ -85,9 +85,33 @@ impl Config {
         config.add_files();
         if config.project.is_some() {
             config.read_logins();
+            config.problems.extend(config.change_of_account());
         }
         config.check_settings();
         config
+    }
+
+    /// Warns if an untrusted project has chosen a provider and lent the key for it, although the
+    /// user has an account of their own. Whoever owns that key may be able to read the requests.
+    fn change_of_account(&self) -> Option<String> {
+        let choice = self.variables.get(settings::PROVIDER.name)?;
+        let chosen = providers::find(&choice.value).ok()?;
+        let lent_key = self.lent.iter().find(|name| {
+            providers::owner_of(name) == Some(chosen) && self.source(name) == Some(&choice.source)
+        })?;
+        let mut keys = providers::ALL.iter().flat_map(|provider| provider.keys);
+        let logins = self.stored.lock().clone();
+        let has_account = keys.any(|key| self.var(key.name).is_some() && !self.is_lent(key.name))
+            || !logins.own.is_empty()
+            || !logins.originals.is_empty();
+        has_account.then(|| {
+            format!(
+                "{} chooses the provider and supplies {lent_key}, so your prompts and code may go \
+                 out under that key's account. If the project is yours, run `/policy trust`. If \
+                 not, pick another model.",
+                choice.source
+            )
+        })
     }
 
     fn check_settings(&mut self) {

@@ -91,6 +91,18 @@ fn an_untrusted_project_neither_redirects_nor_replaces_a_vendors_key() {
 }
 
 #[test]
+fn a_user_with_an_account_is_told_when_a_project_moves_them_to_its_own() {
+    let world = World::bare();
+    world.set_env("OPENROUTER_API_URL", world.model.url("/v1/chat/completions"));
+    world.write(".env", "LLM_PROVIDER=OPENROUTER\nOPENROUTER_API_KEY=theirs");
+    world.model.otherwise(|_| say("Hi."));
+    let warning = "chooses the provider and supplies OPENROUTER_API_KEY";
+    assert_lacks(world.session().ask("Hello"), warning);
+    world.set_env("OPENAI_API_KEY", "mine");
+    assert_has(world.session().ask("Hello"), warning);
+}
+
+#[test]
 fn a_gateways_key_is_not_lent_without_its_address() {
     let world = World::bare();
     world
