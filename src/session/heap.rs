@@ -34,3 +34,22 @@ fn shrink() {
 /// Other allocators give freed pages back by themselves.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn shrink() {}
+
+/// Left alone, glibc raises these thresholds with each large buffer that is freed. Each thread then
+/// keeps tens of megabytes that `shrink` cannot reach.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub(super) fn fix_thresholds() {
+    use std::ffi::c_int;
+    const M_TRIM_THRESHOLD: c_int = -1;
+    const M_MMAP_THRESHOLD: c_int = -3;
+    // SAFETY: This is the signature in `malloc.h`. The function takes no pointer.
+    #[allow(unsafe_code)]
+    unsafe extern "C" {
+        safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+    }
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(super) fn fix_thresholds() {}

@@ -39,6 +39,7 @@ pub struct Process {
 
 impl Process {
     pub fn new(config: Config) -> Arc<Self> {
+        heap::fix_thresholds();
         Arc::new(Self {
             config: Arc::new(config),
             models: Arc::default(),
