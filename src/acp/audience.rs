@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::driver;
 use crate::session::Session;
 use crate::tool_stack::display;
-use crate::turn::{Audience, Event, PlanItem, PlanItemStatus};
+use crate::turn::{Audience, Event, PlanItem, PlanItemStatus, Severity};
 
 /// Whichever client drives the session, as the audience of one turn.
 pub struct ClientAudience {
@@ -67,6 +67,13 @@ impl Audience for ClientAudience {
                 self.end_paragraph();
                 self.write(&self.session.redact(paragraph));
                 self.end_paragraph();
+            }
+            Event::Notice(severity, text) => {
+                let sign = match severity {
+                    Severity::Info => "ℹ️",
+                    Severity::Warning => "⚠️",
+                };
+                self.send(Event::Say(&format!("{sign} {text}")));
             }
             Event::Pause => self.end_paragraph(),
             Event::Plan(steps) => {

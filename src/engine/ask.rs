@@ -107,7 +107,7 @@ impl Asker {
                         return Err(llm::Error::Rejected { cause, fix, images_overflow });
                     };
                     tried.push(suspect);
-                    turn.say(&format!("⚠️ {cause}. Trying again without {}.", suspect.name()));
+                    turn.warn(&format!("{cause}. Trying again without {}.", suspect.name()));
                 }
                 other => break other?,
             }

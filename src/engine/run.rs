@@ -169,7 +169,7 @@ impl Run {
     fn take_news(&self) {
         let turn = self.turn();
         for note in turn.conversation.take_inbox() {
-            turn.say(&format!("ℹ️ {}", note.lines().next().unwrap_or_default()));
+            turn.inform(note.lines().next().unwrap_or_default());
             self.note(&note);
         }
         // The user's corrections are meant for the conversation that they see, not for a subagent.

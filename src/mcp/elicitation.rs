@@ -46,8 +46,8 @@ impl Form {
             Ok(Some(filled)) => self.accepted(filled),
             Ok(None) => FormAnswer::Decline,
             Err(Unavailable::NotOffered) => {
-                requester.turn.say(&format!(
-                    "⚠️ The MCP server `{server}` got no answer, since its form cannot be shown \
+                requester.turn.warn(&format!(
+                    "The MCP server `{server}` got no answer, since its form cannot be shown \
                      here: {}",
                     text::one_line(words, 200)
                 ));

@@ -99,7 +99,7 @@ async fn fetch(
     let reply = turn.cancel.run_until_cancelled(request).await.ok_or("You stopped it.")??;
     let output = joined_messages(&reply)?;
     if !output.images.is_empty() {
-        turn.say("⚠️ The prompt's images are left out; only its text is sent.");
+        turn.warn("The prompt's images are left out; only its text is sent.");
     }
     let text = turn.session.redact(output.text.trim());
     Ok(format!("{text}\n\n{unused}").trim().to_owned())

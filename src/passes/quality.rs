@@ -109,7 +109,7 @@ pub async fn improve(
             Ok(text) if text.trim() == draft.trim() => {}
             Ok(text) => better = Some((title, text)),
             Err(cause) => {
-                turn.say(&format!("⚠️ {pass:?} failed, so the answer stands as it was: {cause}"))
+                turn.warn(&format!("{pass:?} failed, so the answer stands as it was: {cause}"))
             }
         }
     }

@@ -132,8 +132,8 @@ impl Policy<Prepared> for GatePolicy {
             Answer::Unsupported => {
                 let already_told = unasked.told_of_fallback.replace(true);
                 if !already_told {
-                    turn.say(
-                        "⚠️ This client cannot show permission dialogs, so ordinary actions run \
+                    turn.warn(
+                        "This client cannot show permission dialogs, so ordinary actions run \
                          without asking. Dangerous ones are refused, and `deny` rules still apply.",
                     );
                 }

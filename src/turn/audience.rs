@@ -18,6 +18,8 @@ pub enum Event<'a> {
     Thought(&'a str),
     /// This is a whole paragraph of our own, which is set apart from the model's text.
     Say(&'a str),
+    /// This is something of ours that the user should know, and need not act on.
+    Notice(Severity, &'a str),
     /// The model's next text starts a new paragraph.
     Pause,
     /// This replaces the plan that the user sees.
@@ -28,6 +30,12 @@ pub enum Event<'a> {
     Usage { used: u64, window: u64, dollars: Option<f64> },
     /// The mode, model, effort or title may have changed.
     SessionChanged,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Severity {
+    Info,
+    Warning,
 }
 
 /// One line of the plan.

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 
-use super::audience::{Audience, Event, PlanItem};
+use super::audience::{Audience, Event, PlanItem, Severity};
 use super::dialog::{Dialog, Pressed};
 use super::editor::Editor;
 use super::output::Finished;
@@ -61,15 +61,25 @@ pub trait RunLock: Send + Sync {
 }
 
 impl Turn {
-    /// Shows the user a paragraph of our own.
+    /// Shows the user a paragraph of our own: a command's output, or something to act on.
     pub fn say(&self, paragraph: &str) {
         self.audience.send(Event::Say(paragraph));
+    }
+
+    /// Tells the user of a fault that needs no action of theirs.
+    pub fn warn(&self, warning: &str) {
+        self.audience.send(Event::Notice(Severity::Warning, warning));
+    }
+
+    /// Tells the user what is going on.
+    pub fn inform(&self, news: &str) {
+        self.audience.send(Event::Notice(Severity::Info, news));
     }
 
     /// Shows the session's notices that the user has not seen.
     pub fn show_notices(&self) {
         for notice in self.session.take_notices() {
-            self.say(&format!("⚠️ {notice}"));
+            self.warn(&notice);
         }
     }
 

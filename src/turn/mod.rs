@@ -10,7 +10,7 @@ mod relay;
 mod request;
 mod request_counts;
 
-pub use self::audience::{Audience, Event, PlanItem, PlanItemStatus};
+pub use self::audience::{Audience, Event, PlanItem, PlanItemStatus, Severity};
 pub use self::call::{Permit, PreparedCall, Work};
 pub use self::handle::{Overrides, RunLock, ToolStack, Turn};
 pub use self::output::{Finished, Output};

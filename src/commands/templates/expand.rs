@@ -84,7 +84,7 @@ async fn fill(turn: &Turn, name: &str, template: &Template, arguments: &str) -> 
 async fn run(turn: &Turn, line: Option<String>, present: impl Fn(&str, &str) -> String) -> String {
     const REFUSED: &str = "[command skipped: not permitted]";
     let Some(line) = line else {
-        turn.say("⚠️ A command of the template was skipped: an argument could have altered it.");
+        turn.warn("A command of the template was skipped: an argument could have altered it.");
         return REFUSED.into();
     };
     if turn.cancel.is_cancelled() {

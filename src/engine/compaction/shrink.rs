@@ -110,7 +110,7 @@ pub async fn make_room(
         Err(error @ llm::Error::Credentials(_)) => return Err(error),
         // A thread must never be stuck behind a summary that cannot be had.
         Err(error) => {
-            turn.say(&format!("⚠️ No summary could be made, so excerpts stand in for it: {error}"));
+            turn.warn(&format!("No summary could be made, so excerpts stand in for it: {error}"));
             summary::excerpts(&older, &error, bytes_of(free / 5).clamp(400, 16_000))
         }
     };
