@@ -163,6 +163,7 @@ settings! {
         MOA_AGGREGATOR: "CHATCLI_MOA_AGGREGATOR" = "", Text, "The `provider[:model]` that merges the answers of `/moa`; unset, the current one";
     }
     "integrations" {
+        HOOKS: "CHATCLI_HOOKS_ENABLED" = "on", Switch, "Run hooks";
         MCP_CONFIG: "CHATCLI_MCP_CONFIG" = "~/.chatcli/mcp_servers.json", Location, "The file of MCP servers";
         MCP_START_WAIT: "CHATCLI_MCP_START_WAIT" = "3s", Time, "How long a turn waits for MCP servers that are still starting";
         MCP_OAUTH_PORT: "CHATCLI_MCP_OAUTH_PORT" = "8765", Count, "The port for an MCP login's redirect; if it is taken, any";

@@ -1,0 +1,1 @@
+//! Named agents and personas.

@@ -1,0 +1,1 @@
+//! The user's shell, the state directory and sealed sessions.

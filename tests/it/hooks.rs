@@ -1,0 +1,1 @@
+//! Hooks, in the original's format and in Claude Code's.

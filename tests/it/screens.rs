@@ -1,0 +1,1 @@
+//! What commands, questions and attachments look like in an editor.

@@ -1,0 +1,1 @@
+//! `chatcli -p` as a script uses it.

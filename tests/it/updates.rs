@@ -1,0 +1,1 @@
+//! The updates that only some clients take, and their replay.
