@@ -76,6 +76,7 @@ mod tests {
                 let found = find(&name.to_lowercase().replace('_', "-")).map(|found| found.name);
                 assert_eq!(found.ok(), Some(provider.name));
             }
+            assert!(!provider.display_name.is_empty());
             assert!(!provider.models.is_empty() && !provider.addresses.is_empty());
         }
     }

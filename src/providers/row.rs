@@ -5,6 +5,8 @@ use std::hash::{Hash, Hasher};
 /// All that sets one provider apart from another. Other code asks these fields, and never the name.
 pub struct Provider {
     pub name: &'static str,
+    /// What users call it, for pickers and lists.
+    pub display_name: &'static str,
     /// The other names by which users choose it. Its `prefix` is one as well.
     pub aliases: &'static [&'static str],
     /// How its own variables start, such as the `XAI` of `XAI_MODEL`.

@@ -6,6 +6,7 @@ use super::row::*;
 /// What a row leaves unsaid: a provider that speaks plain Chat Completions and needs a key.
 const PLAIN: Provider = Provider {
     name: "",
+    display_name: "",
     aliases: &[],
     prefix: "",
     is_original: false,
@@ -56,6 +57,7 @@ const fn original_address(name: &'static str, form: AddressForm) -> AddressVaria
 pub const ALL: &[Provider] = &[
     Provider {
         name: "OPENAI",
+        display_name: "OpenAI",
         prefix: "OPENAI",
         keys: &[original_key("OPENAI_API_KEY")],
         without_key: WithoutKey::OnOwnServer { vendor_domain: "openai.com" },
@@ -79,6 +81,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "CLAUDEAI",
+        display_name: "Anthropic",
         aliases: &["CLAUDE"],
         prefix: "ANTHROPIC",
         keys: &[original_key("ANTHROPIC_API_KEY"), bearer_token("ANTHROPIC_AUTH_TOKEN")],
@@ -96,6 +99,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "GOOGLEAI",
+        display_name: "Google Gemini",
         aliases: &["GEMINI", "GOOGLE"],
         prefix: "GOOGLEAI",
         keys: &[original_key("GOOGLEAI_API_KEY"), key("GOOGLE_API_KEY"), key("GEMINI_API_KEY")],
@@ -110,6 +114,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "XAI",
+        display_name: "xAI",
         prefix: "XAI",
         keys: &[original_key("XAI_API_KEY")],
         addresses: &[original_address("XAI_API_URL", Endpoint), address("XAI_BASE_URL", Origin)],
@@ -119,6 +124,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "ZAI",
+        display_name: "Z.AI",
         prefix: "ZAI",
         keys: &[original_key("ZAI_API_KEY")],
         addresses: &[original_address("ZAI_API_URL", Endpoint), address("ZAI_BASE_URL", Base)],
@@ -130,6 +136,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "MINIMAX",
+        display_name: "MiniMax",
         prefix: "MINIMAX",
         keys: &[original_key("MINIMAX_API_KEY")],
         addresses: &[original_address("MINIMAX_API_URL", Endpoint)],
@@ -144,6 +151,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "MOONSHOT",
+        display_name: "Moonshot",
         prefix: "MOONSHOT",
         keys: &[original_key("MOONSHOT_API_KEY")],
         addresses: &[
@@ -159,6 +167,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "OPENROUTER",
+        display_name: "OpenRouter",
         prefix: "OPENROUTER",
         keys: &[original_key("OPENROUTER_API_KEY")],
         addresses: &[
@@ -183,6 +192,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "COPILOT",
+        display_name: "GitHub Copilot",
         aliases: &["GITHUB_COPILOT"],
         prefix: "COPILOT",
         keys: &[original_key("GITHUB_COPILOT_TOKEN")],
@@ -198,6 +208,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "OLLAMA",
+        display_name: "Ollama",
         prefix: "OLLAMA",
         without_key: WithoutKey::Always { switch: "OLLAMA_ENABLED" },
         addresses: &[original_address("OLLAMA_BASE_URL", Base), address("OLLAMA_HOST", Host)],
@@ -209,6 +220,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "BEDROCK",
+        display_name: "Amazon Bedrock",
         prefix: "BEDROCK",
         keys: &[original_key("AWS_BEARER_TOKEN_BEDROCK")],
         without_key: WithoutKey::AwsSignature,
@@ -232,6 +244,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "AZURE",
+        display_name: "Azure OpenAI",
         prefix: "AZURE_OPENAI",
         keys: &[
             KeyVariable { header: KeyHeader::Named("api-key"), ..key("AZURE_OPENAI_API_KEY") },
@@ -247,6 +260,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "VERTEX",
+        display_name: "Vertex AI",
         aliases: &["VERTEXAI", "VERTEX_AI"],
         prefix: "VERTEX",
         keys: &[bearer_token("VERTEX_ACCESS_TOKEN")],
@@ -280,6 +294,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "DEEPSEEK",
+        display_name: "DeepSeek",
         prefix: "DEEPSEEK",
         keys: &[key("DEEPSEEK_API_KEY")],
         addresses: &[address("DEEPSEEK_API_URL", Endpoint), address("DEEPSEEK_BASE_URL", Base)],
@@ -291,6 +306,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "MISTRAL",
+        display_name: "Mistral",
         prefix: "MISTRAL",
         keys: &[key("MISTRAL_API_KEY")],
         addresses: &[address("MISTRAL_API_URL", Endpoint), address("MISTRAL_BASE_URL", Origin)],
@@ -302,6 +318,7 @@ pub const ALL: &[Provider] = &[
     },
     Provider {
         name: "GROQ",
+        display_name: "Groq",
         prefix: "GROQ",
         keys: &[key("GROQ_API_KEY")],
         addresses: &[address("GROQ_API_URL", Endpoint), address("GROQ_BASE_URL", Origin)],
