@@ -39,9 +39,34 @@ pub fn one_line(text: &str, max: usize) -> String {
 
 /// A markdown code block that no content can close early.
 pub fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(3.max(longest + 1));
+    let fence = "`".repeat(3.max(longest_run_of_backticks(text) + 1));
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// A markdown code span of one line that no content can close early.
+pub fn code(text: impl std::fmt::Display) -> String {
+    let text = text.to_string().replace(['\r', '\n'], " ");
+    let ticks = "`".repeat(longest_run_of_backticks(&text) + 1);
+    let margin = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{ticks}{margin}{text}{margin}{ticks}")
+}
+
+fn longest_run_of_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// A markdown list, which wraps in a narrow panel where a table would break inside its words. Each
+/// item is kept to one line, so that it cannot add another.
+pub fn list(items: impl IntoIterator<Item: AsRef<str>>) -> String {
+    let bullets =
+        items.into_iter().map(|item| format!("- {}", one_line(item.as_ref(), usize::MAX)));
+    bullets.collect::<Vec<_>>().join("\n")
+}
+
+/// Joins paragraphs with blank lines, and leaves out those that are empty.
+pub fn paragraphs(paragraphs: impl IntoIterator<Item = String>) -> String {
+    let filled = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty());
+    filled.collect::<Vec<_>>().join("\n\n")
 }
 
 /// A markdown table. Cells stay text: they cannot add a column or a row.
@@ -95,6 +120,13 @@ mod tests {
     fn content_cannot_break_out_of_a_fence_or_a_cell() {
         assert_eq!(fenced("", "```\n"), "````\n```\n````");
         assert_eq!(table(["H"], [["a|b\nc".to_owned()]]), "| H |\n|---|\n| a\\|b c |");
+    }
+
+    #[test]
+    fn content_cannot_break_out_of_a_span_or_a_bullet() {
+        assert_eq!(code("a.rs"), "`a.rs`");
+        assert_eq!(code("`a`\nb"), "`` `a` b ``");
+        assert_eq!(list(["a\n- b", "c"]), "- a - b\n- c");
     }
 
     #[test]
