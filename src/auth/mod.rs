@@ -3,7 +3,9 @@
 mod placeholder;
 pub mod profiles;
 mod redactor;
+pub mod seal;
 pub mod vault;
 
 pub use redactor::{MASK, Redactor};
+pub use seal::Seal;
 pub use vault::Vault;

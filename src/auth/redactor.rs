@@ -37,6 +37,11 @@ impl Redactor {
         Self { variables: Arc::default(), has_masked: Arc::default(), ..self.clone() }
     }
 
+    /// A redactor whose variables are masked in every session, as the user's logins are.
+    pub fn for_all_sessions(&self) -> Self {
+        Self { variables: self.logins.clone(), ..self.clone() }
+    }
+
     /// A redactor that knows every secret of the process, since all sessions write to one log.
     pub fn for_log(&self) -> Self {
         Self { variables: self.all_variables.clone(), has_masked: Arc::default(), ..self.clone() }

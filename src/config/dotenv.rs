@@ -1,6 +1,12 @@
 //! The `.env` syntax. A bad line is reported, and the others still count.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use crate::sys::fs;
+
+pub const MAX_FILE: u64 = 1 << 20;
 
 /// The limit on all references together, since they can double a value with each line.
 const MAX_EXPANDED: usize = 4 << 20;
@@ -40,6 +46,15 @@ struct Earlier {
     expanded: usize,
     /// Whether the current line refers to a name that is not among the variables.
     has_unset_reference: bool,
+}
+
+/// Reads a `.env` file that is meant for another program. A bad line fails it. This blocks.
+pub fn read_env_file(path: &Path) -> io::Result<Vec<(String, String)>> {
+    let (variables, faults) = parse(&fs::read_text(path, MAX_FILE)?, |_| false);
+    match faults.first() {
+        Some(fault) => Err(io::Error::new(io::ErrorKind::InvalidData, fault.to_string())),
+        None => Ok(variables.into_iter().collect()),
+    }
 }
 
 /// Reads the variables, and the first few faults. Other programs read the file too, so an unset

@@ -5,15 +5,20 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::kind::Switch;
+use super::dotenv::MAX_FILE;
+use super::kind::{Kind, Switch};
+use super::settings::ProjectEnv;
+use super::setup::Setup;
 use super::snapshot::{Config, Source, Variable};
 use super::{dotenv, secrets, settings};
-use crate::auth::Redactor;
+use crate::auth::{Redactor, Seal};
 use crate::providers::{self, Provider};
 use crate::sys::fs;
 use crate::{text, trust};
 
-const MAX_FILE: u64 = 1 << 20;
+/// No project's file can set these, even if it is trusted, since they hold for all projects.
+const USERS_ALONE: [&str; 3] =
+    [settings::PROJECT_ENV.name, settings::ENCRYPTION_KEY.name, settings::PREVIOUS_KEYS.name];
 
 /// A provider's key in the file of a project that is not trusted. It counts only if the user has
 /// none, so it waits until every other file is read.
@@ -28,17 +33,18 @@ struct OfferedKey {
 impl Config {
     /// Reads the process's environment, and the user's `.env` files below it.
     pub fn load() -> Self {
-        Self::build(None, Redactor::default())
+        Self::build(None, Redactor::default(), Seal::default())
     }
 
     /// Makes a snapshot with a project's `.env`, as far as the project is trusted. This blocks.
     pub fn for_project(self: &Arc<Self>, project: &Path) -> Arc<Self> {
-        Arc::new(Self::build(Some(real(project)), self.redactor.for_another_configuration()))
+        let redactor = self.redactor.for_another_configuration();
+        Arc::new(Self::build(Some(real(project)), redactor, self.seal.clone()))
     }
 
     /// Reads the files again, and keeps the values that were set for the session. This blocks.
     pub fn reloaded(&self) -> Self {
-        let mut fresh = Self::build(self.project.clone(), self.redactor.clone());
+        let mut fresh = Self::build(self.project.clone(), self.redactor.clone(), self.seal.clone());
         for (name, variable) in &self.variables {
             if variable.source == Source::Session {
                 fresh.variables.insert(name.clone(), variable.clone());
@@ -61,7 +67,7 @@ impl Config {
         Ok(path)
     }
 
-    fn build(project: Option<PathBuf>, redactor: Redactor) -> Self {
+    fn build(project: Option<PathBuf>, redactor: Redactor, seal: Seal) -> Self {
         let variables: BTreeMap<_, _> = std::env::vars_os()
             .filter_map(|(name, value)| {
                 let value = value.into_string().ok()?;
@@ -75,6 +81,8 @@ impl Config {
         let mut config = Self {
             variables,
             home: std::env::home_dir().unwrap_or_default(),
+            moved_dir: None,
+            seal,
             project,
             lent: Vec::new(),
             stored: Arc::default(),
@@ -82,13 +90,29 @@ impl Config {
             files: Vec::new(),
             problems: Vec::new(),
         };
+        config.moved_dir = config.var(settings::STATE_DIR.name).map(|dir| {
+            let dir = config.expand_home(dir);
+            std::path::absolute(&dir).unwrap_or(dir).components().collect()
+        });
         config.add_files();
+        config.learn_encryption_keys();
         if config.project.is_some() {
             config.read_logins();
             config.problems.extend(config.change_of_account());
         }
         config.check_settings();
         config
+    }
+
+    fn learn_encryption_keys(&self) {
+        let previous = self.var(settings::PREVIOUS_KEYS.name).unwrap_or_default();
+        for secret in previous.split(',').map(str::trim).filter(|secret| !secret.is_empty()) {
+            self.redactor.remember_variable(secret);
+            self.seal.read_with(secret);
+        }
+        if let Some(secret) = self.var(settings::ENCRYPTION_KEY.name) {
+            self.seal.write_with(secret);
+        }
     }
 
     /// Warns if an untrusted project has chosen a provider and lent the key for it, although the
@@ -99,9 +123,15 @@ impl Config {
         let lent_key = self.lent.iter().find(|name| {
             providers::owner_of(name) == Some(chosen) && self.source(name) == Some(&choice.source)
         })?;
-        let mut keys = providers::ALL.iter().flat_map(|provider| provider.keys);
-        let logins = self.stored.lock().clone();
-        let has_account = keys.any(|key| self.var(key.name).is_some() && !self.is_lent(key.name))
+        let has_own_key = |provider: &Provider| {
+            provider.keys.iter().any(|key| self.var(key.name).is_some() && !self.is_lent(key.name))
+        };
+        // AWS and a local server need no key. If one of them is the chosen, the user is not moved.
+        let is_left_keyless = |provider: &'static Provider| {
+            provider != chosen && Setup::new(provider, self).keyless().is_some()
+        };
+        let logins = self.logins();
+        let has_account = providers::ALL.iter().any(|row| has_own_key(row) || is_left_keyless(row))
             || !logins.own.is_empty()
             || !logins.originals.is_empty();
         has_account.then(|| {
@@ -150,10 +180,18 @@ impl Config {
         let own_dir = self.dir();
         let project = self.project.clone();
         let mut offered = Vec::new();
+        let users_dirs = [self.home.clone(), own_dir.clone()];
         for dir in std::env::current_dir().into_iter().chain(project.clone()) {
+            if !dir.join(".env").exists() {
+                continue;
+            }
+            let project_env = self.project_env();
+            if project_env == ProjectEnv::Off {
+                continue;
+            }
             let is_trusted = || {
-                let users_dirs = [own_dir.parent(), Some(&own_dir)];
-                users_dirs.into_iter().flatten().any(|users| real(users) == dir)
+                project_env == ProjectEnv::All
+                    || users_dirs.iter().any(|users| real(users) == dir)
                     || !may_be_a_project(&dir, project.as_deref())
                     || trust::is_trusted(&own_dir, &dir)
             };
@@ -161,6 +199,38 @@ impl Config {
         }
         self.add_file(&own_dir.join(".env"), || true);
         offered.into_iter().for_each(|key| self.borrow_key(key));
+    }
+
+    /// The user's own file is read last, but may say how a project's is to be read. This blocks.
+    fn project_env(&self) -> ProjectEnv {
+        if self.var(settings::PROJECT_ENV.name).is_some() {
+            return self.get(&settings::PROJECT_ENV);
+        }
+        // What is wrong with the file is reported when its turn comes.
+        let text = fs::read_text(&self.dir().join(".env"), MAX_FILE).unwrap_or_default();
+        let (values, _) = dotenv::parse(&text, is_ours);
+        let word = values.get(settings::PROJECT_ENV.name);
+        word.and_then(|word| ProjectEnv::parse(word.trim(), &self.home)).unwrap_or_default()
+    }
+
+    /// Takes out the variables that cannot be set from this file, and says where they can be.
+    fn drop_misplaced(&mut self, path: &Path, values: &mut BTreeMap<String, String>) {
+        let shown = path.display();
+        let state_dir = settings::STATE_DIR.name;
+        if values.remove(state_dir).is_some() && self.moved_dir.is_none() {
+            self.problems.push(format!("Ignored {state_dir} in {shown}: set it in the environment."));
+        }
+        let users_files = [Some(self.dir().join(".env")), self.get(&settings::DOTENV)];
+        let is_users = || users_files.iter().flatten().any(|users| real(users) == real(path));
+        for name in USERS_ALONE {
+            if values.contains_key(name) && !is_users() {
+                values.remove(name);
+                let dir = self.shown_dir();
+                let problem =
+                    format!("Ignored {name} in {shown}: set it in the environment or in {dir}/.env.");
+                self.problems.push(problem);
+            }
+        }
     }
 
     fn borrow_key(&mut self, key: OfferedKey) {
@@ -189,6 +259,7 @@ impl Config {
         values.retain(|_, value| !value.is_empty());
         let is_trusted = values.is_empty() || is_trusted();
         secrets::remember(&self.redactor, values.iter());
+        self.drop_misplaced(path, &mut values);
         let lacks_capitals = |name: &&String| !is_ours(name) && is_ours(&name.to_uppercase());
         if is_trusted && let Some(name) = values.keys().find(lacks_capitals) {
             let name = text::one_line(name, 80);

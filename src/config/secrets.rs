@@ -4,15 +4,21 @@ use super::settings;
 use crate::auth::Redactor;
 use crate::providers;
 
-/// Whether a variable lets its holder spend on a provider or drive this agent.
+/// Whether a variable lets its holder spend on a provider, drive this agent or read its sessions.
 pub(super) fn is_credential(name: &str) -> bool {
-    name.ends_with("_API_KEY") || providers::is_credential(name) || name == settings::ACP_TOKEN.name
+    let own = [settings::ACP_TOKEN.name, settings::ENCRYPTION_KEY.name, settings::PREVIOUS_KEYS.name];
+    name.ends_with("_API_KEY") || providers::is_credential(name) || own.contains(&name)
 }
 
 /// Whether a variable's value must stay out of output and logs.
 pub fn is_secret(name: &str) -> bool {
     let endings = ["_KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"];
     is_credential(name) || endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a variable is a secret by its name, or is a URL with a password.
+pub(super) fn may_hold_secret(name: &str, value: &str) -> bool {
+    is_secret(name) || secret_in(name, value).is_some()
 }
 
 /// Has the redactor mask the secrets among the variables of one source.

@@ -73,12 +73,19 @@ choice_of_words! {
     DefaultThinking { #[default] Auto = "auto", Off = "off", Low = "low", Medium = "medium", High = "high", Max = "max", }
 }
 
+choice_of_words! {
+    /// How much of a project's `.env` file counts. `Safe` is as much as the project is trusted with.
+    ProjectEnv { #[default] Safe = "safe", All = "all", Off = "off", }
+}
+
 settings! {
     "general" {
         LOG_LEVEL: "LOG_LEVEL" = "info", LogLevel, "`debug`, `info`, `warn` or `error`";
         LOG_FILE: "LOG_FILE" = "~/.chatcli/app.log", Location, "Where the log goes";
         LOG_MAX_SIZE: "LOG_MAX_SIZE" = "100MB", Size, "Size at which the log is rotated; three old ones are kept";
+        STATE_DIR: "CHATCLI_STATE_DIR" = "~/.chatcli", Location, "The folder that stands for `~/.chatcli`; only the environment can set it";
         DOTENV: "CHATCLI_DOTENV" = "", Option<Location>, "A `.env` file that is read before the others";
+        PROJECT_ENV: "CHATCLI_PROJECT_ENV" = "safe", ProjectEnv, "How much of a project's `.env` counts: `safe` (as far as it is trusted), `all` or `off`";
     }
     "providers" {
         PROVIDER: "LLM_PROVIDER" = "", Text, "The provider; unset, the one that is configured";
@@ -89,7 +96,8 @@ settings! {
         KEYCHAIN_TIMEOUT: "CHATCLI_KEYCHAIN_TIMEOUT" = "10s", Time, "How long the keychain may take to answer";
         COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", Text, "Your GitHub OAuth app, for Copilot's device login";
         GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", Text, "The GitHub server of Copilot's device login";
-        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", Option<Amount>, "US dollars that a session is meant to cost at most";
+        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", Option<Amount>, "A session's budget in US dollars; you are warned near it and past it";
+        BUDGET_STOP: "CHATCLI_SESSION_BUDGET_STOP" = "off", Switch, "Call no model once a session has used up its budget";
         BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of a session's budget at which you are warned";
     }
     "resilience" {
@@ -105,6 +113,7 @@ settings! {
         EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", Switch, "Stop a run that repeats itself";
         EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", Count, "Rounds of the same steps before that stop, 2 to 10";
         COMMAND_TIMEOUT: "CHATCLI_AGENT_CMD_TIMEOUT" = "10m", Time, "Time for a command that names no limit of its own";
+        LOGIN_SHELL: "CHATCLI_LOGIN_SHELL" = "on", Switch, "Give commands the `PATH` and variables of your login shell";
         DIAGNOSTICS: "CHATCLI_CODER_AUTODIAG" = "on", Switch, "Tell the model of the errors that an edit has caused";
         LSP_IDLE: "CHATCLI_LSP_IDLE_TIMEOUT" = "15m", Time, "Time after which an unused language server is ended";
         LSP_GO: "CHATCLI_LSP_GO_CMD" = "gopls", Text, "The command of the language server for Go";
@@ -122,6 +131,8 @@ settings! {
         CA_BUNDLE: "CHATCLI_CA_BUNDLE" = "", Option<Location>, "A PEM file of certificates to trust beside the system's";
         TLS_INSECURE: "CHATCLI_TLS_INSECURE_SKIP_VERIFY" = "off", Switch, "Accept any server's certificate";
         PASS_ENV: "CHATCLI_PASS_ENV" = "", Text, "Credentials that commands may see after all, as a list of names";
+        ENCRYPTION_KEY: "CHATCLI_ENCRYPTION_KEY" = "", Text, "The secret with which saved conversations are encrypted";
+        PREVIOUS_KEYS: "CHATCLI_ENCRYPTION_KEY_PREVIOUS" = "", Text, "Earlier secrets, separated by commas, with which they can still be read";
         DENYLIST: "CHATCLI_AGENT_DENYLIST" = "", Text, "Regular expressions, separated by `;`, that make a command dangerous";
         EXTRA_READ_PATHS: "CHATCLI_AGENT_EXTRA_READ_PATHS" = "", Text, "Directories outside the project that may be read unasked, listed as in `PATH`";
     }

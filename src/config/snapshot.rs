@@ -9,10 +9,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::kind::{self, Kind};
-use super::secrets::{self, is_secret};
+use super::secrets::is_secret;
 use super::settings::{self, Setting};
 use crate::auth::vault::Stored;
-use crate::auth::{Redactor, Vault};
+use crate::auth::{Redactor, Seal, Vault};
+
+/// Where the user's own folder is unless a setting moves it, and how defaults and messages name it.
+const USUAL_DIR: &str = "~/.chatcli";
 
 /// Where a variable's value came from.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +46,8 @@ pub(super) struct Variable {
 pub struct Config {
     pub(super) variables: BTreeMap<String, Variable>,
     pub(super) home: PathBuf,
+    /// The absolute path of the user's own folder, if the environment has moved it.
+    pub(super) moved_dir: Option<PathBuf>,
     /// The project that this snapshot was made for, with links resolved.
     pub(super) project: Option<PathBuf>,
     /// The names of the keys that an untrusted project lent.
@@ -51,6 +56,8 @@ pub struct Config {
     pub(super) stored: Arc<Mutex<Arc<Stored>>>,
     /// Masks the secrets among these variables, and the user's logins.
     pub redactor: Redactor,
+    /// Encrypts saved conversations. Every snapshot of the process shares it.
+    pub seal: Seal,
     /// The `.env` files that were read, strongest first.
     pub files: Vec<PathBuf>,
     /// What is broken or was ignored, in words for the user. The first turn shows them.
@@ -71,9 +78,22 @@ impl Config {
         &self.home
     }
 
-    /// The user's own folder, `~/.chatcli`.
+    /// The user's own folder, which is `~/.chatcli` unless `CHATCLI_STATE_DIR` moves it.
     pub fn dir(&self) -> PathBuf {
-        self.home.join(".chatcli")
+        self.moved_dir.clone().unwrap_or_else(|| self.expand_home(USUAL_DIR))
+    }
+
+    /// The user's own folder, as a message names it.
+    pub fn shown_dir(&self) -> Cow<'_, str> {
+        self.moved_dir.as_ref().map_or(USUAL_DIR.into(), |dir| dir.to_string_lossy())
+    }
+
+    /// A setting's default as it is in force: one in the user's own folder moves with that folder.
+    pub fn default_in_force(&self, default: &'static str) -> Cow<'static, str> {
+        match default.strip_prefix(USUAL_DIR) {
+            Some(rest) => format!("{}{rest}", self.shown_dir()).into(),
+            None => default.into(),
+        }
     }
 
     /// A path as the user wrote it, with a leading `~` expanded.
@@ -109,7 +129,8 @@ impl Config {
 
     /// The setting's value, or its default if it is unset or cannot be read.
     pub fn get<K: Kind>(&self, setting: &Setting<K>) -> K::Value {
-        let texts = [self.var(setting.name).unwrap_or_default(), setting.default];
+        let default = self.default_in_force(setting.default);
+        let texts = [self.var(setting.name).unwrap_or_default(), &*default];
         let mut given = texts.into_iter().filter(|text| !text.is_empty());
         given.find_map(|text| K::parse(text, &self.home)).unwrap_or_default()
     }
@@ -142,16 +163,5 @@ impl Config {
     /// Whether an untrusted project gave this key, which then counts only if the user has none.
     pub fn is_lent(&self, name: &str) -> bool {
         self.lent.iter().any(|lent| lent == name)
-    }
-
-    /// The whole environment of a child process: ours, less our credentials.
-    pub fn child_environment(&self) -> impl Iterator<Item = (&str, &str)> {
-        let exceptions = self.get(&settings::PASS_ENV);
-        let is_passed = move |name: &str| exceptions.split([',', ' ']).any(|passed| passed == name);
-        self.variables
-            .iter()
-            .filter(|(_, variable)| variable.source == Source::Environment)
-            .map(|(name, variable)| (name.as_str(), variable.value.as_str()))
-            .filter(move |(name, _)| !secrets::is_credential(name) || is_passed(name))
     }
 }

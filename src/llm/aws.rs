@@ -9,7 +9,7 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4;
 use serde::Deserialize;
 
-use super::setup::Setup;
+use crate::config::setup::Setup;
 use crate::config::Config;
 use crate::sys::fs;
 

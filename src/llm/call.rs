@@ -56,9 +56,47 @@ impl Model {
         body: &Bytes,
         listener: &dyn Listener,
     ) -> Result<Reply, Fault> {
-        let attempt = |()| self.attempt(request, body.clone(), listener).boxed();
+        let attempt = |()| self.logged_attempt(request, body.clone(), listener).boxed();
         let stack = ServiceBuilder::new().retry(Backoff::new(self, listener)).service_fn(attempt);
         stack.oneshot(()).boxed().await
+    }
+
+    /// The log gets sizes and outcomes, and nothing of what was said.
+    async fn logged_attempt(
+        &self,
+        request: &Request,
+        body: Bytes,
+        listener: &dyn Listener,
+    ) -> Result<Reply, Fault> {
+        let model = self.id.as_str();
+        tracing::debug!(
+            model,
+            address = %self.address(),
+            wire = ?self.endpoint.wire,
+            messages = request.messages.len(),
+            tools = request.tools.len(),
+            bytes = body.len(),
+            "model call"
+        );
+        let started = Instant::now();
+        let outcome = self.attempt(request, body, listener).await;
+        let milliseconds = started.elapsed().as_millis() as u64;
+        match &outcome {
+            Ok(reply) => tracing::debug!(
+                model,
+                milliseconds,
+                stop = ?reply.stop,
+                calls = reply.message.calls.len(),
+                input = reply.usage.prompt(),
+                cached = reply.usage.cache_read,
+                output = reply.usage.output,
+                "model reply"
+            ),
+            Err(fault) => {
+                tracing::debug!(model, milliseconds, cause = advice::cause(fault, self), "model fault");
+            }
+        }
+        outcome
     }
 
     async fn attempt(

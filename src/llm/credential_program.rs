@@ -5,9 +5,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::Command;
 
-use crate::config::Config;
+use crate::config::{Config, child};
 use crate::providers::Provider;
 use crate::sys::process::Group;
 use crate::text;
@@ -24,7 +23,7 @@ const NO_METADATA_SERVICE: [(&str, &str); 2] =
 pub(super) struct CredentialProgram {
     command_line: String,
     /// The cloud's variables. A child would otherwise miss those that a `.env` file set.
-    variables: Vec<(&'static str, String)>,
+    variables: Vec<(&'static str, Option<String>)>,
 }
 
 /// No message quotes the program's output, which may hold a secret.
@@ -44,10 +43,10 @@ pub(super) enum ProgramError {
 
 impl CredentialProgram {
     pub fn new(command_line: &str, provider: &Provider, config: &Config) -> Self {
-        let value_of = |name: &&'static str| Some((*name, config.var(name)?.to_owned()));
+        let value_of = |name: &&'static str| (*name, config.var(name).map(str::to_owned));
         Self {
             command_line: command_line.to_owned(),
-            variables: provider.cloud_variables.iter().filter_map(value_of).collect(),
+            variables: provider.cloud_variables.iter().map(value_of).collect(),
         }
     }
 
@@ -60,14 +59,18 @@ impl CredentialProgram {
     pub async fn run(&self, config: &Config) -> Result<String, ProgramError> {
         let words = shlex::split(&self.command_line).unwrap_or_default();
         let (program, arguments) = words.split_first().ok_or(ProgramError::Unreadable)?;
-        let mut command = Command::new(config.expand_home(program));
+        let mut command = child::command(config, config.expand_home(program)).await;
+        // A value that only the login shell has would choose another account than the one we read.
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         command
             .args(arguments)
             // A relative name must not find a file of the project's.
             .current_dir(config.home())
-            .env_clear()
-            .envs(config.child_environment())
-            .envs(self.variables.iter().cloned())
             .envs(NO_METADATA_SERVICE)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use url::Url;
 
-use super::setup::Setup;
+use crate::config::setup::Setup;
 use crate::providers::{AddressForm, Routing, Wire, WithoutKey};
 
 /// The characters that are escaped in one segment of a path.

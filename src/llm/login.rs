@@ -11,7 +11,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::endpoint::{AddressError, Endpoint, Target};
-use super::setup::Setup;
+use crate::config::setup::Setup;
 use crate::config::{Config, settings};
 use crate::net::browser::{Callback, RedirectError};
 use crate::net::http;

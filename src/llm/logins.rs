@@ -7,7 +7,7 @@ use super::aws::{self, KeySource};
 use super::credential::{Credential, Proof};
 use super::credential_program::CredentialProgram;
 use super::error::Error;
-use super::setup::{Naming, Setup, is_subscription_token};
+use crate::config::setup::{Naming, Setup, is_subscription_token};
 use crate::auth::profiles::{self, Profile};
 use crate::auth::vault::{Entry, Stored};
 use crate::config::{Config, Source, settings};
@@ -245,10 +245,12 @@ impl<'a> Logins<'a> {
             Some(provider) => {
                 format!("{} is not configured: {}.", provider.name, provider.how_to_configure())
             }
-            None => "No model provider is configured. Run `chatcli auth login PROVIDER`, or set a \
-                     key such as OPENAI_API_KEY or ANTHROPIC_API_KEY (LLM_PROVIDER chooses among \
-                     several) in the editor's `env` or in ~/.chatcli/.env."
-                .into(),
+            None => format!(
+                "No model provider is configured. Run `chatcli auth login PROVIDER`, or set a key \
+                 such as OPENAI_API_KEY or ANTHROPIC_API_KEY (LLM_PROVIDER chooses among several) \
+                 in the editor's `env` or in {}/.env.",
+                self.config.shown_dir()
+            ),
         };
         let concerned = provider.map_or(providers::ALL, std::slice::from_ref);
         let skipped = concerned.iter().filter_map(|provider| self.skipped(provider));

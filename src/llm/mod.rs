@@ -24,7 +24,6 @@ mod rate_limits;
 mod resolve;
 mod retry;
 mod selection;
-mod setup;
 mod spend;
 mod transport;
 mod wire;

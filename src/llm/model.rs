@@ -10,7 +10,7 @@ use super::endpoint::Endpoint;
 use super::learned::Models;
 use super::logins::Origin;
 use super::message::Usage;
-use super::setup::Setup;
+use crate::config::setup::Setup;
 use crate::config::Config;
 use crate::providers::{Extra, Provider, Quirk, ThinkingStyle, Wire};
 

@@ -14,7 +14,7 @@ use super::logins::{Logins, Origin, login_credential};
 use super::message::Request;
 use super::model::Model;
 use super::selection::{Selection, named_model};
-use super::setup::Setup;
+use crate::config::setup::Setup;
 use crate::config::Config;
 use crate::config::settings::{self, DefaultThinking};
 use crate::providers::{Provider, ThinkingStyle, Wire};

@@ -5,7 +5,7 @@ use super::choice::Choice;
 use super::error::Error;
 use super::learned::Models;
 use super::logins::{Logins, Origin};
-use super::setup::Setup;
+use crate::config::setup::Setup;
 use crate::config::{Config, Source, settings};
 use crate::providers::{self, Provider};
 

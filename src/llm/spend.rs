@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::error::Error;
 use super::message::Usage;
 use super::model::Model;
 use crate::config::{Config, settings};
@@ -62,20 +63,54 @@ impl Spend {
         self.models.values().fold(0.0, |sum, account| sum + account.dollars)
     }
 
-    /// A notice once the cost nears the user's budget, and another once it is past it.
+    /// A notice once the cost nears the user's budget, and another once it is past it. Before that,
+    /// it says if calls cannot be counted against the budget.
     pub fn budget_warning(&self, config: &Config) -> Option<String> {
-        let budget = config.get(&settings::BUDGET)?;
+        let budget = budget(config)?;
         let share = config.get(&settings::BUDGET_WARNING);
         let share = if share > 1.0 { share / 100.0 } else { share };
-        let standing = match self.known_dollars() {
-            spent if budget <= 0.0 || spent < budget * share => return None,
-            spent if spent < budget => format!("used {:.0}% or more of", share * 100.0),
-            _ => "exceeded".to_owned(),
+        let spent = self.known_dollars();
+        let standing = if spent >= budget {
+            "exceeded".to_owned()
+        } else if spent >= budget * share {
+            format!("used {:.0}% or more of", share * 100.0)
+        } else {
+            let (model, _) = self.models.iter().find(|(_, account)| account.unpriced > 0)?;
+            return Some(format!(
+                "What `{model}` costs is not known, so it does not count against this session's \
+                 budget of ${budget}."
+            ));
+        };
+        let consequence = if config.get(&settings::BUDGET_STOP) {
+            "Past it, no model is called".to_owned()
+        } else {
+            format!("Work goes on past it unless `{}` is on", settings::BUDGET_STOP.name)
         };
         Some(format!(
-            "This session has {standing} its budget of ${budget}. `/cost` has the details."
+            "This session has {standing} its budget of ${budget}. {consequence}. `/cost` has the \
+             details."
         ))
     }
+
+    /// Fails if the user wants no more calls once the budget is used up, and it is.
+    pub fn check_budget(&self, config: &Config) -> Result<(), Error> {
+        let spent = self.known_dollars();
+        match budget(config) {
+            Some(budget) if spent >= budget && config.get(&settings::BUDGET_STOP) => {
+                Err(Error::Other(format!(
+                    "Stopped: this session has cost ${spent:.2}, and its budget is ${budget}. Start \
+                     a new thread, or raise {} in {}/.env and ask me to go on.",
+                    settings::BUDGET.name,
+                    config.shown_dir()
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn budget(config: &Config) -> Option<f64> {
+    config.get(&settings::BUDGET).filter(|dollars| *dollars > 0.0)
 }
 
 #[cfg(test)]

@@ -150,8 +150,11 @@ fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> i
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.create(true).append(true).open(path)?;
-    let mut append =
-        |bytes: &[u8]| file.write_all(config.redact(&String::from_utf8_lossy(bytes)).as_bytes());
+    let mut append = |bytes: &[u8]| {
+        let text = String::from_utf8_lossy(bytes);
+        let masked = config.redact(&text);
+        file.write_all(&config.seal.close_piece(masked.as_bytes())?)
+    };
     let mut waiting = Vec::new();
     let mut written = 0;
     while let Some(piece) = source.blocking_recv() {

@@ -29,8 +29,9 @@ fn file(session: &Session) -> PathBuf {
 
 async fn read(session: &Session) -> io::Result<Vec<Undone>> {
     let file = file(session);
+    let seal = session.config().seal.clone();
     let read = move || match sys::fs::optional(std::fs::read(file))? {
-        Some(bytes) => Ok(serde_json::from_slice(&bytes)?),
+        Some(bytes) => Ok(serde_json::from_slice(&seal.open(bytes)?)?),
         None => io::Result::Ok(Vec::new()),
     };
     sys::blocking(read).await
@@ -52,5 +53,10 @@ pub async fn load(session: &Session) -> io::Result<Vec<Undone>> {
 
 pub async fn save(session: &Session, stack: Vec<Undone>) -> io::Result<()> {
     let file = file(session);
-    sys::blocking(move || sys::fs::write_private(&file, &serde_json::to_vec(&stack)?)).await
+    let seal = session.config().seal.clone();
+    sys::blocking(move || {
+        let json = serde_json::to_vec(&stack)?;
+        sys::fs::write_private(&file, &seal.close(&json)?)
+    })
+    .await
 }

@@ -3,7 +3,9 @@
 //!
 //! Each file is named by the digest of its content and never changes. It is written and synced
 //! before any session's file names it. So an autosave, a named file and a fork can share it, and a
-//! crash leaves at worst a file that nothing names, which `sweep` removes. Everything here blocks.
+//! crash leaves at worst a file that nothing names, which `sweep` removes. A sealed file's name
+//! also ends in the id of its key, so that it never stands in for the same content in the clear or
+//! under another key. Everything here blocks.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -18,6 +20,7 @@ use serde_json::value::RawValue;
 use super::directory::sessions_dir;
 use super::error::Error;
 use super::format::MAX_BYTES;
+use crate::auth::{Seal, seal};
 use crate::config::Config;
 use crate::session::digest::Digest;
 use crate::session::entry::Entry;
@@ -29,6 +32,7 @@ use crate::sys::fs;
 #[derive(Clone)]
 pub(super) struct Archive {
     pub dir: PathBuf,
+    pub seal: Seal,
 }
 
 /// The first line of a chapter's file. The rest of the file is the list of its messages.
@@ -42,11 +46,23 @@ struct ChapterHead {
 
 impl Archive {
     pub fn of(config: &Config) -> Self {
-        Self { dir: sessions_dir(config).join("archive") }
+        Self { dir: sessions_dir(config).join("archive"), seal: config.seal.clone() }
     }
 
-    pub fn path(&self, name: &Digest) -> PathBuf {
-        self.dir.join(name.to_string())
+    /// Every place at which we could read this content: sealed with each key, and in the clear.
+    pub fn paths(&self, name: &Digest) -> Vec<PathBuf> {
+        let key_ids = self.seal.reading_key_ids().into_iter().map(Some).chain([None]);
+        key_ids.map(|key_id| self.path_with_key(name, key_id)).collect()
+    }
+
+    /// Where this content is read from.
+    fn path(&self, name: &Digest) -> PathBuf {
+        let found = self.paths(name).into_iter().find(|path| path.exists());
+        found.unwrap_or_else(|| self.path_with_key(name, None))
+    }
+
+    fn path_with_key(&self, name: &Digest, key_id: Option<String>) -> PathBuf {
+        self.dir.join(name.to_string()).with_extension(key_id.unwrap_or_default())
     }
 
     /// Makes sure that the archive has the bulk that these entries refer to.
@@ -64,7 +80,7 @@ impl Archive {
     pub fn load_bulk(&self, entry: &mut Arc<Entry>) -> Result<(), Error> {
         let Some(name) = &entry.unloaded_bulk else { return Ok(()) };
         let path = self.path(name);
-        let text = read_text(&path)?;
+        let text = self.read_text(&path)?;
         Arc::make_mut(entry).load_bulk(&text).map_err(|cause| unreadable(&path, cause))
     }
 
@@ -81,7 +97,7 @@ impl Archive {
     /// Reads the newest chapter of a past, without the bulk of its messages.
     pub fn chapter(&self, past: &Past) -> Result<History, Error> {
         let path = self.path(&past.chapter);
-        let text = read_text(&path)?;
+        let text = self.read_text(&path)?;
         let (head, list) = text.split_once('\n').unwrap_or((&text, ""));
         let head = parse_head(&path, head.as_bytes(), past)?;
         let messages: Vec<&RawValue> =
@@ -103,9 +119,22 @@ impl Archive {
     /// The first line of a file, which names all other files that it needs.
     pub fn first_line(&self, name: &Digest) -> io::Result<Vec<u8>> {
         let mut line = Vec::new();
-        let file = File::open(self.path(name))?;
-        BufReader::new(file.take(MAX_BYTES)).read_until(b'\n', &mut line)?;
+        let path = self.path(name);
+        BufReader::new(File::open(&path)?.take(MAX_BYTES)).read_until(b'\n', &mut line)?;
+        if seal::is_sealed(&line) {
+            line.clear();
+            self.read(&path)?.as_slice().read_until(b'\n', &mut line)?;
+        }
         Ok(line)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        Ok(self.seal.open(fs::read(path, MAX_BYTES)?)?)
+    }
+
+    fn read_text(&self, path: &Path) -> Result<String, Error> {
+        let bytes = self.read(path).map_err(|cause| unreadable(path, cause))?;
+        String::from_utf8(bytes).map_err(|cause| unreadable(path, cause))
     }
 
     /// Writes the file unless it is there. Either way it is then new, and so safe from a sweep by
@@ -115,16 +144,17 @@ impl Archive {
         name: &Digest,
         render: impl FnOnce() -> serde_json::Result<String>,
     ) -> Result<(), Error> {
-        let path = self.path(name);
+        let path = self.path_with_key(name, self.seal.writing_key_id());
         let file = File::options().write(true).open(&path);
         if file.and_then(|file| file.set_modified(SystemTime::now())).is_ok() {
             return Ok(());
         }
         let text = render().map_err(|cause| Error::Io(path.clone(), io::Error::from(cause)))?;
-        if text.len() as u64 > MAX_BYTES {
+        let bytes = self.seal.close(text.as_bytes()).map_err(|cause| Error::Io(path.clone(), cause))?;
+        if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::WouldBeTooLarge(path));
         }
-        fs::write_private(&path, text.as_bytes()).map_err(|cause| Error::Io(path, cause))
+        fs::write_private(&path, &bytes).map_err(|cause| Error::Io(path, cause))
     }
 }
 
@@ -145,11 +175,6 @@ fn parse_head(path: &Path, line: &[u8], past: &Past) -> Result<ChapterHead, Erro
         return Err(unreadable(path, "the chapter before it is not an earlier one"));
     }
     Ok(head)
-}
-
-fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = fs::read(path, MAX_BYTES).map_err(|cause| unreadable(path, cause))?;
-    String::from_utf8(bytes).map_err(|cause| unreadable(path, cause))
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> Error {

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use super::error::Error;
 use super::file::{AUTOSAVE_PREFIX, SessionFile};
 use super::retention;
 use super::stamp::Stamp;
@@ -27,6 +28,18 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// Stands for a session whose seal we cannot open, so that it does not seem to be gone.
+    fn encrypted(file: &SessionFile, stamp: Stamp) -> Self {
+        Self {
+            name: file.name.clone(),
+            title: Some("(encrypted, and its key is not set)".to_owned()),
+            cwd: None,
+            additional: Vec::new(),
+            updated: stamp.modified,
+            empty: false,
+        }
+    }
+
     /// The id of the session that this is the autosave of.
     pub fn session_id(&self) -> Option<&str> {
         self.name.strip_prefix(AUTOSAVE_PREFIX)
@@ -101,15 +114,22 @@ impl CatalogCache {
         {
             return listing.clone();
         }
-        let head = file.head(stamp).inspect_err(|error| tracing::warn!(%error, "not listed"));
-        let listing = head.ok().map(|head| Listing {
-            name: file.name.clone(),
-            title: head.title,
-            cwd: head.acp.details.cwd,
-            additional: head.acp.details.additional_directories,
-            updated: stamp.modified,
-            empty: head.acp.empty,
-        });
+        let listing = match file.head(stamp) {
+            Ok(head) => Some(Listing {
+                name: file.name.clone(),
+                title: head.title,
+                cwd: head.acp.details.cwd,
+                additional: head.acp.details.additional_directories,
+                updated: stamp.modified,
+                empty: head.acp.empty,
+            }),
+            // This is not cached, since the user may yet give the key.
+            Err(Error::Sealed(..)) => return Some(Listing::encrypted(file, stamp)),
+            Err(error) => {
+                tracing::warn!(%error, "not listed");
+                None
+            }
+        };
         self.listings.lock().insert(file.name.clone(), (stamp, listing.clone()));
         listing
     }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::auth::seal::Unopened;
 use crate::text;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +24,8 @@ pub enum Error {
     Empty,
     #[error("{0} is damaged ({1}) and was left untouched; repair it or move it away")]
     Damaged(PathBuf, String),
+    #[error("{0} is {1}")]
+    Sealed(PathBuf, Unopened),
     #[error("{0} has the newer format {1} and was left untouched; update chatcli")]
     Newer(PathBuf, u64),
     #[error("{0} is over the limit of 1 GiB and was left untouched; shorten it or move it away")]
@@ -31,7 +34,7 @@ pub enum Error {
     WouldBeTooLarge(PathBuf),
     #[error(
         "{0} cannot be read ({1}); if this session was copied here, copy the folder \
-         `sessions/archive` too"
+         `sessions/archive` too, and if it was encrypted, keep its key"
     )]
     Archive(PathBuf, String),
     #[error("{0}: {1}; check its permissions and the free space")]

@@ -11,6 +11,7 @@ use super::error::Error;
 use super::format::{self, Contents, Head, MAX_BYTES, OtherKeys};
 use super::journal;
 use super::stamp::Stamp;
+use crate::auth::seal;
 use crate::config::Config;
 use crate::session::history::History;
 use crate::sys::fs;
@@ -91,11 +92,11 @@ impl SessionFile {
     pub fn read(&self) -> Result<SavedSession, Error> {
         // The stamp is taken first, so that a write in between is noticed and not taken for ours.
         let stamp = self.stamp()?.ok_or_else(|| Error::Missing(self.name.clone()))?;
-        let bytes = fs::read(&self.path, MAX_BYTES).map_err(|cause| self.failure(cause))?;
+        let bytes = self.opened()?;
         let text =
             str::from_utf8(&bytes).map_err(|_| Error::damaged(&self.path, "it is not UTF-8"))?;
         let mut contents = format::parse(&self.path, text.trim_start_matches('\u{feff}'))?;
-        let has_journal = journal::apply(&self.journal_path(), stamp, &mut contents);
+        let has_journal = journal::apply(&self.journal_path(), &self.archive.seal, stamp, &mut contents);
         Ok(SavedSession { contents, stamp, has_journal })
     }
 
@@ -104,7 +105,22 @@ impl SessionFile {
         let mut line = String::new();
         let file = File::open(&self.path).ok()?;
         BufReader::new(file.take(MAX_HEAD_BYTES)).read_line(&mut line).ok()?;
-        Head::parse(&line, stamp.bytes)
+        if !seal::is_sealed(line.as_bytes()) {
+            return Head::parse(&line, stamp.bytes);
+        }
+        let text = String::from_utf8(self.opened().ok()?).ok()?;
+        Head::parse(text.split_inclusive('\n').next()?, text.len() as u64)
+    }
+
+    /// Whether the file is sealed with a key that we lack. Nothing may then tidy it away.
+    pub fn is_locked(&self) -> bool {
+        matches!(self.opened(), Err(Error::Sealed(..)))
+    }
+
+    /// The file's bytes, without their seal if they have one.
+    fn opened(&self) -> Result<Vec<u8>, Error> {
+        let bytes = fs::read(&self.path, MAX_BYTES).map_err(|cause| self.failure(cause))?;
+        self.archive.seal.open(bytes).map_err(|cause| Error::Sealed(self.path.clone(), cause))
     }
 
     /// The head of any readable file. The whole file is read only if its first line will not do.
@@ -126,11 +142,12 @@ impl SessionFile {
         let failed = |cause: io::Error| Error::Io(self.path.clone(), cause);
         let text =
             format::render(history, details, other_keys).map_err(|cause| failed(cause.into()))?;
-        if text.len() as u64 > MAX_BYTES {
+        let bytes = self.archive.seal.close(text.as_bytes()).map_err(failed)?;
+        if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::WouldBeTooLarge(self.path.clone()));
         }
         self.archive.keep_bulk(&history.entries)?;
-        fs::write_private(&self.path, text.as_bytes()).map_err(failed)?;
+        fs::write_private(&self.path, &bytes).map_err(failed)?;
         self.remove_journal();
         Ok(Stamp::of(&self.path.metadata().map_err(failed)?))
     }

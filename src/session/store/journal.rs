@@ -15,6 +15,7 @@ use serde_json::value::RawValue;
 use super::details::SessionDetails;
 use super::format::{Contents, MAX_BYTES};
 use super::stamp::Stamp;
+use crate::auth::Seal;
 use crate::session::history::History;
 use crate::session::record;
 use crate::sys::fs;
@@ -69,6 +70,7 @@ impl Journal {
     pub fn record(
         mut self,
         path: &Path,
+        seal: &Seal,
         history: Arc<History>,
         details: SessionDetails,
     ) -> io::Result<Self> {
@@ -77,30 +79,39 @@ impl Journal {
         let messages = messages.collect::<Result<_, _>>()?;
         let change = Change { keep, messages, start: history.start, details };
         let mut text = serde_json::to_string(&change)? + "\n";
-        if self.base.bytes + self.bytes + text.len() as u64 > MAX_BYTES {
+        if self.bytes == 0 {
+            text = format!("{}\n{text}", serde_json::to_string(&self.base)?);
+        }
+        let piece = seal.close_piece(text.as_bytes())?;
+        if self.base.bytes + self.bytes + piece.len() as u64 > MAX_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         if self.bytes == 0 {
-            text = format!("{}\n{text}", serde_json::to_string(&self.base)?);
-            fs::write_private(path, text.as_bytes())?;
+            fs::write_private(path, &piece)?;
         } else {
             let mut file = File::options().append(true).open(path)?;
             if file.metadata()?.len() != self.bytes {
                 return Err(io::Error::other("another process has written to the journal"));
             }
-            file.write_all(text.as_bytes())?;
+            file.write_all(&piece)?;
             file.sync_data()?;
         }
-        self.bytes += text.len() as u64;
+        self.bytes += piece.len() as u64;
         self.recorded = history;
         Ok(self)
     }
 }
 
+/// The text of the journal at `path`, up to a sealed piece that a crash has cut short.
+pub(super) fn read(path: &Path, seal: &Seal) -> io::Result<Vec<u8>> {
+    let bytes = fs::read(path, MAX_BYTES)?;
+    Ok(seal.open_pieces(&bytes).map_while(Result::ok).flatten().collect())
+}
+
 /// Applies the journal at `path`, if it belongs to the autosave that has this stamp and these
 /// contents, as far as its lines are whole. Returns whether that changed anything.
-pub(super) fn apply(path: &Path, autosave: Stamp, contents: &mut Contents) -> bool {
-    let Ok(bytes) = fs::read(path, MAX_BYTES) else { return false };
+pub(super) fn apply(path: &Path, seal: &Seal, autosave: Stamp, contents: &mut Contents) -> bool {
+    let Ok(bytes) = read(path, seal) else { return false };
     let mut lines = serde_json::Deserializer::from_slice(&bytes);
     if Stamp::deserialize(&mut lines).ok() != Some(autosave) {
         return false;

@@ -66,7 +66,11 @@ fn apply_choices(details: &SessionDetails, session: &Session) {
 fn rebind(config: &Config, binding: Binding) -> Option<TrackedFile> {
     let file = SessionFile::named(config, &binding.name).ok()?;
     // Its other keys are needed for the next write, even if it has not changed.
-    let other_keys = file.read().map(|saved| saved.contents.other_keys).unwrap_or_default();
+    let other_keys = match file.read() {
+        // With no stamp it is read before each write, and so is never overwritten.
+        Err(Error::Sealed(..)) => return Some(TrackedFile::unwritten(file)),
+        outcome => outcome.map(|saved| saved.contents.other_keys).unwrap_or_default(),
+    };
     let written = if binding.behind { 0 } else { tick() };
     Some(TrackedFile { stamp: binding.stamp, written, other_keys, ..TrackedFile::unwritten(file) })
 }
@@ -76,6 +80,14 @@ pub fn saved_cwd(process: &Process, id: &str) -> Option<PathBuf> {
     let file = SessionFile::of_session(&process.config, id).ok()?;
     let stamp = file.stamp().ok()??;
     file.head(stamp).ok()?.acp.details.cwd
+}
+
+/// Gives a title to a saved session that is not open.
+pub fn set_title(process: &Process, id: &str, title: String) -> Result<(), Error> {
+    let file = SessionFile::of_session(&process.config, id)?;
+    let mut contents = file.read()?.contents;
+    contents.history.title = Some(title);
+    file.write(&contents.history, &contents.details, &contents.other_keys).map(drop)
 }
 
 /// Makes a saved copy of an open or saved session. It has a new id, and is bound to nothing.

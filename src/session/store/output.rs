@@ -1,5 +1,6 @@
 //! Tool output that is too big for the model, kept in files that it can read on in.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +16,9 @@ const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 const KEPT_BYTES: u64 = 768 << 20;
 /// How many bytes of a long result's two ends the model gets in its place.
 pub const PREVIEW_BYTES: usize = 6_000;
+const PLAIN_EXTENSION: &str = "txt";
+/// Such a file is made of sealed pieces, which only `read_file` can open.
+const SEALED_EXTENSION: &str = "sealed";
 
 /// Whether a pruning of the folder is waiting to begin.
 #[derive(Default)]
@@ -33,7 +37,9 @@ pub fn output_dir(config: &Config) -> PathBuf {
 /// session is deleted, after a week, or when newer output needs its room.
 pub fn output_path(session: &Session) -> PathBuf {
     let config = session.config();
-    let path = output_dir(&config).join(format!("{}.{:08x}.txt", session.id, fastrand::u32(..)));
+    let extension = if config.seal.is_on() { SEALED_EXTENSION } else { PLAIN_EXTENSION };
+    let name = format!("{}.{:08x}.{extension}", session.id, fastrand::u32(..));
+    let path = output_dir(&config).join(name);
     let is_queued = session.process.parts.get::<IsPruningQueued>();
     if !is_queued.0.swap(true, Ordering::AcqRel) {
         session.process.tasks.spawn_blocking(move || {
@@ -52,11 +58,13 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
         return text;
     }
     let path = output_path(session);
+    let seal = session.config().seal.clone();
     sys::blocking(move || {
         let preview = PREVIEW_BYTES.min(limit);
         let mut capture = Capture::new(preview);
         capture.push(text.as_bytes());
-        let advice = match sys::fs::write_private(&path, text.as_bytes()) {
+        let piece = seal.close_piece(text.as_bytes());
+        let advice = match piece.and_then(|piece| sys::fs::write_private(&path, &piece)) {
             Ok(()) => {
                 where_to_read_on(&path, text.lines().count(), capture.first_cut_line(preview))
             }
@@ -69,8 +77,28 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
 
 /// Tells the model where the whole of an output of `lines` lines is, which was cut at line `next`.
 pub fn where_to_read_on(file: &Path, lines: usize, next: usize) -> String {
+    let otherwise = if is_sealed(file) { "; no other tool can open it" } else { ", or search_files" };
     let file = file.display();
-    format!("All {lines} lines are in {file} (read_file with start={next}, or search_files)")
+    format!("All {lines} lines are in {file} (read_file with start={next}{otherwise})")
+}
+
+fn is_sealed(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == SEALED_EXTENSION)
+}
+
+/// Whether a resolved path is that of an output which needs `open_sealed_output`. This blocks.
+pub fn is_sealed_output(session: &Session, path: &Path) -> bool {
+    is_sealed(path) && path.starts_with(session.workspace().resolve(output_dir(&session.config())))
+}
+
+/// Gives the whole text of a sealed output. This blocks.
+pub fn open_sealed_output(config: &Config, path: &Path) -> io::Result<Vec<u8>> {
+    let file = sys::fs::read(path, KEPT_BYTES)?;
+    let mut text = Vec::new();
+    for piece in config.seal.open_pieces(&file) {
+        text.extend(piece?);
+    }
+    Ok(text)
 }
 
 /// Removes the files that have expired, and the oldest output beyond the total. This blocks.
@@ -78,7 +106,7 @@ pub(super) fn prune(config: &Config) {
     let mut total = 0_u64;
     for file in files_in(&output_dir(config)) {
         // Other files here, such as what `/redo` needs, cannot be had again by running a tool.
-        let is_output = file.name.ends_with(".txt");
+        let is_output = file.name.ends_with(PLAIN_EXTENSION) || is_sealed(&file.path);
         if is_output {
             total = total.saturating_add(file.stamp.bytes);
         }

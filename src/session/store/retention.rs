@@ -1,4 +1,5 @@
-//! Removes saved sessions that are too old or too many. Named sessions are never removed.
+//! Removes saved sessions that are too old or too many. Named sessions are never removed, nor are
+//! those whose seal we cannot open.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -73,7 +74,7 @@ pub(super) fn unexpired_sessions(process: &Process) -> Vec<(SessionFile, Stamp)>
             continue;
         };
         let is_old = file.can_expire() && lifetime.is_some_and(|most| found.stamp.age() > most);
-        if is_old && !is_open(process, &file) {
+        if is_old && may_remove(process, &file) {
             found.discard();
         } else {
             sessions.push((file, found.stamp));
@@ -82,8 +83,9 @@ pub(super) fn unexpired_sessions(process: &Process) -> Vec<(SessionFile, Stamp)>
     sessions
 }
 
-fn is_open(process: &Process, file: &SessionFile) -> bool {
-    file.session_id().is_some_and(|id| process.session(id).is_some())
+fn may_remove(process: &Process, file: &SessionFile) -> bool {
+    let is_open = file.session_id().is_some_and(|id| process.session(id).is_some());
+    !is_open && !file.is_locked()
 }
 
 /// Makes room for an autosave that was just created. Runs of `chatcli -p` and an editor's threads
@@ -114,7 +116,7 @@ pub(super) fn after_new_autosave(process: &Process, config: &Config) {
         };
         if is_from_one_shot == is_one_shot {
             counted += 1;
-            if counted > quota && !is_open(process, &file) && file.remove().is_ok() {
+            if counted > quota && may_remove(process, &file) && file.remove().is_ok() {
                 continue;
             }
         }

@@ -10,6 +10,7 @@ use super::directory::{FoundFile, files_in, sessions_dir};
 use super::error::Error;
 use super::file::SessionFile;
 use super::format::MAX_BYTES;
+use super::journal;
 use crate::session::digest::Digest;
 use crate::session::live::Process;
 use crate::sys::fs;
@@ -33,9 +34,12 @@ pub(super) fn remove_unreachable(process: &Process) {
     let Some(wanted) = wanted_by_all(process, &archive) else { return };
     // The folder is read again, since a save may have taken up an old file meanwhile.
     for file in files_in(&archive.dir) {
-        let is_wanted =
-            Digest::try_from(file.name.clone()).is_ok_and(|name| wanted.contains(&name));
-        if is_old(&file) && !is_wanted {
+        let stem = file.name.split('.').next().unwrap_or_default();
+        let is_kept = Digest::try_from(stem.to_owned()).is_ok_and(|name| {
+            let has_another_key = !archive.paths(&name).contains(&file.path);
+            has_another_key || wanted.contains(&name)
+        });
+        if is_old(&file) && !is_kept {
             file.discard();
         }
     }
@@ -51,15 +55,15 @@ pub(super) fn remove_with_archive(process: &Process, file: &SessionFile) -> Resu
     if !own.names.is_empty()
         && let Some(wanted) = wanted_by_all(process, &file.archive)
     {
-        for name in own.names.difference(&wanted) {
-            let _ = std::fs::remove_file(file.archive.path(name));
+        for path in own.names.difference(&wanted).flat_map(|name| file.archive.paths(name)) {
+            let _ = std::fs::remove_file(path);
         }
     }
     Ok(())
 }
 
 /// What all saved sessions and this process's open ones name. It is `None` if a file cannot be
-/// read, since that file might name anything.
+/// read or unsealed, since that file might name anything.
 fn wanted_by_all(process: &Process, archive: &Archive) -> Option<HashSet<Digest>> {
     let mut wanted = Reachable { archive, names: HashSet::new() };
     match wanted.add_all_sessions(process) {
@@ -95,7 +99,13 @@ impl Reachable<'_> {
     /// Adds whatever looks like a name in any file. That keeps all that a journal needs, and also
     /// a session that is damaged, renamed or of a newer format.
     fn add_mentioned_in(&mut self, path: &Path) -> io::Result<()> {
-        let bytes = fs::optional(fs::read(path, MAX_BYTES))?.unwrap_or_default();
+        let seal = &self.archive.seal;
+        let bytes = if path.extension().is_some_and(|extension| extension == journal::EXTENSION) {
+            journal::read(path, seal)
+        } else {
+            fs::read(path, MAX_BYTES).and_then(|bytes| Ok(seal.open(bytes)?))
+        };
+        let bytes = fs::optional(bytes)?.unwrap_or_default();
         self.add(mentioned(&bytes))
     }
 

@@ -14,7 +14,7 @@ use crate::config::ApprovalLevel;
 use crate::policy::{self, Confinement};
 use crate::session::Session;
 use crate::sys::Part;
-use crate::tools::child;
+use crate::config::child;
 use crate::{sys, trust};
 
 /// A server must not download a toolchain that the project asks for.

@@ -11,7 +11,8 @@ use crate::config::Config;
 use crate::sys::process;
 use crate::text;
 use crate::tools::standard::standard;
-use crate::tools::{Tool, child, names};
+use crate::config::child;
+use crate::tools::{Tool, names};
 
 /// The first turn waits for `--metadata` and `--schema`, so each gets only this long.
 const ANSWER_TIME: Duration = Duration::from_secs(5);

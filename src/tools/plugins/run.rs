@@ -13,7 +13,8 @@ use crate::session::CallKind;
 use crate::sys::process::Running;
 use crate::text;
 use crate::tools::printed::{Printed, Recorder};
-use crate::tools::{Tool, child};
+use crate::config::child;
+use crate::tools::Tool;
 use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;

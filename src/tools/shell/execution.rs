@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::display::{SHOWN_BYTES, output_block};
-use super::launch;
+use super::{launch, withheld};
 use crate::session::Session;
 use crate::sys::process::{self, Running};
 use crate::text;
@@ -73,6 +73,9 @@ impl Work for Execution {
             Err(cause) => return Err(self.terminal_failed(cause)),
         };
         let mut text = launch::conclude(confinement, &self.line, code, self.partial()).await;
+        if let Some(note) = withheld::explain(session, &self.line, &text, code != 0) {
+            text += &note;
+        }
         if code != 0 {
             text = format!("{text}\n[exit code {code}]").trim_start_matches('\n').to_owned();
         }

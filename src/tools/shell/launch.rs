@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use tokio::process::Command;
 
+use crate::config::child;
 use crate::policy::Confinement;
 use crate::session::Session;
-use crate::tools::child;
 use crate::turn::{Content, Launch};
 use crate::{sys, text};
 
@@ -65,6 +65,9 @@ async fn existing(session: &Session, dir: &Path) -> Result<String, String> {
 pub async fn plan(session: &Session, line: &str, dir: &Path) -> Result<Launch, String> {
     existing(session, dir).await?;
     let path = child::search_path(&session.config()).await;
+    if let Some(problem) = child::login_shell_problem() {
+        session.notify(problem);
+    }
     let mut variables =
         UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();
     variables.push(("PATH".to_owned(), path.to_string_lossy().into_owned()));
@@ -87,7 +90,7 @@ pub async fn local(
             begun.map_err(|error| format!("The sandbox cannot be set up: {error}"))?;
         (command, Some(confinement))
     } else {
-        (child::bare(&session.config(), &launch.program), None)
+        (child::command(&session.config(), &launch.program).await, None)
     };
     command.args(&launch.arguments).envs(launch.variables.clone()).current_dir(&launch.dir);
     Ok((command, confinement))
@@ -106,13 +109,11 @@ pub async fn conclude(
     }
 }
 
-/// The editor's terminal may have the keys that we keep from children, and ACP cannot unset one.
+/// The editor's terminal may lack the login shell's variables. It may also have the keys that we
+/// keep from children, and ACP cannot unset one.
 pub fn adapt_to_editor(session: &Session, launch: &mut Launch) {
-    let config = session.config();
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let withheld = names.filter(|name| {
-        config.var(name).is_some() && config.child_environment().all(|(kept, _)| kept != name)
-    });
-    launch.variables.extend(withheld.map(|name| (name, String::new())));
+    let mut changes = session.config().changes_for_editor();
+    changes.retain(|(name, _)| launch.variables.iter().all(|(set, _)| set != name));
+    launch.variables.extend(changes);
     launch.dir = session.workspace().for_editor(&launch.dir);
 }

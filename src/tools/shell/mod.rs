@@ -6,6 +6,7 @@ mod execution;
 mod jobs;
 mod launch;
 mod log;
+mod withheld;
 mod proc;
 
 pub use command::RunCommand;

@@ -98,8 +98,11 @@ fn a_user_with_an_account_is_told_when_a_project_moves_them_to_its_own() {
     world.model.otherwise(|_| say("Hi."));
     let warning = "chooses the provider and supplies OPENROUTER_API_KEY";
     assert_lacks(world.session().ask("Hello"), warning);
-    world.set_env("OPENAI_API_KEY", "mine");
-    assert_has(world.session().ask("Hello"), warning);
+    for account in ["OPENAI_API_KEY", "AWS_ACCESS_KEY_ID", "OLLAMA_MODEL"] {
+        world.set_env(account, "mine");
+        assert_has(world.session().ask("Hello"), warning);
+        world.unset_env(account);
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod journal;
 mod methods;
 mod rejection;
 mod retention;
+mod sealed;
 mod store;
 
 use std::time::{Duration, SystemTime};

@@ -110,9 +110,9 @@ fn commands_find_the_login_shells_tools_and_a_stuck_profile_is_given_up() {
         &world,
         &world.session(),
         "run_command",
-        json!({"cmd": "sh -c only-here; echo $PATH"}),
+        json!({"cmd": "sh -c only-here"}),
     );
-    assert_has(result, format!("found\n{}", std::env::var("PATH").unwrap()));
+    assert_eq!(result, "found");
 
     world.write("~/.profile", "echo $$ > ~/stuck; sleep 600");
     let session = world.session();

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::page::{self, Page, Wanted};
-use crate::session::{CallKind, Session};
+use crate::session::{CallKind, Session, store};
 use crate::sys;
 use crate::tools::arguments::positive;
 use crate::tools::files::document::{self, Document};
@@ -108,6 +108,8 @@ enum Format {
     Pdf,
     /// Text that is too large to hold in memory, and so is read from the disk as a stream.
     HugeText,
+    /// A tool's saved output, which is encrypted as the conversation is.
+    SealedOutput,
     /// Text, or something that `Document` will explain is none.
     Document,
 }
@@ -127,6 +129,7 @@ impl Reading {
             Format::Image => return self.image().await,
             Format::Pdf => self.off_thread(Self::pdf).await?,
             Format::HugeText => self.off_thread(Self::huge_text).await?,
+            Format::SealedOutput => self.off_thread(Self::sealed_output).await?,
             Format::Document => {
                 let document = Document::open(&self.turn, &self.target).await?;
                 self.off_thread(move |reading| reading.document(&document)).await?
@@ -146,6 +149,9 @@ impl Reading {
     fn format(&self) -> Result<Format, String> {
         let path = &self.target.path;
         still_resolved(&self.turn.session.workspace(), path)?;
+        if store::is_sealed_output(&self.turn.session, path) {
+            return Ok(Format::SealedOutput);
+        }
         // Opening a pipe would wait for a writer.
         let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
         let Some(size) = size else { return Ok(Format::Document) };
@@ -189,6 +195,12 @@ impl Reading {
             return Ok(page.text + "[This file is not UTF-8; \u{fffd} stands for its other bytes.]");
         }
         Ok(page.text)
+    }
+
+    fn sealed_output(&self) -> Result<String, String> {
+        let text = store::open_sealed_output(&self.turn.session.config(), &self.target.path);
+        let text = text.map_err(|error| self.target.cannot("read", error))?;
+        Ok(self.page(|| Ok(text.as_slice()))?.text)
     }
 
     fn pdf(&self) -> Result<String, String> {

@@ -1,18 +1,19 @@
 //! Reads a provider's variables, as its row in the table names them.
 
-use crate::config::{Config, switch};
+use super::kind::switch;
+use super::snapshot::Config;
 use crate::providers::{AddressVariable, KeyVariable, Provider, Routing, WithoutKey};
 
 /// One provider as the user's variables set it up.
 #[derive(Clone, Copy)]
-pub(super) struct Setup<'a> {
+pub struct Setup<'a> {
     pub provider: &'static Provider,
     pub config: &'a Config,
 }
 
 /// Whose name a variable has. A name of the original's shows that the user set it for ChatCLI.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Naming {
+pub enum Naming {
     Original,
     Vendor,
 }
@@ -102,6 +103,6 @@ impl<'a> Setup<'a> {
 }
 
 /// Whether this is the token of a Claude subscription, which works only for Anthropic's own apps.
-pub(super) fn is_subscription_token(secret: &str) -> bool {
+pub fn is_subscription_token(secret: &str) -> bool {
     secret.starts_with("sk-ant-oat")
 }
