@@ -162,7 +162,8 @@ impl Key {
         let (nonce, encrypted) = file.strip_prefix(HEADER)?.split_first_chunk::<NONCE_LEN>()?;
         let nonce = Nonce::assume_unique_for_key(*nonce);
         let mut content = encrypted.to_vec();
-        let length = self.cipher().ok()?.open_in_place(nonce, Aad::empty(), &mut content).ok()?.len();
+        let length =
+            self.cipher().ok()?.open_in_place(nonce, Aad::empty(), &mut content).ok()?.len();
         content.truncate(length);
         Some(content)
     }

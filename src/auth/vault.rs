@@ -224,7 +224,7 @@ impl Vault {
     ) -> Result<Option<T>, KeychainError> {
         let name = name.to_owned();
         let (sender, answer) = tokio::sync::oneshot::channel();
-        std::thread::spawn(move || sender.send(keyring::Entry::new(SERVICE, &name).and_then(work)));
+        std::thread::spawn(move || sender.send(keychain_entry(&name).and_then(work)));
         let answer = tokio::time::timeout(self.keychain_timeout, answer).await;
         match answer.map_err(|_| KeychainError::Silent(self.keychain_timeout))? {
             Ok(Ok(value)) => Ok(Some(value)),
@@ -233,4 +233,20 @@ impl Vault {
             Ok(Err(error)) => Err(KeychainError::Failed(error.to_string())),
         }
     }
+}
+
+/// Connects anew each time. `keyring` would remember a failed start for the life of the process,
+/// and the Secret Service may come up, or be restarted, after the editor. This blocks.
+#[cfg(target_os = "linux")]
+fn keychain_entry(name: &str) -> keyring::Result<keyring::Entry> {
+    let store: std::sync::Arc<keyring_core::CredentialStore> =
+        zbus_secret_service_keyring_store::Store::new()
+            .map_err(|_| keyring::Error::NoDefaultStore)?;
+    Ok(keyring::Entry { inner: keyring_core::Entry::new_in_store(&store, SERVICE, name)? })
+}
+
+/// The keychains of macOS and Windows are part of the system, and need no connection.
+#[cfg(not(target_os = "linux"))]
+fn keychain_entry(name: &str) -> keyring::Result<keyring::Entry> {
+    keyring::Entry::new(SERVICE, name)
 }

@@ -218,7 +218,8 @@ impl Config {
         let shown = path.display();
         let state_dir = settings::STATE_DIR.name;
         if values.remove(state_dir).is_some() && self.moved_dir.is_none() {
-            self.problems.push(format!("Ignored {state_dir} in {shown}: set it in the environment."));
+            self.problems
+                .push(format!("Ignored {state_dir} in {shown}: set it in the environment."));
         }
         let users_files = [Some(self.dir().join(".env")), self.get(&settings::DOTENV)];
         let is_users = || users_files.iter().flatten().any(|users| real(users) == real(path));
@@ -226,8 +227,9 @@ impl Config {
             if values.contains_key(name) && !is_users() {
                 values.remove(name);
                 let dir = self.shown_dir();
-                let problem =
-                    format!("Ignored {name} in {shown}: set it in the environment or in {dir}/.env.");
+                let problem = format!(
+                    "Ignored {name} in {shown}: set it in the environment or in {dir}/.env."
+                );
                 self.problems.push(problem);
             }
         }

@@ -36,16 +36,10 @@ const END: &[u8] = b"\0chatcli-end\n";
 /// These describe the shell that was asked, and would be untrue of any other.
 const OF_THAT_SHELL: [&str; 6] = ["PWD", "OLDPWD", "SHLVL", "_", "PS1", "PROMPT_COMMAND"];
 /// A desktop puts these on everyone's `PATH`, so they are no sign of a project's set-up.
-const USUAL_FOLDERS: [&str; 8] = [
-    "/usr/local/sbin",
-    "/usr/local/bin",
-    "/usr/sbin",
-    "/sbin",
-    "/snap/bin",
-    "~/.local/bin",
-    "~/bin",
-    "~/.cargo/bin",
-];
+const SYSTEM_FOLDERS: [&str; 5] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/sbin", "/snap/bin"];
+/// A desktop often puts these of the home directory there too, but so may an editor.
+const HOME_FOLDERS: [&str; 3] = [".local/bin", "bin", ".cargo/bin"];
 
 type Variables = BTreeMap<String, String>;
 
@@ -198,14 +192,18 @@ fn parse(printed: &[u8]) -> Option<Variables> {
 /// environment, then the login shell's folders in its order, and then the rest of the editor's.
 fn merge_paths(inherited: &str, login: &str, home: &Path) -> Option<String> {
     let inherited: Vec<PathBuf> = split_paths(inherited).collect();
-    let is_system = |folder: &PathBuf| folder == Path::new("/usr/bin") || folder == Path::new("/bin");
-    let usual = USUAL_FOLDERS.map(|folder| super::kind::expand_home(folder, home));
-    let system_start = inherited.iter().position(is_system).unwrap_or(inherited.len());
-    let last_set_up = inherited[..system_start].iter().rposition(|folder| !usual.contains(folder));
-    let (set_up, rest) = inherited.split_at(last_set_up.map_or(0, |last| last + 1));
-
     // A relative folder would find a project's own file under the name of a program.
     let login: Vec<PathBuf> = split_paths(login).filter(|folder| folder.is_absolute()).collect();
+    let is_from_desktop = |folder: &PathBuf| {
+        let is_usual_in_home = HOME_FOLDERS.iter().any(|usual| home.join(usual) == *folder);
+        SYSTEM_FOLDERS.iter().any(|usual| folder == Path::new(usual))
+            || (is_usual_in_home && login.contains(folder))
+    };
+    let is_base = |folder: &PathBuf| folder == Path::new("/usr/bin") || folder == Path::new("/bin");
+    let base_start = inherited.iter().position(is_base).unwrap_or(inherited.len());
+    let last_set_up = inherited[..base_start].iter().rposition(|folder| !is_from_desktop(folder));
+    let (set_up, rest) = inherited.split_at(last_set_up.map_or(0, |last| last + 1));
+
     let mut merged = Vec::new();
     for folder in set_up.iter().chain(&login).chain(rest) {
         if !merged.contains(&folder) {
@@ -225,6 +223,7 @@ mod tests {
         for (inherited, merged) in [
             ("/usr/bin:/bin", "/shims:/h/.local/bin:/usr/bin:/bin"),
             ("/h/.local/bin:/usr/bin:/games", "/shims:/h/.local/bin:/usr/bin:/games"),
+            ("/h/bin:/usr/bin", "/h/bin:/shims:/h/.local/bin:/usr/bin"),
             ("/venv:/usr/bin", "/venv:/shims:/h/.local/bin:/usr/bin"),
             ("/h/.local/bin:/venv:/bin", "/h/.local/bin:/venv:/shims:/usr/bin:/bin"),
         ] {
@@ -234,7 +233,8 @@ mod tests {
 
     #[test]
     fn a_greeting_is_passed_over_and_values_keep_their_line_ends() {
-        let variables = parse(b"Hi=there\nchatcli-begin\nA=1\n2=3\0BAD=\xff\0B=").unwrap_or_default();
+        let variables =
+            parse(b"Hi=there\nchatcli-begin\nA=1\n2=3\0BAD=\xff\0B=").unwrap_or_default();
         let pairs: Vec<_> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
         assert_eq!(pairs, [("A", "1\n2=3"), ("B", "")]);
     }

@@ -6,7 +6,8 @@ use crate::providers;
 
 /// Whether a variable lets its holder spend on a provider, drive this agent or read its sessions.
 pub(super) fn is_credential(name: &str) -> bool {
-    let own = [settings::ACP_TOKEN.name, settings::ENCRYPTION_KEY.name, settings::PREVIOUS_KEYS.name];
+    let own =
+        [settings::ACP_TOKEN.name, settings::ENCRYPTION_KEY.name, settings::PREVIOUS_KEYS.name];
     name.ends_with("_API_KEY") || providers::is_credential(name) || own.contains(&name)
 }
 

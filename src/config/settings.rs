@@ -24,6 +24,13 @@ pub struct Row {
     pub(super) check: Check,
 }
 
+impl Row {
+    /// Whether this text can be read as the setting's value. If not, the default is in force.
+    pub fn accepts(&self, text: &str) -> bool {
+        (self.check)(text).is_ok()
+    }
+}
+
 /// Says whether a text can be read. The error is what to write in its place.
 pub(super) type Check = fn(&str) -> Result<(), String>;
 

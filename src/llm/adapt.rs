@@ -34,6 +34,7 @@ const SIGNS: &[(Quirk, &[&str])] = &[
     (Quirk::ReasoningOnEveryCall, &["reasoning_content is missing"]),
     (Quirk::ReasoningOnEveryReply, &["must be passed back", "missing `reasoning_content`"]),
     (Quirk::NoReasoningBack, &["reasoning_content", "reasoning_details", "assistant.reasoning"]),
+    (Quirk::NoReasoningBack, &["reasoning input", "thinkchunk"]),
     (Quirk::NoDefaultThinking, &["effort", "thinking", "reasoning", "output_config", "'think'"]),
     (Quirk::NoDefaultLimit, &["max_tokens", "max_completion_tokens", "max_output_tokens"]),
 ];

@@ -2,6 +2,7 @@
 //! ever asked.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
@@ -9,8 +10,9 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4;
 use serde::Deserialize;
 
-use crate::config::setup::Setup;
+use super::error::Error;
 use crate::config::Config;
+use crate::config::setup::Setup;
 use crate::sys::fs;
 
 const MAX_FILE: u64 = 1 << 20;
@@ -36,30 +38,30 @@ pub struct PrintedKeys {
 }
 
 /// Finds the region. This blocks, since it may read the profile.
-pub fn region(setup: Setup) -> String {
+pub fn region(setup: Setup) -> Result<String, Error> {
     let config = setup.config;
     let named = setup.own("REGION").or(config.var("AWS_REGION"));
     let named = named.or(config.var("AWS_DEFAULT_REGION")).map(str::to_owned);
-    let region = named.or_else(|| Profile::read(config).word("region"));
+    let region = if named.is_some() { named } else { Profile::read(config)?.word("region") };
     // It becomes part of a host name.
     let is_plain = |region: &String| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    region.filter(is_plain).unwrap_or_else(|| "us-east-1".into())
+    Ok(region.filter(is_plain).unwrap_or_else(|| "us-east-1".into()))
 }
 
 /// Finds the keys, or the program that prints them. This blocks, since it may read the profile.
-pub fn key_source(config: &Config) -> Option<KeySource> {
+pub fn key_source(config: &Config) -> Result<Option<KeySource>, Error> {
     let keys = |[id, secret, token]: [Option<String>; 3]| {
         Some(KeySource::Keys(masked_credentials(config, id?, secret?, token)))
     };
     if let Some(keys) = keys(KEY_NAMES.map(|name| config.var(name).map(str::to_owned))) {
-        return Some(keys);
+        return Ok(Some(keys));
     }
-    let profile = Profile::read(config);
+    let profile = Profile::read(config)?;
     if NEEDS_THE_CLI.iter().any(|setting| profile.0.contains_key(*setting)) {
-        return Some(KeySource::Command(EXPORT_COMMAND.into()));
+        return Ok(Some(KeySource::Command(EXPORT_COMMAND.into())));
     }
-    keys(KEY_NAMES.map(|name| profile.word(&name.to_lowercase())))
-        .or_else(|| profile.0.get("credential_process").cloned().map(KeySource::Command))
+    let process = profile.0.get("credential_process").cloned().map(KeySource::Command);
+    Ok(keys(KEY_NAMES.map(|name| profile.word(&name.to_lowercase()))).or(process))
 }
 
 /// Makes credentials whose parts are masked from now on.
@@ -85,7 +87,7 @@ struct Profile(HashMap<String, String>);
 
 impl Profile {
     /// Reads the user's profile, with the credentials file over the configuration file.
-    fn read(config: &Config) -> Self {
+    fn read(config: &Config) -> Result<Self, Error> {
         let files = [
             ("AWS_CONFIG_FILE", "~/.aws/config"),
             ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
@@ -93,9 +95,20 @@ impl Profile {
         let mut profile = Self::default();
         for (variable, default) in files {
             let path = config.expand_home(config.var(variable).unwrap_or(default));
-            profile.add(&fs::read_text(&path, MAX_FILE).unwrap_or_default(), profile_name(config));
+            match fs::read_text(&path, MAX_FILE) {
+                Ok(text) => profile.add(&text, profile_name(config)),
+                // People name `/dev/null` to have no such file.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput) => {}
+                Err(error) => {
+                    return Err(Error::Other(format!(
+                        "{} cannot be read: {error}. Mend it, or name another file in {variable}.",
+                        path.display()
+                    )));
+                }
+            }
         }
-        profile
+        Ok(profile)
     }
 
     fn add(&mut self, file: &str, name: &str) {

@@ -93,7 +93,12 @@ impl Model {
                 "model reply"
             ),
             Err(fault) => {
-                tracing::debug!(model, milliseconds, cause = advice::cause(fault, self), "model fault");
+                tracing::debug!(
+                    model,
+                    milliseconds,
+                    cause = advice::cause(fault, self),
+                    "model fault"
+                );
             }
         }
         outcome

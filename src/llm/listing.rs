@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::error::Error;
 use super::fault::{Fault, FaultKind};
-use super::learned::Reported;
+use super::learned::{Models, Reported};
 use super::model::Model;
 use super::{advice, catalog, transport};
 use crate::net::http;
-use crate::providers::Wire;
+use crate::providers::{Provider, Wire};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 16 << 20;
@@ -24,6 +24,20 @@ pub struct Overview {
     pub window: Option<u64>,
     /// US dollars for a million tokens of input, and for a million of output.
     pub prices: Option<(f64, f64)>,
+}
+
+impl Models {
+    /// What is known for certain of a provider's model.
+    pub fn overview(&self, provider: &Provider, name: &str) -> Overview {
+        let id = format!("{}:{name}", provider.name);
+        let reported = self.reported.lock().get(&id).and_then(|reported| reported.window);
+        let facts = catalog::exact(provider, name);
+        let rates = facts.and_then(|facts| facts.rates(0));
+        Overview {
+            window: reported.or(facts.map(|facts| facts.window)),
+            prices: rates.and_then(|rates| rates.input.zip(rates.output)),
+        }
+    }
 }
 
 impl Model {
@@ -98,14 +112,7 @@ impl Model {
 
     /// What is known for certain of another model of this provider.
     pub fn overview_of(&self, name: &str) -> Overview {
-        let id = format!("{}:{name}", self.provider.name);
-        let reported = self.models.reported.lock().get(&id).and_then(|reported| reported.window);
-        let facts = catalog::exact(self.provider, name);
-        let rates = facts.and_then(|facts| facts.rates(0));
-        Overview {
-            window: reported.or(facts.map(|facts| facts.window)),
-            prices: rates.and_then(|rates| rates.input.zip(rates.output)),
-        }
+        self.models.overview(self.provider, name)
     }
 
     async fn ask(&self, route: &str, body: Option<Value>) -> Result<Value, Fault> {

@@ -7,9 +7,9 @@ use super::aws::{self, KeySource};
 use super::credential::{Credential, Proof};
 use super::credential_program::CredentialProgram;
 use super::error::Error;
-use crate::config::setup::{Naming, Setup, is_subscription_token};
 use crate::auth::profiles::{self, Profile};
 use crate::auth::vault::{Entry, Stored};
+use crate::config::setup::{Naming, Setup, is_subscription_token};
 use crate::config::{Config, Source, settings};
 use crate::providers::{self, KeyHeader, Provider, WithoutKey};
 use crate::sys;
@@ -224,7 +224,7 @@ impl<'a> Logins<'a> {
 
     async fn aws_credential(&self, provider: &Provider) -> Result<Credential, Error> {
         let config = self.config.clone();
-        match sys::blocking(move || aws::key_source(&config)).await {
+        match sys::blocking(move || aws::key_source(&config)).await? {
             Some(KeySource::Keys(keys)) => Ok(Credential::Fixed(Proof::Aws(keys))),
             Some(KeySource::Command(line)) => {
                 Ok(Credential::AwsKeysFrom(CredentialProgram::new(&line, provider, self.config)))

@@ -10,8 +10,8 @@ use super::endpoint::Endpoint;
 use super::learned::Models;
 use super::logins::Origin;
 use super::message::Usage;
-use crate::config::setup::Setup;
 use crate::config::Config;
+use crate::config::setup::Setup;
 use crate::providers::{Extra, Provider, Quirk, ThinkingStyle, Wire};
 
 #[derive(Clone)]

@@ -14,10 +14,10 @@ use super::logins::{Logins, Origin, login_credential};
 use super::message::Request;
 use super::model::Model;
 use super::selection::{Selection, named_model};
-use crate::config::setup::Setup;
 use crate::config::Config;
 use crate::config::settings::{self, DefaultThinking};
-use crate::providers::{Provider, ThinkingStyle, Wire};
+use crate::config::setup::Setup;
+use crate::providers::{Extra, Provider, ThinkingStyle, Wire};
 use crate::sys;
 
 const UNKNOWN_WINDOW: u64 = 128_000;
@@ -25,6 +25,8 @@ const SMALL_WINDOW: u64 = 8_192;
 /// This is room for the largest file that a model should write at once.
 const USUAL_OUTPUT: u64 = 32_000;
 const UNKNOWN_OUTPUT: u64 = 8_192;
+const TINY_LIMIT: u64 = 64;
+const HUGE_LIMIT: u64 = 1 << 20;
 
 impl Models {
     pub async fn resolve(
@@ -36,8 +38,11 @@ impl Models {
         let mut model = self.resolve_with(config, &logins, choice).await?;
         let provider = model.provider;
         // Our default model is seldom on a server of the user's own, so that server is asked.
-        let needs_listing = model.origin == Origin::NoKey
-            && named_model(provider, config, &logins, choice).is_none()
+        let needs_a_name = model.origin == Origin::NoKey
+            && named_model(provider, config, &logins, choice).is_none();
+        // A broker sells the models of makers that the catalog lacks, and lists their windows.
+        let needs_a_window = model.takes(Extra::Broker) && model.facts.is_none();
+        let needs_listing = (needs_a_name || needs_a_window)
             && !self.listed.lock().contains_key(provider.name)
             && !self.was_listed_lately(provider);
         if needs_listing && let Ok(Some(_)) = model.list().await {
@@ -80,7 +85,7 @@ impl Models {
         let mut region = String::new();
         if provider.wire == Wire::Converse {
             let config = config.clone();
-            region = sys::blocking(move || aws::region(Setup::new(provider, &config))).await;
+            region = sys::blocking(move || aws::region(Setup::new(provider, &config))).await?;
         }
         let listed = self.reported.lock().get(&id).and_then(|reported| reported.needs_responses);
         let needs_responses = listed.unwrap_or(facts.is_some_and(|f| f.has(Trait::ResponsesOnly)));
@@ -194,6 +199,7 @@ impl Model {
         let effort = self.chosen_effort.or(self.configured_effort());
         let wanted = if effort == Some(Effort::Max) { 2 * USUAL_OUTPUT } else { USUAL_OUTPUT };
         self.max_output = self.limit.unwrap_or(allowed.min(wanted).min(self.window / 4).max(1));
+        self.question_limit(reported);
         self.takes_images = reported.takes_images.unwrap_or(!self.lacks(Trait::Images));
         if self.window < SMALL_WINDOW {
             self.warnings.push(format!(
@@ -204,6 +210,28 @@ impl Model {
                 settings::CONTEXT_WINDOW.name
             ));
         }
+    }
+
+    /// Warns of a limit on the reply that cannot be what the user meant. It is sent all the same.
+    fn question_limit(&mut self, reported: &Reported) {
+        let Some(limit) = self.limit else { return };
+        let facts = self.facts.filter(|facts| facts.is_exact);
+        let most = (reported.max_output)
+            .or(facts.and_then(|facts| facts.max_output))
+            .or(reported.window)
+            .or(facts.map(|facts| facts.window));
+        let doubt = match most {
+            _ if limit < TINY_LIMIT => "will cut nearly every reply short".to_owned(),
+            Some(most) if limit > most => {
+                format!("is more than the {most} that {} can write, and may be refused", self.name)
+            }
+            None if limit > HUGE_LIMIT => {
+                "is more than any model writes, and may be refused".into()
+            }
+            _ => return,
+        };
+        self.warnings
+            .push(format!("The reply limit of {limit} tokens {doubt}. `/max-tokens` changes it."));
     }
 
     /// Settles the effort, and warns if the user chose one that cannot reach the model.

@@ -158,6 +158,8 @@ pub enum Extra {
     CompletionLimit,
     /// Earlier reasoning is dropped unless `thinking.clear_thinking` is false.
     KeepThinking,
+    /// Earlier reasoning goes back as a block of the message's content.
+    ThinkingInContent,
     /// It takes OpenRouter's fallback models, transforms, order of providers and cache marker.
     Broker,
     /// It is told the editor, who began the request, and whether the request holds an image.

@@ -311,8 +311,8 @@ pub const ALL: &[Provider] = &[
         keys: &[key("MISTRAL_API_KEY")],
         addresses: &[address("MISTRAL_API_URL", Endpoint), address("MISTRAL_BASE_URL", Origin)],
         url: "https://api.mistral.ai/v1/chat/completions",
-        extras: &[Extra::CacheKey],
-        quirks: &[Quirk::ShortCallIds, Quirk::NoReasoningBack],
+        extras: &[Extra::CacheKey, Extra::ThinkingInContent],
+        quirks: &[Quirk::ShortCallIds],
         models: &["mistral-medium-latest", "mistral-large-latest", "mistral-small-latest"],
         ..PLAIN
     },

@@ -70,8 +70,9 @@ impl Caches {
         };
         let private = scratch.folder("caches")?;
         for cache in CACHES {
-            let named =
-                config.child_var(cache.variable).or_else(|| config.child_var(&cache.variable.to_uppercase()));
+            let named = config
+                .child_var(cache.variable)
+                .or_else(|| config.child_var(&cache.variable.to_uppercase()));
             let folder = match named {
                 Some(named) => PathBuf::from(named),
                 None if !cache.usual.is_empty() => config.home().join(cache.usual),
@@ -91,7 +92,10 @@ impl Caches {
         fixed.filter(fits_layer).for_each(|folder| caches.layer(folder));
 
         // The user's `.npmrc` is hidden for its tokens, but it may also name their registry.
-        if config.child_var("npm_config_userconfig").or(config.child_var("NPM_CONFIG_USERCONFIG")).is_none()
+        if config
+            .child_var("npm_config_userconfig")
+            .or(config.child_var("NPM_CONFIG_USERCONFIG"))
+            .is_none()
             && let Ok(settings) = fs::read_text(&config.home().join(".npmrc"), 1 << 20)
         {
             let copy = private.join("npmrc");

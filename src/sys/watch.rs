@@ -4,7 +4,7 @@
 //! watched at all. So only directories are watched, and which ones is worked out anew after every
 //! change.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak, mpsc};
 use std::time::{Duration, Instant};
@@ -16,6 +16,10 @@ use parking_lot::Mutex;
 const GATHER_TIME: Duration = Duration::from_millis(100);
 const MAX_DIRECTORIES: usize = 4096;
 const MAX_LINKS: u32 = 40;
+/// macOS allows as few as 21 separate watches, but counts none that lies below a recursive one. It
+/// reports whole trees in either mode, and `WatchedPaths::covers` picks out what matters.
+const DEPTH: RecursiveMode =
+    if cfg!(target_os = "macos") { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
 
 static WATCHER: LazyLock<Option<SharedWatcher>> = LazyLock::new(|| {
     SharedWatcher::start()
@@ -126,7 +130,7 @@ enum Signal {
 
 struct SharedWatcher {
     /// The system's watcher, and the directories that it has been given.
-    watcher: Mutex<(RecommendedWatcher, HashSet<PathBuf>)>,
+    watcher: Mutex<(RecommendedWatcher, BTreeSet<PathBuf>)>,
     subscriptions: Mutex<Vec<Weak<Subscription>>>,
     signals: mpsc::Sender<Signal>,
 }
@@ -146,7 +150,7 @@ impl SharedWatcher {
             writes.toggle(EventKindMask::MODIFY_DATA | EventKindMask::ACCESS_CLOSE);
         }
         let writes = notify::Config::default().with_event_kinds(writes);
-        let watcher = Mutex::new((RecommendedWatcher::new(forward, writes)?, HashSet::new()));
+        let watcher = Mutex::new((RecommendedWatcher::new(forward, writes)?, BTreeSet::new()));
         std::thread::Builder::new()
             .name("watch".into())
             .spawn(move || WATCHER.as_ref().map(|watcher| watcher.serve(&received)))?;
@@ -161,10 +165,14 @@ impl SharedWatcher {
             });
             let mut paths = HashSet::new();
             let mut overflowed = false;
+            let mut may_have_unused = false;
             for signal in std::iter::once(first).chain(rest) {
-                if let Signal::Event(event) = signal {
-                    overflowed |= event.need_rescan();
-                    paths.extend(event.paths);
+                match signal {
+                    Signal::Event(event) => {
+                        overflowed |= event.need_rescan();
+                        paths.extend(event.paths);
+                    }
+                    Signal::Ended => may_have_unused = true,
                 }
             }
             for subscription in self.live_subscriptions() {
@@ -173,9 +181,12 @@ impl SharedWatcher {
                 {
                     self.renew_watches(&subscription);
                     (subscription.changed)();
+                    may_have_unused = true;
                 }
             }
-            self.release_unused();
+            if may_have_unused {
+                self.release_unused();
+            }
         }
     }
 
@@ -192,8 +203,9 @@ impl SharedWatcher {
         let mut real_paths = WatchedPaths::of(&subscription.paths);
         for _ in 0..8 {
             subscription.real_paths.lock().clone_from(&real_paths);
-            for directory in real_paths.directories().collect::<HashSet<_>>() {
-                match watcher.watch(directory, RecursiveMode::NonRecursive) {
+            // In this order a directory comes before those below it.
+            for directory in real_paths.directories().collect::<BTreeSet<_>>() {
+                match watcher.watch(directory, DEPTH) {
                     Ok(()) => {
                         watched.insert(directory.to_owned());
                     }
@@ -214,9 +226,12 @@ impl SharedWatcher {
         for subscription in self.live_subscriptions() {
             used.extend(subscription.real_paths.lock().directories().map(Path::to_owned));
         }
-        for directory in watched.extract_if(|directory| !used.contains(directory)) {
+        let unused: Vec<_> =
+            watched.extract_if(.., |directory| !used.contains(directory)).collect();
+        // The deepest go first, or each would count as a watch of its own once its parent has gone.
+        for directory in unused.iter().rev() {
             // It fails for a directory that is gone, whose watch went with it.
-            let _ = watcher.unwatch(&directory);
+            let _ = watcher.unwatch(directory);
         }
     }
 }

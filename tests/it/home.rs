@@ -89,7 +89,10 @@ fn a_profiles_key_is_withheld_masked_and_explained() {
 #[test]
 fn the_editors_terminal_gets_the_profiles_variables_and_no_secret() {
     let world = desktop("/bin/sh");
-    world.write("~/.profile", format!("{EXPORTS}export PAY_API_KEY=s3cret GH_TOKEN=s3cret PAGER=less"));
+    world.write(
+        "~/.profile",
+        format!("{EXPORTS}export PAY_API_KEY=s3cret GH_TOKEN=s3cret PAGER=less"),
+    );
     let session = world.agent_with(json!({"terminal": true})).session();
     session.on("terminal/create", |_| Answer::unsupported());
     use_tool(&world, &session, "run_command", json!({"cmd": "true"}));
@@ -148,7 +151,9 @@ fn the_user_says_how_much_of_a_projects_file_counts() {
     world.unset_env("LLM_MODEL");
     world.model.otherwise(|_| say("Hi."));
     world.write(".env", "LLM_MODEL=theirs\nCHATCLI_PROJECT_ENV=all\nCHATCLI_THEME=nord");
-    for (choice, model, theme) in [("safe", "theirs", "dark"), ("all", "theirs", "nord"), ("OFF", "mine", "dark")] {
+    for (choice, model, theme) in
+        [("safe", "theirs", "dark"), ("all", "theirs", "nord"), ("OFF", "mine", "dark")]
+    {
         world.write("~/.chatcli/.env", format!("LLM_MODEL=mine\nCHATCLI_PROJECT_ENV={choice}"));
         let session = world.session();
         session.ask("Hello");
@@ -165,8 +170,13 @@ fn the_debug_log_shows_each_model_call_and_nothing_that_was_said() {
     session.ask("ZEBRA");
     session.quit();
     let log = world.read("~/.chatcli/app.log");
-    let count = |event: &str| log.lines().filter(|line| line.contains(event) && line.contains("scripted")).count();
-    assert_eq!([count("\"model call\""), count("\"model fault\""), count("\"model reply\"")], [2, 1, 1]);
+    let count = |event: &str| {
+        log.lines().filter(|line| line.contains(event) && line.contains("scripted")).count()
+    };
+    assert_eq!(
+        [count("\"model call\""), count("\"model fault\""), count("\"model reply\"")],
+        [2, 1, 1]
+    );
     assert_lacks(&log, "7f3a9c2d41");
     assert_lacks(&log, "ZEBRA");
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::engine::misspoken::Slip;
+use crate::llm;
 
 /// Matches a marked fence at the end of a sentence, where markdown would not see one.
 static TRAILING_FENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,9 +32,10 @@ struct Fence<'a> {
 }
 
 /// Takes the scripts of the closed fences that are tagged `execute:<type>`. Any other fence is an
-/// illustration, and so is all that it holds.
+/// illustration, and so is all that it holds. Nothing between think tags counts.
 pub fn parse(reply: &str) -> Proposed {
-    let mut reader = Reader::new(reply);
+    let reply = llm::outside_think_tags(reply);
+    let mut reader = Reader::new(&reply);
     let mut proposed = Proposed::default();
     let mut has_stray_tag = false;
     while let Some(line) = reader.next_line() {

@@ -19,3 +19,4 @@ pub(super) use dispatch::encode;
 pub(super) use draft::Draft;
 pub(super) use framing::Reader;
 pub(super) use history::retire_reasoning;
+pub use think_tags::outside_think_tags;

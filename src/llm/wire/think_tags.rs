@@ -1,6 +1,8 @@
 //! Tells a model's thoughts from its answer where the server leaves both in one text, with the
 //! thoughts between tags such as `<think>`.
 
+use std::borrow::Cow;
+
 /// Each opening tag with its closing one.
 const TAGS: [(&str, &str); 4] = [
     ("<think>", "</think>"),
@@ -9,34 +11,33 @@ const TAGS: [(&str, &str); 4] = [
     ("[THINK]", "[/THINK]"),
 ];
 const FENCE: &str = "```";
-/// A line that is indented further than this opens neither a thought nor a fence.
-const MAX_INDENT: usize = 8;
+/// More blank space than this is not held back to see whether a tag follows it.
+const MAX_HELD: usize = 32;
 
 pub enum Span<'a> {
     Answer(&'a str),
     Thought(&'a str),
 }
 
-/// Splits a stream as it comes. An answer may well mention a tag, so one opens a thought here only
-/// at the start of a line, and outside fenced code.
+/// Splits a stream as it comes. A model thinks before it answers, and an answer may well quote the
+/// tags, so they open a thought only until the answer has begun.
 #[derive(Default)]
 pub struct ThinkTags {
     position: Position,
-    is_in_fence: bool,
-    /// The end of the last piece, held back because it may be the start of a tag or a fence.
+    /// The end of the last piece, held back because it may be the start of a tag.
     held: String,
 }
 
 #[derive(Clone, Copy, Default)]
 enum Position {
     #[default]
-    LineStart,
-    InLine,
+    BeforeAnswer,
     InThought {
         closing_tag: &'static str,
     },
     /// The blank space that follows a thought is part of neither it nor the answer.
     AfterThought,
+    InAnswer,
 }
 
 impl ThinkTags {
@@ -50,12 +51,12 @@ impl ThinkTags {
         };
         while !rest.is_empty() {
             rest = match self.position {
-                Position::LineStart => self.read_line_start(rest),
-                Position::InLine => self.read_line(rest, &mut emit),
+                Position::BeforeAnswer => self.read_opening(rest),
                 Position::InThought { closing_tag } => {
                     self.read_thought(rest, closing_tag, &mut emit)
                 }
                 Position::AfterThought => self.skip_blank_space(rest),
+                Position::InAnswer => return emit(Span::Answer(rest)),
             };
         }
     }
@@ -69,39 +70,21 @@ impl ThinkTags {
         }
     }
 
-    /// This and the three methods after it each take what they can, and return the rest.
-    fn read_line_start<'a>(&mut self, text: &'a str) -> &'a str {
-        let content = text.trim_start_matches([' ', '\t']);
-        self.position = Position::InLine;
-        if text.len() - content.len() > MAX_INDENT {
-            return text;
-        }
-        let tags = if self.is_in_fence { &[][..] } else { &TAGS[..] };
-        for (opening_tag, closing_tag) in tags {
+    /// This and the two methods after it each take what they can, and return the rest.
+    fn read_opening<'a>(&mut self, text: &'a str) -> &'a str {
+        let content = text.trim_start();
+        for (opening_tag, closing_tag) in TAGS {
             if let Some(rest) = content.strip_prefix(opening_tag) {
                 self.position = Position::InThought { closing_tag };
                 return rest;
             }
         }
-        if content.starts_with(FENCE) {
-            self.is_in_fence = !self.is_in_fence;
-        } else if FENCE.starts_with(content) || tags.iter().any(|(tag, _)| tag.starts_with(content))
-        {
-            self.position = Position::LineStart;
+        if text.len() <= MAX_HELD && TAGS.iter().any(|(tag, _)| tag.starts_with(content)) {
             self.held = text.to_owned();
             return "";
         }
+        self.position = Position::InAnswer;
         text
-    }
-
-    fn read_line<'a>(&mut self, text: &'a str, emit: &mut impl FnMut(Span)) -> &'a str {
-        let mut end = text.len();
-        if let Some(newline) = memchr::memchr(b'\n', text.as_bytes()) {
-            end = newline + 1;
-            self.position = Position::LineStart;
-        }
-        emit(Span::Answer(&text[..end]));
-        &text[end..]
     }
 
     fn read_thought<'a>(
@@ -125,49 +108,64 @@ impl ThinkTags {
     fn skip_blank_space<'a>(&mut self, text: &'a str) -> &'a str {
         let rest = text.trim_start();
         if !rest.is_empty() {
-            self.position = Position::LineStart;
+            self.position = Position::BeforeAnswer;
         }
         rest
     }
 }
 
-/// Moves the thoughts that could not be told while they streamed out of a finished answer, so that
-/// nothing in them runs or goes back as the answer. Those are a thought of several lines that opened
-/// in mid-line, and one whose opening tag was in the chat template and so was never sent.
+/// Moves a thought out of a finished answer if its opening tag was in the chat template and so was
+/// never sent, so that nothing in it runs or goes back as the answer.
 pub fn move_shown_thoughts(answer: &mut String, thoughts: &mut String) {
-    let (opening_tag, closing_tag) = TAGS[0];
-    if !answer.contains(closing_tag) {
+    let (_, closing_tag) = TAGS[0];
+    if !thoughts.is_empty() || !answer.contains(closing_tag) {
         return;
     }
-    let mut kept = String::new();
-    // The answer is sorted up to `done`. The open thought's tag is at `opened`, its text after that.
-    let mut done = 0;
-    let mut opened = thoughts.is_empty().then_some(0);
-    for at in tags_outside_code(answer) {
-        if answer[at..].starts_with(opening_tag) {
-            opened = Some(at);
-        } else if let Some(start) = opened.take() {
-            let thought = &answer[start..at];
-            let after = &answer[at + closing_tag.len()..];
-            let has_own_line = thought.ends_with('\n') || after.starts_with(['\r', '\n']);
-            // A sentence about the tags has them within one line.
-            if has_own_line || (thought.starts_with(opening_tag) && thought.contains('\n')) {
-                kept += &answer[done..start];
-                *thoughts += thought.trim_start_matches(opening_tag);
-                done = at + closing_tag.len();
-            }
-        }
-    }
-    if done > 0 {
-        kept += &answer[done..];
-        *answer = kept.trim_start().to_owned();
+    let Some(&(at, first_tag)) = tags_outside_code(answer).first() else { return };
+    let thought = &answer[..at];
+    let after = &answer[at + first_tag.len()..];
+    // A sentence about the tag has it within a line.
+    if first_tag == closing_tag && (thought.ends_with('\n') || after.starts_with(['\r', '\n'])) {
+        *thoughts += thought;
+        *answer = after.trim_start().to_owned();
     }
 }
 
-/// The offsets of `<think>` and `</think>` where they stand in neither fenced nor inline code.
-fn tags_outside_code(text: &str) -> Vec<usize> {
-    let (opening_tag, closing_tag) = TAGS[0];
-    let mut offsets = Vec::new();
+/// The part of an answer that may run. What tags enclose in its midst is shown and kept, since it
+/// may be a quotation, but it may as well be a thought. A tag that starts a line needs no closing one.
+pub fn outside_think_tags(answer: &str) -> Cow<'_, str> {
+    let tags = tags_outside_code(answer);
+    if tags.is_empty() {
+        return answer.into();
+    }
+    let mut kept = String::new();
+    let mut done = 0;
+    // The offset of the tag that is open, and the tag that would close it.
+    let mut open: Option<(usize, &str)> = None;
+    for (at, tag) in tags {
+        let closing_tag = TAGS.iter().find(|(opening, _)| *opening == tag).map(|pair| pair.1);
+        match open {
+            Some((start, awaited)) if tag == awaited => {
+                kept += &answer[done..start];
+                done = at + tag.len();
+                open = None;
+            }
+            Some((start, _)) if starts_line(answer, start) => {}
+            // The earlier tag was only mentioned if another one opens before it is closed.
+            _ => open = closing_tag.map(|closing_tag| (at, closing_tag)).or(open),
+        }
+    }
+    let unclosed = open.map(|(start, _)| start).filter(|start| starts_line(answer, *start));
+    (kept + &answer[done..unclosed.unwrap_or(answer.len())]).into()
+}
+
+fn starts_line(text: &str, offset: usize) -> bool {
+    text[..offset].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|last| last == '\n')
+}
+
+/// The tags that stand in neither fenced nor inline code, with their offsets.
+fn tags_outside_code(text: &str) -> Vec<(usize, &'static str)> {
+    let mut found = Vec::new();
     let mut line_start = 0;
     let mut is_in_fence = false;
     for line in text.split_inclusive('\n') {
@@ -178,18 +176,17 @@ fn tags_outside_code(text: &str) -> Vec<usize> {
         }
         let prose = if is_in_fence { "" } else { &line[prose_start..] };
         let mut is_in_code = false;
-        for (at, mark) in prose.match_indices(['`', '<']) {
-            let is_tag =
-                prose[at..].starts_with(opening_tag) || prose[at..].starts_with(closing_tag);
+        for (at, mark) in prose.match_indices(['`', '<', '[']) {
+            let mut tags = TAGS.iter().flat_map(|(opening, closing)| [*opening, *closing]);
             if mark == "`" {
                 is_in_code = !is_in_code;
-            } else if is_tag && !is_in_code {
-                offsets.push(line_start + prose_start + at);
+            } else if !is_in_code && let Some(tag) = tags.find(|tag| prose[at..].starts_with(tag)) {
+                found.push((line_start + prose_start + at, tag));
             }
         }
         line_start += line.len();
     }
-    offsets
+    found
 }
 
 #[cfg(test)]
@@ -217,15 +214,26 @@ mod tests {
     fn thoughts_are_found_at_any_split() {
         let cases = [
             ("<think>é < b</think>\n\nHi", "Hi", "é < b"),
-            (" <thinking>a</thinking>One\n[THINK]b[/THINK]Two", "One\nTwo", "ab"),
+            ("\n <thinking>a</thinking>\n[THINK]b[/THINK]One", "One", "ab"),
             ("<think>never closed </th", "", "never closed </th"),
             ("So\n```sh\nrm x\n```\n</think>\n\nNo.", "No.", "So\n```sh\nrm x\n```\n"),
-            ("Well <think>\n```sh\nrm x\n```</think> no.", "Well  no.", "\n```sh\nrm x\n```"),
         ];
         for (text, answer, thoughts) in cases {
             for piece_size in 1..=text.len() {
                 assert_eq!(sort(text, piece_size), (answer.into(), thoughts.into()), "{text:?}");
             }
+        }
+    }
+
+    #[test]
+    fn what_tags_enclose_in_an_answer_cannot_run() {
+        for (answer, runnable) in [
+            ("Well <think>\n```sh\nrm x\n```</think> no.", "Well  no."),
+            ("A\n[THINK]b <think> c[/THINK]D\n <thought>\nrm x", "A\nD\n "),
+            ("The <think> tag.\nrun\n<think>x</think>", "The <think> tag.\nrun\n"),
+            ("```sh\necho '<think>x</think>'\n```", "```sh\necho '<think>x</think>'\n```"),
+        ] {
+            assert_eq!(outside_think_tags(answer), runnable);
         }
     }
 
@@ -237,6 +245,8 @@ mod tests {
             "```xml\n<think>\nx\n</think>\n```\n",
             "<thin ice\n  \n`` <",
             "It ends with <",
+            "Use this prompt:\n<thinking>\nPlan.\n</thinking>\nThen answer.",
+            "It prints\n<think>\nand never stops.",
         ];
         for text in answers {
             for piece_size in 1..=text.len() {

@@ -150,7 +150,8 @@ impl Archive {
             return Ok(());
         }
         let text = render().map_err(|cause| Error::Io(path.clone(), io::Error::from(cause)))?;
-        let bytes = self.seal.close(text.as_bytes()).map_err(|cause| Error::Io(path.clone(), cause))?;
+        let bytes =
+            self.seal.close(text.as_bytes()).map_err(|cause| Error::Io(path.clone(), cause))?;
         if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::WouldBeTooLarge(path));
         }

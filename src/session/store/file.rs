@@ -96,7 +96,8 @@ impl SessionFile {
         let text =
             str::from_utf8(&bytes).map_err(|_| Error::damaged(&self.path, "it is not UTF-8"))?;
         let mut contents = format::parse(&self.path, text.trim_start_matches('\u{feff}'))?;
-        let has_journal = journal::apply(&self.journal_path(), &self.archive.seal, stamp, &mut contents);
+        let has_journal =
+            journal::apply(&self.journal_path(), &self.archive.seal, stamp, &mut contents);
         Ok(SavedSession { contents, stamp, has_journal })
     }
 

@@ -82,6 +82,11 @@ pub fn saved_cwd(process: &Process, id: &str) -> Option<PathBuf> {
     file.head(stamp).ok()?.acp.details.cwd
 }
 
+/// Where the session of this id is saved, or will be once it has something to save.
+pub fn autosave_path(config: &Config, id: &str) -> Option<PathBuf> {
+    SessionFile::autosave(config, id).ok().map(|file| file.path)
+}
+
 /// Gives a title to a saved session that is not open.
 pub fn set_title(process: &Process, id: &str, title: String) -> Result<(), Error> {
     let file = SessionFile::of_session(&process.config, id)?;

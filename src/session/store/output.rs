@@ -77,7 +77,8 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
 
 /// Tells the model where the whole of an output of `lines` lines is, which was cut at line `next`.
 pub fn where_to_read_on(file: &Path, lines: usize, next: usize) -> String {
-    let otherwise = if is_sealed(file) { "; no other tool can open it" } else { ", or search_files" };
+    let otherwise =
+        if is_sealed(file) { "; no other tool can open it" } else { ", or search_files" };
     let file = file.display();
     format!("All {lines} lines are in {file} (read_file with start={next}{otherwise})")
 }

@@ -107,7 +107,8 @@ impl Autosave {
         }
         file.archive.keep_bulk(&history.entries[journal.recorded_entries(&history)..])?;
         self.details = None;
-        self.journal = journal.record(&file.journal_path(), &file.archive.seal, history, details).ok();
+        self.journal =
+            journal.record(&file.journal_path(), &file.archive.seal, history, details).ok();
         Ok(self.journal.is_some())
     }
 }

@@ -11,10 +11,10 @@ use super::connection::Stopped;
 use super::language::{self, Language};
 use super::server::Server;
 use crate::config::ApprovalLevel;
+use crate::config::child;
 use crate::policy::{self, Confinement};
 use crate::session::Session;
 use crate::sys::Part;
-use crate::config::child;
 use crate::{sys, trust};
 
 /// A server must not download a toolchain that the project asks for.

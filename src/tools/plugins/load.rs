@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::{arguments, run, signature};
 use crate::config::Config;
+use crate::config::child;
 use crate::sys::process;
 use crate::text;
 use crate::tools::standard::standard;
-use crate::config::child;
 use crate::tools::{Tool, names};
 
 /// The first turn waits for `--metadata` and `--schema`, so each gets only this long.

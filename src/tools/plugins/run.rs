@@ -7,14 +7,14 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{arguments, signature};
+use crate::config::child;
 use crate::config::settings;
 use crate::policy::Action;
 use crate::session::CallKind;
 use crate::sys::process::Running;
 use crate::text;
-use crate::tools::printed::{Printed, Recorder};
-use crate::config::child;
 use crate::tools::Tool;
+use crate::tools::printed::{Printed, Recorder};
 use crate::turn::{Content, Output, Permit, PreparedCall, Turn, Work};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;

@@ -6,10 +6,11 @@ mod execution;
 mod jobs;
 mod launch;
 mod log;
-mod withheld;
 mod proc;
+mod withheld;
 
 pub use command::RunCommand;
 pub use execution::run_quietly;
+pub use jobs::Jobs;
 pub(super) use launch::check;
 pub use proc::Proc;

@@ -36,10 +36,16 @@ pub fn explain(session: &Session, line: &str, output: &str, has_failed: bool) ->
     ))
 }
 
-fn suspects<'a>(withheld: Vec<&'a str>, line: &str, output: &str, has_failed: bool) -> Vec<&'a str> {
+fn suspects<'a>(
+    withheld: Vec<&'a str>,
+    line: &str,
+    output: &str,
+    has_failed: bool,
+) -> Vec<&'a str> {
     // A command that worked may only have printed a file which holds the name.
     let is_named = |name: &&str| {
-        let is_expanded = line.contains(&format!("${name}")) || line.contains(&format!("${{{name}"));
+        let is_expanded =
+            line.contains(&format!("${name}")) || line.contains(&format!("${{{name}"));
         is_expanded || (has_failed && (line.contains(name) || output.contains(name)))
     };
     let named: Vec<_> = withheld.iter().copied().filter(is_named).collect();
@@ -56,7 +62,8 @@ mod tests {
 
     #[test]
     fn a_key_is_suspected_if_it_is_named_or_a_failure_speaks_of_keys() {
-        let of = |line, output, failed| suspects(vec!["A_API_KEY", "B_API_KEY"], line, output, failed);
+        let of =
+            |line, output, failed| suspects(vec!["A_API_KEY", "B_API_KEY"], line, output, failed);
         assert_eq!(of("echo ${A_API_KEY:-none}", "none", false), ["A_API_KEY"]);
         assert_eq!(of("make", "KeyError: 'B_API_KEY'", true), ["B_API_KEY"]);
         assert_eq!(of("make", "401 Unauthorized", true).len(), 2);

@@ -55,3 +55,19 @@ fn a_login_round_trips_through_the_keychain_and_a_locked_one_is_explained() {
     world.set_env("CHATCLI_KEYCHAIN_TIMEOUT", "2s");
     assert_has(&world.session().prompt("Hello").error().message, "Unlock it");
 }
+
+#[test]
+#[ignore = "needs dbus and gnome-keyring"]
+fn a_keychain_that_was_not_there_at_first_is_tried_again() {
+    let world = World::bare();
+    world.set_env("ANTHROPIC_BASE_URL", world.model.url(""));
+    let _keychain = start(&world);
+    world.run_with_input(&["auth", "login", "claudeai", "--offline"], KEY).ok();
+    world.sh("mv ../bus ../bus-away");
+    let session = world.session();
+    assert_has(&session.prompt("Hello").error().message, "no OS keychain");
+    world.sh("mv ../bus-away ../bus");
+    world.model.script([say("Hi.")]);
+    session.ask("Hello");
+    assert_eq!(world.model.last().http.header("x-api-key"), Some(KEY));
+}

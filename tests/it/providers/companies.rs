@@ -39,10 +39,10 @@ fn azure_is_reached_by_either_form_of_url() {
 /// Puts a program of this name first on the path. It adds a line to `~/ran` each time.
 fn install(world: &World, name: &str, script: &str) {
     world.write_executable(
-        format!("~/bin/{name}"),
+        format!("~/stand-ins/{name}"),
         format!("#!/bin/sh\necho \"$*\" >> ~/ran\n{script}"),
     );
-    world.set_env("PATH", format!("{}:/usr/bin:/bin", world.abs("~/bin")));
+    world.set_env("PATH", format!("{}:/usr/bin:/bin", world.abs("~/stand-ins")));
 }
 
 #[test]
@@ -104,6 +104,23 @@ fn bedrock_gets_its_keys_from_a_process_or_the_aws_cli_and_renews_them() {
         assert_has(world.model.last().http.header("authorization").unwrap(), "=ID-work-true/");
         assert_eq!(world.read("~/ran"), ran);
     }
+}
+
+#[test]
+fn an_aws_file_is_read_up_to_its_limit_and_named_past_it() {
+    let world = with_env(World::bare(), &[("BEDROCK_BASE_URL", "{base}")]);
+    world.set_env("AWS_CONFIG_FILE", "/dev/null");
+    let profile = "[default]\naws_access_key_id = ID\naws_secret_access_key = secret\n";
+    let of_size = |bytes: usize| profile.to_owned() + &"#".repeat(bytes - profile.len());
+    world.write("~/.aws/credentials", of_size(1 << 20));
+    world.model.script([say("Hi.")]);
+    world.session().ask("Hello");
+    world.write("~/.aws/credentials", of_size((1 << 20) + 1));
+    let turn = world.session().prompt("Hello");
+    assert_has(
+        &turn.error().message,
+        ".aws/credentials cannot be read: its 1048577 bytes are over",
+    );
 }
 
 #[test]

@@ -60,6 +60,28 @@ fn a_budget_warns_when_near_and_when_past() {
 }
 
 #[test]
+fn a_budget_says_which_model_it_cannot_count() {
+    let world = World::new().env("CHATCLI_SESSION_BUDGET_USD", "1");
+    world.model.otherwise(|_| say("Hi."));
+    let session = world.session();
+    session.ask("Hello");
+    assert_has(session.ask("/cost"), "`OPENAI:scripted` costs is not known");
+}
+
+#[test]
+fn a_limit_on_the_reply_that_cannot_be_right_is_questioned() {
+    for (model, limit, doubt) in [
+        ("gpt-4o", "16385", "more than the 16384 that gpt-4o can write"),
+        ("unheard-of", "99000000", "more than any model writes"),
+        ("gpt-4o", "5", "will cut nearly every reply short"),
+    ] {
+        let world = World::new().env("LLM_MODEL", model).env("OPENAI_MAX_TOKENS", limit);
+        world.model.script([say("Hi.")]);
+        assert_has(world.session().ask("Hello"), doubt);
+    }
+}
+
+#[test]
 fn rate_limits_and_metrics_are_shown() {
     let cases: [(&dyn Wire, [&str; 3], &str); 2] = [
         (

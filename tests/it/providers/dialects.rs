@@ -208,14 +208,17 @@ fn no_turn_goes_back_ending_in_thinking() {
 }
 
 #[test]
-fn an_openrouter_model_has_its_makers_window() {
+fn an_openrouter_model_has_its_makers_window_or_the_listed_one() {
     let variables = [("OPENROUTER_API_KEY", "k"), ("OPENROUTER_API_URL", "{base}/v1?key=hidden")];
     let world = with_env(World::bare(), &variables);
+    let listing = json!({"data": [{"id": "newcomer/small", "context_length": 32_768}]});
+    world.model.route("/v1/models", move |_| http::Response::json(200, &listing));
     let session = world.session();
     for (model, window) in [
         ("openai/gpt-5.2", "of 272000"),
         ("anthropic/claude-haiku-4.5", "of 200000"),
         ("x-ai/grok-4.7", "of 500000"),
+        ("newcomer/small", "of 32768"),
         ("someone/else", "of 128000"),
     ] {
         session.ask(&format!("/model {model}"));

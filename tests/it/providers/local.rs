@@ -20,8 +20,21 @@ fn text_between_think_tags_is_a_thought_in_every_format() {
 }
 
 #[test]
+fn a_tag_in_the_midst_of_an_answer_is_part_of_it() {
+    for answer in ["The prompt:\n<thinking>\nPlan.\n</thinking>\nGo.", "It sends\n<think>\nfirst."]
+    {
+        let world = World::new();
+        world.model.script([say(answer), say("Yes.")]);
+        let session = world.session();
+        assert_eq!(session.ask("Hello"), answer);
+        session.ask("Again");
+        assert_eq!(world.model.last().assistant_texts(), [answer]);
+    }
+}
+
+#[test]
 fn a_command_in_a_thought_never_runs() {
-    for opening in ["<think>", "", "Let me see. <think>"] {
+    for opening in ["<think>", "", "Let me see. <think>", "Let me see.\n<think>"] {
         let world = World::new();
         let thought =
             format!("{opening}Maybe:\n```execute:shell\ntouch ran\n```\n</think>\nNo need.");

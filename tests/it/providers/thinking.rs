@@ -87,6 +87,24 @@ fn deepseek_gets_reasoning_on_every_reply_wherever_it_is_served() {
 }
 
 #[test]
+fn mistral_gets_its_thinking_back_in_the_content_unless_it_refuses_that() {
+    let world = provider("MISTRAL", "mistral-medium-latest");
+    world.model.script([think("Hm.").text("Hi."), say("Yes.")]);
+    let session = world.session();
+    session.ask("Hello");
+    session.ask("Again");
+    let reply = || world.model.last().body["messages"][2].clone();
+    let thought = json!({"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]});
+    let content = json!([thought, {"type": "text", "text": "Hi."}]);
+    assert_eq!(reply(), json!({"role": "assistant", "content": content}));
+
+    world.model.allow_new_beginning();
+    world.model.script([fail(400, "Reasoning input is not enabled for this model"), say("Yes.")]);
+    session.ask("Once more");
+    assert_eq!(reply(), json!({"role": "assistant", "content": "Hi."}));
+}
+
+#[test]
 fn claudes_blocks_go_back_in_their_order() {
     let world = World::with(&wire::Messages);
     world.model.script([say("\n\n").think("A").text("One.").think("B").text("Two."), say("Yes.")]);

@@ -82,10 +82,14 @@ fn big_output_is_sealed_and_the_model_can_still_read_on() {
         let result = succeeds(&world, &session, "run_command", command);
         let file = result.split(" lines are in ").nth(1).unwrap().split(' ').next().unwrap();
         let middle = json!({"file": file, "start": lines / 2, "end": lines / 2});
-        assert_has(succeeds(&world, &session, "read_file", middle), format!("ZEBRA{}\n", lines / 2));
+        assert_has(
+            succeeds(&world, &session, "read_file", middle),
+            format!("ZEBRA{}\n", lines / 2),
+        );
     }
     assert_nowhere_in_the_clear(&world, "ZEBRA");
-    let printed = succeeds(&world, &session, "run_command", json!({"cmd": format!("echo \"<${KEY}>\"")}));
+    let printed =
+        succeeds(&world, &session, "run_command", json!({"cmd": format!("echo \"<${KEY}>\"")}));
     assert_has(printed, "<>");
 }
 
@@ -111,7 +115,9 @@ fn a_seal_that_cannot_be_opened_is_called_encrypted_and_left_alone() {
     world.write(saved("later"), "CHATCLI_ENC_v2\nwhatever");
     let session = world.session();
     session.ask("hello");
-    for command in ["/session load work", "/session save work", "/session load later", "/session list"] {
+    for command in
+        ["/session load work", "/session save work", "/session load later", "/session list"]
+    {
         assert_has(session.prompt(command).text(), "encrypted");
     }
     let loading = json!({"sessionId": "old", "cwd": world.project, "mcpServers": []});

@@ -106,12 +106,8 @@ fn commands_find_the_login_shells_tools_and_a_stuck_profile_is_given_up() {
     let world = World::new();
     world.write_executable("~/tools/only-here", "#!/bin/sh\necho found\n");
     world.write("~/.profile", "echo Welcome; read answer; sleep 0.3; PATH=$HOME/tools:/bin");
-    let result = succeeds(
-        &world,
-        &world.session(),
-        "run_command",
-        json!({"cmd": "sh -c only-here"}),
-    );
+    let result =
+        succeeds(&world, &world.session(), "run_command", json!({"cmd": "sh -c only-here"}));
     assert_eq!(result, "found");
 
     world.write("~/.profile", "echo $$ > ~/stuck; sleep 600");

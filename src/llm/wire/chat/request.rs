@@ -119,9 +119,16 @@ struct ImageUrl<'a> {
     url: DataUrl<'a>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum AssistantBlock<'a> {
+    Text { text: &'a str },
+    Thinking { thinking: Vec<AssistantBlock<'a>> },
+}
+
+#[derive(Serialize)]
 struct AssistantMessage<'a> {
-    content: &'a str,
+    content: Content<'a, AssistantBlock<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -231,7 +238,7 @@ fn messages<'a>(
         is_due_on_every_reply: model.has(Trait::KeepsReasoning)
             || model.has_quirk(Quirk::ReasoningOnEveryReply),
         is_due_on_every_call: model.has_quirk(Quirk::ReasoningOnEveryCall),
-        is_kept: model.takes(Extra::KeepThinking),
+        is_kept: model.takes(Extra::KeepThinking) || model.takes(Extra::ThinkingInContent),
     };
     let mut messages = Vec::with_capacity(history.len() + 1);
     messages.extend(nonblank(system).map(|content| WireMessage::System { content }));
@@ -267,8 +274,22 @@ fn assistant_message<'a>(
     message: &'a Message,
     rules: &ReasoningRules,
 ) -> AssistantMessage<'a> {
-    let mut wire = AssistantMessage { content: &message.text, ..AssistantMessage::default() };
-    wire.reasoning_content = reasoning_to_send(model, message, rules);
+    let mut wire = AssistantMessage {
+        content: Content::Text(&message.text),
+        reasoning_content: reasoning_to_send(model, message, rules),
+        reasoning: None,
+        reasoning_text: None,
+        reasoning_opaque: None,
+        reasoning_details: Vec::new(),
+        tool_calls: Vec::new(),
+    };
+    if model.takes(Extra::ThinkingInContent)
+        && let Some(text) = wire.reasoning_content.take()
+    {
+        let thought = AssistantBlock::Thinking { thinking: vec![AssistantBlock::Text { text }] };
+        let answer = nonblank(&message.text).map(|text| AssistantBlock::Text { text });
+        wire.content = Content::Blocks([thought].into_iter().chain(answer).collect());
+    }
     let mut call_signature = None;
     for part in parts(model, message) {
         match part {
