@@ -14,8 +14,9 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Link, RunPermit,
+    Link, RequestError, RunPermit, SessionId,
     schema::{OptionKind, PermissionOption, ToolCall, method},
+    waiting_child::WaitingChild,
 };
 
 const ALLOW_ONCE: &str = "allow-once";
@@ -58,6 +59,12 @@ pub enum Answer {
     Unsupported,
     /// The turn was cancelled or has ended.
     Cancelled,
+}
+
+impl From<RequestError> for Answer {
+    fn from(error: RequestError) -> Self {
+        if error.is_unsupported() { Self::Unsupported } else { Self::Failed(error.to_string()) }
+    }
 }
 
 impl Choices {
@@ -106,6 +113,11 @@ impl Permissions {
 
     pub(crate) fn lending(self, run_permit: Option<RunPermit>) -> Self {
         Self { run_permit, ..self }
+    }
+
+    /// Makes the permissions of a child session, whose token can also fire alone.
+    pub(crate) fn for_child(&self, child: SessionId) -> Self {
+        Self { link: self.link.for_session(child), token: self.token.child_token(), ..self.clone() }
     }
 
     /// Gives the turn's link.
@@ -225,6 +237,7 @@ impl Permissions {
         if self.user_is_away.load(Relaxed) {
             return Err(Answer::Unanswered);
         }
+        let _waiting = WaitingChild::new(&self.link);
         let dialog = tokio::time::timeout(self.timeout, self.link.ask(method, params));
         let response = tokio::select! {
             biased;
@@ -232,9 +245,7 @@ impl Permissions {
             response = self.lend_lock_if_unattended(dialog) => response,
         };
         match response {
-            Ok(Ok(result)) => Ok(result),
-            Ok(Err(error)) if error.is_unsupported() => Err(Answer::Unsupported),
-            Ok(Err(error)) => Err(Answer::Failed(error.to_string())),
+            Ok(response) => response.map_err(Answer::from),
             Err(_) => {
                 self.user_is_away.store(true, Relaxed);
                 Err(Answer::Unanswered)

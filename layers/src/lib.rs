@@ -17,7 +17,7 @@
 //! | [`SessionOrder`] | A close or delete takes effect in wire order | |
 //! | *yours* | Finds the session; says which prompts are runs | [`Link`], [`Run`], [`DialogTimeout`] |
 //! | [`SessionLimit`] | One turn to a session, listed in [`Turns`] | [`Link`], if you did not |
-//! | [`RunLock`] | Runs wait for each other, in order | [`RunPermit`] |
+//! | [`RunLock`] | Runs wait for each other, in order | [`RunPermit`], [`QueuedRun`] |
 //! | [`PermissionGate`] | A timeout and an end for dialogs and forms | [`Permissions`] |
 //! | [`Cancellation`] | `session/cancel` and `$/cancel_request` | |
 //! | [`Router`] | Your handlers | |
@@ -47,6 +47,13 @@
 //! - **Stream with [`Link::update`], and await [`Link::room`]** between updates. Updates sent before
 //!   the handler returns precede its response; those in [`Reply::then`] follow it.
 //!
+//! # What not every client has
+//!
+//! Have your handler of `initialize` [`Peer::set`] the client's [`schema::ClientCapabilities`].
+//! Notices, compactions and plan updates then go only to a client that takes them. A [`Subagent`]
+//! is a child session with its own calls, state and Stop, and [`Permissions::show_page`] sends the
+//! user to a login page.
+//!
 //! # A whole agent
 //!
 //! ```no_run
@@ -71,11 +78,13 @@ mod envelope;
 pub mod error;
 mod frames;
 mod framing;
+mod journal;
 pub mod json;
 mod link;
 mod logging;
 mod open_calls;
 mod outbox;
+mod page;
 mod peer;
 mod permission;
 mod readiness;
@@ -88,12 +97,15 @@ mod session_id;
 mod session_limit;
 mod session_order;
 mod standard;
+mod subagent;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod tool;
 pub mod transport;
 mod turn_end;
 mod turns;
+mod unfinished;
+mod waiting_child;
 
 pub use call::{Call, CallService, FromCall};
 pub use cancellation::{Cancellation, CancellationLayer};
@@ -109,10 +121,11 @@ pub use peer::{Peer, RequestError};
 pub use permission::{DialogTimeout, PermissionGate, PermissionGateLayer};
 pub use reply::{Outcome, Reply};
 pub use router::Router;
-pub use run_lock::{Run, RunLock, RunLockLayer, RunPermit};
+pub use run_lock::{QueuedRun, Run, RunLock, RunLockLayer, RunPermit};
 pub use session_id::SessionId;
 pub use session_limit::{SessionLimit, SessionLimitLayer};
 pub use session_order::{ClosingGuard, SessionOrder, SessionOrderLayer};
 pub use standard::{StandardStack, TurnLayers};
+pub use subagent::Subagent;
 pub use turn_end::TurnEnd;
 pub use turns::Turns;

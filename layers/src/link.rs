@@ -8,13 +8,11 @@ use tokio::sync::watch;
 
 use crate::{
     Peer, RequestError, SessionId,
-    frames::Frames,
+    journal::Journal,
     outbox::SOFT_LIMIT,
-    schema::{ToolCall, ToolContent, ToolStatus, Update},
+    schema::{ClientCapabilities, ToolCall, Update},
+    unfinished::Unfinished,
 };
-
-/// Past this size a turn's journal loses its older half.
-const JOURNAL_LIMIT: usize = 16 << 20;
 
 /// Where a session's updates and requests go.
 ///
@@ -22,10 +20,15 @@ const JOURNAL_LIMIT: usize = 16 << 20;
 /// [`SessionLimit`](crate::SessionLimit), which then makes the prompt's sender the driver. An agent
 /// whose sessions never change connection can skip this: the layers make one for each turn.
 #[derive(Clone)]
-pub struct Link(Arc<Shared>);
-
-struct Shared {
+pub struct Link {
     session: SessionId,
+    shared: Arc<Shared>,
+}
+
+/// What a session's link shares with those of its child sessions.
+struct Shared {
+    /// This is the session that is no child.
+    root: SessionId,
     /// The driver is replaced only while `turn` is locked, so that no update falls between two drivers.
     driver: watch::Sender<Peer>,
     turn: Mutex<TurnRecord>,
@@ -35,74 +38,77 @@ struct Shared {
 #[derive(Default)]
 struct TurnRecord {
     journal: Option<Journal>,
-    /// The driver shows these tool calls as unfinished.
-    open_calls: Vec<ToolCall>,
-}
-
-/// What a client needs to join the running turn.
-struct Journal {
-    /// This makes the updates that show the conversation before the turn.
-    earlier: Arc<dyn Fn() -> Vec<Update> + Send + Sync>,
-    updates: Frames,
-    /// This is set once the oldest updates have been discarded.
-    truncated: bool,
-}
-
-impl TurnRecord {
-    fn record(&mut self, session: &SessionId, update: &Update) {
-        // A running call's output is sent again and again, and its closing update has the last.
-        if matches!(update, Update::ToolCallUpdate(ToolCall { status: None, .. })) {
-            return;
-        }
-        let Some(journal) = &mut self.journal else { return };
-        journal.updates.stream(session, update);
-        if journal.updates.len() > JOURNAL_LIMIT {
-            journal.updates.discard(JOURNAL_LIMIT / 2);
-            journal.truncated = true;
-        }
-    }
-
-    fn track_open_calls(&mut self, update: Update) {
-        match update {
-            Update::ToolCall(call) => self.open_calls.push(call),
-            Update::ToolCallUpdate(ToolCall { id, status: status @ Some(_), .. }) => {
-                for call in self.open_calls.iter_mut().filter(|call| call.id == id) {
-                    call.status = status;
-                }
-            }
-            _ => return,
-        }
-        self.open_calls.retain(|call| {
-            !matches!(call.status, Some(ToolStatus::Completed | ToolStatus::Failed))
-        });
-    }
+    unfinished: Unfinished,
 }
 
 impl Link {
     /// Makes a link for `session`, driven by `peer`.
     pub fn new(session: impl Into<SessionId>, peer: &Peer) -> Self {
+        let session = session.into();
         let driver = watch::Sender::new(peer.clone());
-        Self(Arc::new(Shared { session: session.into(), driver, turn: Mutex::default() }))
+        let shared = Shared { root: session.clone(), driver, turn: Mutex::default() };
+        Self { session, shared: Arc::new(shared) }
+    }
+
+    /// Gives the link of a child of this session, or of its parent. They all have one driver.
+    #[must_use]
+    pub fn for_session(&self, relative: impl Into<SessionId>) -> Self {
+        Self { session: relative.into(), shared: self.shared.clone() }
     }
 
     /// Gives the session's id.
     pub fn session_id(&self) -> &SessionId {
-        &self.0.session
+        &self.session
+    }
+
+    pub(crate) fn is_child(&self) -> bool {
+        self.session != self.shared.root
     }
 
     /// Gives the connection that drives the session. It may have ended.
     pub fn peer(&self) -> Peer {
-        self.0.driver.borrow().clone()
+        self.shared.driver.borrow().clone()
     }
 
     /// Queues an update without waiting. Text joins a chunk that is still in the queue, so a slow
     /// client gets fewer and longer chunks; none is held back for it.
+    ///
+    /// The driver is not sent an update that needs a capability which it lacks.
     pub fn update(&self, update: Update) {
-        let session = &self.0.session;
-        let turn = &mut *self.0.turn.lock();
-        self.0.driver.borrow().outbox().push(|frames| frames.stream(session, &update));
-        turn.record(session, &update);
-        turn.track_open_calls(update);
+        let turn = &mut *self.shared.turn.lock();
+        let driver = self.shared.driver.borrow();
+        let is_for = |client: ClientCapabilities| {
+            update.is_for(&client) && (client.subagents || !self.is_child())
+        };
+        // Most updates are for every client, which spares them the look at the capabilities.
+        if is_for(ClientCapabilities::default()) || is_for(driver.capabilities()) {
+            driver.outbox().push(|frames| frames.stream(&self.session, &update));
+        }
+        drop(driver);
+        if let Some(journal) = &mut turn.journal {
+            journal.record(&self.session, &update);
+        }
+        turn.unfinished.track(&self.session, update);
+    }
+
+    /// Shows a tool call. One that is shown already, say since its arguments began to arrive, is
+    /// brought up to date instead.
+    pub fn announce(&self, call: ToolCall, name: Option<String>) {
+        if self.is_unfinished(&call.id) {
+            self.update(Update::ToolCallUpdate(call));
+        } else {
+            self.update(Update::call(call, name));
+        }
+    }
+
+    /// Says whether the running turn has announced this tool call, and not closed it.
+    pub fn is_unfinished(&self, call_id: &str) -> bool {
+        self.with_unfinished(|unfinished| unfinished.has_call(&self.session, call_id))
+    }
+
+    /// Runs `work` under the turn's lock, so it must not use the link.
+    pub(crate) fn with_unfinished<T>(&self, work: impl FnOnce(&mut Unfinished) -> T) -> T {
+        work(&mut self.shared.turn.lock().unfinished)
     }
 
     /// Waits while the client is more than 1 MiB behind. Call it between streamed updates, racing
@@ -140,56 +146,62 @@ impl Link {
     /// Keeps the running turn's updates from here on, so that a client can [`join`](Self::join) it.
     /// `earlier` gives the conversation up to here, the user's prompt included.
     pub fn keep_journal(&self, earlier: impl Fn() -> Vec<Update> + Send + Sync + 'static) {
-        let earlier = Arc::new(earlier);
-        let journal = Journal { earlier, updates: Frames::default(), truncated: false };
-        self.0.turn.lock().journal = Some(journal);
+        let session = self.session.clone();
+        self.keep_journal_for(move |_| {
+            earlier().into_iter().map(|update| (session.clone(), update)).collect()
+        });
+    }
+
+    /// Does what [`keep_journal`](Self::keep_journal) does, for a conversation that is shown to each
+    /// client in its own way. `earlier` gives each update with its session, which may be a child.
+    pub fn keep_journal_for(
+        &self,
+        earlier: impl Fn(&Peer) -> Vec<(SessionId, Update)> + Send + Sync + 'static,
+    ) {
+        self.shared.turn.lock().journal = Some(Journal::new(Arc::new(earlier)));
     }
 
     /// Adds to the journal what the driver shows already, such as more words of the user's.
     pub fn record(&self, update: &Update) {
-        self.0.turn.lock().record(&self.0.session, update);
+        if let Some(journal) = &mut self.shared.turn.lock().journal {
+            journal.record(&self.session, update);
+        }
     }
 
     /// Sends `peer` the conversation and the running turn so far, and makes it the driver, with
     /// neither a gap nor a repeat. It does nothing, and gives false, if no turn keeps a journal.
     #[must_use]
     pub fn join(&self, peer: &Peer) -> bool {
-        let session = &self.0.session;
-        let earlier = self.0.turn.lock().journal.as_ref().map(|journal| journal.earlier.clone());
+        let earlier = self.shared.turn.lock().journal.as_ref().map(|kept| kept.earlier.clone());
         let Some(earlier) = earlier else { return false };
         // This may take long and take locks of its own, so the turn is not locked meanwhile.
-        let history = earlier();
-        let mut turn = self.0.turn.lock();
+        let history = earlier(peer);
+        let client = peer.capabilities();
+        let mut turn = self.shared.turn.lock();
         let Some(journal) = &mut turn.journal else { return false };
         let is_same_turn = Arc::ptr_eq(&journal.earlier, &earlier);
         if !is_same_turn {
             return false;
         }
         peer.outbox().push(|frames| {
-            for update in &history {
+            for (session, update) in &history {
                 frames.update(session, update);
             }
-            if journal.truncated {
-                let notice = "(The start of this turn is too long to show again.)\n\n";
-                frames.update(session, &Update::message(notice));
-            }
-            frames.extend(journal.updates.lines());
+            journal.copy_to(frames, &self.shared.root, &client);
         });
         self.replace_driver(&turn, peer);
         true
     }
 
     /// Makes `peer` the driver and replays nothing, as `session/resume` does. It is only told of the
-    /// tool calls in progress, since it will hear of their end.
+    /// tool calls and subagents in progress, since it will hear of their end.
     pub fn take_over(&self, peer: &Peer) {
-        let turn = self.0.turn.lock();
+        let turn = self.shared.turn.lock();
         if self.peer() == *peer {
             return;
         }
         // A waiting dialog moves as soon as the driver changes, so its call must be known by then.
-        for call in &turn.open_calls {
-            peer.update(&self.0.session, &Update::ToolCall(call.clone()));
-        }
+        turn.unfinished.announce_to(peer, &self.shared.root);
         self.replace_driver(&turn, peer);
     }
 
@@ -199,20 +211,13 @@ impl Link {
         if old == *peer {
             return;
         }
-        for call in &turn.open_calls {
-            let closed = ToolCall {
-                status: Some(ToolStatus::Failed),
-                content: Some(vec![ToolContent::text("This goes on in another client.")]),
-                ..ToolCall::new(&call.id)
-            };
-            old.update(&self.0.session, &Update::ToolCallUpdate(closed));
-        }
-        self.0.driver.send_replace(peer.clone());
+        turn.unfinished.withdraw_from(&old, &self.shared.root);
+        self.shared.driver.send_replace(peer.clone());
     }
 
     /// Runs `work` on the driver, starting over whenever another takes its place.
     async fn with_driver<F: Future>(&self, work: impl Fn(Peer) -> F) -> F::Output {
-        let mut driver = self.0.driver.subscribe();
+        let mut driver = self.shared.driver.subscribe();
         loop {
             let peer = driver.borrow_and_update().clone();
             tokio::select! {
@@ -243,7 +248,7 @@ impl Link {
 
 impl fmt::Debug for Link {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("Link").field("session", &self.0.session).finish_non_exhaustive()
+        formatter.debug_struct("Link").field("session", &self.session).finish_non_exhaustive()
     }
 }
 
@@ -252,6 +257,6 @@ pub(crate) struct TurnGuard(Link);
 
 impl Drop for TurnGuard {
     fn drop(&mut self) {
-        *self.0.0.turn.lock() = TurnRecord::default();
+        *self.0.shared.turn.lock() = TurnRecord::default();
     }
 }

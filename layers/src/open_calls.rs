@@ -13,7 +13,7 @@ use crate::{
 
 /// What a cancel asks to end.
 pub(crate) enum CancelTarget {
-    /// `session/cancel` names a session, and means its turn.
+    /// `session/cancel` names a session, and means its turn, or a child session's work.
     Turn(SessionId),
     /// `$/cancel_request` names a request by its id.
     Request(Box<RawValue>),
@@ -95,6 +95,7 @@ impl OpenCalls {
     pub fn cancel(&self, target: &CancelTarget) {
         if let CancelTarget::Turn(session) = target {
             drop(self.turns.cancel(session));
+            self.turns.cancel_subagent(session);
         }
         self.cancel_on_this_connection(target);
     }

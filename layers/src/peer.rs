@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Error,
     outbox::Outbox,
-    schema::{CancelRequest, Update, method},
+    schema::{CancelRequest, ClientCapabilities, Update, method},
 };
 
 /// Why a request to the client gave no result.
@@ -96,6 +96,11 @@ impl Peer {
     /// Clones what [`set`](Self::set) stored.
     pub fn get<T: Clone + Send + Sync + 'static>(&self) -> Option<T> {
         self.0.state.lock().get().cloned()
+    }
+
+    /// Gives the capabilities that the handler of `initialize` has [`set`](Self::set), or else none.
+    pub fn capabilities(&self) -> ClientCapabilities {
+        self.get().unwrap_or_default()
     }
 
     /// Queues a notification.

@@ -31,6 +31,12 @@ impl Run {
     }
 }
 
+/// [`RunLock`] leaves this in the extensions of a run that finds its lock taken, so that the handler
+/// can tell the user why nothing happens.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct QueuedRun;
+
 /// Applies [`RunLock`]. Clones share their locks, so make one for the whole process.
 #[derive(Clone, Debug)]
 pub struct RunLockLayer {
@@ -95,6 +101,9 @@ impl<S: CallService> Service<Call> for RunLock<S> {
         };
         let permit = RunPermit(watch::Sender::new(LockState::Wanted));
         call.extensions.insert(permit.clone());
+        if lock.available_permits() == 0 {
+            call.extensions.insert(QueuedRun);
+        }
         let token = call.token.clone();
         Either::Right(Box::pin(permit.poll_under_lock(lock, token, self.inner.call(call))))
     }

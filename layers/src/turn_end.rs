@@ -4,11 +4,11 @@
 //! therefore speak of a [`TurnEnd`], and only this file turns one into a message.
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
     Error, Outcome, Peer, Reply,
-    schema::{StopReason, method},
+    schema::{IdleReason, StopReason, WorkState, method},
 };
 
 /// How a turn ended. The handler given to [`Router::prompt`](crate::Router::prompt) returns it.
@@ -17,6 +17,8 @@ use crate::{
 pub enum TurnEnd {
     /// The turn stopped in good order, for this reason.
     Stopped(StopReason),
+    /// The turn stopped in good order, and the client is told more, as the response's `_meta`.
+    StoppedWithMeta(StopReason, Map<String, Value>),
     /// The turn could not go on.
     Failed(Error),
 }
@@ -29,6 +31,9 @@ impl TurnEnd {
     pub fn into_outcome(self) -> Outcome {
         match self {
             Self::Stopped(reason) => Reply::stop(reason),
+            Self::StoppedWithMeta(reason, meta) => {
+                Reply::json(json!({ "stopReason": reason, "_meta": meta }))
+            }
             Self::Failed(error) => Err(error),
         }
     }
@@ -43,6 +48,19 @@ impl From<StopReason> for TurnEnd {
 impl From<Result<StopReason, Error>> for TurnEnd {
     fn from(result: Result<StopReason, Error>) -> Self {
         result.map_or_else(Self::Failed, Self::Stopped)
+    }
+}
+
+impl From<TurnEnd> for WorkState {
+    fn from(end: TurnEnd) -> Self {
+        match end {
+            TurnEnd::Stopped(reason) | TurnEnd::StoppedWithMeta(reason, _) => {
+                Self::Idle { stop_reason: IdleReason::Stopped(reason), error: None }
+            }
+            TurnEnd::Failed(error) => {
+                Self::Idle { stop_reason: IdleReason::Error, error: Some(error) }
+            }
+        }
     }
 }
 

@@ -57,6 +57,17 @@ impl Turns {
         }
     }
 
+    /// Stops the subagent that has this session id, in whichever turn it runs.
+    pub(crate) fn cancel_subagent(&self, child: &str) {
+        for turn in self.0.lock().values() {
+            turn.link.with_unfinished(|unfinished| {
+                if let Some(child) = unfinished.subagent(child) {
+                    child.token.cancel();
+                }
+            });
+        }
+    }
+
     /// Registers a turn, unless the session of `link` already has one.
     pub(crate) fn admit(&self, link: &Link, token: &CancellationToken) -> Option<AdmittedTurn> {
         let session = link.session_id();

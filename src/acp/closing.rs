@@ -86,6 +86,7 @@ async fn release(session: &Arc<Session>, released: &ReleasedSessions) -> bool {
             id,
             mode: session.mode.get(),
             choice: session.choice.get(),
+            persona: session.persona.get(),
         });
     } else if !store::is_saved(session).await {
         tracing::warn!(

@@ -26,4 +26,4 @@ mod steering;
 mod terminal;
 
 pub use agent::Agent;
-pub use pickers::APPROVAL_PICKER;
+pub use pickers::{APPROVAL_PICKER, MODE_PICKER, MODEL_PICKER};

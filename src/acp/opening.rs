@@ -161,6 +161,7 @@ async fn reopen(agent: &Agent, call: &Call, request: NewSessionRequest) -> Resul
         if let Some(released) = released {
             session.mode.set(released.mode);
             session.choice.set(released.choice);
+            session.persona.set(released.persona);
         } else if reopening.is_some_and(|reopening| !reopening.unused) {
             session.notify(
                 "The server had nothing saved for this thread when the link came back, so the \

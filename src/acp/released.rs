@@ -22,6 +22,7 @@ pub struct EmptySession {
     pub id: String,
     pub mode: Mode,
     pub choice: Choice,
+    pub persona: Option<String>,
 }
 
 impl ReleasedSessions {
@@ -50,7 +51,8 @@ mod tests {
         let released = ReleasedSessions::default();
         for number in 0..=MAX_REMEMBERED {
             let id = number.to_string();
-            released.remember(EmptySession { id, mode: Mode::Chat, choice: Choice::default() });
+            let choice = Choice::default();
+            released.remember(EmptySession { id, mode: Mode::Chat, choice, persona: None });
         }
         assert!(released.take("0").is_none());
         assert!(released.take("1").is_some_and(|session| session.mode == Mode::Chat));

@@ -76,6 +76,7 @@ impl Process {
             config: Slot::new(config),
             mode: Slot::default(),
             choice: Slot::default(),
+            persona: Slot::default(),
             approval: Slot::default(),
             steering: Steering::default(),
             closed: CancellationToken::new(),
@@ -123,6 +124,8 @@ pub struct Session {
     pub mode: Slot<Mode>,
     /// The provider, model, effort and token limit that the user has picked.
     pub choice: Slot<Choice>,
+    /// The name of the agent whose instructions, tools and model the thread's own turns take.
+    pub persona: Slot<Option<String>>,
     /// The approval level, and what the user has allowed for this thread.
     pub approval: Slot<Approval>,
     /// The user's corrections, which the running turn takes before each step.

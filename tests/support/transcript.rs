@@ -86,6 +86,16 @@ impl Turn {
         self.requests("session/request_permission")
     }
 
+    /// Why the first dialog asks. That follows its title, or for a command opens its content.
+    #[track_caller]
+    pub fn dialog_reason(&self) -> &str {
+        let call = &self.dialogs()[0]["toolCall"];
+        match string(&call["kind"]) {
+            "execute" => string(&call["content"][0]["content"]["text"]),
+            _ => string(&call["title"]).split_once(" — ").map_or("", |(_, reason)| reason),
+        }
+    }
+
     /// The tool calls in the order of their announcement.
     pub fn calls(&self) -> Vec<ToolCall> {
         let mut calls = Vec::<ToolCall>::new();

@@ -58,6 +58,15 @@ pub struct ClientCapabilities {
     pub forms: bool,
     /// The client shows notices apart from the agent's messages.
     pub notices: bool,
+    /// The client shows a compaction as an item of its own.
+    pub compaction: bool,
+    /// The client takes [`Update::PlanUpdate`](super::Update::PlanUpdate) in place of `plan`.
+    pub plan_updates: bool,
+    /// The client shows a [`Subagent`](crate::Subagent) as a child session.
+    pub subagents: bool,
+    /// The client can send the user to a web page; see
+    /// [`Permissions::show_page`](crate::Permissions::show_page).
+    pub pages: bool,
     /// The client can run a login command in a terminal.
     pub terminal_auth: bool,
     /// The client can do the same, but says so in `_meta`, as clients did before the protocol had it.
@@ -71,6 +80,8 @@ struct WireCapabilities {
     #[serde(deserialize_with = "or_default")]
     fs: WireGroup,
     terminal: Offered,
+    plan: Offered,
+    subagents: Offered,
     #[serde(deserialize_with = "or_default")]
     elicitation: WireGroup,
     #[serde(deserialize_with = "or_default")]
@@ -88,7 +99,9 @@ struct WireGroup {
     read_text_file: Offered,
     write_text_file: Offered,
     form: Offered,
+    url: Offered,
     notices: Offered,
+    compaction: Offered,
     terminal: Offered,
     #[serde(rename = "terminal-auth")]
     terminal_auth: Offered,
@@ -113,6 +126,10 @@ impl From<WireCapabilities> for ClientCapabilities {
             terminal: wire.terminal.0,
             forms: wire.elicitation.form.0,
             notices: wire.session.notices.0,
+            compaction: wire.session.compaction.0,
+            plan_updates: wire.plan.0,
+            subagents: wire.subagents.0,
+            pages: wire.elicitation.url.0,
             terminal_auth: wire.auth.terminal.0,
             legacy_terminal_auth: wire.meta.terminal_auth.0,
         }

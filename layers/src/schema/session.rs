@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ContentBlock;
-use crate::SessionId;
+use crate::{Error, SessionId, error};
 
 /// The params of `session/new`. A load, a resume and a fork have the same members.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -18,6 +18,35 @@ pub struct NewSessionRequest {
     pub additional_directories: Option<Vec<PathBuf>>,
     /// These stay JSON, so that one server of an unknown kind does not fail the session.
     pub mcp_servers: Option<Vec<Value>>,
+    pub system_prompt: Option<SystemPrompt>,
+}
+
+/// The client's own instructions for a session.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct SystemPrompt {
+    pub mode: String,
+    pub content: Vec<ContentBlock>,
+}
+
+impl SystemPrompt {
+    /// Gives the text to add to the agent's own instructions. The protocol wants an agent that can
+    /// only do that to refuse anything else, so that is an error.
+    pub fn text_to_append(&self) -> Result<String, Error> {
+        if self.mode != "append" {
+            let mode = &self.mode;
+            let fault = format_args!("the systemPrompt mode {mode} is not supported; use append");
+            return Err(error::invalid_params(fault));
+        }
+        let texts = self.content.iter().map(|block| match block {
+            ContentBlock::Text { text } => Some(text.as_str()),
+            _ => None,
+        });
+        match texts.collect::<Option<Vec<_>>>() {
+            Some(texts) if !texts.is_empty() => Ok(texts.join("\n\n")),
+            _ => Err(error::invalid_params("a systemPrompt must hold text blocks, and no others")),
+        }
+    }
 }
 
 /// The result of `session/new`.

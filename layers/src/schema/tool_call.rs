@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::ContentBlock;
 
 /// A tool call, or the fields of one that changed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ToolCall {
     #[serde(rename = "toolCallId")]
     pub id: String,
@@ -35,6 +35,16 @@ impl ToolCall {
     pub fn new(id: impl Into<String>) -> Self {
         Self { id: id.into(), ..Self::default() }
     }
+}
+
+/// The announcement of a call that has its tool's name; see [`Update::call`](super::Update::call).
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "sessionUpdate", rename = "tool_call")]
+#[non_exhaustive]
+pub struct NamedCall {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    pub name: String,
 }
 
 /// What a tool does; clients choose an icon by it.
@@ -67,7 +77,7 @@ pub enum ToolStatus {
 }
 
 /// What the client shows under a tool call.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum ToolContent {
@@ -83,6 +93,10 @@ pub enum ToolContent {
     Terminal {
         terminal_id: String,
     },
+    /// This points to the child session of a [`Subagent`](crate::Subagent).
+    Session {
+        session_id: String,
+    },
 }
 
 impl ToolContent {
@@ -92,7 +106,7 @@ impl ToolContent {
 }
 
 /// A file that a tool call touches, by absolute path.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,7 +114,7 @@ pub struct Location {
 }
 
 /// A button of a permission dialog.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PermissionOption {
     #[serde(rename = "optionId")]
     pub id: String,
@@ -109,7 +123,7 @@ pub struct PermissionOption {
 }
 
 /// What pressing a button means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OptionKind {
     AllowOnce,

@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ContentBlock, ToolCall};
+use super::{
+    ClientCapabilities, Compaction, ContentBlock, NamedCall, Notice, SessionMessage,
+    SubagentUpdate, ToolCall,
+};
 
 /// The `update` of a `session/update` notification.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+///
+/// When one is read, a chunk loses its message's id and a call its name, so that each kind of
+/// update comes as one variant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "sessionUpdate", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Update {
@@ -49,12 +55,23 @@ pub enum Update {
         #[serde(skip_serializing_if = "Option::is_none")]
         cost: Option<Cost>,
     },
+    Notice(Notice),
+    CompactionUpdate(Compaction),
+    /// This replaces the plan that has the same id.
+    PlanUpdate {
+        plan: Plan,
+    },
+    SubagentUpdate(SubagentUpdate),
+    SessionMessage(SessionMessage),
     /// This is any other update, as an object with its own `sessionUpdate` member.
     #[serde(untagged)]
     Other(Value),
     /// This is a chunk that names its message; see [`Update::in_message`].
-    #[serde(untagged)]
+    #[serde(untagged, skip_deserializing)]
     MessageChunk(MessageChunk),
+    /// This announces a call with its tool's name; see [`Update::call`].
+    #[serde(untagged, skip_deserializing)]
+    NamedCall(NamedCall),
 }
 
 impl Update {
@@ -71,6 +88,25 @@ impl Update {
     /// Makes a piece of what the user wrote, for a replay.
     pub fn user(text: impl Into<String>) -> Self {
         Self::UserMessageChunk { content: ContentBlock::text(text) }
+    }
+
+    /// Announces a call, with the name by which the model knows its tool.
+    pub fn call(call: ToolCall, name: Option<String>) -> Self {
+        match name {
+            Some(name) => Self::NamedCall(NamedCall { call, name }),
+            None => Self::ToolCall(call),
+        }
+    }
+
+    /// Says whether a client with these capabilities may be sent this update.
+    pub fn is_for(&self, client: &ClientCapabilities) -> bool {
+        match self {
+            Self::Notice(_) => client.notices,
+            Self::CompactionUpdate(_) => client.compaction,
+            Self::PlanUpdate { .. } => client.plan_updates,
+            Self::SubagentUpdate(_) | Self::SessionMessage(_) => client.subagents,
+            _ => true,
+        }
     }
 
     /// Marks a chunk as part of the message with this id. Any other update is left as it is.
@@ -134,7 +170,7 @@ pub struct MessageChunk {
 }
 
 /// Whose words a [`MessageChunk`] holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChunkKind {
@@ -143,8 +179,17 @@ pub enum ChunkKind {
     AgentThoughtChunk,
 }
 
+/// One of a session's plans, whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Plan {
+    Items { plan_id: String, entries: Vec<PlanEntry> },
+    Markdown { plan_id: String, content: String },
+}
+
 /// One step of the plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlanEntry {
     pub content: String,
     pub priority: Priority,
@@ -152,7 +197,7 @@ pub struct PlanEntry {
 }
 
 /// How much a step matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
     High,
@@ -161,7 +206,7 @@ pub enum Priority {
 }
 
 /// How far a step has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanStatus {
     Pending,
@@ -170,7 +215,7 @@ pub enum PlanStatus {
 }
 
 /// A slash command; its name has no slash.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Command {
     pub name: String,
     pub description: String,
@@ -179,13 +224,13 @@ pub struct Command {
 }
 
 /// What a slash command takes after its name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommandInput {
     pub hint: String,
 }
 
 /// What a session has cost so far.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
     pub amount: f64,
     pub currency: String,

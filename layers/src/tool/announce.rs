@@ -48,7 +48,7 @@ impl<T: Tool, S: ToolService<T, Invocation<T>>> Service<Invocation<T>> for Annou
         let call = tool.describe();
         let closing = tool.closing();
         let shown = ShownCall { link: permissions.link().clone(), id: call.id.clone(), end: None };
-        shown.link.update(Update::ToolCall(ToolCall { status: Some(ToolStatus::Pending), ..call }));
+        shown.link.announce(ToolCall { status: Some(ToolStatus::Pending), ..call }, tool.name());
         let future = self.inner.call(invocation);
         Box::pin(async move {
             let mut shown = shown;

@@ -11,7 +11,7 @@ use tower::{Layer, Service, ServiceExt};
 use super::{ErrorOf, Invocation, Tool, ToolError, ToolResult, ToolService};
 use crate::{
     Answer, Choices, Permissions,
-    schema::{PermissionOption, ToolCall, ToolContent, ToolStatus, Update},
+    schema::{PermissionOption, ToolCall, ToolContent, ToolKind, ToolStatus, Update},
 };
 
 /// Decides which calls of the tool `T` may run.
@@ -56,7 +56,8 @@ pub enum Verdict<G, R, P> {
 /// What a dialog shows beside the call's own description.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
-    /// This says why the user is asked, and is shown after the title.
+    /// This says why the user is asked, and is shown after the title. Clients draw the title of an
+    /// `execute` call as the command that will run, so there it comes before the preview instead.
     pub reason: Option<String>,
     /// The dialog has these buttons.
     pub choices: Choices,
@@ -162,11 +163,16 @@ async fn ask(
     options: Option<Vec<PermissionOption>>,
 ) -> Answer {
     call.status = Some(ToolStatus::Pending);
-    if let (Some(title), Some(reason)) = (&mut call.title, question.reason) {
-        *title = format!("{title} — {reason}");
+    let mut preview = question.preview;
+    match (&mut call.title, question.reason) {
+        (_, Some(reason)) if call.kind == Some(ToolKind::Execute) => {
+            preview.insert(0, ToolContent::text(reason));
+        }
+        (Some(title), Some(reason)) => *title = format!("{title} — {reason}"),
+        _ => {}
     }
-    if !question.preview.is_empty() {
-        call.content = Some(question.preview);
+    if !preview.is_empty() {
+        call.content = Some(preview);
     }
     match options {
         Some(options) => permissions.ask_with_options(&call, &options).await,

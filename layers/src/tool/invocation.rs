@@ -19,6 +19,11 @@ pub trait Tool: Sized + Send + Sync + 'static {
     /// known. The stack sets the status.
     fn describe(&self) -> ToolCall;
 
+    /// Gives the name by which the model knows the tool.
+    fn name(&self) -> Option<String> {
+        None
+    }
+
     /// Makes the function that later turns the outcome into the closing update. The stack sets that
     /// update's id, and its status unless the function did.
     fn closing(&self) -> Closing<Self>;

@@ -8,16 +8,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::display::abridged;
 use super::execution::Execution;
 use super::{launch, proc};
 use crate::config::settings;
 use crate::session::{CallKind, Session};
+use crate::text;
 use crate::tools::arguments::{self, positive};
 use crate::tools::{Access, BuiltIn, ToolInfo, files};
 use crate::turn::PreparedCall;
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
+/// The title is the command itself, up to this length. A dialog also shows the whole of it.
+const TITLE_BYTES: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -119,7 +121,7 @@ impl BuiltIn for RunCommand {
 /// command printed, followed by its exit code unless that is zero.
 fn call(line: &str, dir: PathBuf, timeout: Duration) -> PreparedCall {
     let action = RunCommand::INFO.action().runs(line, dir.clone());
-    let title = format!("Executing: {}", abridged(line));
+    let title = text::ends(line.trim(), TITLE_BYTES).into_owned();
     let timeout = if timeout.is_zero() { MAX_TIMEOUT } else { timeout.min(MAX_TIMEOUT) };
     PreparedCall::new(title, CallKind::Execute, action, Execution::new(line, dir)).timeout(timeout)
 }

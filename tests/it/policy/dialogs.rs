@@ -22,7 +22,7 @@ fn a_dialog_shows_what_would_happen_and_why_under_the_announced_id() {
     let turn = attempt(&world, &session, run(&line));
     assert_eq!((turn.dialogs().len(), options(&turn)), (1, vec!["allow-once", "reject-once"]));
     assert_has(turn.dialogs()[0]["toolCall"]["content"].to_string(), &line);
-    assert_has(string(&turn.dialogs()[0]["toolCall"]["title"]), "deletes a whole directory tree");
+    assert_has(turn.dialog_reason(), "deletes a whole directory tree");
     assert!(!world.exists("old") && !world.exists(USER_FILE));
 }
 
@@ -31,12 +31,12 @@ fn a_reason_names_a_command_only_if_it_is_one_of_several() {
     let world = World::new();
     let session = refusing(&world);
     for (call, ending) in [
-        (run("touch a"), "touch a — it may change things"),
-        (run("ls && touch a"), "touch a — `touch a` may change things"),
-        (write("a"), "a — needs your approval"),
+        (run("touch a"), "it may change things"),
+        (run("ls && touch a"), "`touch a` may change things"),
+        (write("a"), "needs your approval"),
     ] {
         let turn = attempt(&world, &session, call);
-        assert_has(string(&turn.dialogs()[0]["toolCall"]["title"]), ending);
+        assert_has(turn.dialog_reason(), ending);
     }
 }
 
@@ -157,7 +157,7 @@ fn a_template_has_its_own_rules_and_may_narrow_the_tools() {
     world.model.script([write("a"), say("Done.")]);
     let turn = session.prompt("/note");
     assert!(world.exists("made") && !world.exists("a"));
-    assert_has(string(&turn.dialogs()[0]["toolCall"]["title"]), "allowed-tools");
+    assert_has(turn.dialog_reason(), "allowed-tools");
     assert_verdicts(&world, "ask", &["touch other"]);
 }
 

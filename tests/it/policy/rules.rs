@@ -195,7 +195,7 @@ fn a_chain_asks_for_the_command_that_is_not_allowed_and_once_means_once() {
     let session = world.session();
     for _ in 0..2 {
         let turn = attempt(&world, &session, run("echo a && touch b"));
-        assert_has(string(&turn.dialogs()[0]["toolCall"]["title"]), "`touch b`");
+        assert_has(turn.dialog_reason(), "`touch b`");
     }
     session.ask("/policy allow touch");
     assert_eq!(verdict(&world, &session, run("echo a && touch b")), "allow");
