@@ -29,7 +29,7 @@ mod write;
 pub use apply_patch::{ApplyPatch, list_patch_tool_for, patch_from_command};
 pub use arrange::{DeleteFile, MoveFile};
 pub use browse::{ListDirectory, SearchFiles};
-pub(super) use encoding::Encoding;
+pub use encoding::Encoding;
 pub use lsp::Lsp;
 pub use masks::check_command_for_mask;
 pub use outside_changes::changes_since_seen;
