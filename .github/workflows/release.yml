@@ -21,18 +21,17 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup default 1.95
-      - run: cargo build --release --locked
-      - name: Check the version and the handshake
+      - run: bash packaging/archive dist
+      - name: Unpack it, and check the version and the handshake
         run: |
-          test "$(target/release/chatcli --version)" = "chatcli ${GITHUB_REF_NAME#v}"
+          tar -xzf "dist/chatcli-${{ matrix.platform }}.tar.gz" -C "$RUNNER_TEMP"
+          test "$("$RUNNER_TEMP/chatcli" --version)" = "chatcli ${GITHUB_REF_NAME#v}"
           echo '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}' |
-            target/release/chatcli acp | grep '"protocolVersion":1'
-      - name: Pack
-        run: tar -czf "chatcli-${{ matrix.platform }}.tar.gz" README.md LICENSE -C target/release chatcli
+            "$RUNNER_TEMP/chatcli" acp | grep '"protocolVersion":1'
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}
-          path: chatcli-*.tar.gz
+          path: dist/chatcli-*.tar.gz
 
   publish:
     needs: build
