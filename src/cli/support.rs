@@ -47,3 +47,19 @@ pub fn shutdown_token() -> io::Result<CancellationToken> {
 pub fn session_here(process: &Arc<Process>) -> io::Result<Arc<Session>> {
     Ok(process.open(uuid::Uuid::new_v4().to_string(), std::env::current_dir()?, Vec::new()))
 }
+
+/// Gives a text with nothing left in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_is_given_no_escape_to_obey() {
+        assert_eq!(printable("a\x1b[2J\r\n\tb\rc"), "a\u{fffd}[2J\n\tb\u{fffd}c");
+    }
+}
