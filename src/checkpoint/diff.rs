@@ -1,6 +1,7 @@
 //! What turns changed, as a unified diff.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,23 @@ pub async fn diff(session: &Arc<Session>, count: usize) -> Result<String, Error>
         Ok(files + &remarks(&session.workspace(), &record))
     })
     .await
+}
+
+pub struct ChangedPaths {
+    pub paths: BTreeSet<PathBuf>,
+    /// This is false if the changes of some call are unknown.
+    pub is_complete: bool,
+}
+
+/// The files that the last `count` turns made, changed or removed, and the folders that they moved.
+pub async fn changed_paths(session: &Arc<Session>, count: usize) -> ChangedPaths {
+    let _busy = exclusive(session).await;
+    let turns = last_turns(session, count).await;
+    let record = joint_record(session, &session.conversation.history(), &turns).await;
+    let mut paths = record.uncovered();
+    paths.extend(net_changes(&record).into_iter().map(|change| change.path));
+    paths.extend(record.whole_moves().flat_map(|moved| [moved.from.clone(), moved.to.clone()]));
+    ChangedPaths { paths, is_complete: record.gaps.is_empty() && turns.len() == count }
 }
 
 /// A file that the user changed between two turns has two changes, so as to leave theirs out.

@@ -29,10 +29,10 @@ mod version;
 
 pub use coverage::beyond_undo;
 pub use deletion::forget_session;
-pub use diff::diff;
+pub use diff::{changed_paths, diff};
 pub use documents::{Buffer, Documents};
 pub use open_call::Moment;
 pub use record::Gap;
 pub use recording::{around, note_unsaved};
 pub use take_back::{OnObstacle, Outcome, Report, redo, undo};
-pub use turns::{changed_files, drop_refused_turn, earlier_version};
+pub use turns::{changed_files, drop_refused_turn, earlier_version, last_turns};

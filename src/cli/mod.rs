@@ -2,7 +2,6 @@
 
 mod acp;
 mod auth;
-mod console;
 mod context;
 mod doctor;
 mod log;

@@ -9,25 +9,23 @@ use tokio::runtime;
 
 use super::support::CommandResult;
 use super::{acp, auth, context, doctor, log, mcp, policy, prompt};
-use crate::config::{ApprovalLevel, Config};
+use crate::config::Config;
 use crate::session::Process;
 
 const FIRST_STEPS: &str = "First steps:
   chatcli auth login openai    store a key (or set OPENAI_API_KEY, ANTHROPIC_API_KEY, ...)
   chatcli doctor               check the set-up, and print the entry for your editor
-  chatcli -p \"fix the tests\"   try one turn in this directory";
+  chatcli -p \"fix the tests\"   try one turn in this directory
+
+Exit status of -p: 0 done, 1 failed, 2 usage, 3 needed approval or an answer, 130 interrupted";
 
 /// A coding agent for editors that speak the Agent Client Protocol.
 #[derive(Parser)]
 #[command(name = "chatcli", version, after_help = FIRST_STEPS)]
 #[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]
 struct Arguments {
-    /// Run one turn here, asking for permissions in the terminal (without one, they are denied)
-    #[arg(short, long, allow_hyphen_values = true)]
-    prompt: Option<String>,
-    /// What that turn may do unasked: plan, interactive, edits, sandbox or auto
-    #[arg(long, value_name = "LEVEL", requires = "prompt")]
-    approval: Option<ApprovalLevel>,
+    #[command(flatten)]
+    one_turn: prompt::Arguments,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -59,7 +57,7 @@ pub fn main() -> ExitCode {
         arguments = Arguments::parse_from(["chatcli".to_owned()].iter().chain(&acp.extra));
     }
     match run_on_runtime(arguments) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             eprintln!("chatcli: {error}");
             ExitCode::FAILURE
@@ -67,7 +65,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run_on_runtime(arguments: Arguments) -> CommandResult {
+fn run_on_runtime(arguments: Arguments) -> CommandResult<ExitCode> {
     // Handlers never block, and a model's stream relays twice as fast when it does not change
     // threads. A server takes every core, so that one client's big frame delays no other.
     let mut builder = match &arguments.command {
@@ -85,19 +83,22 @@ fn run_on_runtime(arguments: Arguments) -> CommandResult {
     outcome
 }
 
-async fn run(
-    Arguments { prompt, approval, command }: Arguments,
-    process: &Arc<Process>,
-) -> CommandResult {
+async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult<ExitCode> {
+    match arguments.command {
+        Some(command) => run_subcommand(command, process).await.map(|()| ExitCode::SUCCESS),
+        None => prompt::run(arguments.one_turn, process).await,
+    }
+}
+
+async fn run_subcommand(command: Command, process: &Arc<Process>) -> CommandResult {
     match command {
-        None => prompt::run(prompt.unwrap_or_default(), approval, process).await,
-        Some(Command::Acp(arguments)) => acp::run(*arguments, process).await,
-        Some(Command::Auth(arguments)) => auth::run(arguments, process).await,
-        Some(Command::Doctor(arguments)) => doctor::run(arguments, process).await,
-        Some(Command::Mcp(arguments)) => mcp::run(arguments, process).await,
-        Some(Command::Policy(arguments)) => policy::run(arguments, process).await,
-        Some(Command::Context(arguments)) => context::run(arguments, process).await,
-        Some(Command::Completions { shell }) => {
+        Command::Acp(arguments) => acp::run(*arguments, process).await,
+        Command::Auth(arguments) => auth::run(arguments, process).await,
+        Command::Doctor(arguments) => doctor::run(arguments, process).await,
+        Command::Mcp(arguments) => mcp::run(arguments, process).await,
+        Command::Policy(arguments) => policy::run(arguments, process).await,
+        Command::Context(arguments) => context::run(arguments, process).await,
+        Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "chatcli", &mut script);
             Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)

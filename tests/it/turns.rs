@@ -520,16 +520,6 @@ fn closing_a_session_ends_its_command() {
 }
 
 #[test]
-fn one_shot_prints_the_answer_and_denies_without_a_terminal() {
-    let world = World::new();
-    world.write("a", "the contents");
-    world.model.script([read("a"), write("b"), say("All done.")]);
-    assert_has(world.run_with_input(&["-p", "do it"], "y\ny\n").ok(), "All done.");
-    assert_has(world.model.last().results()[0], "the contents");
-    assert!(!world.exists("b"));
-}
-
-#[test]
 fn one_shot_fails_with_the_reason() {
     let output = World::bare().run(&["-p", "hello"]);
     assert_eq!((output.code, output.stdout.as_str()), (1, ""));
