@@ -4,6 +4,7 @@ use layers::schema::{ContentBlock, Resource};
 use layers::{Error, error};
 
 use crate::llm::Image;
+use crate::tools::attachment::{self, Body, Deferred, enclosed};
 use crate::tools::image;
 
 /// What a prompt holds, in its order. Secrets are not yet masked in it.
@@ -11,6 +12,7 @@ use crate::tools::image;
 pub struct PromptContents {
     parts: Vec<(Source, String)>,
     pub images: Vec<Image>,
+    pub deferred: Deferred,
 }
 
 /// Where a part of a prompt's text comes from.
@@ -21,19 +23,23 @@ pub enum Source {
 }
 
 impl PromptContents {
-    /// Reads the blocks. One of a kind that we do not advertise is passed over.
+    /// Reads the blocks. What takes long to read, or cannot be read, is left in `deferred`.
     pub fn read(blocks: Vec<ContentBlock>) -> Result<Self, Error> {
         let mut contents = Self::default();
         for block in blocks {
             match block {
                 ContentBlock::Text { text } => contents.add(Source::Typed, text.trim()),
-                ContentBlock::Image { data, .. } => contents.add_image(&data)?,
-                ContentBlock::ResourceLink { uri, name } => {
-                    contents.add_reference(if uri.is_empty() { &name } else { &uri });
+                ContentBlock::Image { data, .. } => {
+                    contents.images.push(image::check_base64(&data).map_err(error::invalid_params)?);
                 }
+                ContentBlock::ResourceLink { uri, name } => contents.add_link(uri, name)?,
                 ContentBlock::Resource { resource } => contents.add_resource(resource)?,
-                _ => {}
+                _ => contents.deferred.unknown_blocks += 1,
             }
+        }
+        contents.deferred.has_images = !contents.images.is_empty();
+        if contents.deferred.unknown_blocks > 0 && !contents.parts.is_empty() {
+            contents.add(Source::Attached, "[An attachment, perhaps audio, could not be passed on.]");
         }
         Ok(contents)
     }
@@ -60,37 +66,55 @@ impl PromptContents {
         }
     }
 
-    fn add_image(&mut self, data: &str) -> Result<(), Error> {
-        self.images.push(image::check_base64(data).map_err(error::invalid_params)?);
-        Ok(())
+    fn add_reference(&mut self, name: &str) {
+        self.add(Source::Attached, &format!("Referenced file: {name}"));
     }
 
-    fn add_reference(&mut self, uri: &str) {
-        self.add(Source::Attached, &format!("Referenced file: {}", path_or_uri(uri)));
+    fn add_link(&mut self, uri: String, name: String) -> Result<(), Error> {
+        if let Some((_, data)) = uri.strip_prefix("data:").and_then(|url| url.split_once(";base64,")) {
+            let blob = Some(data.to_owned());
+            return self.add_resource(Resource { uri: name, blob, ..Resource::default() });
+        }
+        let name = if uri.is_empty() { name } else { path_or_uri(&uri) };
+        self.add_reference(&name);
+        self.deferred.links.push(name);
+        Ok(())
     }
 
     fn add_resource(
         &mut self,
         Resource { uri, text, blob, mime_type }: Resource,
     ) -> Result<(), Error> {
-        let is_image = mime_type.is_some_and(|kind| {
+        let name = path_or_uri(&uri);
+        let is_called_image = mime_type.is_some_and(|kind| {
             matches!(kind.strip_prefix("image/"), Some("png" | "jpeg" | "jpg" | "gif" | "webp"))
         });
-        match (text, blob) {
-            (Some(text), _) if text.trim().is_empty() => {}
-            (Some(text), _) => {
-                let part = format!("Attached context ({}):\n{text}", path_or_uri(&uri));
-                self.add(Source::Attached, &part);
+        let is_blank = text.as_ref().is_some_and(|text| text.trim().is_empty());
+        match (text.filter(|_| !is_blank), blob.filter(|data| !data.is_empty())) {
+            (Some(text), _) if attachment::needs_reading(&name, &text) => {
+                self.defer(name, Body::Text(text.into()));
             }
-            (None, Some(data)) if is_image => self.add_image(&data)?,
-            (None, _) => self.add_reference(&uri),
+            (Some(text), _) => self.add(Source::Attached, &enclosed(&name, &text)),
+            (None, Some(data)) => match image::check_base64(&data) {
+                Ok(image) => self.images.push(image),
+                Err(fault) if is_called_image => return Err(error::invalid_params(fault)),
+                Err(_) => self.defer(name, Body::Base64(data.into())),
+            },
+            (None, None) if is_blank => self.add_reference(&format!("{name} (it is empty)")),
+            (None, None) => self.add_link(uri, name)?,
         }
         Ok(())
+    }
+
+    /// The file's name keeps its place among the words, and its text will follow them.
+    fn defer(&mut self, name: String, body: Body) {
+        self.add_reference(&name);
+        self.deferred.files.push((name, body));
     }
 }
 
 /// Gives a `file:` URI as its path, and any other as it is.
-fn path_or_uri(uri: &str) -> String {
+pub fn path_or_uri(uri: &str) -> String {
     let Some(path) = uri.strip_prefix("file://") else { return uri.to_owned() };
     let path = path.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(path);
     percent_encoding::percent_decode_str(path).decode_utf8().unwrap_or(path.into()).into_owned()
@@ -107,12 +131,11 @@ mod tests {
         let blocks = json!([
             { "type": "text", "text": " /review " },
             { "type": "resource", "resource": { "uri": "file:///a.rs", "text": "fn a() {}" } },
-            { "type": "audio", "data": "" },
             { "type": "resource_link", "name": "b.rs" },
             { "type": "text", "text": "now" },
         ]);
         let contents = PromptContents::read(serde_json::from_value(blocks).unwrap()).unwrap();
-        let attached = "Attached context (/a.rs):\nfn a() {}\nReferenced file: b.rs";
+        let attached = "Attached context (/a.rs):\nfn a() {}\n[End of /a.rs]\nReferenced file: b.rs";
         assert_eq!(contents.text(), format!("/review\n{attached}\nnow"));
         assert_eq!(contents.text_from(Source::Typed), "/review\nnow");
         assert_eq!(contents.text_from(Source::Attached), attached);

@@ -4,19 +4,21 @@ use std::sync::Arc;
 
 use super::registry::{Listed, Registry};
 use super::{
-    config, context, export, help, listing, mcp, memory, model, plugin, policy, quality, session,
-    skill, undo, usage, websearch,
+    config, context, export, help, jobs, listing, mcp, memory, model, plugin, policy, quality, session,
+    skill, task, undo, usage, websearch,
 };
 use crate::session::Session;
 
 /// The commands are listed to the user in this order.
 pub static REGISTRY: Registry = Registry(&[
     help::COMMANDS,
+    task::COMMANDS,
     model::COMMANDS,
     usage::COMMANDS,
     session::COMMANDS,
     export::COMMANDS,
     undo::COMMANDS,
+    jobs::COMMANDS,
     context::COMMANDS,
     memory::COMMANDS,
     policy::COMMANDS,

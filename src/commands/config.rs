@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::{Answer, Args, Command, Failure, form, policy, templates};
 use crate::config::{self, Config, settings};
+use crate::llm::Logins;
+use crate::policy::approval;
 use crate::turn::Turn;
 use crate::{providers, sys, text};
 
@@ -11,8 +13,8 @@ pub const COMMANDS: &[Command] = &[Command {
     name: "config",
     about: "Show the settings and where they come from",
     forms: &[
-        form!("", "Show an overview, with the settings that are not at their default", overview),
-        form!("providers", "Show the providers' settings, and which keys are set", section),
+        form!("", "Show the model, the set-up that was found and the settings that you have set", overview),
+        form!("providers", "Show where each provider's key comes from, and their settings", section),
         form!("agent", "Show the settings of the agent's loop and tools", section),
         form!("security", "Show the settings of dialogs and guards", section),
         form!("session", "Show the settings of saving and loading", section),
@@ -29,7 +31,7 @@ pub const COMMANDS: &[Command] = &[Command {
         ),
         form!("security deny <pattern...>", "Save a deny rule; needs `--yes`", policy::edit_rule),
         form!("security forget <pattern...>", "Remove a rule; needs `--yes`", policy::edit_rule),
-        form!("ui theme [name]", "Show or set the theme", theme),
+        form!("ui theme [name]", "Show or set the theme of the original's terminal", theme),
         form!("<section> [more...]", "Show any other section that the overview names", any_section),
     ],
 }];
@@ -46,31 +48,28 @@ fn sections() -> Vec<&'static str> {
 
 async fn overview(turn: &Turn, _: &Args) -> Answer {
     let config = turn.session.config();
-    let workspace = turn.session.workspace();
-    let mode = turn.session.mode.get();
-    let model = turn
-        .model()
-        .await
-        .map_or_else(|error| error.to_string(), |model| format!("`{}`", model.id));
-    let mut overview = format!(
-        "**Configuration**\n\n- Model: {model}\n- Mode: {}\n- Directory: `{}`\n- Files: `{}`\n",
-        mode.spec().id,
-        workspace.cwd.display(),
-        config.dir().display()
-    );
-    for problem in &config.problems {
-        overview += &format!("- ⚠️ {problem}\n");
-    }
+    let model =
+        turn.model().await.map_or_else(|error| error.to_string(), |model| text::code(model.id));
+    let facts = [
+        format!("Model: {model}"),
+        format!("Mode: {}", turn.session.mode.get().spec().id),
+        format!("Approval level: {}", approval::level(&turn.session)),
+        format!("Directory: {}", text::code(turn.session.workspace().cwd.display())),
+        format!("Your files: {}", text::code(config.dir().display())),
+    ];
+    let problems = config.problems.iter().map(|problem| format!("⚠️ {problem}"));
     let set = settings::ALL.iter().filter(|setting| config.var(setting.name).is_some());
-    let rows: Vec<_> =
-        set.map(|setting| row(&config, setting.name, setting.default, setting.about)).collect();
-    if !rows.is_empty() {
-        overview += &format!("\n{}\n", table(rows));
-    }
-    Ok(format!(
-        "{overview}\nAll else is at its default. `/config <section>` shows one of: {}.",
-        sections().join(", ")
-    ))
+    Ok(text::paragraphs([
+        titled("Configuration", facts.into_iter().chain(problems)),
+        titled("Settings that you have set", set.map(|setting| setting_line(&config, setting))),
+        format!("`/config NAME` shows one section whole: {}.", sections().join(", ")),
+    ]))
+}
+
+/// A list under a heading, or nothing if it has no lines.
+fn titled(title: &str, lines: impl IntoIterator<Item = String>) -> String {
+    let list = text::list(lines);
+    if list.is_empty() { list } else { format!("**{title}**\n\n{list}") }
 }
 
 async fn section(turn: &Turn, args: &Args) -> Answer {
@@ -110,42 +109,68 @@ async fn any_section(turn: &Turn, args: &Args) -> Answer {
 async fn show(turn: &Turn, args: &Args, section: &str) -> String {
     let config = turn.session.config();
     let own = settings::ALL.iter().filter(|setting| setting.section == section);
-    let mut rows: Vec<_> =
-        own.map(|setting| row(&config, setting.name, setting.default, setting.about)).collect();
-    if section == "providers" {
-        let worth_showing = providers::variables()
-            .into_iter()
-            .filter(|name| config::is_secret(name) || config.var(name).is_some());
-        rows.extend(worth_showing.map(|name| row(&config, &name, "", "")));
-    }
-    let shown = format!("**{section}**\n\n{}", table(rows));
-    if section == "commands" {
-        format!("{shown}\n\n{}", templates::report(&turn.session, args.registry).await)
-    } else {
-        shown
+    let own = titled(section, own.map(|setting| setting_line(&config, setting)));
+    match section {
+        "providers" => text::paragraphs([credentials(&config).await, own]),
+        "commands" => text::paragraphs([own, templates::report(&turn.session, args.registry).await]),
+        _ => own,
     }
 }
 
-fn table(rows: Vec<[String; 3]>) -> String {
-    text::table(["Setting", "Value", "Meaning"], rows)
+/// A key may be a stored login as well as a variable, so each provider is asked where its own is.
+async fn credentials(config: &Arc<Config>) -> String {
+    let logins = Logins::load(config).await;
+    let mut usable = Vec::new();
+    let mut others = Vec::new();
+    for provider in providers::ALL {
+        let name = format!("{} (`{}`)", provider.display_name, provider.name);
+        match logins.origin(provider) {
+            Some(origin) => usable.push(format!("{name}: {origin}")),
+            None => others.push(match provider.keys.first() {
+                Some(key) => format!("{} (`{}`)", provider.display_name, key.name),
+                None => provider.display_name.to_owned(),
+            }),
+        }
+        usable.extend(logins.skipped(provider).map(|reason| format!("⚠️ {reason}")));
+    }
+    usable.extend(logins.problems().iter().map(|problem| format!("⚠️ {problem}")));
+    let mut variables = providers::variables();
+    variables.retain(|name| config.var(name).is_some());
+    variables.sort();
+    variables.dedup();
+    let variables = variables.iter().map(|name| format!("`{name}`: {}", value(config, name, "")));
+    let others = match others.join(", ") {
+        names if names.is_empty() => names,
+        names => format!("Not set up: {names}. `chatcli auth login` in a terminal adds one."),
+    };
+    text::paragraphs([titled("Credentials", usable), others, titled("Their variables", variables)])
 }
 
-fn row(config: &Config, name: &str, default: &str, about: &str) -> [String; 3] {
+fn setting_line(config: &Config, setting: &settings::Row) -> String {
+    let settings::Row { name, default, about, .. } = setting;
+    let is_unreadable = config.var(name).is_some_and(|text| !setting.accepts(text));
+    let doubt = if is_unreadable { ", which cannot be read, so the default holds" } else { "" };
+    format!("`{name}`: {}{doubt}. {about}.", value(config, name, default))
+}
+
+fn value(config: &Config, name: &str, default: &str) -> String {
     let value = match config.shown(name) {
         Some(_) if config::is_secret(name) => "set".to_owned(),
-        Some(value) => format!("`{value}`"),
+        Some(value) => text::code(value),
         None if default.is_empty() => "unset".to_owned(),
         None => format!("`{default}` (default)"),
     };
-    let source = config.source(name).map(|source| format!(" ({source})")).unwrap_or_default();
-    [format!("`{name}`"), value + &source, about.to_owned()]
+    match config.source(name) {
+        Some(source) => format!("{value} (from {source})"),
+        None => value,
+    }
 }
 
 async fn reload(turn: &Turn, args: &Args) -> Answer {
     let old = turn.session.config();
     let new = Arc::new(sys::blocking(move || old.reloaded()).await);
     turn.session.config.set(new);
-    Ok(format!("Reloaded the `.env` files for this session.\n\n{}", overview(turn, args).await?))
+    Ok(format!("Reloaded the `.env` files for this thread.\n\n{}", overview(turn, args).await?))
 }
 
 async fn theme(turn: &Turn, args: &Args) -> Answer {
@@ -159,5 +184,5 @@ async fn theme(turn: &Turn, args: &Args) -> Answer {
         return Err(format!("there is no theme `{name}`. Themes: {choices}.").into());
     }
     turn.session.config.set(Arc::new(config.with(settings::THEME.name, &name)));
-    Ok(format!("The theme is now `{name}` for this session. Your editor keeps its own colours."))
+    Ok(format!("The theme is now `{name}` for this thread. Your editor keeps its own colours."))
 }

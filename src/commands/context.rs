@@ -6,9 +6,11 @@ use super::disk::{self, disk_form};
 use super::{Answer, Args, Command, Failure};
 use crate::knowledge::contexts::{self, Context, Delivery, Labels, Scanner};
 use crate::session::Session;
+use crate::text::counted;
 use crate::{policy, text};
 
 const MAX_LISTED_FILES: usize = 200;
+const MAX_LISTED_CAUSES: usize = 10;
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "context",
@@ -133,25 +135,28 @@ fn update(session: &Session, args: &Args) -> Answer {
 fn scan(session: &Session, context: &mut Context, sources: &[std::path::PathBuf]) -> Answer {
     let scanner = Scanner { config: &session.config(), readable: &policy::readable(session) };
     let left_out = context.scan(&scanner, sources)?;
-    let causes: String = left_out.iter().take(10).map(|cause| format!("\n- {cause}")).collect();
+    let causes: String = left_out.iter().take(MAX_LISTED_CAUSES).map(|cause| format!("\n- {cause}")).collect();
     Ok(match left_out.len() {
         0 => causes,
-        count => format!("\n\nLeft out {count} file(s):{causes}"),
+        count => {
+            let more = if count > MAX_LISTED_CAUSES { "\n- …" } else { "" };
+            format!("\n\nLeft out {}:{causes}{more}", counted(count, "file", "files"))
+        },
     })
 }
 
 fn summary(context: &Context) -> String {
     let name = &context.name;
-    let files = context.files.len();
+    let files = counted(context.files.len(), "file", "files");
     let bytes = context.total_size;
     let chunks = match context.chunks.len() {
         0 => String::new(),
-        count => format!(", {count} chunk(s)"),
+        count => format!(", {}", counted(count, "chunk", "chunks")),
     };
     let mode = context.mode.word();
     let tokens = bytes / 4;
     format!(
-        "context `{name}`: {files} file(s), {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}"
+        "context `{name}`: {files}, {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}"
     )
 }
 
@@ -181,9 +186,10 @@ fn attached(session: &Session, _: &Args) -> Answer {
     if attached.is_empty() {
         return Ok("No context is attached to this thread.".into());
     }
-    let rows = (attached.iter())
-        .map(|row| [row.indexed.context.name.clone(), row.priority.to_string(), row.describe()]);
-    Ok(text::table(["Context", "Priority", "Every turn gets"], rows))
+    Ok(text::list(attached.iter().map(|row| {
+        let name = text::code(&row.indexed.context.name);
+        format!("{name}, priority {}: every turn gets {}", row.priority, row.describe())
+    })))
 }
 
 fn list(session: &Session, _: &Args) -> Answer {
@@ -192,18 +198,17 @@ fn list(session: &Session, _: &Args) -> Answer {
         return Ok("There are no saved contexts. `/context create NAME PATH…` makes one.".into());
     }
     let rows = saved.iter().map(|row| {
-        let files = row.file_count.to_string();
-        let bytes = row.total_size.to_string();
-        [
-            row.name.clone(),
-            row.mode.clone(),
-            files,
-            bytes,
-            row.tags.join(", "),
-            row.description.clone(),
-        ]
+        let files = counted(row.file_count, "file", "files");
+        let tags: String = row.tags.iter().map(|tag| format!(" {}", text::code(tag))).collect();
+        format!(
+            "{}: {files}, {} bytes, mode {}. {}{tags}",
+            text::code(&row.name),
+            row.total_size,
+            row.mode,
+            row.description
+        )
     });
-    Ok(text::table(["Context", "Mode", "Files", "Bytes", "Tags", "Description"], rows))
+    Ok(text::list(rows))
 }
 
 fn show(session: &Session, args: &Args) -> Answer {
@@ -214,18 +219,18 @@ fn show(session: &Session, args: &Args) -> Answer {
         None => &context.files,
     };
     let rows = (files.iter().take(MAX_LISTED_FILES))
-        .map(|file| [file.path.clone(), file.language.clone(), file.size.to_string()]);
+        .map(|file| format!("{}: {} bytes", text::code(&file.path), file.size));
     let paragraphs = [
         format!("Saved on {}, {}.", context.updated_at.date(), summary(&context)),
         context.description.clone(),
         context.tags.iter().map(|tag| format!("`{tag}` ")).collect(),
-        text::table(["File", "Type", "Bytes"], rows),
+        text::list(rows),
         match files.len().saturating_sub(MAX_LISTED_FILES) {
             0 => String::new(),
             more => format!("…and {more} more."),
         },
     ];
-    Ok(paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n"))
+    Ok(text::paragraphs(paragraphs))
 }
 
 fn merge(session: &Session, args: &Args) -> Answer {
@@ -257,19 +262,18 @@ fn metrics(session: &Session, _: &Args) -> Answer {
     let attached = contexts::attached(session).len();
     let files = saved.iter().map(|row| row.file_count).fold(0, usize::saturating_add);
     let bytes = saved.iter().map(|row| row.total_size).fold(0, u64::saturating_add);
-    let count = saved.len();
-    Ok(format!(
-        "{count} saved context(s) with {files} file(s) and {bytes} bytes; {attached} attached here."
-    ))
+    let count = counted(saved.len(), "saved context", "saved contexts");
+    let files = counted(files, "file", "files");
+    Ok(format!("{count} with {files} and {bytes} bytes; {attached} attached here."))
 }
 
 /// Deleting needs a confirmation, and a command has no way to ask for one.
 fn delete(_: &Session, args: &Args) -> Answer {
     let name = disk::words(&args["name"]).into_iter().filter(|word| !word.starts_with('-'));
     let name = name.collect::<Vec<_>>().join(" ");
-    Ok(format!(
+    Err(Failure::Refused(format!(
         "Denied: deleting a context needs a confirmation that cannot be given here, so nothing was deleted. \
          Run `chatcli context rm {}` in a terminal, or `/context detach` to stop sending it.",
         shlex::try_quote(&name)?
-    ))
+    )))
 }

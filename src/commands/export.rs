@@ -7,16 +7,17 @@ use serde::Serialize;
 use super::{Answer, Args, Command, form};
 use crate::llm::{Message, Role};
 use crate::session::store::Chapters;
-use crate::sys;
+use crate::session::{History, Replayed};
 use crate::text::counted;
 use crate::turn::Turn;
+use crate::{sys, text};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "export",
-    about: "Write this conversation as JSON lines",
+    about: "Write this conversation to a file",
     forms: &[form!(
         "[path...]",
-        "Write it to this path, or else into `~/.chatcli/exports`",
+        "Write Markdown to a `.md` or `.txt` file, else JSON lines; with no path, into `~/.chatcli/exports`",
         export
     )],
 }];
@@ -26,6 +27,31 @@ pub const COMMANDS: &[Command] = &[Command {
 struct Line {
     from: &'static str,
     value: String,
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    /// This is for people, and holds what the thread showed.
+    Markdown,
+    /// This is for programs, and holds all that the model got.
+    JsonLines,
+}
+
+impl Format {
+    fn of(path: &Path) -> Self {
+        let suffix = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match suffix.as_str() {
+            "md" | "markdown" | "mdx" | "txt" => Self::Markdown,
+            _ => Self::JsonLines,
+        }
+    }
+
+    fn pieces(self, history: &History) -> Vec<String> {
+        match self {
+            Self::Markdown => history.replay().filter_map(as_markdown).collect(),
+            Self::JsonLines => history.messages().filter_map(as_json_line).collect(),
+        }
+    }
 }
 
 async fn export(turn: &Turn, args: &Args) -> Answer {
@@ -38,24 +64,33 @@ async fn export(turn: &Turn, args: &Args) -> Answer {
         "" => config.dir().join("exports/"),
         typed => turn.session.workspace().cwd.join(config.expand_home(typed)),
     };
-    let mut lines = Vec::new();
+    let typed = path.clone();
+    let is_folder = sys::blocking(move || typed.is_dir() || typed.to_string_lossy().ends_with('/')).await;
+    let format = if is_folder { Format::JsonLines } else { Format::of(&path) };
+    let mut pieces = Vec::new();
     let mut chapters = Chapters::of(&turn.session);
     while let Some(chapter) = chapters.next().await {
-        lines.extend(chapter.messages().filter_map(exported));
+        pieces.extend(format.pieces(&chapter));
     }
     sys::blocking(move || {
-        if path.is_dir() || path.to_string_lossy().ends_with('/') {
+        if is_folder {
             path = free_name_in(&path);
         }
         // A slip of the keyboard must not replace a source file.
         if path.exists() && path.extension().is_none_or(|suffix| suffix != "jsonl") {
-            return Err(format!("{} exists; name a new or a `.jsonl` file", path.display()).into());
+            return Err(format!("{} exists, and was left as it is. Name a new file.", text::code(path.display())).into());
         }
-        lines.extend(history.messages().filter_map(exported));
-        sys::fs::write_private(&path, lines.concat().as_bytes())
+        pieces.extend(format.pieces(&history));
+        sys::fs::write_private(&path, pieces.concat().as_bytes())
             .map_err(|error| format!("{} could not be written: {error}", path.display()))?;
-        let count = counted(lines.len(), "message", "messages");
-        Ok(format!("Exported {count} to `{}`.", path.display()))
+        let place = text::code(path.display());
+        Ok(match format {
+            Format::Markdown => format!("Exported the conversation as Markdown to {place}."),
+            Format::JsonLines => format!(
+                "Exported {} to {place}. They are JSON lines; a name that ends in .md gives Markdown.",
+                counted(pieces.len(), "message", "messages")
+            ),
+        })
     })
     .await
 }
@@ -68,8 +103,20 @@ fn free_name_in(dir: &Path) -> PathBuf {
     names.find(|path| !path.exists()).unwrap_or_default()
 }
 
+fn as_markdown(item: Replayed) -> Option<String> {
+    match item {
+        Replayed::User { text, .. } => Some(format!("## You\n\n{}\n\n## Agent\n\n", text.trim())),
+        Replayed::Agent(text) => Some(format!("{}\n\n", text.trim())),
+        Replayed::Call { shown, .. } => {
+            let outcome = if shown.failed { " (failed)" } else { "" };
+            Some(format!("- {}{outcome}\n\n", text::code(&shown.title)))
+        }
+        _ => None,
+    }
+}
+
 /// Writes a message as one line of JSON, unless it is blank.
-fn exported(message: &Message) -> Option<String> {
+fn as_json_line(message: &Message) -> Option<String> {
     let mut value = message.text.clone();
     for call in &message.calls {
         value += &format!("\n<tool_call name=\"{}\">{}</tool_call>", call.name, call.arguments);

@@ -7,16 +7,19 @@ use crate::knowledge::memory::profile::{self, Profile};
 use crate::knowledge::memory::{self, CATEGORIES, Fact, Provenance, journal};
 use crate::passes::extraction;
 use crate::session::Session;
+use crate::text::counted;
 use crate::turn::Turn;
 use crate::{sys, text};
 
 const NO_FACTS: &str = "No facts yet. `/memory remember <text>` adds one.";
+const FACTS_IN_OVERVIEW: usize = 20;
 
 pub const COMMANDS: &[Command] = &[
     Command {
         name: "memory",
         about: "Show and change what is remembered between threads",
         forms: &[
+            disk_form!("", "Show the strongest facts, and today's notes if there are any", overview),
             disk_form!(
                 "remember <text...>",
                 "Add a fact; start with `[gotcha]` to pick its category",
@@ -31,7 +34,7 @@ pub const COMMANDS: &[Command] = &[
                 set_profile
             ),
             disk_form!("longterm|long-term|lt", "Show the facts by category", longterm),
-            disk_form!("timeline [words-or-period...]", "Show past episodes", timeline),
+            disk_form!("timeline [words-or-period...]", "Show the past tasks that the original's terminal recorded", timeline),
             form!("compact", "Have the model merge facts, and delete old notes", compact),
             disk_form!("stats", "Count the facts, episodes, topics and projects", stats),
             disk_form!("topics", "Show recurring topics", topics),
@@ -39,7 +42,7 @@ pub const COMMANDS: &[Command] = &[
             disk_form!("list", "List the memory files", list),
             disk_form!("load [date]", "Add a day's notes and the facts to this conversation", load),
             disk_form!("week", "Show the notes of the last seven days", week),
-            disk_form!("[date]", "Show the notes of `today`, `yesterday` or `YYYY-MM-DD`", day),
+            disk_form!("<date>", "Show the notes of `today`, `yesterday` or `YYYY-MM-DD`", day),
         ],
     },
     Command {
@@ -47,7 +50,7 @@ pub const COMMANDS: &[Command] = &[
         about: "Remember a lesson",
         forms: &[disk_form!(
             "[lesson...]",
-            "Store a lesson, with no model call; alone, list them",
+            "Store a lesson, with no model call; alone, list the lessons",
             reflect
         )],
     },
@@ -58,6 +61,28 @@ fn store(session: &Session, fact: Fact) -> Answer {
         return Err(format!("memory is switched off by `{}`", settings::MEMORY.name).into());
     }
     Ok(memory::remember(session, fact)?)
+}
+
+fn overview(session: &Session, _: &Args) -> Answer {
+    let config = session.config();
+    let known = memory::known(session)?;
+    let strongest = known.facts.iter().take(FACTS_IN_OVERVIEW).map(|fact| &fact.content);
+    let count = counted(known.facts.len(), "fact", "facts");
+    let opening = match known.facts.len() {
+        0 => NO_FACTS.to_owned(),
+        1..=FACTS_IN_OVERVIEW => format!("Memory holds {count}:"),
+        _ => format!("Memory holds {count}, which `/memory facts` lists. The strongest are:"),
+    };
+    let off = (!config.get(&settings::MEMORY)).then(|| {
+        format!("⚠️ `{}` is off, so the model gets none of this.", settings::MEMORY.name)
+    });
+    Ok(text::paragraphs([
+        off.unwrap_or_default(),
+        opening,
+        text::list(strongest),
+        journal::note(&config, journal::days_ago(0))?.unwrap_or_default(),
+        "`/help memory` shows what else there is.".to_owned(),
+    ]))
 }
 
 fn remember(session: &Session, args: &Args) -> Answer {
@@ -113,15 +138,23 @@ fn facts_of(session: &Session, category: &str, if_empty: &str) -> Answer {
     let rows = (known.facts.iter())
         .filter(|fact| category.is_empty() || fact.category.eq_ignore_ascii_case(category))
         .map(|fact| {
-            let score = format!("{:.2}", fact.score);
-            let uses = fact.access_count.to_string();
-            [fact.content.clone(), fact.category.clone(), score, uses]
+            let Fact { content, category, score, access_count, .. } = fact;
+            format!("{content} ({category}; score {score:.2}; uses: {access_count})")
         });
-    Ok(table_or(if_empty, ["Fact", "Category", "Score", "Uses"], rows.collect()))
+    Ok(list_or(if_empty, rows))
 }
 
-fn table_or<const N: usize>(if_empty: &str, header: [&str; N], rows: Vec<[String; N]>) -> String {
-    if rows.is_empty() { if_empty.to_owned() } else { text::table(header, rows) }
+fn list_or(if_empty: &str, lines: impl Iterator<Item = String>) -> String {
+    Some(text::list(lines)).filter(|list| !list.is_empty()).unwrap_or_else(|| if_empty.to_owned())
+}
+
+/// Gives a record as its name, followed by those of its labelled fields that are filled.
+fn record_line<const N: usize>(labels: [&str; N], record: [String; N]) -> String {
+    let mut fields = labels.iter().zip(record);
+    let name = fields.next().map(|(_, name)| name).unwrap_or_default();
+    let filled = fields.filter(|(_, value)| !value.is_empty());
+    let details: Vec<_> = filled.map(|(label, value)| format!("{label}{value}")).collect();
+    format!("**{name}**: {}", details.join("; "))
 }
 
 fn longterm(session: &Session, _: &Args) -> Answer {
@@ -151,48 +184,48 @@ fn timeline(session: &Session, args: &Args) -> Answer {
 }
 
 fn topics(session: &Session, _: &Args) -> Answer {
-    let fields = ["name", "mentions", "last_seen", "summary"];
+    let fields = ["name", "summary", "mentions", "last_seen"];
     let rows = journal::records(&session.config(), "topics.json", fields)?;
-    Ok(table_or("No topics are recorded.", ["Topic", "Mentions", "Last seen", "Summary"], rows))
+    let line = |record| record_line(["", "", "mentions: ", "last seen "], record);
+    Ok(list_or("No topics are recorded.", rows.into_iter().map(line)))
 }
 
 fn projects(session: &Session, _: &Args) -> Answer {
     let fields = ["name", "status", "path", "technologies", "last_active"];
     let rows = journal::records(&session.config(), "projects.json", fields)?;
-    let header = ["Project", "Status", "Path", "Technologies", "Last active"];
-    Ok(table_or("No projects are recorded.", header, rows))
+    let line = |record| record_line(["", "", "in ", "uses ", "last active "], record);
+    Ok(list_or("No projects are recorded.", rows.into_iter().map(line)))
 }
 
 fn stats(session: &Session, _: &Args) -> Answer {
     let config = session.config();
     let known = memory::known(session)?;
-    let mut rows = vec![["Facts".to_owned(), known.facts.len().to_string()]];
+    let mut rows = vec![format!("Facts: {}", known.facts.len())];
     for category in CATEGORIES {
         let count = known.facts.iter().filter(|fact| fact.category == category).count();
         if count > 0 {
-            rows.push([format!("Facts: {category}"), count.to_string()]);
+            rows.push(format!("Facts in `{category}`: {count}"));
         }
     }
     for list in ["Episodes", "Topics", "Projects"] {
         let records = journal::records(&config, &format!("{}.json", list.to_lowercase()), []);
-        rows.push([
-            list.into(),
-            records.map_or_else(|error| error.to_string(), |all| all.len().to_string()),
-        ]);
+        let count = records.map_or_else(|error| error.to_string(), |all| all.len().to_string());
+        rows.push(format!("{list}: {count}"));
     }
-    Ok(text::table(["Memory", "Count"], rows))
+    Ok(text::list(rows))
 }
 
 fn list(session: &Session, _: &Args) -> Answer {
     let rows = journal::files(&session.config()).into_iter().map(|path| {
-        [path.display().to_string(), path.metadata().map_or(0, |file| file.len()).to_string()]
+        let bytes = path.metadata().map_or(0, |file| file.len());
+        format!("{}: {bytes} bytes", text::code(path.display()))
     });
-    Ok(table_or("There are no memory files yet.", ["File", "Bytes"], rows.collect()))
+    Ok(list_or("There are no memory files yet.", rows))
 }
 
 fn day(session: &Session, args: &Args) -> Answer {
     let date = journal::date(&args["date"]).ok_or(Failure::Usage)?;
-    let if_empty = || format!("No notes for {date}. `/memory facts` lists what is remembered.");
+    let if_empty = || format!("No notes for {date}. Facts are kept apart from daily notes: see `/memory facts`.");
     Ok(journal::note(&session.config(), date)?.unwrap_or_else(if_empty))
 }
 
@@ -200,7 +233,7 @@ fn week(session: &Session, _: &Args) -> Answer {
     let note = |days| journal::note(&session.config(), journal::days_ago(days)).transpose();
     let notes = (0..7).rev().filter_map(note).collect::<Result<Vec<_>, _>>()?;
     Ok(if notes.is_empty() {
-        "No notes in the last seven days.".into()
+        "No notes in the last seven days. Facts are kept apart from them: see `/memory facts`.".into()
     } else {
         notes.join("\n\n")
     })
@@ -227,6 +260,8 @@ async fn compact(turn: &Turn, _: &Args) -> Answer {
     let config = turn.session.config();
     let notes = sys::blocking(move || journal::delete_old_notes(&config)).await?;
     Ok(format!(
-        "Compacted memory from {before} to {after} fact(s), and deleted {notes} old note(s)."
+        "Compacted memory from {before} to {}, and deleted {}.",
+        counted(after, "fact", "facts"),
+        counted(notes, "old note", "old notes")
     ))
 }

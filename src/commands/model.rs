@@ -20,7 +20,7 @@ pub const COMMANDS: &[Command] = &[
             form!("--max-tokens", "Show the reply limit", max_tokens),
             form!(
                 "<provider...>",
-                "A provider, `--model NAME`, `--max-tokens N`, or any mix",
+                "Change to a provider, `--model NAME` or `--max-tokens N`, or to several at once",
                 switch
             ),
         ],
@@ -29,35 +29,35 @@ pub const COMMANDS: &[Command] = &[
         name: "provider",
         about: "List the providers, or change to one",
         forms: &[
+            form!("", "List the providers", list_providers),
             form!("list", "List the providers", list_providers),
             form!("<name>", "Change to that provider and its usual model", set_provider),
-            form!("", "List the providers", list_providers),
         ],
     },
     Command {
         name: "model",
         about: "List the models, or change to one",
         forms: &[
+            form!("", "List the provider's models", list_models),
             form!("list", "List the provider's models", list_models),
             form!(
                 "<name>",
                 "Change to that model; `PROVIDER:name` changes the provider too",
                 set_model
             ),
-            form!("", "List the provider's models", list_models),
         ],
     },
     Command {
         name: "max-tokens",
         about: "Show or set the limit on a reply",
-        forms: &[form!("[tokens]", "A whole number; 0 returns to the default", max_tokens)],
+        forms: &[form!("[tokens]", "Limit each reply to this many tokens; 0 returns to the default", max_tokens)],
     },
     Command {
         name: "thinking",
         about: "Show or set how much the model thinks",
         forms: &[form!(
             "[effort]",
-            "`auto`, `off`, `on`, `low`, `medium`, `high`, `max` or `budget=N`",
+            "Set the effort to `auto`, `off`, `on`, `low`, `medium`, `high`, `max` or `budget=N`",
             thinking
         )],
     },
@@ -90,13 +90,14 @@ async fn list_providers(turn: &Turn, _: &Args) -> Answer {
     let logins = Logins::known(&config);
     let rows = providers::ALL.iter().filter_map(|provider| {
         let is_current = current.as_ref().is_some_and(|current| current.provider == provider);
-        Some([mark_current(provider.name, is_current), logins.origin(provider)?.to_string()])
+        let name = format!("{} (`{}`)", provider.display_name, provider.name);
+        Some(format!("{}: {}", mark_current(&name, is_current), logins.origin(provider)?))
     });
     if logins.configured().is_empty() {
         return Ok(logins.missing(None).to_string());
     }
-    let table = text::table(["Provider", "Credentials"], rows);
-    Ok(format!("{table}\n\nChange with `/provider NAME`; add one with `chatcli auth login`."))
+    let list = text::list(rows);
+    Ok(format!("{list}\n\nChange with `/provider NAME`; add one with `chatcli auth login`."))
 }
 
 async fn list_models(turn: &Turn, _: &Args) -> Answer {
@@ -111,20 +112,20 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
     let others: BTreeSet<_> = catalogued.filter(|name| !names.contains(name)).collect();
     let row = |name: &String| {
         let overview = model.overview_of(name);
-        [
-            mark_current(&format!("`{name}`"), *name == model.name),
-            overview.window.map_or("unknown".into(), |window| window.to_string()),
-            overview
-                .prices
-                .map_or("unknown".into(), |(input, output)| format!("${input} / ${output}")),
-        ]
+        let window = overview.window.map(|window| format!("window {window}"));
+        let prices = overview.prices.map(|(input, output)| format!("${input} in, ${output} out"));
+        let known: Vec<_> = window.into_iter().chain(prices).collect();
+        let name = mark_current(&text::code(name), *name == model.name);
+        if known.is_empty() { name } else { format!("{name}: {}", known.join("; ")) }
     };
-    let header = ["Model", "Window", "A million tokens in / out"];
-    let mut answer = format!("Models of {}:\n\n", model.provider.name);
+    let mut answer = format!(
+        "Models of {}, with the window in tokens and the price of a million where they are known:\n\n",
+        model.provider.display_name
+    );
     if listed.is_empty() {
-        answer += &text::table(header, names.union(&others).map(row));
+        answer += &text::list(names.union(&others).map(row));
     } else {
-        answer += &text::table(header, names.iter().map(row));
+        answer += &text::list(names.iter().map(row));
         let others: Vec<_> = others.iter().map(|name| format!("`{name}`")).collect();
         if !others.is_empty() {
             answer += &format!("\n\nIn the catalog, but not listed by it: {}.", others.join(", "));
@@ -159,7 +160,7 @@ async fn switch(turn: &Turn, args: &Args) -> Answer {
     let mut choice = choice(turn);
     choice.max_tokens = limit.unwrap_or(choice.max_tokens);
     let changed = change(turn, provider, model, choice).await?;
-    Ok(if limit.is_some() { format!("{changed} {}", describe_limit(turn).await) } else { changed })
+    Ok(if limit.is_some() { format!("{changed}\n\n{}", describe_limit(turn).await) } else { changed })
 }
 
 /// Changes nothing unless the provider can be used.
@@ -186,7 +187,29 @@ async fn change(
     let answer = format!("Now using {} with `{}`.", selection.provider.name, selection.model);
     selection.pin(&mut choice);
     choose(turn, choice);
-    Ok(answer)
+    let doubt = if model.is_some() { doubt_about_name(turn).await } else { None };
+    Ok(text::paragraphs([answer].into_iter().chain(doubt)))
+}
+
+/// A name that nobody knows is taken all the same, since a new model is in no list at first.
+async fn doubt_about_name(turn: &Turn) -> Option<String> {
+    let model = turn.model().await.ok()?;
+    let catalogued: Vec<_> = model.catalogued().map(str::to_owned).collect();
+    if catalogued.contains(&model.name) || model.overview_of(&model.name).window.is_some() {
+        return None;
+    }
+    let listed = model.list().await.ok().flatten().unwrap_or_default();
+    let provider = model.provider.display_name;
+    // Ollama lists `name:latest` for `name`.
+    let is_it = |name: &String| name.trim_end_matches(":latest") == model.name || *name == model.name;
+    let finding = match (&listed[..], &catalogued[..]) {
+        ([], []) => return None,
+        ([], _) => "is not in the catalog".to_owned(),
+        _ if listed.iter().any(is_it) => return None,
+        _ => format!("is not among the models that {provider} lists"),
+    };
+    let name = text::code(text::one_line(&model.name, 100));
+    Some(format!("⚠️ {name} {finding}. Is that the right name? `/model` lists the known ones."))
 }
 
 fn parse_token_count(typed: &str) -> Result<Option<u32>, Failure> {
@@ -225,5 +248,7 @@ async fn thinking(turn: &Turn, args: &Args) -> Answer {
         (word, None) => Some(Effort::parse(word).ok_or(Failure::Usage)?),
     };
     choose(turn, Choice { effort, ..choice(turn) });
+    // Resolving the model tells the user if it cannot obey that.
+    drop(turn.model().await);
     Ok(format!("Thinking effort: **{}**.", effort.map_or("auto", Effort::id)))
 }

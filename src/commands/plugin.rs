@@ -24,22 +24,23 @@ async fn list(turn: &Turn, args: &Args) -> Answer {
     let process = &turn.session.process;
     let found = plugins::found(process, args.word == "reload").await;
     let rows = found.iter().map(|Found { path, plugin }| match plugin {
-        Ok(plugin) => [&plugin.name, &plugin.version, &plugin.description].map(String::clone),
-        Err(cause) => [
-            path.file_name().unwrap_or_default().display().to_string(),
-            String::new(),
-            format!("Not loaded: {cause}."),
-        ],
+        Ok(plugin) => {
+            format!("{} {}: {}", text::code(&plugin.name), plugin.version, plugin.description)
+        }
+        Err(cause) => {
+            let file = text::code(path.file_name().unwrap_or_default().display());
+            format!("{file}: Not loaded: {cause}.")
+        }
     });
-    let table = if found.is_empty() {
+    let list = if found.is_empty() {
         let dir = plugins::dir(&process.config);
         format!("No plugins. To add one, copy it and its `.sig` file into `{}`.", dir.display())
     } else {
-        text::table(["Plugin", "Version", "Description"], rows)
+        text::list(rows)
     };
     let built_in: Vec<_> =
         tools::standard().iter().map(|tool| format!("`{}`", tool.spec.name)).collect();
-    Ok(format!("{table}\n\nBuilt in: {}.", built_in.join(", ")))
+    Ok(format!("{list}\n\nBuilt in, beside the tools that depend on your set-up: {}.", built_in.join(", ")))
 }
 
 /// Finds a plugin by its own name, with or without the `@`, or by its file's.
@@ -114,11 +115,11 @@ async fn inspect(turn: &Turn, args: &Args) -> Answer {
 
 /// Installing builds and runs a stranger's code, and a command has no way to ask first.
 async fn install(turn: &Turn, _: &Args) -> Answer {
-    Ok(format!(
+    Err(Failure::Refused(format!(
         "Denied: installing a plugin needs a confirmation that cannot be given here, so nothing was installed. \
          Copy it and its `.sig` file into `{}`.",
         plugins::dir(&turn.session.process.config).display()
-    ))
+    )))
 }
 
 async fn uninstall(turn: &Turn, args: &Args) -> Answer {

@@ -6,13 +6,13 @@ use crate::passes::quality::{Pass, Switch};
 use crate::turn::Turn;
 
 macro_rules! switch_forms {
-    ($run:expr) => {
+    ($verb:literal, $run:expr) => {
         &[
-            form!("", "Show whether it is on", $run),
-            form!("on", "Turn it on for every answer of this thread", $run),
-            form!("off", "Turn it off for this thread", $run),
-            form!("once|next", "Turn it on for the next answer only", $run),
-            form!("auto|clear", "Leave it to the configuration", $run),
+            form!("", concat!("Show whether the model is to ", $verb, " its answers"), $run),
+            form!("on", concat!("Have it ", $verb, " every answer of this thread"), $run),
+            form!("off", concat!("Have it ", $verb, " no answer of this thread"), $run),
+            form!("once|next", concat!("Have it ", $verb, " only the next answer"), $run),
+            form!("auto|clear", "Go back to what `/config quality` shows", $run),
         ]
     };
 }
@@ -21,12 +21,12 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "refine",
         about: "Have the model critique and rewrite its answer",
-        forms: switch_forms!(|turn, args| switch(turn, args, Pass::Refine)),
+        forms: switch_forms!("refine", |turn, args| switch(turn, args, Pass::Refine)),
     },
     Command {
         name: "verify",
         about: "Have the model check its answer with questions of its own",
-        forms: switch_forms!(|turn, args| switch(turn, args, Pass::Verify)),
+        forms: switch_forms!("verify", |turn, args| switch(turn, args, Pass::Verify)),
     },
     Command {
         name: "moa",

@@ -4,9 +4,8 @@ use std::ops::Index;
 
 use futures::future::BoxFuture;
 
-use super::reserved;
 use crate::session::Mode;
-use crate::turn::Turn;
+use crate::turn::{Overrides, Turn};
 use crate::{briefing, text};
 
 /// A failure's cause often quotes what was typed, which can be any length.
@@ -27,7 +26,10 @@ impl Registry {
 
     /// Whether a template or skill may not take this name.
     pub fn is_reserved(&self, name: &str) -> bool {
-        self.find(name).is_some() || Mode::of_command(name).is_some() || reserved::contains(name)
+        match self.find(name) {
+            Some(command) => !command.gives_task(),
+            None => Mode::of_command(name).is_some(),
+        }
     }
 }
 
@@ -52,8 +54,11 @@ pub struct Form {
     /// Words to type, as in `delete|rm <name>`. After a `|` come other spellings. `<x>` takes a
     /// word, `[x]` an optional one; `<x...>` and `[x...]` take the rest of the text as typed.
     pub syntax: &'static str,
+    /// What it does. It is read alone, so it names its object.
     pub about: &'static str,
-    pub run: for<'a> fn(&'a Turn, &'a Args) -> BoxFuture<'a, Answer>,
+    /// Whether it may reply with [`Reply::Task`].
+    pub gives_task: bool,
+    pub run: for<'a> fn(&'a Turn, &'a Args) -> BoxFuture<'a, Result<Reply, Failure>>,
 }
 
 /// Makes a [`Form`], as in `form!("save <name>", "Save it", save)`, where `save` is an
@@ -63,7 +68,11 @@ macro_rules! form {
         $crate::commands::Form {
             syntax: $syntax,
             about: $about,
-            run: |turn, args| Box::pin($run(turn, args)),
+            gives_task: false,
+            run: |turn, args| {
+                let answer = $run(turn, args);
+                Box::pin(futures::TryFutureExt::map_ok(answer, $crate::commands::Reply::Said))
+            },
         }
     };
 }
@@ -72,11 +81,23 @@ pub(crate) use form;
 /// A command answers in markdown.
 pub type Answer = Result<String, Failure>;
 
+/// What comes of running a command.
+pub enum Reply {
+    /// This is markdown for the user.
+    Said(String),
+    /// This is markdown for the user too, and the command did not do what was asked.
+    Failed(String),
+    /// The model is to work on this text, as it does on a prompt.
+    Task { mode: Mode, text: String, overrides: Overrides },
+}
+
 pub enum Failure {
     /// The arguments were wrong, so the user gets the command's usage.
     Usage,
     /// It holds the cause and the fix.
     Failed(String),
+    /// The command is never carried out here. It holds whole sentences on what to do instead.
+    Refused(String),
 }
 
 impl<Cause: std::fmt::Display> From<Cause> for Failure {
@@ -89,6 +110,8 @@ impl<Cause: std::fmt::Display> From<Cause> for Failure {
 #[derive(Clone)]
 pub struct Args {
     pub registry: &'static Registry,
+    /// All that followed the command's name.
+    pub typed: String,
     /// The first spelling of the form's last fixed word, so that forms can share a function.
     pub word: &'static str,
     /// The files that came with the command, as text for a model.
@@ -107,7 +130,13 @@ impl Index<&str> for Args {
 impl Form {
     /// Reads what was typed after the command's name, if it has this form.
     fn parse(&self, registry: &'static Registry, mut typed: &str) -> Option<Args> {
-        let mut args = Args { registry, word: "", attached: String::new(), values: Vec::new() };
+        let mut args = Args {
+            registry,
+            typed: typed.to_owned(),
+            word: "",
+            attached: String::new(),
+            values: Vec::new(),
+        };
         for part in self.syntax.split_whitespace() {
             let name = part.trim_matches(['<', '>', '[', ']', '.']);
             let (word, rest) =
@@ -133,6 +162,12 @@ impl Form {
 }
 
 impl Command {
+    /// Whether it may set the model to work. Users have their own templates for such tasks, so a
+    /// template or a skill may take its name.
+    pub fn gives_task(&self) -> bool {
+        self.forms.iter().any(|form| form.gives_task)
+    }
+
     pub async fn run(
         &self,
         registry: &'static Registry,
@@ -140,42 +175,66 @@ impl Command {
         typed: &str,
         attached: String,
     ) -> String {
-        briefing::note_user_command(&turn.conversation);
-        let answer =
+        match self.reply(registry, turn, typed, attached).await {
+            Reply::Said(markdown) | Reply::Failed(markdown) => markdown,
+            Reply::Task { .. } => self.usage(),
+        }
+    }
+
+    /// Runs the first form that matches `typed`, which is what followed the command's name.
+    pub async fn reply(
+        &self,
+        registry: &'static Registry,
+        turn: &Turn,
+        typed: &str,
+        attached: String,
+    ) -> Reply {
+        if !self.gives_task() {
+            briefing::note_user_command(&turn.conversation);
+        }
+        let reply =
             match self.forms.iter().find_map(|form| Some((form, form.parse(registry, typed)?))) {
                 Some((form, args)) => (form.run)(turn, &Args { attached, ..args }).await,
                 None => Err(Failure::Usage),
             };
-        match answer {
-            Ok(markdown) => markdown,
-            Err(Failure::Usage) => self.usage(),
-            Err(Failure::Failed(cause)) => {
-                format!("Command failed: {}", text::ends(&cause, MAX_CAUSE_BYTES))
+        match reply {
+            Ok(reply) => reply,
+            Err(Failure::Usage) if matches!(typed, "" | "help" | "--help" | "-h") => {
+                Reply::Said(self.usage())
             }
+            Err(Failure::Usage) => {
+                let line = text::code(format!("/{} {}", self.name, text::one_line(typed, 60)));
+                Reply::Failed(format!("{line} was not understood.\n\n{}", self.usage()))
+            }
+            Err(Failure::Failed(cause)) => {
+                Reply::Failed(format!("Command failed: {}", text::ends(&cause, MAX_CAUSE_BYTES)))
+            }
+            Err(Failure::Refused(advice)) => Reply::Failed(advice),
         }
     }
 
+    /// Says what the command is for, and lists its forms. Neighbours that do the same share a line.
     pub fn usage(&self) -> String {
-        let rows = self.forms.iter().map(|form| {
+        let spelt = |form: &Form| {
             let words: String = form.words().map(|word| format!(" {word}")).collect();
-            [format!("`/{}{words}`", self.name), form.about.to_owned()]
+            format!("`/{}{words}`", self.name)
+        };
+        let lines = self.forms.chunk_by(|one, next| one.about == next.about).map(|same| {
+            let spellings: Vec<_> = same.iter().map(spelt).collect();
+            format!("{}: {}.", spellings.join(" or "), same[0].about)
         });
-        format!("**/{}**: {}\n\n{}", self.name, self.about, text::table(["Usage", "Effect"], rows))
+        format!("**/{}**: {}. Usage:\n\n{}", self.name, self.about, text::list(lines))
     }
 
     /// Lists the subcommands for the input box, or the argument of a command that has none.
     pub fn hint(&self) -> Option<String> {
-        const MAX_WORDS: usize = 8;
         let mut words = Vec::new();
         for word in self.forms.iter().filter_map(|form| form.words().next()) {
             if !words.contains(&word) {
                 words.push(word);
             }
         }
-        if words.len() > MAX_WORDS {
-            words.splice(MAX_WORDS.., ["…"]);
-        }
-        (!words.is_empty()).then(|| words.join(" | "))
+        (!words.is_empty()).then(|| words.join(" | ").replace("...", ""))
     }
 }
 
@@ -194,7 +253,7 @@ mod tests {
     use super::*;
 
     fn parse(syntax: &'static str, typed: &str) -> Option<Args> {
-        let form = Form { syntax, about: "", run: |_, _| Box::pin(async { Err(Failure::Usage) }) };
+        let form = form!(syntax, "", |_, _| async { Answer::Err(Failure::Usage) });
         form.parse(&Registry(&[]), typed)
     }
 

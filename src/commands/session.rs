@@ -5,33 +5,37 @@ use crate::engine::compaction;
 use crate::session::store::{self, Error};
 use crate::session::{Found, named};
 use crate::text::counted;
-use crate::turn::Turn;
+use crate::turn::{Event, Turn};
 use crate::{sys, text};
 
 const MAX_SEARCH_RESULTS: usize = 20;
+/// Threads that were saved by themselves can be hundreds.
+const MAX_LISTED_AUTOSAVES: usize = 20;
+const STARTS_AFRESH: &str = "Have the model forget this conversation, and begin a new one";
 
 pub const COMMANDS: &[Command] = &[
     Command {
         name: "session",
         about: "Save, load and search conversations",
         forms: &[
-            form!("save <name>", "Save under this name, and keep that file up to date", save),
+            form!("save <name>", "Save this conversation under the name, and keep it up to date", save),
             form!("load <name>", "Continue a saved conversation in this thread", load),
-            form!("attach <name>", "Load it if it exists, else save to it from now on", load),
-            form!("detach", "Stop writing to the named file", detach),
+            form!("attach <name>", "Load the conversation if it exists, else save under the name from now on", load),
+            form!("detach", "Stop saving under the name", detach),
             form!("status", "Show the name and the size of this conversation", status),
             form!("list|ls", "List the saved conversations", list),
             form!("search <words...>", "Find saved conversations by their words", search),
             form!("delete|rm <name>", "Delete a saved conversation", delete),
-            form!("new", "Start afresh in this thread", new),
-            form!("fork <name>", "Copy to a new name and continue there", fork),
+            form!("new", STARTS_AFRESH, new),
+            form!("fork <name>", "Copy this conversation to a new name and continue there", fork),
         ],
     },
     Command {
-        name: "newsession",
+        name: "clear",
         about: "Start afresh in this thread",
-        forms: &[form!("", "Clear the history and detach", new)],
+        forms: &[form!("", STARTS_AFRESH, new)],
     },
+    Command { name: "newsession", about: "Another name for /clear", forms: &[form!("", STARTS_AFRESH, new)] },
     Command {
         name: "compact",
         about: "Summarise older messages to free the context window",
@@ -48,7 +52,7 @@ fn message_count(turn: &Turn) -> String {
 }
 
 fn previous_kept_as(name: Option<String>) -> String {
-    name.map(|name| format!(" The previous conversation is kept as `{name}`.")).unwrap_or_default()
+    name.map(|name| format!("\n\nThe previous conversation is kept as `{name}`.")).unwrap_or_default()
 }
 
 async fn save(turn: &Turn, args: &Args) -> Answer {
@@ -101,15 +105,22 @@ async fn list(turn: &Turn, _: &Args) -> Answer {
     if saved.is_empty() {
         return Ok("There are no saved sessions.".into());
     }
-    saved.sort_by(|a, b| {
-        (a.session_id().is_some(), &a.name).cmp(&(b.session_id().is_some(), &b.name))
-    });
-    let rows = saved.into_iter().map(|saved| {
+    saved.sort_by_key(|saved| std::cmp::Reverse(saved.updated));
+    let named_count = saved.iter().filter(|saved| saved.session_id().is_none()).count();
+    saved.sort_by_key(|saved| saved.session_id().is_some());
+    let older = saved.len().saturating_sub(named_count + MAX_LISTED_AUTOSAVES);
+    saved.truncate(named_count + MAX_LISTED_AUTOSAVES);
+    let lines = saved.into_iter().map(|saved| {
         let updated = jiff::ZonedDateTime::try_from(saved.updated).ok();
-        let updated = updated.map(|time| time.strftime("%F %R").to_string());
-        [format!("`{}`", saved.name), saved.title.unwrap_or_default(), updated.unwrap_or_default()]
+        let updated = updated.map(|time| format!(" ({})", time.strftime("%F %R")));
+        let title = saved.title.unwrap_or_else(|| "no title".to_owned());
+        format!("{}: {title}{}", text::code(&saved.name), updated.unwrap_or_default())
     });
-    Ok(text::table(["Name", "Title", "Updated"], rows))
+    let closing = match older {
+        0 => "`/session load NAME` continues one.".to_owned(),
+        _ => format!("…and {older} older, which `/session search WORDS` finds."),
+    };
+    Ok(text::paragraphs([text::list(lines), closing]))
 }
 
 async fn search(turn: &Turn, args: &Args) -> Answer {
@@ -135,9 +146,11 @@ async fn delete(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn new(turn: &Turn, _: &Args) -> Answer {
+    let aside = named::clear(&turn.session).await?;
+    turn.audience.send(Event::Plan(&[]));
     Ok(format!(
-        "Started a new conversation.{}",
-        previous_kept_as(named::clear(&turn.session).await?)
+        "Started a new conversation: the model no longer sees the messages above.{}",
+        previous_kept_as(aside)
     ))
 }
 

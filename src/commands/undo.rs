@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Answer, Args, Command, Failure, form};
 use crate::checkpoint::{self, Gap, OnObstacle, Outcome, Report};
-use crate::session::Workspace;
-use crate::text;
+use crate::session::{Session, Workspace};
+use crate::sys::{Part, Slot};
+use crate::text::{self, counted};
 use crate::tools::files::ToolDocuments;
 use crate::turn::{Event, Turn};
 
@@ -15,16 +16,16 @@ pub const COMMANDS: &[Command] = &[
         name: "undo",
         about: "Take back the last turn: its file changes and its messages",
         forms: &[
-            form!("", "Take it back, unless you have changed its files since", undo),
-            form!("keep", "Take it back, but keep the files that you changed", undo),
+            form!("", "Take back the last turn, unless you have changed its files since", undo),
+            form!("keep", "Take back the last turn, but keep the files that you changed", undo),
         ],
     },
     Command {
         name: "redo",
         about: "Bring back what was undone",
         forms: &[
-            form!("", "Bring it back, unless you have changed its files since", redo),
-            form!("keep", "Bring it back, but keep the files that you changed", redo),
+            form!("", "Bring back the turn, unless you have changed its files since", redo),
+            form!("keep", "Bring back the turn, but keep the files that you changed", redo),
         ],
     },
     Command {
@@ -33,13 +34,13 @@ pub const COMMANDS: &[Command] = &[
         forms: &[
             form!("", "List the turns", list),
             form!("<n>", "Take back the last n turns", undo),
-            form!("<n> keep", "The same, but keep the files that you changed", undo),
+            form!("<n> keep", "Take back the last n turns, but keep the files that you changed", undo),
         ],
     },
     Command {
         name: "diff",
-        about: "Show what this session changed in your files",
-        forms: &[form!("[n]", "All changes, or those of the last n turns", diff)],
+        about: "Show what this thread changed in your files",
+        forms: &[form!("[n]", "Show all of its changes, or those of the last n turns", diff)],
     },
 ];
 
@@ -47,6 +48,20 @@ const NOT_COVERED: &str = "Checkpoints do not cover what commands do to ignored 
     outside the project or to git itself, nor background jobs and the shell lines of templates.";
 /// A longer list of paths, or of turns, is cut short.
 const MAX_LISTED: usize = 20;
+
+/// Whether this thread's user has been told what checkpoints do not cover.
+#[derive(Default)]
+struct CaveatTold(Slot<bool>);
+
+impl Part for CaveatTold {
+    type Scope = Session;
+}
+
+/// What a checkpoint is known to lack is named each time. The general caveat is given once.
+fn caveat(turn: &Turn) -> &'static str {
+    let was_told = turn.session.parts.get::<CaveatTold>().0.replace(true);
+    if was_told { "" } else { NOT_COVERED }
+}
 
 fn turn_count(args: &Args, default: usize) -> Result<usize, Failure> {
     match &args["n"] {
@@ -71,11 +86,12 @@ async fn undo(turn: &Turn, args: &Args) -> Answer {
     let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
     let closing = match &outcome {
         Outcome::Done(report) if report.redo_failure.is_none() => {
-            format!("`/redo` brings it back. {NOT_COVERED}")
+            format!("`/redo` brings it back. {}", caveat(turn))
         }
-        _ => NOT_COVERED.to_owned(),
+        Outcome::Done(_) => caveat(turn).to_owned(),
+        _ => String::new(),
     };
-    let words = Words { verb: "undo", done: "Undid", typed: &typed, closing: &closing };
+    let words = Words { verb: "undo", done: "Undid", typed: &typed, closing: closing.trim_end() };
     Ok(answer(turn, &outcome, &words))
 }
 
@@ -114,8 +130,7 @@ fn answer(turn: &Turn, outcome: &Outcome, words: &Words) -> String {
             paragraphs.extend(what_was_left(&workspace, report));
             paragraphs.extend(where_files_are_kept(report));
             paragraphs.push(words.closing.to_owned());
-            paragraphs.retain(|paragraph| !paragraph.is_empty());
-            paragraphs.join("\n\n")
+            text::paragraphs(paragraphs)
         }
     }
 }
@@ -197,7 +212,7 @@ fn where_files_are_kept(report: &Report) -> Vec<String> {
 }
 
 fn quoted(workspace: &Workspace, path: &Path) -> String {
-    format!("`{}`", workspace.short(path).replace(['`', '\n'], " "))
+    text::code(workspace.short(path))
 }
 
 fn path_list(workspace: &Workspace, label: &str, paths: &BTreeSet<PathBuf>) -> String {
@@ -221,16 +236,16 @@ async fn list(turn: &Turn, _: &Args) -> Answer {
         return Ok("Nothing to rewind.".into());
     }
     let rows = turns.into_iter().enumerate().map(|(index, (prompt, files))| {
-        let files = files.map_or_else(|| "unknown".to_owned(), |count| count.to_string());
-        [format!("`/rewind {}`", index + 1), prompt, files]
+        let files = files.map_or("unknown files".into(), |count| counted(count, "file", "files"));
+        format!("`/rewind {}`: “{prompt}” ({files} changed)", index + 1)
     });
-    Ok(text::table(["Type", "To go back to before", "Files changed"], rows))
+    Ok(format!("To go back to before a turn, type:\n\n{}", text::list(rows)))
 }
 
 async fn diff(turn: &Turn, args: &Args) -> Answer {
     let diff = checkpoint::diff(&turn.session, turn_count(args, usize::MAX)?).await?;
     if diff.is_empty() {
-        return Ok(format!("No changes. {NOT_COVERED}"));
+        return Ok(format!("No changes. {}", caveat(turn)).trim_end().to_owned());
     }
     Ok(text::fenced("diff", &diff))
 }

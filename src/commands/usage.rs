@@ -4,14 +4,15 @@ use std::time::Instant;
 
 use super::model::current_selection;
 use super::{Answer, Args, Command, form};
-use crate::llm::Selection;
+use crate::llm::{Selection, Spend};
+use crate::text::counted;
 use crate::turn::{RequestCount, Turn};
 use crate::{sys, text};
 
 pub const COMMANDS: &[Command] = &[
     Command {
         name: "cost",
-        about: "Show this session's tokens and cost",
+        about: "Show this thread's tokens and cost",
         forms: &[form!("", "Show the tokens and the cost of each model", cost)],
     },
     Command {
@@ -21,7 +22,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "metrics",
-        about: "Show the size of this session and of the process",
+        about: "Show the size of this thread and of the process",
         forms: &[form!(
             "",
             "Show the history's size, the memory in use and the requests served",
@@ -32,7 +33,7 @@ pub const COMMANDS: &[Command] = &[
 
 fn heading(current: Option<Selection>) -> String {
     current.map_or("No provider is configured".into(), |current| {
-        format!("Provider {}, model `{}`", current.provider.name, current.model)
+        format!("Now using {} with {}", current.provider.name, text::code(&current.model))
     })
 }
 
@@ -44,45 +45,41 @@ async fn cost(turn: &Turn, _: &Args) -> Answer {
     let heading = heading(current_selection(turn).await);
     let spend = turn.session.spend();
     let Some(since) = spend.since else {
-        return Ok(format!("{heading}. This session has made no requests, and used 0 tokens."));
+        return Ok(format!("{heading}. This thread has made no requests, and used 0 tokens."));
     };
-    let rows = spend.models.iter().map(|(id, account)| {
-        let usage = account.usage;
-        [
-            format!("`{id}`"),
-            account.requests.to_string(),
-            usage.prompt().to_string(),
-            usage.cache_read.to_string(),
-            usage.cache_write.to_string(),
-            usage.output.to_string(),
-            usage.reasoning.to_string(),
-            if usage.estimated { "estimated" } else { "reported" }.into(),
-            if account.unpriced > 0 { "unknown".into() } else { dollars(account.dollars) },
-        ]
-    });
-    let header = [
-        "Model",
-        "Requests",
-        "Input",
-        "of it cached",
-        "of it written to cache",
-        "Output",
-        "of it reasoning",
-        "Counts",
-        "Cost",
-    ];
     let total = match (spend.dollars(), spend.known_dollars()) {
         (Some(total), _) => format!("**{}** at list prices", dollars(total)),
         (None, known) if known > 0.0 => format!("**unknown**, and at least {}", dollars(known)),
         (None, _) => "**unknown**: no price is known, or the provider reported no counts".into(),
     };
     let duration = text::spoken(jiff::Timestamp::now().duration_since(since).unsigned_abs());
-    let warning = spend.budget_warning(&turn.session.config()).map(|w| format!("\n\n⚠️ {w}"));
-    Ok(format!(
-        "{heading}; duration {duration}.\n\n{}\n\nTotal cost: {total}.{}",
-        text::table(header, rows),
-        warning.unwrap_or_default()
-    ))
+    let warning = spend.budget_warning(&turn.session.config()).map(|w| format!("⚠️ {w}"));
+    let opening = [format!("Total cost: {total}."), warning.unwrap_or_default()];
+    let accounts = spend.models.keys().map(|model| describe_account(&spend, model));
+    let closing = format!("{heading}. Duration since the first request: {duration}.");
+    Ok(text::paragraphs(opening.into_iter().chain(accounts).chain([closing])))
+}
+
+fn describe_account(spend: &Spend, model: &str) -> String {
+    let account = &spend.models[model];
+    let usage = account.usage;
+    let cost = match account.unpriced {
+        0 => dollars(account.dollars),
+        _ if account.dollars > 0.0 => format!("at least {}", dollars(account.dollars)),
+        _ => "price unknown".to_owned(),
+    };
+    let share = |count: u64, what: &str| match count {
+        0 => String::new(),
+        _ => format!(", {count} of them {what}"),
+    };
+    let cached = share(usage.cache_read, "cached") + &share(usage.cache_write, "written to cache");
+    let lines = [
+        format!("Requests: {}", account.requests),
+        format!("Input: {} tokens{cached}", usage.prompt()),
+        format!("Output: {} tokens{}", usage.output, share(usage.reasoning, "reasoning")),
+        format!("Counts: {}", if usage.estimated { "estimated" } else { "reported by the provider" }),
+    ];
+    format!("{}: {cost}\n\n{}", text::code(model), text::list(lines))
 }
 
 async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
@@ -95,15 +92,17 @@ async fn rate_limits(turn: &Turn, _: &Args) -> Answer {
     let rows = limits.into_iter().map(|(provider, limit)| {
         let used = limit.limit.saturating_sub(limit.remaining) as f64 / limit.limit.max(1) as f64;
         let reset = limit.reset.map(|reset| reset.saturating_duration_since(Instant::now()));
-        [
-            provider.into(),
-            limit.unit.into(),
-            format!("{} of {}", limit.remaining, limit.limit),
-            format!("{:.0}%", used * 100.0),
-            reset.map_or("unknown".into(), |reset| format!("{:.0}s", reset.as_secs_f64().ceil())),
-        ]
+        let reset = reset.map(|reset| format!(", resets in {:.0}s", reset.as_secs_f64().ceil()));
+        format!(
+            "{provider}: {} of {} {} left ({:.0}% used){}",
+            limit.remaining,
+            limit.limit,
+            limit.unit,
+            used * 100.0,
+            reset.unwrap_or_default()
+        )
     });
-    Ok(text::table(["Provider", "Limit", "Remaining", "Used", "Resets in"], rows))
+    Ok(format!("As of each provider's last reply:\n\n{}", text::list(rows)))
 }
 
 async fn metrics(turn: &Turn, _: &Args) -> Answer {
@@ -116,30 +115,27 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
         Some(model) => format!("{tokens} of {} ({}%)", model.window, tokens * 100 / model.window),
         None => tokens.to_string(),
     };
-    let turns = history.turn_count();
-    let rows = [
-        ("Session", session.binding().unwrap_or_else(|| session.id.clone())),
-        ("History", format!("{} messages", history.len())),
-        ("User turns", turns.to_string()),
-        ("Estimated tokens", context),
-        ("Open sessions", session.process.sessions().len().to_string()),
-        ("Process memory", sys::blocking(resident_memory).await.unwrap_or("unknown".into())),
+    let memory = sys::blocking(resident_memory).await.unwrap_or("unknown".into());
+    let own = [
+        format!("Session: {}", text::code(session.binding().unwrap_or_else(|| session.id.clone()))),
+        format!("History: {}", counted(history.len(), "message", "messages")),
+        format!("User turns: {}", history.turn_count()),
+        format!("Estimated tokens: {context}"),
+        format!("Open threads: {}", session.process.sessions().len()),
+        format!("Process memory: {memory}"),
     ];
-    let table = text::table(["Metric", "Value"], rows.map(|(name, value)| [name.into(), value]));
-    Ok(format!("{heading}.\n\n{table}\n\n{}", request_table(turn.requests.by_method())))
+    let requests = turn.requests.by_method().into_iter().map(describe_requests);
+    Ok(text::paragraphs([
+        format!("{heading}."),
+        text::list(own),
+        "The editor's requests so far:".to_owned(),
+        text::list(requests),
+    ]))
 }
 
-fn request_table(counts: Vec<RequestCount>) -> String {
-    let row = |count: RequestCount| {
-        [
-            format!("`{}`", count.method),
-            count.served.to_string(),
-            count.failed.to_string(),
-            format!("{:.1?}", count.mean),
-            format!("{:.1?}", count.slowest),
-        ]
-    };
-    text::table(["Request", "Served", "Failed", "Mean", "Slowest"], counts.into_iter().map(row))
+fn describe_requests(count: RequestCount) -> String {
+    let RequestCount { method, served, failed, mean, slowest } = count;
+    format!("`{method}`: {served} served, {failed} failed; mean {mean:.1?}, slowest {slowest:.1?}")
 }
 
 /// The memory that the process holds. This blocks.

@@ -17,7 +17,7 @@ pub const COMMANDS: &[Command] = &[Command {
         form!("list", "List the engines, and what each needs", list),
         form!(
             "provider|set|use <name>",
-            "Use `auto`, `duckduckgo`, `searxng` or `brave` in this session",
+            "Use `auto`, `duckduckgo`, `searxng` or `brave` in this thread",
             choose
         ),
         form!("reset", "Go back to `auto`", choose),
@@ -40,9 +40,9 @@ async fn list(turn: &Turn, _: &Args) -> Answer {
     let row = |backend: Backend| {
         let state =
             backend.lacks(&config).map_or("ready".into(), |setting| format!("needs `{setting}`"));
-        [backend.name().to_owned(), state]
+        format!("`{}`: {state}", backend.name())
     };
-    Ok(text::table(["Engine", "State"], Backend::ALL.map(row)))
+    Ok(text::list(Backend::ALL.map(row)))
 }
 
 async fn choose(turn: &Turn, args: &Args) -> Answer {

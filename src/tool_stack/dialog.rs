@@ -1,4 +1,5 @@
-//! Shows a dialog that is about no tool call. ACP ties every dialog to one, so it gets its own.
+//! Shows a dialog that is not the gate's. ACP ties every dialog to a call, so one that has none gets
+//! its own.
 
 use layers::schema::{
     OptionKind, PermissionOption, ToolCall, ToolContent, ToolKind, ToolStatus, Update,
@@ -22,33 +23,44 @@ impl Drop for Announced<'_> {
 }
 
 pub async fn ask(permissions: Permissions, dialog: Dialog) -> Pressed {
+    let Dialog { topic, title, text, buttons } = dialog;
+    let content = Some(vec![ToolContent::text(text)]);
+    let kind = match topic {
+        Topic::Network => ToolKind::Fetch,
+        Topic::ApprovalLevel => ToolKind::SwitchMode,
+        Topic::Question { call_id } => {
+            let call = ToolCall { title: Some(title), content, ..ToolCall::new(&call_id) };
+            return choose(&permissions, &call, &buttons).await;
+        }
+    };
     let id = format!("call-{:016x}", fastrand::u64(..));
     let call = ToolCall {
-        title: Some(dialog.title),
-        kind: Some(match dialog.topic {
-            Topic::Network => ToolKind::Fetch,
-            Topic::ApprovalLevel => ToolKind::SwitchMode,
-        }),
+        title: Some(title),
+        kind: Some(kind),
         status: Some(ToolStatus::Pending),
-        content: Some(vec![ToolContent::text(dialog.text)]),
+        content,
         ..ToolCall::new(&id)
     };
     permissions.link().update(Update::ToolCall(call.clone()));
     let mut announced = Announced { link: permissions.link(), id: &id, status: ToolStatus::Failed };
-
-    let options: Vec<_> = dialog.buttons.iter().map(option).collect();
-    let chosen = match permissions.choose(&call, &options).await {
-        Ok(chosen) => chosen,
-        Err(Answer::Dismissed | Answer::Cancelled) => return Pressed::Nothing,
-        Err(_) => return Pressed::NobodyThere,
-    };
-    let Some(button) = dialog.buttons.iter().find(|button| button.id == chosen) else {
-        return Pressed::Nothing;
-    };
-    if button.effect != ButtonEffect::Reject {
+    let pressed = choose(&permissions, &call, &buttons).await;
+    let allows = |button: &Button| button.effect != ButtonEffect::Reject;
+    if buttons.iter().any(|button| pressed == Pressed::Button(button.id) && allows(button)) {
         announced.status = ToolStatus::Completed;
     }
-    Pressed::Button(button.id)
+    pressed
+}
+
+async fn choose(permissions: &Permissions, call: &ToolCall, buttons: &[Button]) -> Pressed {
+    let options: Vec<_> = buttons.iter().map(option).collect();
+    match permissions.choose(call, &options).await {
+        Ok(chosen) => {
+            let button = buttons.iter().find(|button| button.id == chosen);
+            button.map_or(Pressed::Nothing, |button| Pressed::Button(button.id))
+        }
+        Err(Answer::Dismissed | Answer::Cancelled) => Pressed::Nothing,
+        Err(_) => Pressed::NobodyThere,
+    }
 }
 
 fn option(button: &Button) -> PermissionOption {

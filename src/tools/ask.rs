@@ -1,4 +1,4 @@
-//! `ask_user`: a form where the editor has one, else a question that ends the turn.
+//! `ask_user`: a form where the editor has one, else buttons, else a question that ends the turn.
 
 use std::sync::Arc;
 
@@ -10,10 +10,14 @@ use super::lenient::TextOr;
 use super::{Access, BuiltIn, ToolInfo};
 use crate::session::{CallKind, Session};
 use crate::text;
-use crate::turn::{Output, Permit, PreparedCall};
+use crate::turn::{
+    Button, ButtonEffect, Dialog, Output, Permit, PreparedCall, Pressed, Topic, Unavailable,
+};
 
 const MAX_QUESTIONS: usize = 6;
 const MAX_OPTIONS: usize = 8;
+/// A question gets buttons if it has no more choices than there are ids here.
+const BUTTON_IDS: [&str; 5] = ["choice-1", "choice-2", "choice-3", "choice-4", "choice-5"];
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("required" = ["questions"]))]
@@ -101,6 +105,7 @@ impl BuiltIn for AskUser {
 
 async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, String> {
     let message: Vec<&str> = questions.iter().map(|asked| asked.question.as_str()).collect();
+    let mut answered = Vec::new();
     match permit.turn.editor.ask(&permit.call_id, &message.join("\n"), form(&questions)).await {
         Ok(None) => return Ok("The user declined to answer. Assume no answer.".to_owned().into()),
         Ok(Some(filled)) => {
@@ -108,14 +113,44 @@ async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, Strin
                 return Ok(answers.into());
             }
         }
+        Err(Unavailable::NotOffered) => answered = ask_with_buttons(&permit, &questions).await,
         Err(cause) => tracing::debug!(%cause, "a question goes to the chat"),
     }
-    for question in questions.iter() {
+    let open = &questions[answered.len()..];
+    if open.is_empty() {
+        return Ok(text::paragraphs(answered).into());
+    }
+    for question in open {
         permit.turn.say(&question.markdown());
     }
-    let text =
+    let waiting =
         "The question was put to the user and has no answer yet. Their next message may be it.";
-    Ok(Output { ends_turn: true, shown: Some(Vec::new()), ..text.to_owned().into() })
+    let text = text::paragraphs(answered.into_iter().chain([waiting.to_owned()]));
+    Ok(Output { ends_turn: true, shown: Some(Vec::new()), ..text.into() })
+}
+
+/// Asks the questions one by one for as long as a button answers them, and words those answers.
+async fn ask_with_buttons(permit: &Permit, questions: &[Question]) -> Vec<String> {
+    let mut answered = Vec::new();
+    for question in questions.iter().take_while(|question| question.suits_buttons()) {
+        let mask = |text: &str| permit.turn.session.redact(text);
+        let choices = || BUTTON_IDS.into_iter().zip(question.choices().map(|(label, _)| label));
+        let button =
+            |(id, label)| Button::new(id, text::one_line(&mask(label), 60), ButtonEffect::Allow);
+        let in_words = Button::new("in-words", "Answer in my own words", ButtonEffect::Reject);
+        let dialog = Dialog {
+            topic: Topic::Question { call_id: permit.call_id.clone() },
+            title: text::one_line(&mask(&question.question), 80),
+            text: mask(&question.markdown()),
+            buttons: choices().map(button).chain([in_words]).collect(),
+        };
+        let pressed = permit.turn.tools.ask(dialog).await;
+        let Some((_, label)) = choices().find(|(id, _)| pressed == Pressed::Button(id)) else {
+            break;
+        };
+        answered.push(question.with_answer(label));
+    }
+    answered
 }
 
 fn form(questions: &[Question]) -> Value {
@@ -139,9 +174,8 @@ fn answers(questions: &[Question], filled: &Map<String, Value>) -> Option<String
     };
     let given: Vec<_> = (1..=questions.len()).map(|number| answer(&format!("q{number}"))).collect();
     let note = answer("note").map(|note| format!("The user adds: {note}"));
-    let lines = questions.iter().zip(&given).map(|(asked, answer)| {
-        format!("{}\nAnswer: {}", asked.question, answer.as_deref().unwrap_or("(none given)"))
-    });
+    let lines = (questions.iter().zip(&given))
+        .map(|(asked, answer)| asked.with_answer(answer.as_deref().unwrap_or("(none given)")));
     (note.is_some() || given.iter().any(Option::is_some))
         .then(|| lines.chain(note).collect::<Vec<_>>().join("\n\n"))
 }
@@ -153,6 +187,14 @@ impl Question {
             .iter()
             .flatten()
             .map(|TextOr(choice)| (choice.label.as_str(), choice.description.as_deref()))
+    }
+
+    fn suits_buttons(&self) -> bool {
+        self.allows_several != Some(true) && (1..=BUTTON_IDS.len()).contains(&self.choices().count())
+    }
+
+    fn with_answer(&self, answer: &str) -> String {
+        format!("{}\nAnswer: {answer}", self.question)
     }
 
     fn field(&self) -> Value {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod ask;
+pub mod attachment;
 pub mod child;
 mod diagnostics;
 pub mod files;
@@ -25,7 +26,7 @@ mod standard;
 mod terminal_text;
 mod todo;
 mod tool;
-mod waits;
+pub mod waits;
 pub mod web;
 
 #[cfg(fuzzing)]

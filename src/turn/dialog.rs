@@ -1,6 +1,6 @@
-//! A question to the user that is about no tool call, such as whether a plan may start.
+//! A question to the user that asks no permission for a tool call, such as whether a plan may start.
 
-/// The editor shows it as a permission dialog, under a call of its own.
+/// The editor shows it as a permission dialog.
 pub struct Dialog {
     pub topic: Topic,
     pub title: String,
@@ -9,10 +9,11 @@ pub struct Dialog {
     pub buttons: Vec<Button>,
 }
 
-#[derive(Clone, Copy)]
 pub enum Topic {
     Network,
     ApprovalLevel,
+    /// This is the model's question, which is shown under the running call that asks it.
+    Question { call_id: String },
 }
 
 pub struct Button {

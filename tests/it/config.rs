@@ -9,9 +9,9 @@ fn sections_show_values_and_sources_but_no_secret() {
     let session = world.session();
     let all = session.ask("/config all") + &session.ask("/config");
     for part in [
-        "`XAI_API_KEY` | set (the environment)",
-        "`ANTHROPIC_API_KEY` | unset",
-        "`off` (the environment)",
+        "`XAI_API_KEY`: set (from the environment)",
+        "Not set up: Anthropic (`ANTHROPIC_API_KEY`)",
+        "`off` (from the environment)",
         "`200` (default)",
     ] {
         assert_has(&all, part);
@@ -19,7 +19,7 @@ fn sections_show_values_and_sources_but_no_secret() {
     assert_lacks(all, "planted");
     assert_has(session.ask("/config Hub"), "not used here");
     assert_has(session.ask("/config general"), "LOG_LEVEL");
-    assert_has(session.ask("/config nonsense"), "| Usage |");
+    assert_has(session.ask("/config nonsense"), "Usage:");
 }
 
 #[test]

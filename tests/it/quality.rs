@@ -24,7 +24,7 @@ fn refine_once_rewrites_one_answer_and_counts_its_cost() {
         let turn = session.prompt("Explain");
         assert_eq!(turn.text().trim(), "Draft.\n\n**Refined answer**\n\nBetter.");
         assert_has(turn.thoughts(), "Too vague.");
-        assert_has(session.ask("/cost"), "` | 3 |");
+        assert_has(session.ask("/cost"), "Requests: 3");
         assert_eq!(remembered(&world, &session), ["Better."]);
     }
 }
@@ -122,7 +122,7 @@ fn moa_asks_its_members_at_once_and_merges_those_that_answer() {
     }
     let cost = session.ask("/cost");
     for model in ["slow", "fast", "merger"] {
-        assert_has(&cost, format!("{model}` | 1 |"));
+        assert_has(&cost, format!("{model}`: price unknown\n\n- Requests: 1\n"));
     }
     assert_eq!(remembered(&world, &session), ["Earlier.", "Merged."]);
     assert_eq!(world.model.last().user_texts(), ["Before", "Which is best?", "Next"]);

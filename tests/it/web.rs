@@ -147,7 +147,7 @@ fn the_sessions_engine_answers_and_auto_falls_back() {
 fn an_engine_that_is_not_set_up_cannot_be_chosen() {
     let session = World::new().session();
     for (command, answer) in [
-        ("/websearch list", "| brave | needs `BRAVE_API_KEY` |"),
+        ("/websearch list", "`brave`: needs `BRAVE_API_KEY`"),
         ("/websearch set searxng", "needs `SEARXNG_URL`"),
         ("/websearch set bing", "there is no engine `bing`"),
         ("/websearch", "**auto**: duckduckgo."),

@@ -23,6 +23,8 @@ const OVERRIDES: [(&str, &str); 9] = [
     ("color.ui", "false"),
     ("color.status", "false"),
 ];
+/// The words of a diff for which no program of the repository's is run.
+pub const DIFF: &str = "diff --no-color --no-ext-diff --no-textconv --ignore-submodules=dirty";
 /// This many names are sure to fit on one command line.
 const NAMES_AT_ONCE: usize = 200;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::runner::{Runner, cannot_run, fields};
+use super::runner::{DIFF, Runner, cannot_run, fields};
 use crate::policy::{self, Action};
 use crate::session::{CallKind, Session};
 use crate::sys::{self, process};
@@ -22,7 +22,6 @@ const DEFAULT_COMMITS: usize = 20;
 const MAX_COMMITS: usize = 1000;
 
 const STATUS: &str = "status --short --ignore-submodules=dirty";
-const DIFF: &str = "diff --no-color --no-ext-diff --no-textconv --ignore-submodules=dirty";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {

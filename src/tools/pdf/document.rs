@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use lopdf::{Document, LoadOptions};
 
 use super::font::MAX_STREAM_BYTES;
-use super::page::PageReader;
+use super::page::{NO_TEXT, PARTLY_READ, PageReader};
 
 pub const MAX_BYTES: usize = 32 << 20;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(20);
+const TOO_LARGE: &str = "[The PDF is too large:";
 
 pub fn is_pdf(start: &[u8]) -> bool {
     start.starts_with(b"%PDF-")
@@ -21,6 +22,11 @@ pub fn is_pdf(start: &[u8]) -> bool {
 pub fn to_text(bytes: &[u8]) -> Result<String, String> {
     // The parser is not ours, and a damaged file must cost no more than this one call.
     catch_unwind(|| extract(bytes)).unwrap_or_else(|_| Err("the PDF is damaged".into()))
+}
+
+/// Whether what `to_text` gave lacks some of the PDF.
+pub fn has_gaps(text: &str) -> bool {
+    [NO_TEXT, PARTLY_READ, TOO_LARGE].iter().any(|note| text.contains(note))
 }
 
 /// The number of the line at which a page begins in what `to_text` gave.
@@ -47,7 +53,7 @@ fn extract(bytes: &[u8]) -> Result<String, String> {
     let mut text = String::new();
     for (number, id) in pages {
         if text.len() > MAX_TEXT_BYTES || Instant::now() > deadline {
-            text += &format!("[The PDF is too large: pages {number} to {total} were not read.]\n");
+            text += &format!("{TOO_LARGE} pages {number} to {total} were not read.]\n");
             break;
         }
         text += &format!("[Page {number} of {total}]\n{}\n", reader.read(id));

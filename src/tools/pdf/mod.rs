@@ -5,4 +5,4 @@ mod document;
 mod font;
 mod page;
 
-pub use document::{MAX_BYTES, is_pdf, line_of_page, to_text};
+pub use document::{MAX_BYTES, has_gaps, is_pdf, line_of_page, to_text};

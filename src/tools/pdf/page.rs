@@ -11,6 +11,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::font::{Font, MAX_STREAM_BYTES};
 
+pub const PARTLY_READ: &str = "[Part of this page could not be read.]";
+pub const NO_TEXT: &str = "[This page has no text; it may be a picture or a scan.]";
+
 /// A form is a drawing inside a drawing, and a damaged one may contain itself.
 const MAX_FORM_DEPTH: usize = 8;
 const MAX_SAVED_STATES: usize = 256;
@@ -117,8 +120,8 @@ impl<'a> PageReader<'a> {
         }
         let text = std::mem::take(&mut self.text);
         match text.trim() {
-            text if self.is_incomplete => format!("{text}\n[Part of this page could not be read.]"),
-            "" => "[This page has no text; it may be a picture or a scan.]".to_owned(),
+            text if self.is_incomplete => format!("{text}\n{PARTLY_READ}"),
+            "" => NO_TEXT.to_owned(),
             text => text.to_owned(),
         }
     }

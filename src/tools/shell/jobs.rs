@@ -54,8 +54,12 @@ impl Jobs {
         self.0.lock().kept.retain(|kept| kept.id != job.id);
     }
 
+    pub fn all(&self) -> Vec<Arc<Job>> {
+        self.0.lock().kept.clone()
+    }
+
     pub fn list(&self) -> String {
-        let jobs: Vec<_> = self.0.lock().kept.iter().map(|job| job.report(0)).collect();
+        let jobs: Vec<_> = self.all().iter().map(|job| job.report(0)).collect();
         if jobs.is_empty() { "There are no jobs.".into() } else { jobs.join("\n") }
     }
 
@@ -66,8 +70,7 @@ impl Jobs {
         command: Command,
         confinement: Option<Confinement>,
     ) -> Result<Arc<Job>, String> {
-        if self.0.lock().kept.iter().filter(|job| !job.ended.is_cancelled()).count() >= MAX_RUNNING
-        {
+        if self.0.lock().kept.iter().filter(|job| job.is_running()).count() >= MAX_RUNNING {
             return Err(format!("{MAX_RUNNING} jobs are running, which is the limit. Stop one."));
         }
         let running = Running::start(command).await.map_err(launch::failed)?;
@@ -120,6 +123,15 @@ impl fmt::Display for State {
 }
 
 impl Job {
+    pub fn is_running(&self) -> bool {
+        !self.ended.is_cancelled()
+    }
+
+    /// Says how the job is, as in `is running`.
+    pub fn state(&self) -> String {
+        self.state.lock().to_string()
+    }
+
     pub async fn ended(&self) {
         self.ended.cancelled().await;
     }
@@ -168,10 +180,14 @@ impl Job {
 
     /// Says how the job is, and gives the last `lines` lines of its log.
     pub fn report(&self, lines: usize) -> String {
-        let state = format!("Job {} ({}) {}.", self.id, abridged(&self.line), self.state.lock());
+        let state = format!("Job {} ({}) {}.", self.id, abridged(&self.line), self.state());
         if lines == 0 {
             return state;
         }
-        format!("{state}\n{}", self.log.lock().last_lines(lines)).trim_end().to_owned()
+        format!("{state}\n{}", self.last_lines(lines)).trim_end().to_owned()
+    }
+
+    pub fn last_lines(&self, lines: usize) -> String {
+        self.log.lock().last_lines(lines)
     }
 }

@@ -23,23 +23,31 @@ struct Table {
     jobs: Vec<Job>,
 }
 
-struct Job {
-    id: String,
-    label: String,
+#[derive(Clone)]
+pub struct Job {
+    pub id: String,
+    pub label: String,
     /// Fired once the job is over, for whatever reason.
     over: CancellationToken,
     cancelled: bool,
-    last_result: Option<String>,
+    pub last_result: Option<String>,
 }
 
 impl Job {
+    pub fn is_active(&self) -> bool {
+        !self.over.is_cancelled()
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.is_active(), &self.last_result) {
+            (true, _) => "active",
+            (false, Some(_)) if !self.cancelled => "ended",
+            (false, _) => "cancelled",
+        }
+    }
+
     fn describe(&self) -> String {
-        let state = match (self.over.is_cancelled(), &self.last_result) {
-            (false, _) => "active",
-            (true, Some(_)) if !self.cancelled => "ended",
-            (true, _) => "cancelled",
-        };
-        format!("{} ({state}): {}", self.id, self.label)
+        format!("{} ({}): {}", self.id, self.state(), self.label)
     }
 }
 
@@ -72,6 +80,10 @@ impl ScheduledJobs {
 
     pub fn record(&self, id: &str, result: String) {
         _ = self.with_job(id, |job| job.last_result = Some(result));
+    }
+
+    pub fn all(&self) -> Vec<Job> {
+        self.0.lock().jobs.clone()
     }
 
     pub fn list(&self) -> String {

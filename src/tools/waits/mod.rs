@@ -6,5 +6,6 @@ mod park;
 mod scheduler;
 mod time;
 
+pub use jobs::ScheduledJobs;
 pub use park::Park;
 pub use scheduler::Scheduler;

@@ -135,9 +135,9 @@ fn each_view_shows_its_file() {
         ("1999-01-01", "No notes"),
         ("2026-02-30", "Usage"),
         ("list", "20260812.md"),
-        ("topics", "| rounding | 3 | 2026-08-12 |"),
+        ("topics", "mentions: 3; last seen 2026-08-12"),
         ("projects", "Python, PostgreSQL"),
-        ("stats", "| Facts | 3 |"),
+        ("stats", "Facts: 3"),
         ("timeline", "cause found"),
         ("timeline 2026-08", "cause found"),
         ("timeline cents", "cause found"),
@@ -223,7 +223,7 @@ fn extraction_is_opt_in_and_counted() {
     session.ask("Really");
     eventually("the fact is stored", || world.exists(INDEX));
     assert_eq!(stored(&world, "Fridays").unwrap()["provenance"], "extraction");
-    assert_has(session.ask("/cost"), "` | 3 |");
+    assert_has(session.ask("/cost"), "Requests: 3");
 }
 
 #[test]

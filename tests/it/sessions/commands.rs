@@ -20,7 +20,7 @@ fn named_sessions_are_saved_loaded_forked_and_deleted() {
         ("four", "re: four"),
         ("/session load work", "kept as `autosave-"),
         ("/session status", "`work`\n- History: 4 messages"),
-        ("/session list", "| `branch` | one |"),
+        ("/session list", "`branch`: one ("),
         ("/session delete work", "Deleted"),
         ("/session delete work", "no saved session"),
         ("/session status", "none"),

@@ -95,7 +95,7 @@ fn a_lost_or_torn_journal_is_admitted() {
         let session = world.session();
         run(&world, &session, "touch made");
         world.sh(harm);
-        assert_has(session.ask("/rewind"), "| unknown |");
+        assert_has(session.ask("/rewind"), "unknown files");
         assert_has(session.ask("/diff"), "no checkpoint");
         for command in ["/undo", "/redo"] {
             let answer = session.ask(command);

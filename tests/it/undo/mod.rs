@@ -134,7 +134,7 @@ fn undo_takes_back_the_conversation_and_survives_a_restart() {
     run(&world, &session, "echo three > a.txt");
     assert_has(session.ask("/diff"), "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+three");
     assert_has(session.ask("/diff 1"), "-two\n+three");
-    assert_has(session.ask("/rewind"), "| `/rewind 2` | Use patch_file | 1 |");
+    assert_has(session.ask("/rewind"), "`/rewind 2`: “Use patch_file” (1 file changed)");
     assert_has(session.ask("/rewind 3"), "only 2 turns");
     let restart = |session: Session| {
         session.quit();
