@@ -113,8 +113,18 @@ async fn show(turn: &Turn, args: &Args, section: &str) -> String {
     match section {
         "providers" => text::paragraphs([credentials(&config).await, own]),
         "commands" => text::paragraphs([own, templates::report(&turn.session, args.registry).await]),
+        "security" => text::paragraphs([own, withheld_keys(&config)]),
+        "session" => {
+            let encrypted = if config.seal.is_on() { "encrypted" } else { "not encrypted" };
+            format!("{own}\n\nSaved conversations are {encrypted}.")
+        }
         _ => own,
     }
+}
+
+fn withheld_keys(config: &Config) -> String {
+    let names = config.withheld_names().into_iter().map(text::code);
+    titled("Keys that commands do not get", names)
 }
 
 /// A key may be a stored login as well as a variable, so each provider is asked where its own is.
@@ -150,7 +160,7 @@ fn setting_line(config: &Config, setting: &settings::Row) -> String {
     let settings::Row { name, default, about, .. } = setting;
     let is_unreadable = config.var(name).is_some_and(|text| !setting.accepts(text));
     let doubt = if is_unreadable { ", which cannot be read, so the default holds" } else { "" };
-    format!("`{name}`: {}{doubt}. {about}.", value(config, name, default))
+    format!("`{name}`: {}{doubt}. {about}.", value(config, name, &config.default_in_force(default)))
 }
 
 fn value(config: &Config, name: &str, default: &str) -> String {

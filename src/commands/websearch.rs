@@ -51,9 +51,8 @@ async fn choose(turn: &Turn, args: &Args) -> Answer {
     let choice = match Backend::parse(name) {
         Some(backend) => match backend.lacks(&config) {
             Some(setting) => {
-                return Err(
-                    format!("{name} needs `{setting}`; set it in `~/.chatcli/.env`.").into()
-                );
+                let dir = config.shown_dir();
+                return Err(format!("{name} needs `{setting}`; set it in `{dir}/.env`.").into());
             }
             None => backend.name(),
         },

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use tokio::process::Command;
 
-use crate::config::Config;
-use crate::tools::child;
+use crate::config::{Config, child};
 
 const OVERRIDES: [(&str, &str); 9] = [
     // These would start a program, or reach into a submodule and its own settings.
