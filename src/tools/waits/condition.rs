@@ -150,13 +150,12 @@ pub struct Poll {
 }
 
 impl Poll {
-    /// Looks at once, then at each interval. `looked` hears the number of each look that did not
-    /// match, and what it saw, of which the first line is the status.
+    /// Looks at once, then at each interval. `looked` hears of each look that did not match.
     pub async fn run(
         &self,
         session: &Arc<Session>,
         sandboxed: bool,
-        looked: impl Fn(u64, &str) + Sync,
+        looked: impl Fn(&str) + Sync,
     ) -> PollOutcome {
         let start = Instant::now();
         let mut last = "no answer".to_owned();
@@ -175,7 +174,7 @@ impl Poll {
                 if seen.is_ok_and(|seen| self.is_met(&seen)) {
                     break;
                 }
-                looked(number, &last);
+                looked(&format!("check {number}: {}", text::one_line(&last, 200)));
                 sleep(self.every).await;
             }
             Ok::<(), String>(())
