@@ -30,7 +30,9 @@ impl PromptContents {
             match block {
                 ContentBlock::Text { text } => contents.add(Source::Typed, text.trim()),
                 ContentBlock::Image { data, .. } => {
-                    contents.images.push(image::check_base64(&data).map_err(error::invalid_params)?);
+                    contents
+                        .images
+                        .push(image::check_base64(&data).map_err(error::invalid_params)?);
                 }
                 ContentBlock::ResourceLink { uri, name } => contents.add_link(uri, name)?,
                 ContentBlock::Resource { resource } => contents.add_resource(resource)?,
@@ -39,7 +41,8 @@ impl PromptContents {
         }
         contents.deferred.has_images = !contents.images.is_empty();
         if contents.deferred.unknown_blocks > 0 && !contents.parts.is_empty() {
-            contents.add(Source::Attached, "[An attachment, perhaps audio, could not be passed on.]");
+            contents
+                .add(Source::Attached, "[An attachment, perhaps audio, could not be passed on.]");
         }
         Ok(contents)
     }
@@ -71,7 +74,9 @@ impl PromptContents {
     }
 
     fn add_link(&mut self, uri: String, name: String) -> Result<(), Error> {
-        if let Some((_, data)) = uri.strip_prefix("data:").and_then(|url| url.split_once(";base64,")) {
+        if let Some((_, data)) =
+            uri.strip_prefix("data:").and_then(|url| url.split_once(";base64,"))
+        {
             let blob = Some(data.to_owned());
             return self.add_resource(Resource { uri: name, blob, ..Resource::default() });
         }
@@ -135,7 +140,8 @@ mod tests {
             { "type": "text", "text": "now" },
         ]);
         let contents = PromptContents::read(serde_json::from_value(blocks).unwrap()).unwrap();
-        let attached = "Attached context (/a.rs):\nfn a() {}\n[End of /a.rs]\nReferenced file: b.rs";
+        let attached =
+            "Attached context (/a.rs):\nfn a() {}\n[End of /a.rs]\nReferenced file: b.rs";
         assert_eq!(contents.text(), format!("/review\n{attached}\nnow"));
         assert_eq!(contents.text_from(Source::Typed), "/review\nnow");
         assert_eq!(contents.text_from(Source::Attached), attached);

@@ -13,8 +13,16 @@ pub const COMMANDS: &[Command] = &[Command {
     name: "config",
     about: "Show the settings and where they come from",
     forms: &[
-        form!("", "Show the model, the set-up that was found and the settings that you have set", overview),
-        form!("providers", "Show where each provider's key comes from, and their settings", section),
+        form!(
+            "",
+            "Show the model, the set-up that was found and the settings that you have set",
+            overview
+        ),
+        form!(
+            "providers",
+            "Show where each provider's key comes from, and their settings",
+            section
+        ),
         form!("agent", "Show the settings of the agent's loop and tools", section),
         form!("security", "Show the settings of dialogs and guards", section),
         form!("session", "Show the settings of saving and loading", section),
@@ -112,7 +120,9 @@ async fn show(turn: &Turn, args: &Args, section: &str) -> String {
     let own = titled(section, own.map(|setting| setting_line(&config, setting)));
     match section {
         "providers" => text::paragraphs([credentials(&config).await, own]),
-        "commands" => text::paragraphs([own, templates::report(&turn.session, args.registry).await]),
+        "commands" => {
+            text::paragraphs([own, templates::report(&turn.session, args.registry).await])
+        }
         "security" => text::paragraphs([own, withheld_keys(&config)]),
         "session" => {
             let encrypted = if config.seal.is_on() { "encrypted" } else { "not encrypted" };

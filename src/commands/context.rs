@@ -135,13 +135,14 @@ fn update(session: &Session, args: &Args) -> Answer {
 fn scan(session: &Session, context: &mut Context, sources: &[std::path::PathBuf]) -> Answer {
     let scanner = Scanner { config: &session.config(), readable: &policy::readable(session) };
     let left_out = context.scan(&scanner, sources)?;
-    let causes: String = left_out.iter().take(MAX_LISTED_CAUSES).map(|cause| format!("\n- {cause}")).collect();
+    let causes: String =
+        left_out.iter().take(MAX_LISTED_CAUSES).map(|cause| format!("\n- {cause}")).collect();
     Ok(match left_out.len() {
         0 => causes,
         count => {
             let more = if count > MAX_LISTED_CAUSES { "\n- …" } else { "" };
             format!("\n\nLeft out {}:{causes}{more}", counted(count, "file", "files"))
-        },
+        }
     })
 }
 
@@ -155,9 +156,7 @@ fn summary(context: &Context) -> String {
     };
     let mode = context.mode.word();
     let tokens = bytes / 4;
-    format!(
-        "context `{name}`: {files}, {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}"
-    )
+    format!("context `{name}`: {files}, {bytes} bytes, about {tokens} tokens, mode {mode}{chunks}")
 }
 
 fn attach(session: &Session, args: &Args) -> Answer {

@@ -65,7 +65,8 @@ async fn export(turn: &Turn, args: &Args) -> Answer {
         typed => turn.session.workspace().cwd.join(config.expand_home(typed)),
     };
     let typed = path.clone();
-    let is_folder = sys::blocking(move || typed.is_dir() || typed.to_string_lossy().ends_with('/')).await;
+    let is_folder =
+        sys::blocking(move || typed.is_dir() || typed.to_string_lossy().ends_with('/')).await;
     let format = if is_folder { Format::JsonLines } else { Format::of(&path) };
     let mut pieces = Vec::new();
     let mut chapters = Chapters::of(&turn.session);

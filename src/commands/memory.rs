@@ -19,7 +19,11 @@ pub const COMMANDS: &[Command] = &[
         name: "memory",
         about: "Show and change what is remembered between threads",
         forms: &[
-            disk_form!("", "Show the strongest facts, and today's notes if there are any", overview),
+            disk_form!(
+                "",
+                "Show the strongest facts, and today's notes if there are any",
+                overview
+            ),
             disk_form!(
                 "remember <text...>",
                 "Add a fact; start with `[gotcha]` to pick its category",
@@ -34,7 +38,11 @@ pub const COMMANDS: &[Command] = &[
                 set_profile
             ),
             disk_form!("longterm|long-term|lt", "Show the facts by category", longterm),
-            disk_form!("timeline [words-or-period...]", "Show the past tasks that the original's terminal recorded", timeline),
+            disk_form!(
+                "timeline [words-or-period...]",
+                "Show the past tasks that the original's terminal recorded",
+                timeline
+            ),
             form!("compact", "Have the model merge facts, and delete old notes", compact),
             disk_form!("stats", "Count the facts, episodes, topics and projects", stats),
             disk_form!("topics", "Show recurring topics", topics),
@@ -73,9 +81,8 @@ fn overview(session: &Session, _: &Args) -> Answer {
         1..=FACTS_IN_OVERVIEW => format!("Memory holds {count}:"),
         _ => format!("Memory holds {count}, which `/memory facts` lists. The strongest are:"),
     };
-    let off = (!config.get(&settings::MEMORY)).then(|| {
-        format!("⚠️ `{}` is off, so the model gets none of this.", settings::MEMORY.name)
-    });
+    let off = (!config.get(&settings::MEMORY))
+        .then(|| format!("⚠️ `{}` is off, so the model gets none of this.", settings::MEMORY.name));
     Ok(text::paragraphs([
         off.unwrap_or_default(),
         opening,
@@ -225,7 +232,9 @@ fn list(session: &Session, _: &Args) -> Answer {
 
 fn day(session: &Session, args: &Args) -> Answer {
     let date = journal::date(&args["date"]).ok_or(Failure::Usage)?;
-    let if_empty = || format!("No notes for {date}. Facts are kept apart from daily notes: see `/memory facts`.");
+    let if_empty = || {
+        format!("No notes for {date}. Facts are kept apart from daily notes: see `/memory facts`.")
+    };
     Ok(journal::note(&session.config(), date)?.unwrap_or_else(if_empty))
 }
 
@@ -233,7 +242,8 @@ fn week(session: &Session, _: &Args) -> Answer {
     let note = |days| journal::note(&session.config(), journal::days_ago(days)).transpose();
     let notes = (0..7).rev().filter_map(note).collect::<Result<Vec<_>, _>>()?;
     Ok(if notes.is_empty() {
-        "No notes in the last seven days. Facts are kept apart from them: see `/memory facts`.".into()
+        "No notes in the last seven days. Facts are kept apart from them: see `/memory facts`."
+            .into()
     } else {
         notes.join("\n\n")
     })

@@ -50,7 +50,11 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "max-tokens",
         about: "Show or set the limit on a reply",
-        forms: &[form!("[tokens]", "Limit each reply to this many tokens; 0 returns to the default", max_tokens)],
+        forms: &[form!(
+            "[tokens]",
+            "Limit each reply to this many tokens; 0 returns to the default",
+            max_tokens
+        )],
     },
     Command {
         name: "thinking",
@@ -160,7 +164,11 @@ async fn switch(turn: &Turn, args: &Args) -> Answer {
     let mut choice = choice(turn);
     choice.max_tokens = limit.unwrap_or(choice.max_tokens);
     let changed = change(turn, provider, model, choice).await?;
-    Ok(if limit.is_some() { format!("{changed}\n\n{}", describe_limit(turn).await) } else { changed })
+    Ok(if limit.is_some() {
+        format!("{changed}\n\n{}", describe_limit(turn).await)
+    } else {
+        changed
+    })
 }
 
 /// Changes nothing unless the provider can be used.
@@ -201,7 +209,8 @@ async fn doubt_about_name(turn: &Turn) -> Option<String> {
     let listed = model.list().await.ok().flatten().unwrap_or_default();
     let provider = model.provider.display_name;
     // Ollama lists `name:latest` for `name`.
-    let is_it = |name: &String| name.trim_end_matches(":latest") == model.name || *name == model.name;
+    let is_it =
+        |name: &String| name.trim_end_matches(":latest") == model.name || *name == model.name;
     let finding = match (&listed[..], &catalogued[..]) {
         ([], []) => return None,
         ([], _) => "is not in the catalog".to_owned(),

@@ -40,7 +40,10 @@ async fn list(turn: &Turn, args: &Args) -> Answer {
     };
     let built_in: Vec<_> =
         tools::standard().iter().map(|tool| format!("`{}`", tool.spec.name)).collect();
-    Ok(format!("{list}\n\nBuilt in, beside the tools that depend on your set-up: {}.", built_in.join(", ")))
+    Ok(format!(
+        "{list}\n\nBuilt in, beside the tools that depend on your set-up: {}.",
+        built_in.join(", ")
+    ))
 }
 
 /// Finds a plugin by its own name, with or without the `@`, or by its file's.

@@ -12,7 +12,10 @@ const TERMINAL_ONLY: [(&str, &str); 7] = [
     ("connect disconnect", "`chatcli acp --connect URL` reaches a remote agent."),
     ("reload", "Use `/config reload`."),
     ("menu", "Use `/help`."),
-    ("schedule wait", "Ask for it in words: the agent has a scheduler, and `/jobs` lists its work."),
+    (
+        "schedule wait",
+        "Ask for it in words: the agent has a scheduler, and `/jobs` lists its work.",
+    ),
     ("parked resume cancel-park park-note", "Here a wait stays in its turn, and Stop ends it."),
     (
         "update nextchunk retry retryall skipchunk exit quit model-image graph worktree hub channel gateway watch lsp",

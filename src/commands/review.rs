@@ -47,7 +47,9 @@ pub async fn prepare(turn: &Turn, typed: &str) -> Result<Prepared, Failure> {
     }
     let overflow = match changes.not_shown {
         0 => String::new(),
-        count => format!("That is too much to send whole, so the model must look up {count} of them."),
+        count => {
+            format!("That is too much to send whole, so the model must look up {count} of them.")
+        }
     };
     let count = counted(changes.files.len(), "file", "files");
     turn.inform(format!("Reviewing {what}: {count}. {overflow} {withheld}").trim_end());
@@ -71,7 +73,8 @@ async fn what_is_meant<'a>(
 ) -> Result<(Comparison, &'a str), Failure> {
     let (first, rest) = first_word(typed);
     let is_announced = matches!(first, "branch" | "commit" | "--base" | "--branch" | "--commit");
-    let (name, wishes) = if is_announced && !rest.is_empty() { first_word(rest) } else { (first, rest) };
+    let (name, wishes) =
+        if is_announced && !rest.is_empty() { first_word(rest) } else { (first, rest) };
     if matches!(name, "" | "uncommitted" | "--uncommitted") {
         return Ok((repository.uncommitted().await?, wishes.trim()));
     }

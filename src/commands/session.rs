@@ -18,9 +18,17 @@ pub const COMMANDS: &[Command] = &[
         name: "session",
         about: "Save, load and search conversations",
         forms: &[
-            form!("save <name>", "Save this conversation under the name, and keep it up to date", save),
+            form!(
+                "save <name>",
+                "Save this conversation under the name, and keep it up to date",
+                save
+            ),
             form!("load <name>", "Continue a saved conversation in this thread", load),
-            form!("attach <name>", "Load the conversation if it exists, else save under the name from now on", load),
+            form!(
+                "attach <name>",
+                "Load the conversation if it exists, else save under the name from now on",
+                load
+            ),
             form!("detach", "Stop saving under the name", detach),
             form!("status", "Show the name and the size of this conversation", status),
             form!("list|ls", "List the saved conversations", list),
@@ -35,7 +43,11 @@ pub const COMMANDS: &[Command] = &[
         about: "Start afresh in this thread",
         forms: &[form!("", STARTS_AFRESH, new)],
     },
-    Command { name: "newsession", about: "Another name for /clear", forms: &[form!("", STARTS_AFRESH, new)] },
+    Command {
+        name: "newsession",
+        about: "Another name for /clear",
+        forms: &[form!("", STARTS_AFRESH, new)],
+    },
     Command {
         name: "compact",
         about: "Summarise older messages to free the context window",
@@ -52,7 +64,8 @@ fn message_count(turn: &Turn) -> String {
 }
 
 fn previous_kept_as(name: Option<String>) -> String {
-    name.map(|name| format!("\n\nThe previous conversation is kept as `{name}`.")).unwrap_or_default()
+    name.map(|name| format!("\n\nThe previous conversation is kept as `{name}`."))
+        .unwrap_or_default()
 }
 
 async fn save(turn: &Turn, args: &Args) -> Answer {

@@ -34,7 +34,11 @@ pub const COMMANDS: &[Command] = &[
         forms: &[
             form!("", "List the turns", list),
             form!("<n>", "Take back the last n turns", undo),
-            form!("<n> keep", "Take back the last n turns, but keep the files that you changed", undo),
+            form!(
+                "<n> keep",
+                "Take back the last n turns, but keep the files that you changed",
+                undo
+            ),
         ],
     },
     Command {

@@ -77,7 +77,10 @@ fn describe_account(spend: &Spend, model: &str) -> String {
         format!("Requests: {}", account.requests),
         format!("Input: {} tokens{cached}", usage.prompt()),
         format!("Output: {} tokens{}", usage.output, share(usage.reasoning, "reasoning")),
-        format!("Counts: {}", if usage.estimated { "estimated" } else { "reported by the provider" }),
+        format!(
+            "Counts: {}",
+            if usage.estimated { "estimated" } else { "reported by the provider" }
+        ),
     ];
     format!("{}: {cost}\n\n{}", text::code(model), text::list(lines))
 }

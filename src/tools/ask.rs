@@ -190,7 +190,8 @@ impl Question {
     }
 
     fn suits_buttons(&self) -> bool {
-        self.allows_several != Some(true) && (1..=BUTTON_IDS.len()).contains(&self.choices().count())
+        self.allows_several != Some(true)
+            && (1..=BUTTON_IDS.len()).contains(&self.choices().count())
     }
 
     fn with_answer(&self, answer: &str) -> String {

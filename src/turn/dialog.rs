@@ -13,7 +13,9 @@ pub enum Topic {
     Network,
     ApprovalLevel,
     /// This is the model's question, which is shown under the running call that asks it.
-    Question { call_id: String },
+    Question {
+        call_id: String,
+    },
 }
 
 pub struct Button {

@@ -142,9 +142,7 @@ fn a_new_plugin_loads_replaces_a_built_in_and_can_be_removed() {
     let session = world.session();
     assert_has(session.ask("/plugin list"), "No plugins");
     install(&world, "finder", "@websearch", "echo mine");
-    eventually("it loads", || {
-        session.ask("/plugin list").contains("`@websearch` 1.2: Says hello")
-    });
+    eventually("it loads", || session.ask("/plugin list").contains("`@websearch` 1.2: Says hello"));
     assert_has(use_tool(&world, &session, "web_search", json!({"cmd": "greet"})).1, "mine");
     for (command, answer) in [
         ("/plugin show websearch", "@x greet"),

@@ -71,7 +71,9 @@ impl Deferred {
             ));
         }
         if self.has_images && turn.model().await.is_ok_and(|model| !model.takes_images) {
-            turn.warn("This model takes no images, so it did not get yours. `/model` lists others.");
+            turn.warn(
+                "This model takes no images, so it did not get yours. `/model` lists others.",
+            );
         }
         if !turn.session.mode.get().acts() {
             // Some editors link the open file in every prompt, so each is named only once.
@@ -90,7 +92,8 @@ impl Body {
         match self {
             Self::Text(text) => file::read(name, text.as_bytes()),
             Self::Base64(data) => {
-                let digits = data.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=');
+                let digits =
+                    data.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=');
                 let bytes = BASE64_STANDARD_NO_PAD.decode(digits.collect::<Vec<_>>());
                 file::read(name, &bytes.map_err(|_| "the editor sent no valid base64")?)
             }

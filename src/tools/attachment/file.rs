@@ -27,6 +27,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Readable, String> {
         let fault_of_image = image::is_image(bytes).then(|| image::check(bytes).err()).flatten();
         return Err(fault_of_image.unwrap_or_else(|| "it is not text, a PDF or an image".into()));
     };
-    let cells = notebook::is_notebook(Path::new(name)).then(|| notebook::as_text(&text).ok()).flatten();
+    let cells =
+        notebook::is_notebook(Path::new(name)).then(|| notebook::as_text(&text).ok()).flatten();
     Ok(Readable { text: cells.unwrap_or(text), has_gaps: false })
 }

@@ -183,7 +183,9 @@ impl Repository {
             return Ok(commit);
         }
         if self.ask("rev-parse --is-shallow-repository", &[]).await.as_deref() == Some("true") {
-            return Err("this shallow clone lacks the commit before it. Run `git fetch --deepen=1`.".into());
+            return Err(
+                "this shallow clone lacks the commit before it. Run `git fetch --deepen=1`.".into(),
+            );
         }
         let empty_tree = self.ask("hash-object -t tree /dev/null", &[]).await;
         empty_tree.ok_or_else(|| "git could not read the repository.".to_owned())

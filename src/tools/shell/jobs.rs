@@ -156,7 +156,8 @@ impl Job {
         if let Some(code) = self.stop.run_until_cancelled(self.follow(&mut running)).await {
             *self.state.lock() = State::Exited(code);
             if let Some(session) = session.upgrade() {
-                let mut note = launch::conclude(confinement, &self.line, code, self.report(10)).await;
+                let mut note =
+                    launch::conclude(confinement, &self.line, code, self.report(10)).await;
                 note.extend(withheld::explain(&session, &self.line, &note, code != 0));
                 let note = session.redact(&note);
                 session.conversation.tell_model(&format!("Job {} ", self.id), note);

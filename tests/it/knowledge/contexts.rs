@@ -17,7 +17,7 @@ fn a_projects_chatignore_holds_in_its_subdirectories() {
     for name in ["a.py", "b.gen.py", "private/c.py"] {
         world.write(format!("src/{name}"), "pass");
     }
-    assert_has(world.session().ask("/context create code src"), "1 file(s)");
+    assert_has(world.session().ask("/context create code src"), "1 file,");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_scan_takes_source_and_leaves_out_secrets_and_clutter() {
     let answer = session.ask(
         "/context create 'Código fonte' src src/.env src/prod.env -d \"The source\" -t py,core",
     );
-    assert_has(&answer, "1 file(s)");
+    assert_has(&answer, "1 file,");
     assert_has(&answer, "latin.txt`: not UTF-8");
 
     let (ours, sample) = (saved(&world).remove(0), world.read_json(fixture(SAMPLE)));
@@ -134,7 +134,7 @@ fn contexts_merge_and_travel_as_files() {
     assert_has(session.ask("/context show older"), "40 bytes");
     world.write("a.md", "new");
     session.ask("/context create newer a.md");
-    assert_has(session.ask("/context merge all newer older ledger-core"), "3 file(s), 121 bytes");
+    assert_has(session.ask("/context merge all newer older ledger-core"), "3 files, 121 bytes");
     session.ask("/context export all out/all.json");
 
     let mut exported = world.read_json("out/all.json");

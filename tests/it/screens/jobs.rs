@@ -7,7 +7,11 @@ fn jobs_of_both_kinds_are_listed_and_stopped_and_the_model_hears_of_it() {
     let world = World::new();
     let server = json!({"cmd": "start", "command": "echo ready; echo $$ > pid; exec sleep 600"});
     let later = json!({"cmd": "schedule", "when": "+1h", "do": "shell: touch fired"});
-    world.model.script([call("proc", server).call("scheduler", later), say("Started."), say("Ah.")]);
+    world.model.script([
+        call("proc", server).call("scheduler", later),
+        say("Started."),
+        say("Ah."),
+    ]);
     let session = world.session();
     assert_has(session.ask("/jobs"), "no background jobs");
     session.ask("start");

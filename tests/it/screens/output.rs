@@ -21,7 +21,8 @@ fn no_form_answers_with_a_table_and_no_hint_is_cut_short() {
         let usage = session.ask(&format!("/help {name}"));
         let forms = usage.lines().filter_map(|line| line.strip_prefix("- `")?.split('`').next());
         for form in forms.chain(["/help"]) {
-            let words: Vec<_> = form.split(' ').take_while(|word| !word.starts_with(['<', '['])).collect();
+            let words: Vec<_> =
+                form.split(' ').take_while(|word| !word.starts_with(['<', '['])).collect();
             if let Some(subcommand) = words.get(1) {
                 assert_has(hint, subcommand);
             }
@@ -44,7 +45,10 @@ fn config_shows_a_stored_key_and_a_value_that_is_not_in_force() {
     let providers = session.ask("/config providers");
     assert_has(&providers, "OpenAI (`OPENAI`): the login in");
     assert_lacks(&providers, "`OPENAI_API_KEY`");
-    assert_has(session.ask("/config resilience"), "`many` (from the environment), which cannot be read");
+    assert_has(
+        session.ask("/config resilience"),
+        "`many` (from the environment), which cannot be read",
+    );
 }
 
 #[test]
@@ -56,7 +60,8 @@ fn export_writes_what_the_name_promises_and_replaces_no_document() {
     session.ask("What is in it?");
     for name in ["notes.md", "NOTES.Markdown", "notes.txt"] {
         assert_has(session.ask(&format!("/export {name}")), "as Markdown");
-        let expected = "## You\n\nWhat is in it?\n\n## Agent\n\n- `Reading: a.txt`\n\nIt greets.\n\n";
+        let expected =
+            "## You\n\nWhat is in it?\n\n## Agent\n\n- `Reading: a.txt`\n\nIt greets.\n\n";
         assert_eq!(world.read(name), expected);
     }
     assert_has(session.ask("/export a.txt"), "exists");

@@ -28,7 +28,9 @@ fn what_buttons_do_not_answer_goes_to_the_chat() {
     let several = json!({"question": "Which parts?", "options": ["a", "b"], "multiSelect": true});
     let ask = |answer: fn() -> Answer| {
         let world = World::new();
-        world.model.script([call("ask_user", json!({"questions": [colour(), several]})), say("Ok.")]);
+        world
+            .model
+            .script([call("ask_user", json!({"questions": [colour(), several]})), say("Ok.")]);
         let session = world.session();
         session.on_permission(move |_| answer());
         let turn = session.prompt("Ask me");
@@ -51,7 +53,8 @@ fn what_buttons_do_not_answer_goes_to_the_chat() {
 fn each_check_of_a_park_is_in_its_title() {
     let world = World::new().env("CHATCLI_PARK_MIN_INTERVAL", "10ms");
     let third_time = "echo >> tries; test $(wc -l < tries) = 3";
-    let park = json!({"cmd": "for_cmd", "command": third_time, "interval": "10ms", "deadline": "1m"});
+    let park =
+        json!({"cmd": "for_cmd", "command": third_time, "interval": "10ms", "deadline": "1m"});
     world.model.script([call("park", park), say("Up.")]);
     let turn = world.session().prompt("watch");
     let updates = turn.updates("tool_call_update");
