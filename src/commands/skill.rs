@@ -50,28 +50,26 @@ fn ways(session: &Session, registry: &Registry, skill: &Skill) -> String {
     ways.extend(is_command(registry, skill).then(|| format!("`/{}`", skill.name)));
     if !skill.manual_only {
         ways.extend(skill.triggers.iter().map(|trigger| format!("“{trigger}”")));
-        ways.extend(skill.paths().iter().map(|glob| format!("`{glob}`")));
+        ways.extend(skill.paths().iter().map(text::code));
         ways.push("on demand".into());
     }
     ways.join(", ")
 }
 
-fn table(session: &Session, args: &Args, skills: &[Arc<Skill>], if_empty: &str) -> Answer {
+fn listing(session: &Session, args: &Args, skills: &[Arc<Skill>], if_empty: &str) -> Answer {
     if skills.is_empty() {
         return Ok(if_empty.to_owned());
     }
-    let row = |skill: &Arc<Skill>| {
-        [
-            skill.name.clone(),
-            text::one_line(&skill.description, 160),
-            ways(session, args.registry, skill),
-        ]
+    let item = |skill: &Arc<Skill>| {
+        let description = text::one_line(&skill.description, 160);
+        let ways = ways(session, args.registry, skill);
+        format!("**{}**: {description} (used: {ways})", skill.name)
     };
-    Ok(text::table(["Skill", "Description", "Used"], skills.iter().map(row)))
+    Ok(text::list(skills.iter().map(item)))
 }
 
 fn list(session: &Session, args: &Args) -> Answer {
-    table(
+    listing(
         session,
         args,
         &skills::all(session),
@@ -82,20 +80,20 @@ fn list(session: &Session, args: &Args) -> Answer {
 fn pinned(session: &Session, args: &Args) -> Answer {
     let mut all = skills::all(session);
     all.retain(|skill| skills::is_pinned(session, skill));
-    table(session, args, &all, "No skill is pinned in this thread.")
+    listing(session, args, &all, "No skill is pinned in this thread.")
 }
 
 fn search(session: &Session, args: &Args) -> Answer {
     let found = skills::search(&skills::all(session), &args["words"]);
-    table(session, args, &found, "No installed skill matches.")
+    listing(session, args, &found, "No installed skill matches.")
 }
 
 fn show(session: &Session, args: &Args) -> Answer {
     let skill = skills::find(skills::all(session), &args["name"])?;
     let Skill { name, description, path, body, .. } = &*skill;
-    let path = path.display();
+    let path = text::code(path.display());
     let ways = ways(session, args.registry, &skill);
-    Ok(format!("**{name}**: {description}\n\n- File: `{path}`\n- Used: {ways}\n\n{body}"))
+    Ok(format!("**{name}**: {description}\n\n- File: {path}\n- Used: {ways}\n\n{body}"))
 }
 
 fn pin(session: &Session, args: &Args) -> Answer {

@@ -1,5 +1,6 @@
 //! The loop that answers a prompt in every mode. It knows no wire protocol, lock or dialog.
 
+mod agent_limits;
 mod answer;
 mod ask;
 mod blocks;
@@ -13,6 +14,7 @@ mod repetition;
 mod run;
 mod subagent;
 
+pub use agent_limits::{Restriction, keep_allowed, restriction};
 pub use answer::answer;
 pub use offered::offered_tools;
 pub use outcome::Ending;

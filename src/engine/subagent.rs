@@ -2,46 +2,62 @@
 
 use std::sync::{Arc, LazyLock};
 
+use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::agent_limits;
 use super::ask::{Asker, Speaker};
 use super::outcome::Ending;
-use super::run::Run;
-use crate::llm::{Message, Role};
+use super::run::{self, Run};
+use crate::knowledge::agents::{self, Acting, Agent};
+use crate::llm::{Message, Model, Role};
 use crate::policy::Action;
-use crate::session::{CallKind, Conversation, History, Mode, Session};
+use crate::session::{CallKind, Content, Conversation, History, Mode, Session};
 use crate::tools::{self, Access, BuiltIn, Tool, ToolInfo};
-use crate::turn::{Output, Permit, PreparedCall, Turn, Voice};
-use crate::{briefing, knowledge, policy, text};
+use crate::turn::{Output, Permit, PreparedCall, Turn, Voice, Work};
+use crate::{briefing, knowledge, mcp, policy, text};
 
 const DEFAULT_STEPS: usize = 15;
+/// Only an agent's own file can ask for more.
 const MOST_STEPS: usize = 50;
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Task {
     #[schemars(description = "The whole task")]
     prompt: String,
     #[schemars(description = "A short title")]
     description: Option<String>,
+    #[schemars(description = "A listed agent")]
+    agent: Option<String>,
+    /// Claude Code's word for `agent`. Its models also name agents that only it has, such as
+    /// `Explore`, for which a plain subagent does as well.
+    #[schemars(skip)]
+    subagent_type: Option<String>,
     #[schemars(skip)]
     tools: Option<Vec<String>>,
-    #[schemars(description = "Default true")]
+    #[schemars(description = "Default true, without an agent")]
     read_only: Option<bool>,
     max_turns: Option<usize>,
 }
 
 impl Task {
-    fn only_reads(&self) -> bool {
-        self.read_only != Some(false)
-    }
-
-    fn may_use(&self, tool: &Tool) -> bool {
-        let Some(info) = tool.info else { return false };
-        let named = self.tools.as_deref().unwrap_or_default();
-        let is_wanted = named.is_empty() || named.iter().any(|name| info.answers_to(name));
-        let is_allowed = info.access == Access::Reads || !self.only_reads();
-        info.for_subagents && is_allowed && is_wanted
+    /// The agent that the task names, if it names one.
+    fn agent(&self, session: &Session) -> Result<Option<Arc<Agent>>, String> {
+        let listed = agents::delegable(session);
+        let find = |name: &str| listed.iter().find(|agent| agent.is_named(name)).cloned();
+        let Some(name) = self.agent.as_deref().filter(|name| !matches!(name.trim(), "" | agents::NO_AGENT)) else {
+            return Ok(self.subagent_type.as_deref().and_then(find));
+        };
+        find(name).map(Some).ok_or_else(|| {
+            let names: Vec<_> = listed.iter().map(|agent| agent.name.as_str()).collect();
+            let choices = match text::one_line(&names.join(", "), 2000) {
+                none if none.is_empty() => String::new(),
+                names => format!(", or use one of: {names}"),
+            };
+            let name = text::one_line(name, 100);
+            format!("There is no agent named `{name}`. Leave `agent` out{choices}.")
+        })
     }
 }
 
@@ -66,45 +82,121 @@ impl BuiltIn for Delegate {
         for_subagents: false,
     };
 
-    const HARMLESS_ARGUMENTS: &[&str] = &["subagent_type", "model", "name", "run_in_background"];
+    const HARMLESS_ARGUMENTS: &[&str] = &["model", "name", "run_in_background"];
 
-    fn prepare(task: Task, _: &Arc<Session>) -> Result<PreparedCall, String> {
+    fn prepare(task: Task, session: &Arc<Session>) -> Result<PreparedCall, String> {
         if task.prompt.trim().is_empty() {
             return Err("`prompt` is empty: describe the task.".to_owned());
         }
+        let agent = task.agent(session)?;
+        let only_reads = match &agent {
+            Some(agent) => task.read_only == Some(true) || !agent_limits::can_change(agent),
+            None => task.read_only != Some(false),
+        };
         let summary = text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60);
-        let title = format!("Delegating: {summary}");
-        let parallel = task.only_reads();
-        let work = move |permit: Permit| delegate(permit.turn, task.clone());
-        let action = Action { automatic: parallel, ..Self::INFO.action() };
+        let mut title = format!("Delegating: {summary}");
+        let mut action = Action { automatic: only_reads, ..Self::INFO.action() };
+        if let Some(agent) = &agent {
+            title = format!("Delegating to {}: {summary}", agent.name);
+            action = action.argument("agent", &agent.name);
+        }
+        let work = Delegation { task, agent, only_reads };
         let call = PreparedCall::new(title, CallKind::Think, action, work);
-        Ok(PreparedCall { parallel, ..call })
+        Ok(PreparedCall { parallel: only_reads, ..call })
     }
 }
 
-async fn delegate(parent: Turn, task: Task) -> Result<Output, String> {
-    let conversation = Arc::<Conversation>::default();
-    let turn = Turn { conversation: conversation.clone(), ..parent };
-    let session = &turn.session;
-    let mode = Mode::Coder;
-    // A subagent that only reads may run beside others.
-    let voice = if task.only_reads() { Voice::WholeThought } else { Voice::Thought };
-    let model = turn.model().await.map_err(|error| error.to_string())?;
-    let mut tools = tools::offered(session, &model, None).await;
-    tools.retain(|tool| task.may_use(tool));
-    let knowledge =
-        knowledge::assemble(session, mode, &model, &task.prompt, policy::readable).await;
-    let background = briefing::background(&turn, mode, &model, knowledge).await;
-    conversation.push_prompt_with(Message::user(task.prompt), None, background);
+struct Delegation {
+    task: Task,
+    agent: Option<Arc<Agent>>,
+    only_reads: bool,
+}
 
-    let step_limit = task.max_turns.unwrap_or(DEFAULT_STEPS).clamp(1, MOST_STEPS);
-    let asker = Asker { turn, mode, model, tools, speaker: Speaker::Subagent, voice };
-    let ending = Run::new(asker, step_limit).finish().await;
-    let ending = ending.map_err(|error| format!("The subagent failed: {error}"))?;
-    let report = last_words(&conversation.history());
-    match ending {
-        Ending::Answered => Ok(report.into()),
-        _ => Err(format!("The subagent stopped before it had finished. Its last words: {report}")),
+#[async_trait]
+impl Work for Delegation {
+    async fn preview(&self, _: &Turn) -> Result<Vec<Content>, String> {
+        let who = match &self.agent {
+            Some(agent) => format!("The agent {}", text::code(&agent.name)),
+            None => "A subagent".to_owned(),
+        };
+        let how = if self.only_reads { "can only read" } else { "can make changes, as you permit" };
+        let task = text::fenced("", &self.task.prompt);
+        Ok(vec![Content::Text(format!("{who}, which {how}, gets this task:\n\n{task}"))])
+    }
+
+    async fn run(&self, permit: Permit) -> Result<Output, String> {
+        let conversation = Arc::<Conversation>::default();
+        let mut turn = Turn { conversation: conversation.clone(), ..permit.turn.clone() };
+        self.take_on_agent(&mut turn, &permit.turn);
+        let session = &turn.session;
+        let mode = Mode::Coder;
+        // A subagent that only reads may run beside others.
+        let voice = if self.only_reads { Voice::WholeThought } else { Voice::Thought };
+        let model = turn.model().await.map_err(|error| error.to_string())?;
+        let prompt = &self.task.prompt;
+        let agent = self.agent.clone();
+        let knowledge =
+            knowledge::assemble_for_subagent(session, agent, &model, prompt, policy::readable).await;
+        let tools = self.tools(session, &model).await;
+        let background = briefing::background(&turn, mode, &model, knowledge).await;
+        conversation.push_prompt_with(Message::user(prompt.clone()), None, background);
+
+        let asker = Asker { turn, mode, model, tools, speaker: Speaker::Subagent, voice };
+        let ending = Run::new(asker, self.step_limit()).finish().await;
+        let ending = ending.map_err(|error| format!("The subagent failed: {error}"))?;
+        let report = last_words(&conversation.history());
+        match ending {
+            Ending::Answered => Ok(report.into()),
+            _ => Err(format!(
+                "The subagent stopped before it had finished. Its last words: {report}"
+            )),
+        }
+    }
+}
+
+impl Delegation {
+    /// Binds the child to its agent's tools and model. With no agent it keeps to its parent's, so
+    /// that delegating is no way around a persona's limits.
+    fn take_on_agent(&self, child: &mut Turn, parent: &Turn) {
+        let Some(agent) = self.agent.clone() else {
+            let inherited = agents::acting_in(&parent.conversation)
+                .map(|acting| Acting { only_inherits_tools: true, ..acting });
+            agents::set_acting(&child.conversation, inherited);
+            return;
+        };
+        let wish = agents::choice_of(&child.session, &agent);
+        let choice = &mut Arc::make_mut(&mut child.overrides).choice;
+        choice.model = wish.model.or(choice.model.take());
+        choice.effort = wish.effort.or(choice.effort);
+        agents::set_acting(&child.conversation, Some(Acting { agent, only_inherits_tools: false }));
+    }
+
+    /// The tools that the task leaves the child. Its agent's own limits are applied to each request.
+    async fn tools(&self, session: &Arc<Session>, model: &Model) -> Vec<Tool> {
+        let mut tools = tools::offered(session, model, None).await;
+        // Nothing says what a plugin or a server's tool changes, so only an agent may have one.
+        let takes_outside_tools = self.agent.is_some() && !self.only_reads;
+        if takes_outside_tools {
+            mcp::join(session, &mut tools).await;
+        }
+        let named = self.task.tools.as_deref().unwrap_or_default();
+        tools.retain(|tool| {
+            let Some(info) = tool.info else { return takes_outside_tools && named.is_empty() };
+            let is_wanted = named.is_empty() || named.iter().any(|name| info.answers_to(name));
+            info.for_subagents && is_wanted && (info.access == Access::Reads || !self.only_reads)
+        });
+        tools
+    }
+
+    fn step_limit(&self) -> usize {
+        let (usual, most) = match &self.agent {
+            Some(agent) => {
+                let own = agent.step_limit.unwrap_or(MOST_STEPS).min(run::MOST_STEPS);
+                (own, own)
+            }
+            None => (DEFAULT_STEPS, MOST_STEPS),
+        };
+        self.task.max_turns.unwrap_or(usual).clamp(1, most)
     }
 }
 

@@ -4,18 +4,49 @@ use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::agents::{self, Agent};
 use super::assembled::{Assembled, Recipient, add_section};
 use super::prompt::Prompt;
+use super::scan::Scan;
 use super::{budget, contexts, instructions, memory, skills};
 use crate::llm::Model;
 use crate::session::{Mode, Session};
 use crate::sys;
 
-/// Puts together all that a turn tells the model besides the conversation. `readable` loads the
-/// permission rules, and is called only if a link has to be checked against them.
+/// Whose request is put together.
+enum Reader {
+    /// The session's own model, which acts as the persona if there is one.
+    Thread(Mode),
+    Subagent(Option<Arc<Agent>>),
+}
+
+/// Puts together all that a turn tells the model besides the conversation, and makes the session's
+/// conversation act as its persona. `readable` loads the permission rules, and is called only if a
+/// link has to be checked against them.
 pub async fn assemble<Readable: Fn(&Path) -> bool + 'static>(
     session: &Arc<Session>,
     mode: Mode,
+    model: &Model,
+    prompt: &str,
+    readable: fn(&Session) -> Readable,
+) -> Assembled {
+    assemble_for(Reader::Thread(mode), session, model, prompt, readable).await
+}
+
+/// Like `assemble`, for a subagent that acts as this agent, or as none.
+pub async fn assemble_for_subagent<Readable: Fn(&Path) -> bool + 'static>(
+    session: &Arc<Session>,
+    agent: Option<Arc<Agent>>,
+    model: &Model,
+    prompt: &str,
+    readable: fn(&Session) -> Readable,
+) -> Assembled {
+    assemble_for(Reader::Subagent(agent), session, model, prompt, readable).await
+}
+
+async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
+    reader: Reader,
+    session: &Arc<Session>,
     model: &Model,
     prompt: &str,
     readable: fn(&Session) -> Readable,
@@ -26,11 +57,17 @@ pub async fn assemble<Readable: Fn(&Path) -> bool + 'static>(
     sys::blocking(move || {
         let readable = LazyCell::new(|| readable(&session));
         let may_read = &|path: &Path| (*readable)(path);
-        gather(
-            &session,
-            &Recipient { has_tools: mode.offers_tools(), free_bytes, may_read },
-            &prompt,
-        )
+        let scan = Scan::new(&session);
+        let is_subagent = matches!(reader, Reader::Subagent(_));
+        let (has_tools, agent) = match reader {
+            Reader::Thread(mode) => {
+                let has_tools = mode.offers_tools();
+                (has_tools, agents::begin_turn(&scan, has_tools, may_read))
+            }
+            Reader::Subagent(agent) => (true, agent),
+        };
+        let agent = agent.as_deref();
+        gather(&scan, &Recipient { has_tools, is_subagent, agent, free_bytes, may_read }, &prompt)
     })
     .await
 }
@@ -38,22 +75,28 @@ pub async fn assemble<Readable: Fn(&Path) -> bool + 'static>(
 /// The instruction, skill, memory and context files that cannot be used, and why. This takes the
 /// session's notices, so it is for a session that runs no turns. This blocks.
 pub fn problems(session: &Session) -> Vec<String> {
-    gather(
-        session,
-        &Recipient { has_tools: false, free_bytes: usize::MAX, may_read: &|_| true },
-        "",
-    );
+    let recipient = Recipient {
+        has_tools: false,
+        is_subagent: false,
+        agent: None,
+        free_bytes: usize::MAX,
+        may_read: &|_| true,
+    };
+    gather(&Scan::new(session), &recipient, "");
     contexts::list(session);
     session.take_notices()
 }
 
 /// The sources that change least often come first, so that a change spoils the least of a cache.
-fn gather(session: &Session, recipient: &Recipient, prompt: &str) -> Assembled {
+fn gather(scan: &Scan, recipient: &Recipient, prompt: &str) -> Assembled {
+    let session = scan.session;
     let prompt = Prompt::new(prompt, &session.workspace());
     let mut assembled = Assembled::default();
-    for add in [instructions::add, skills::add, contexts::add, memory::add] {
-        add(session, recipient, &prompt, &mut assembled);
-    }
+    instructions::add(scan, recipient, &prompt, &mut assembled);
+    skills::add(scan, recipient, &prompt, &mut assembled);
+    agents::add(session, recipient, &mut assembled);
+    contexts::add(session, recipient, &prompt, &mut assembled);
+    memory::add(scan, recipient, &prompt, &mut assembled);
     let today = jiff::ZonedDateTime::now().strftime("%A, %Y-%m-%d").to_string();
     add_section(&mut assembled.stable, "Today's date", &today);
     let Assembled { stable, relevant, invoked, .. } = &mut assembled;

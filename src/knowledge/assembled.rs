@@ -1,7 +1,8 @@
-//! The texts that instructions, skills, contexts and memory each add their sections to.
+//! The texts that agents, instructions, skills, contexts and memory each add their sections to.
 
 use std::path::Path;
 
+use super::agents::Agent;
 use crate::llm::Choice;
 use crate::session::Section;
 
@@ -14,7 +15,7 @@ pub struct Assembled {
     pub relevant: Vec<Section>,
     /// The skill that the prompt runs as `/name`. It follows the prompt, and is stored with it.
     pub invoked: Vec<Section>,
-    /// The model or effort that a skill in use asks for, in this turn only.
+    /// The model or effort that a skill or persona in use asks for, in this turn only.
     pub choice: Choice,
     /// Whether an attached context has been deleted since the last prompt.
     pub lost_a_context: bool,
@@ -24,10 +25,21 @@ pub struct Assembled {
 pub struct Recipient<'a> {
     /// Whether it can load more by itself, so that a pointer to a file or skill is of use.
     pub has_tools: bool,
+    /// Whether it works for another model, and so has no persona and cannot delegate.
+    pub is_subagent: bool,
+    /// The agent that it acts as.
+    pub agent: Option<&'a Agent>,
     /// The bytes of its window that all the sources share.
     pub free_bytes: usize,
     /// Says whether the permission rules let it read a resolved file.
     pub may_read: &'a dyn Fn(&Path) -> bool,
+}
+
+impl Recipient<'_> {
+    /// Whether it has the tool that goes by these names.
+    pub fn has_tool(&self, names: &[&str], only_reads: bool) -> bool {
+        self.has_tools && self.agent.is_none_or(|agent| agent.limits.allow(names, only_reads))
+    }
 }
 
 /// Appends a titled section, unless it has no body.

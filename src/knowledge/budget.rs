@@ -69,6 +69,14 @@ impl Budget {
         self.keep_fitting(items.into_iter().map(|item| format!("- {item}\n"))).concat()
     }
 
+    /// A list of names with their descriptions. The more there are, the shorter each description.
+    pub fn list_described(&mut self, items: &[(&str, &str)]) -> String {
+        let share = self.left.checked_div(items.len()).unwrap_or_default();
+        self.list(items.iter().map(|(name, description)| {
+            format!("{name}: {}", text::head(description, share.saturating_sub(name.len() + 5)))
+        }))
+    }
+
     /// Keeps the texts that there is room for. One that is too long does not hold up the rest.
     pub fn keep_fitting(&mut self, texts: impl IntoIterator<Item = String>) -> Vec<String> {
         let mut kept = Vec::new();

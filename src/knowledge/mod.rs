@@ -1,20 +1,26 @@
-//! What the model is told besides the conversation: instructions, memory, contexts and skills.
+//! What the model is told besides the conversation: instructions, memory, contexts, skills and
+//! agents.
 
+pub mod agents;
 mod assemble;
 mod assembled;
 mod budget;
 mod choice;
 pub mod contexts;
 mod files;
+mod findings;
 mod folder;
 pub mod instructions;
+mod listings;
 pub mod memory;
 mod names;
 mod prompt;
+mod scan;
 pub mod skills;
 
-pub use assemble::{assemble, problems};
+pub use assemble::{assemble, assemble_for_subagent, problems};
 pub use assembled::Assembled;
 pub use choice::choice_in;
 pub use files::FileStamp;
+pub use findings::findings;
 pub use names::name_key;

@@ -9,6 +9,8 @@ use crate::text;
 
 /// Front matter is kept small, since its triggers and paths are tried at every turn.
 const MAX_BYTES: usize = 32 << 10;
+/// An outer key is copied for each value under it, so what is under a longer one is passed over.
+const MAX_OUTER_KEY_BYTES: usize = 64;
 
 enum Value {
     Text(String),
@@ -19,14 +21,17 @@ enum Value {
 #[derive(Default)]
 pub struct FrontMatter {
     values: HashMap<String, Value>,
-    /// The keys whose value starts like a YAML list, mapping or quotation but does not parse as one.
-    /// Such a value is kept as it was typed.
-    malformed: Vec<String>,
+    /// Each text inside a mapping with the keys that lead to it, in the order of the file.
+    nested: Vec<(Vec<String>, String)>,
+    /// The keys whose value starts like a YAML list, mapping or quotation but does not parse as one,
+    /// each with its line in the file. Such a value is kept as it was typed.
+    malformed: Vec<(String, usize)>,
 }
 
 /// Splits a text with LF line ends into its front matter, which may be empty, and its trimmed body.
 pub fn split(text: &str) -> io::Result<(FrontMatter, &str)> {
     let is_fence = |line: &str| line.trim_end() == "---";
+    let opening_line = text[..text.len() - text.trim_start().len()].matches('\n').count() + 1;
     let text = text.trim();
     let mut lines = text.split_inclusive('\n');
     let Some(opening) = lines.next().filter(|line| is_fence(line)) else {
@@ -39,34 +44,44 @@ pub fn split(text: &str) -> io::Result<(FrontMatter, &str)> {
             return Err(io::Error::other(format!("its front matter is over {most} KiB")));
         } else if is_fence(line) {
             let body = text[end + line.len()..].trim();
-            return Ok((FrontMatter::parse(&text[opening.len()..end]), body));
+            let block = &text[opening.len()..end];
+            return Ok((FrontMatter::parse_from_line(block, opening_line + 1), body));
         }
         end += line.len();
     }
-    Err(io::Error::other("its front matter is never closed; add a `---` line after it"))
+    Err(io::Error::other(format!(
+        "its front matter, from line {opening_line}, is never closed; add a `---` line after it"
+    )))
 }
 
 impl FrontMatter {
     /// Reads YAML. People often write something that is not quite YAML, which is read key by key.
     pub fn parse(block: &str) -> Self {
+        Self::parse_from_line(block, 1)
+    }
+
+    fn parse_from_line(block: &str, mut next_line: usize) -> Self {
         // Text copied from a web page has no-break spaces.
         let block = &block.replace('\u{a0}', " ");
-        if let Some(values) = parse_yaml(block) {
-            return Self { values, malformed: Vec::new() };
+        if let Some(matter) = parse_yaml(block) {
+            return matter;
         }
         let mut matter = Self::default();
         for entry in entries(block) {
+            let line = next_line;
+            next_line += entry.matches('\n').count();
             let Some((key, rest)) = entry.split_once(':') else { continue };
             let key = key.trim().to_lowercase();
             let first_line = rest.lines().next().unwrap_or_default().trim();
-            if let Some(values) = parse_yaml(entry) {
-                matter.values.extend(values);
+            if let Some(parsed) = parse_yaml(entry) {
+                matter.values.extend(parsed.values);
+                matter.nested.extend(parsed.nested);
             } else if let Some(items) = dashed_items(rest).filter(|_| first_line.is_empty()) {
                 matter.values.insert(key, Value::List(items));
             } else {
                 if first_line.is_empty() || first_line.starts_with(['"', '\'', '[', '{', '|', '>'])
                 {
-                    matter.malformed.push(key.clone());
+                    matter.malformed.push((key.clone(), line));
                 }
                 matter.values.insert(key, Value::Text(rest.trim().to_owned()));
             }
@@ -76,9 +91,10 @@ impl FrontMatter {
 
     /// Fails if a key is malformed and `must_be_yaml` says that its raw text is of no use.
     pub fn check(&self, must_be_yaml: impl Fn(&str) -> bool) -> io::Result<()> {
-        let Some(key) = self.malformed.iter().find(|key| must_be_yaml(key)) else { return Ok(()) };
+        let fault = self.malformed.iter().find(|(key, _)| must_be_yaml(key));
+        let Some((key, line)) = fault else { return Ok(()) };
         Err(io::Error::other(format!(
-            "`{}` in its front matter is not valid YAML; check its quotes and brackets",
+            "`{}` on line {line} is not valid YAML; check its quotes and brackets",
             text::one_line(key, 40)
         )))
     }
@@ -108,6 +124,14 @@ impl FrontMatter {
             None => Vec::new(),
         };
         items.into_iter().map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect()
+    }
+
+    /// The texts up to two levels inside the mapping `outer`, in order, each after its inner keys.
+    pub fn inside<'a>(&'a self, outer: &'a str) -> impl Iterator<Item = (&'a [String], &'a str)> {
+        self.nested.iter().filter_map(move |(keys, text)| {
+            let (first, inner) = keys.split_first()?;
+            (first == outer).then_some((inner, text.as_str()))
+        })
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
@@ -143,7 +167,7 @@ fn entries(block: &str) -> Vec<&str> {
 }
 
 /// Reads events, not a tree, so that aliases are never expanded and depth costs no stack.
-fn parse_yaml(block: &str) -> Option<HashMap<String, Value>> {
+fn parse_yaml(block: &str) -> Option<FrontMatter> {
     /// A collection whose end has not been read yet.
     enum Open {
         /// Holds the key whose value comes next.
@@ -152,10 +176,11 @@ fn parse_yaml(block: &str) -> Option<HashMap<String, Value>> {
     }
     let mut parser = Parser::new_from_str(block);
     let mut open = Vec::new();
-    let mut values = HashMap::new();
+    let mut matter = FrontMatter::default();
+    let is_short = |key: &String| key.len() <= MAX_OUTER_KEY_BYTES;
     loop {
         let value = match parser.next_token().ok()?.0 {
-            Event::StreamEnd => return Some(values),
+            Event::StreamEnd => return Some(matter),
             Event::MappingStart(..) => {
                 open.push(Open::Mapping(None));
                 continue;
@@ -180,10 +205,22 @@ fn parse_yaml(block: &str) -> Option<HashMap<String, Value>> {
                 *key = Some(name.to_lowercase());
             }
             ([Open::Mapping(key)], value) => {
-                values.insert(key.take()?, value);
+                matter.values.insert(key.take()?, value);
             }
-            ([Open::Mapping(Some(outer)), Open::Mapping(key)], value) if outer.len() <= 64 => {
-                values.insert(format!("{outer}.{}", key.take()?), value);
+            ([Open::Mapping(Some(outer)), Open::Mapping(key)], value) if is_short(outer) => {
+                let key = key.take()?;
+                if let Value::Text(text) = &value
+                    && !text.is_empty()
+                {
+                    matter.nested.push((vec![outer.clone(), key.clone()], text.clone()));
+                }
+                matter.values.insert(format!("{outer}.{key}"), value);
+            }
+            (
+                [Open::Mapping(Some(outer)), Open::Mapping(Some(middle)), Open::Mapping(key)],
+                Value::Text(text),
+            ) if is_short(outer) && is_short(middle) => {
+                matter.nested.push((vec![outer.clone(), middle.clone(), key.take()?], text));
             }
             ([.., Open::Mapping(key)], _) => *key = None,
             ([.., Open::List(_)], Value::List(_)) => {}
@@ -215,6 +252,19 @@ mod tests {
         assert_eq!(matter.list("globs"), ["*.{c,h}", "*.go"]);
         assert!(matter.check(|key| key == "paths").is_ok());
         assert!(matter.check(|key| key == "hint").is_err());
+    }
+
+    #[test]
+    fn nested_texts_keep_their_order() {
+        let matter = FrontMatter::parse("may:\n  z: no\n  run:\n    '*': ask\n    ls: yes\n");
+        let inside = matter.inside("may").map(|(keys, text)| format!("{}={text}", keys.join("/")));
+        assert_eq!(inside.collect::<Vec<_>>(), ["z=no", "run/*=ask", "run/ls=yes"]);
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_line_in_the_file() {
+        let (matter, _) = split("\n---\ntags:\n- a\npaths: [b\n---\n").unwrap();
+        assert!(matter.check(|_| true).unwrap_err().to_string().contains("`paths` on line 5"));
     }
 
     #[test]

@@ -119,7 +119,7 @@ fn templates_are_found_where_and_as_other_agents_name_them() {
     for (_, name) in files {
         assert_eq!(expansion(&world, &session, &format!("/{name}")), format!("Text of {name}."));
     }
-    assert_has(session.ask("/config commands"), "5/6` | it is over 5 folders deep");
+    assert_has(session.ask("/config commands"), "5/6` is not loaded: it is over 5 folders deep");
 }
 
 #[test]

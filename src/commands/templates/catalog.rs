@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::directories::{Directory, Format};
 use super::template::Template;
 use crate::commands::registry::Registry;
 use crate::knowledge::{FileStamp, name_key};
 use crate::sys::fs;
+use crate::text;
+use crate::trust::Standing;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;
 /// This many entries are looked at in one directory, its namespaces included.
@@ -16,9 +17,6 @@ const MAX_ENTRIES: usize = 2_000;
 const MAX_NAMESPACES: usize = 5;
 /// One scan reads this many bytes at most.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
-/// The coarsest clock of a file system ticks this slowly, so two writes this close together can
-/// leave the same stamp.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// A template without its body. With bodies, each open project would hold a copy of all the user's
 /// templates.
@@ -40,7 +38,7 @@ impl Summary {
 pub struct Catalog {
     pub templates: BTreeMap<String, Summary>,
     /// The files that were not taken, each with the reason.
-    pub skipped: Vec<(PathBuf, String)>,
+    pub skipped: Vec<(PathBuf, Standing)>,
     /// Each directory and file that was looked at, as it stood just before.
     sources: Vec<(PathBuf, Option<FileStamp>)>,
     /// A source was so new that its stamp may miss the next write.
@@ -54,9 +52,9 @@ impl Catalog {
     }
 
     fn depend_on(&mut self, path: &Path) {
-        self.sources.push((path.to_owned(), FileStamp::of(path)));
-        let age = path.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-        self.unsettled |= age.is_some_and(|age| age < CLOCK_TICK);
+        let stamp = FileStamp::of(path);
+        self.sources.push((path.to_owned(), stamp));
+        self.unsettled |= stamp.is_some_and(|stamp| !stamp.is_settled);
     }
 
     /// Reads every template of these directories. This blocks.
@@ -68,6 +66,7 @@ impl Catalog {
                 catalog.depend_on(&file.path);
                 let added = check_link(&file.path, directory)
                     .and_then(|()| read(&file.path, file.format, &mut bytes_left))
+                    .map_err(Standing::Broken)
                     .and_then(|template| catalog.add(registry, &file, template));
                 if let Err(why) = added {
                     catalog.skipped.push((file.path, why));
@@ -97,7 +96,8 @@ impl Catalog {
                         });
                     }
                 } else if namespaces.len() == MAX_NAMESPACES {
-                    self.skipped.push((path, format!("it is over {MAX_NAMESPACES} folders deep")));
+                    let why = format!("it is over {MAX_NAMESPACES} folders deep");
+                    self.skipped.push((path, Standing::Broken(why)));
                 } else if directory.has_namespaces {
                     // A folder whose name cannot be part of a command's adds nothing to it.
                     let namespace = command_word(&name).unwrap_or_default();
@@ -107,7 +107,7 @@ impl Catalog {
         }
         if entries_left == 0 {
             let why = format!("entries past the first {MAX_ENTRIES} are not read");
-            self.skipped.push((directory.path.clone(), why));
+            self.skipped.push((directory.path.clone(), Standing::Broken(why)));
         }
         files
     }
@@ -117,18 +117,21 @@ impl Catalog {
         registry: &Registry,
         file: &TemplateFile,
         template: Template,
-    ) -> Result<(), String> {
+    ) -> Result<(), Standing> {
         // Other agents take `name` for a title, such as `OpenSpec: Apply`, and go by the file's name.
         let stated = template.name.filter(|name| !name.contains(' '));
         let own = stated.and_then(|name| command_word(&name)).or_else(|| command_word(&file.stem));
-        let own = own.ok_or("its name may hold only letters, digits, spaces and `-_.:+`")?;
+        let own = own.ok_or_else(|| {
+            Standing::Broken("its name may hold only letters, digits, spaces and `-_.:+`".into())
+        })?;
         let words = file.namespaces.iter().chain([&own]).filter(|word| !word.is_empty());
         let name = words.map(String::as_str).collect::<Vec<_>>().join(":");
         if registry.is_reserved(&name) {
-            return Err(format!("`/{name}` is a built-in; rename it"));
+            return Err(Standing::Broken(format!("`/{name}` is a built-in; rename it")));
         }
         if let Some(winner) = self.templates.get(&name) {
-            return Err(format!("`/{name}` is taken by `{}`", winner.path.display()));
+            let winner = text::code(winner.path.display());
+            return Err(Standing::Unused(format!("`/{name}` is taken by {winner}")));
         }
         let Template { about, hint, .. } = template;
         self.templates

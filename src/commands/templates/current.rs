@@ -19,7 +19,7 @@ pub fn directories(session: &Session) -> Vec<Directory> {
     if !config.get(&settings::TEMPLATES) {
         return Vec::new();
     }
-    directories::all(config.home(), &session.workspace().project)
+    directories::all(&config, &session.workspace().project)
 }
 
 /// The last scan of each project that has a session.

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use Format::{Markdown, Prompt, Toml};
 
+use crate::config::Config;
+
 /// Each directory with the formats of its files, in order of precedence. Those without `~` are in
 /// the project.
 const DIRECTORIES: &[(&str, &[Format])] = &[
     (".chatcli/commands", &[Markdown]),
-    ("~/.chatcli/commands", &[Markdown]),
+    (OWN, &[Markdown]),
     (".claude/commands", &[Markdown]),
     (".devin/workflows", &[Markdown]),
     (".windsurf/workflows", &[Markdown]),
@@ -28,6 +30,8 @@ const DIRECTORIES: &[(&str, &[Format])] = &[
     ("~/.config/opencode/command", &[Markdown]),
 ];
 
+/// This one moves with the rest of the user's own folder.
+const OWN: &str = "~/.chatcli/commands";
 /// Codex reads only the top level, so its users keep retired prompts in subfolders.
 const CODEX: &str = "~/.codex/prompts";
 
@@ -57,11 +61,16 @@ pub struct Directory {
     pub confined_to: Option<PathBuf>,
 }
 
-pub fn all(home: &Path, project: &Path) -> Vec<Directory> {
+pub fn all(config: &Config, project: &Path) -> Vec<Directory> {
+    let home = config.home();
     let mut directories: Vec<Directory> = Vec::new();
     for &(dir, formats) in DIRECTORIES {
         let in_home = dir.strip_prefix("~/");
-        let path = in_home.map_or_else(|| project.join(dir), |dir| home.join(dir));
+        let path = match in_home {
+            Some(_) if dir == OWN => config.dir().join("commands"),
+            Some(dir) => home.join(dir),
+            None => project.join(dir),
+        };
         let confined_to = (in_home.is_none() && project != home).then(|| project.to_owned());
         if directories.iter().all(|earlier| earlier.path != path) {
             directories.push(Directory {

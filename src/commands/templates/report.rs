@@ -1,25 +1,38 @@
 //! Tells the user which templates were found, and which were skipped.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::catalog::Catalog;
 use super::current::{catalog, directories};
 use crate::commands::registry::Registry;
 use crate::config::settings;
 use crate::session::Session;
+use crate::trust::{Finding, Standing};
 use crate::{sys, text};
 
-async fn current(session: &Arc<Session>, registry: &'static Registry) -> Arc<Catalog> {
+/// Each template that is in force, and each file that is not with the reason. This blocks.
+pub fn findings(session: &Session, registry: &Registry) -> Vec<Finding> {
+    let catalog = catalog(session, registry);
+    let in_force = (catalog.templates.iter())
+        .map(|(name, found)| (found.path.clone(), format!("`/{name}`"), Standing::InForce));
+    let skipped =
+        catalog.skipped.iter().map(|(path, why)| (path.clone(), String::new(), why.clone()));
+    let finding = |(file, what, standing)| Finding { kind: "Templates", file, what, standing };
+    in_force.chain(skipped).map(finding).collect()
+}
+
+async fn current(session: &Arc<Session>, registry: &'static Registry) -> Vec<Finding> {
     let session = session.clone();
-    sys::blocking(move || catalog(&session, registry)).await
+    sys::blocking(move || findings(&session, registry)).await
 }
 
 /// The files that were skipped, and why.
 pub async fn problems(session: &Arc<Session>, registry: &'static Registry) -> Vec<String> {
-    let catalog = current(session, registry).await;
-    let skipped = catalog.skipped.iter();
-    skipped.map(|(path, why)| format!("{} was skipped: {why}", path.display())).collect()
+    let found = current(session, registry).await.into_iter();
+    let problem = |found: Finding| match found.standing {
+        Standing::Broken(why) => Some(format!("{} was skipped: {why}", found.file.display())),
+        _ => None,
+    };
+    found.filter_map(problem).collect()
 }
 
 /// Shows the templates with their sources, and what was skipped and why.
@@ -28,22 +41,26 @@ pub async fn report(session: &Arc<Session>, registry: &'static Registry) -> Stri
     if directories.is_empty() {
         return format!("Templates are off: see `{}`.", settings::TEMPLATES.name);
     }
-    let catalog = current(session, registry).await;
-    let Catalog { templates, skipped, .. } = &*catalog;
-    let code = |path: &PathBuf| format!("`{}`", path.display());
+    let mut loaded = Vec::new();
+    let mut skipped = Vec::new();
+    for Finding { file, what, standing, .. } in current(session, registry).await {
+        let file = text::code(file.display());
+        match standing {
+            Standing::InForce => loaded.push(format!("{what}: {file}")),
+            why => skipped.push(format!("{file} is {why}")),
+        }
+    }
     let mut paragraphs = Vec::new();
-    if templates.is_empty() {
+    if loaded.is_empty() {
         paragraphs.push("No templates were found.".to_owned());
     } else {
-        let rows = templates.iter().map(|(name, found)| [format!("`/{name}`"), code(&found.path)]);
-        paragraphs.push(text::table(["Template", "Source"], rows));
+        paragraphs.extend(["**Templates**".to_owned(), text::list(loaded)]);
     }
     if !skipped.is_empty() {
-        let rows = skipped.iter().map(|(path, why)| [code(path), why.clone()]);
-        paragraphs.push(text::table(["Skipped", "Why"], rows));
+        paragraphs.extend(["**Skipped**".to_owned(), text::list(skipped)]);
     }
     let scanned: String =
-        directories.iter().map(|dir| format!("\n1. {}", code(&dir.path))).collect();
+        directories.iter().map(|dir| format!("\n1. {}", text::code(dir.path.display()))).collect();
     paragraphs.push(format!("Directories, in order of precedence:\n{scanned}"));
     paragraphs.join("\n\n")
 }

@@ -1,4 +1,4 @@
-//! Tells sessions that a template or skill may have changed.
+//! Tells sessions that a template, skill or agent may have changed.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::current::directories;
 use crate::commands::disk::in_background;
-use crate::knowledge::skills;
+use crate::knowledge::{agents, skills};
 use crate::session::{Process, Session};
 use crate::sys::watch::Watch;
 use crate::sys::{self, Part};
@@ -49,6 +49,7 @@ pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static)
 
 fn subscribe(session: &Session, changed: Arc<Changed>) {
     let mut paths = skills::directories(session);
+    paths.extend(agents::directories(session));
     paths.extend(directories(session).into_iter().map(|dir| dir.path));
     let watchers = session.process.parts.get::<Watchers>();
     let mut watchers = watchers.0.lock();

@@ -77,9 +77,9 @@ impl Attachment {
     pub fn describe(&self) -> String {
         match self.files() {
             Some(files) => {
-                let count = files.len();
+                let count = text::counted(files.len(), "file", "files");
                 let tokens = content::content_bytes(files) / 4;
-                format!("{count} file(s), about {tokens} tokens")
+                format!("{count}, about {tokens} tokens")
             }
             None => format!("its index and the {} best passages", self.passages()),
         }

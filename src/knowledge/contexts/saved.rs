@@ -50,7 +50,7 @@ fn dir(session: &Session) -> PathBuf {
 pub fn list(session: &Session) -> Vec<Arc<SavedContext>> {
     let paths = files::entries(&dir(session)).into_iter();
     let mut saved: Vec<_> = (paths.filter(|path| files::has_extension(path, "json")))
-        .filter_map(|path| files::cached(session, &path, SavedContext::read))
+        .filter_map(|path| files::cached(session, &files::Found::at(path)?, SavedContext::read))
         .collect();
     saved.sort_by(|a, b| a.name.cmp(&b.name));
     saved

@@ -1,14 +1,15 @@
 //! One instruction file or rule, in any agent's format.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, io};
 
 use super::imports;
 use crate::knowledge::budget::Budget;
-use crate::knowledge::files;
-use crate::knowledge::folder::{Folder, may_send};
+use crate::knowledge::files::{Found, Markdown};
+use crate::knowledge::folder::Folder;
 use crate::knowledge::prompt::Globs;
+use crate::knowledge::scan::Scan;
 use crate::session::Session;
 use crate::text::{self, front_matter};
 
@@ -37,6 +38,17 @@ pub enum Applies {
     WhenNamed,
 }
 
+impl fmt::Display for Applies {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Always => out.write_str("sent always"),
+            Self::ToFiles(globs) => write!(out, "sent for {}", text::code(globs.patterns.join(", "))),
+            Self::ByDescription(_) => out.write_str("listed for the model to read"),
+            Self::WhenNamed => out.write_str("sent when a prompt names it"),
+        }
+    }
+}
+
 pub struct Instructions {
     /// Where it was found.
     pub path: PathBuf,
@@ -54,36 +66,27 @@ pub struct Instructions {
 }
 
 impl Instructions {
-    /// Reads a file of this folder, if it exists and may be used. This blocks.
-    pub fn load(
-        session: &Session,
-        folder: &Folder,
-        path: &Path,
-        format: Format,
-    ) -> Option<Arc<Self>> {
-        let file = files::cached(session, path, |path| Self::read(path, format))?;
-        folder.admits(session, path, &file.real).then_some(file)
+    /// Reads a file of this folder, if it may be used. This blocks.
+    pub fn load(scan: &Scan, folder: &Folder, file: &Found, format: Format) -> Option<Arc<Self>> {
+        scan.load(folder, file, |markdown| Self::parse(markdown, format))
     }
 
     /// Reads a file that another one of this folder imports. This blocks.
-    pub fn load_import(session: &Session, folder: &Folder, path: &Path) -> Option<Arc<Self>> {
+    pub fn load_import(scan: &Scan, folder: &Folder, file: &Found) -> Option<Arc<Self>> {
         // The same file may also be a rule, which is parsed differently and so cached apart.
         struct Imported(Arc<Instructions>);
-        let read = |path: &Path| {
-            Ok(Imported(Arc::new(Self { is_imported: true, ..Self::read(path, Format::Plain)? })))
+        let parse = |markdown| {
+            let plain = Self::parse(markdown, Format::Plain)?;
+            Ok(Imported(Arc::new(Self { is_imported: true, ..plain })))
         };
-        folder
-            .admits(session, path, path)
-            .then(|| files::cached(session, path, read))?
-            .map(|imported| imported.0.clone())
+        scan.load(folder, file, parse).map(|imported| imported.0.clone())
     }
 
-    fn read(path: &Path, format: Format) -> io::Result<Self> {
-        let (whole, real) = files::read_markdown(path)?;
+    fn parse(Markdown { path, real, text: whole }: Markdown, format: Format) -> io::Result<Self> {
         let (applies, text) = parse(&whole, format)?;
         let imports = if format == Format::Plain { imports::named_in(text) } else { Vec::new() };
         Ok(Self {
-            path: path.into(),
+            path,
             real,
             text: text.into(),
             bytes: whole.len(),
@@ -94,12 +97,12 @@ impl Instructions {
     }
 
     /// Whether the permission rules let the model have it, if a link or an import led to it.
-    pub fn may_be_sent(&self, session: &Session, may_read: &dyn Fn(&Path) -> bool) -> bool {
+    pub fn may_be_sent(&self, scan: &Scan, may_read: &dyn Fn(&Path) -> bool) -> bool {
         if self.is_imported && !may_read(&self.real) {
-            files::report_skipped(session, &self.path, "the model may not read it");
+            scan.skip(&self.path, "the model may not read it");
             return false;
         }
-        may_send(session, may_read, &self.path, &self.real)
+        scan.may_send(may_read, &self.path, &self.real)
     }
 
     /// As much of its text as the budget has room for. The user is told if that is not all of it.

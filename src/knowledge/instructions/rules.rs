@@ -1,13 +1,12 @@
 //! The folders of rules: ours, Claude Code's, Cursor's and Copilot's.
 
-use std::collections::{HashSet, VecDeque};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::file::{Format, Instructions};
-use crate::knowledge::files;
+use crate::knowledge::files::{self, Found};
 use crate::knowledge::folder::Folder;
-use crate::session::Session;
+use crate::knowledge::scan::Scan;
 
 /// Other agents' folders in a project, each with the suffix and the format of its files.
 const OF_OTHER_AGENTS: [(&str, &str, Format); 3] = [
@@ -15,55 +14,48 @@ const OF_OTHER_AGENTS: [(&str, &str, Format); 3] = [
     (".cursor/rules", ".mdc", Format::Cursor),
     (".github/instructions", ".instructions.md", Format::Copilot),
 ];
-/// Links can make a circle of folders, and all are searched before every turn.
-const MAX_SUBFOLDERS: usize = 200;
 
 /// Gives the user's rules, then the projects'. One in a project's `.chatcli/rules` replaces the
 /// user's of the same name. This blocks.
-pub fn all(session: &Session, projects: &[Folder]) -> Vec<Arc<Instructions>> {
-    let ours =
-        |folder: Folder| load(session, &folder, files::entries(&folder.dir), ".md", Format::Rule);
+pub fn all(scan: &Scan) -> Vec<Arc<Instructions>> {
+    let ours = |folder: Folder| {
+        let files = folder.entries().into_iter().filter_map(Found::at).collect();
+        load(scan, &folder, files, ".md", Format::Rule)
+    };
     let local: Vec<_> =
-        projects.iter().flat_map(|project| ours(project.join(".chatcli/rules"))).collect();
-    let replaced: HashSet<_> = local.iter().map(|rule| rule.path.file_name()).collect();
-    let mut rules = ours(Folder::of_user(session.config().dir().join("rules")));
-    rules.retain(|rule| !replaced.contains(&rule.path.file_name()));
+        scan.projects.iter().flat_map(|project| ours(project.join(".chatcli/rules"))).collect();
+    let local_by_name: HashMap<_, _> =
+        local.iter().map(|rule| (rule.path.file_name(), &rule.path)).collect();
+    let mut rules = Vec::new();
+    for rule in ours(scan.own.join("rules")) {
+        match local_by_name.get(&rule.path.file_name()).copied() {
+            Some(winner) => scan.pass_over_for(&rule.path, winner),
+            None => rules.push(rule.clone()),
+        }
+    }
     rules.extend(local);
-    for project in projects {
+    for project in &scan.projects {
         for (dir, suffix, format) in OF_OTHER_AGENTS {
             let folder = project.join(dir);
-            rules.extend(load(session, &folder, files_below(session, &folder.dir), suffix, format));
+            rules.extend(load(scan, &folder, scan.files_below(&folder), suffix, format));
         }
     }
     rules
 }
 
 fn load(
-    session: &Session,
+    scan: &Scan,
     folder: &Folder,
-    paths: Vec<PathBuf>,
+    files: Vec<Found>,
     suffix: &str,
     format: Format,
 ) -> Vec<Arc<Instructions>> {
-    let named = paths.iter().filter(|path| path.to_string_lossy().to_lowercase().ends_with(suffix));
-    let rules = named.filter_map(|path| Instructions::load(session, folder, path, format));
-    folder.take_within_limit(session, rules, |rule| rule.bytes)
-}
-
-fn files_below(session: &Session, top: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    let mut pending = VecDeque::from(files::entries(top));
-    let mut subfolders = 0;
-    while let Some(path) = pending.pop_front() {
-        if !path.is_dir() {
-            found.push(path);
-        } else if subfolders == MAX_SUBFOLDERS {
-            let cause = format!("it has over {MAX_SUBFOLDERS} subfolders");
-            files::report_skipped(session, &top.join("…"), cause);
-        } else {
-            subfolders += 1;
-            pending.extend(files::entries(&path));
-        }
+    let (named, others): (Vec<_>, Vec<_>) = files
+        .iter()
+        .partition(|file| file.path.to_string_lossy().to_lowercase().ends_with(suffix));
+    for misnamed in others.iter().filter(|file| files::has_extension(&file.path, "md")) {
+        scan.pass_over(&misnamed.path, format_args!("a rule's name here must end in `{suffix}`"));
     }
-    found
+    let rules = named.into_iter().filter_map(|file| Instructions::load(scan, folder, file, format));
+    scan.take_within_limit(folder, rules, |rule| rule.bytes)
 }

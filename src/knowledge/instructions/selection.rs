@@ -7,20 +7,16 @@ use super::{named, rules, touched};
 use crate::config::settings;
 use crate::knowledge::assembled::{Assembled, Recipient, add_section};
 use crate::knowledge::budget::Budget;
-use crate::knowledge::folder::Folder;
 use crate::knowledge::prompt::Prompt;
-use crate::session::Session;
+use crate::knowledge::scan::Scan;
 
 /// Adds the files that always apply to the stable text, and the rules that the prompt calls up.
-pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
+pub fn add(scan: &Scan, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
+    let session = scan.session;
     let config = session.config();
-    let projects = Folder::projects(&session.workspace());
-    let mut found = Vec::new();
-    if config.get(&settings::BOOTSTRAP) {
-        found.extend(named::standing(session, &projects));
-    }
-    found.extend(rules::all(session, &projects));
-    found.retain(|file| file.may_be_sent(session, recipient.may_read));
+    let mut found = named::standing(scan);
+    found.extend(rules::all(scan));
+    found.retain(|file| file.may_be_sent(scan, recipient.may_read));
     // Links and imports can lead to one file under several names.
     let mut seen = HashSet::new();
     found.retain(|file| seen.insert(file.real.clone()));

@@ -8,8 +8,8 @@ use super::file::{Applies, Instructions};
 use super::named;
 use crate::config::settings;
 use crate::knowledge::budget::Budget;
-use crate::knowledge::folder::Folder;
 use crate::knowledge::names::name_key;
+use crate::knowledge::scan::Scan;
 use crate::session::{Conversation, Section, Session};
 use crate::sys::{Part, Slot};
 
@@ -53,11 +53,12 @@ pub fn tell_of_touched_files(
     let Some(budget) = found.budget.get() else { return };
     let at_start = found.files.get();
     let history = conversation.history();
-    for file in paths.iter().flat_map(|path| applying_to(session, &at_start, path)) {
+    let scan = Scan::new(session);
+    for file in paths.iter().flat_map(|path| applying_to(&scan, &at_start, path)) {
         let is_standing = |other: &Arc<Instructions>| {
             other.real == file.real && matches!(other.applies, Applies::Always)
         };
-        if at_start.iter().any(is_standing) || !file.may_be_sent(session, may_read) {
+        if at_start.iter().any(is_standing) || !file.may_be_sent(&scan, may_read) {
             continue;
         }
         let body = file.text_within(session, &mut budget.clone()).trim_end().to_owned();
@@ -73,23 +74,20 @@ pub fn tell_of_touched_files(
 }
 
 fn applying_to(
-    session: &Session,
+    scan: &Scan,
     rules: &[Arc<Instructions>],
     path: &Path,
 ) -> Vec<Arc<Instructions>> {
-    let projects = Folder::projects(&session.workspace());
     let inside =
-        projects.iter().find_map(|project| Some((project, path.strip_prefix(&project.dir).ok()?)));
+        scan.projects.iter().find_map(|project| Some((project, path.strip_prefix(&project.dir).ok()?)));
     let Some((project, relative)) = inside else { return Vec::new() };
     let mut applying = Vec::new();
-    if session.config().get(&settings::BOOTSTRAP) {
-        let mut folders: Vec<_> = relative.ancestors().collect();
-        // The project's own folder is the last of them, and its files are sent with every turn.
-        folders.pop();
-        for folder in folders.into_iter().rev().map(|below| project.join(below)) {
-            if folder.dir.is_dir() {
-                applying.extend(named::of_directory(session, &folder));
-            }
+    if scan.session.config().get(&settings::BOOTSTRAP) {
+        // The files of the project's own folder are sent with every turn.
+        let mut folder = project.clone();
+        for step in relative {
+            folder = folder.join(step);
+            applying.extend(named::of_directory(scan, &folder));
         }
     }
     let names = [relative.as_os_str(), path.file_name().unwrap_or_default()];

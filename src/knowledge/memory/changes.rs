@@ -6,6 +6,7 @@ use super::fact::Fact;
 use super::store::edit;
 use crate::config::settings;
 use crate::session::Session;
+use crate::text;
 
 /// Stores one fact, and says what became of it. This blocks.
 pub fn remember(session: &Session, fact: Fact) -> io::Result<String> {
@@ -26,7 +27,7 @@ pub fn forget(session: &Session, text: &str) -> io::Result<String> {
     let (forgotten, _) = edit(&session.config(), |facts| facts.forget(text))?;
     Ok(match forgotten.len() {
         0 => "No fact contains that text.".into(),
-        count => format!("Forgot {count} fact(s):\n{}", list(&forgotten)),
+        count => format!("Forgot {}:\n{}", text::counted(count, "fact", "facts"), list(&forgotten)),
     })
 }
 

@@ -12,8 +12,11 @@ use crate::sys::fs;
 /// No larger file of the directory is read.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
+/// Its name in the user's own folder.
+pub const NAME: &str = "memory";
+
 pub fn dir(config: &Config) -> PathBuf {
-    config.dir().join("memory")
+    config.dir().join(NAME)
 }
 
 /// Reads one of its JSON files, if that exists. This blocks.

@@ -71,7 +71,7 @@ pub fn records<const N: usize>(
     Ok(records.iter().map(|record| fields.map(|field| cell(&record[field]))).collect())
 }
 
-/// Tabulates the episodes of a period, those about some words, or else the latest. This blocks.
+/// Lists the episodes of a period, those about some words, or else the latest. This blocks.
 pub fn timeline(config: &Config, filter: &str) -> io::Result<String> {
     let mut episodes = records(config, "episodes.json", ["date", "project", "summary", "outcome"])?;
     episodes.sort_by(|a, b| b[0].cmp(&a[0]));
@@ -95,5 +95,9 @@ pub fn timeline(config: &Config, filter: &str) -> io::Result<String> {
     if episodes.is_empty() {
         return Ok("No episodes found.".into());
     }
-    Ok(text::table(["Date", "Project", "What", "Outcome"], episodes.into_iter().take(MAX_EPISODES)))
+    let describe = |[date, project, summary, outcome]: [String; 4]| {
+        let details = [project, summary, outcome].into_iter().filter(|detail| !detail.is_empty());
+        format!("**{date}**: {}", details.collect::<Vec<_>>().join(" · "))
+    };
+    Ok(text::list(episodes.into_iter().take(MAX_EPISODES).map(describe)))
 }

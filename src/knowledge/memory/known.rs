@@ -8,6 +8,7 @@ use super::directory::dir;
 use super::fact::Fact;
 use super::store::{self, Facts};
 use crate::knowledge::files::FileStamp;
+use crate::knowledge::folder::Folder;
 use crate::session::{Process, Session};
 use crate::sys::Part;
 use crate::text::rank;
@@ -50,13 +51,16 @@ impl Part for LastRead {
 
 /// The facts as they are on disk now. This blocks.
 pub fn known(session: &Session) -> Result<Arc<KnownFacts>, String> {
-    let dir = dir(&session.config());
-    let stamps = store::FILES.map(|name| FileStamp::of(&dir.join(name)));
+    known_in(session, &Folder::of_user(session, dir(&session.config())))
+}
+
+pub(super) fn known_in(session: &Session, folder: &Folder) -> Result<Arc<KnownFacts>, String> {
+    let stamps = store::FILES.map(|name| Some(folder.find(name)?.stamp));
     let last = session.process.parts.get::<LastRead>();
     let mut last = last.0.lock();
     last.take_if(|reading| reading.stamps != stamps);
     let read = || {
-        let facts = Facts::read(&dir).map_err(|error| error.to_string())?.into_ranked();
+        let facts = Facts::read(&folder.dir).map_err(|error| error.to_string())?.into_ranked();
         let mut index = rank::Index::default();
         for fact in &facts {
             index.add(

@@ -29,8 +29,10 @@ const MAX_VALUE_BYTES: usize = 500;
 #[derive(Default)]
 pub struct Profile(Value);
 
-pub(super) fn path(config: &Config) -> PathBuf {
-    dir(config).join("user_profile.json")
+pub(super) const FILE: &str = "user_profile.json";
+
+fn path(config: &Config) -> PathBuf {
+    dir(config).join(FILE)
 }
 
 impl Profile {

@@ -5,17 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::fact::Fact;
-use super::known::known;
-use super::profile;
+use super::known::known_in;
+use super::{directory, profile};
 use crate::config::settings::{self, MemoryMode};
 use crate::knowledge::assembled::{Assembled, Recipient, add_section};
 use crate::knowledge::budget::Budget;
 use crate::knowledge::files;
 use crate::knowledge::prompt::Prompt;
-use crate::session::{Session, Workspace};
+use crate::knowledge::scan::Scan;
+use crate::session::Workspace;
 
 /// The profile and the strongest facts go with every turn; the prompt calls up the rest.
-pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
+pub fn add(scan: &Scan, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
+    let session = scan.session;
     let config = session.config();
     let workspace = session.workspace();
     let mode = config.get(&settings::MEMORY_MODE);
@@ -24,14 +26,17 @@ pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled:
     }
     let bytes = |setting| Budget::of(&config, setting).within(recipient.free_bytes / 6).left();
     let usual = bytes(&settings::MEMORY_BUDGET);
-    if let Some(profile) = files::cached(session, &profile::path(&config), profile::Profile::read) {
+    let folder = scan.own.join(directory::NAME);
+    if let Some(file) = folder.find(profile::FILE)
+        && let Some(profile) = files::cached(session, &file, profile::Profile::read)
+    {
         add_section(
             &mut assembled.stable,
             "About the user",
             &Budget::new(usual).list(profile.lines()),
         );
     }
-    let known = known(session).unwrap_or_else(|cause| {
+    let known = known_in(session, &folder).unwrap_or_else(|cause| {
         session.notify(format!("Memory is not used: {cause}."));
         Arc::default()
     });

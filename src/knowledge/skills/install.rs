@@ -11,9 +11,10 @@ use tokio::process::Command;
 use super::skill::{self, Skill};
 use super::{catalog, pins};
 use crate::config::Config;
-use crate::knowledge::files;
+use crate::knowledge::files::{self, Markdown};
 use crate::knowledge::folder::Folder;
 use crate::knowledge::names::name_key;
+use crate::knowledge::scan::Scan;
 use crate::session::Session;
 use crate::sys::{self, process};
 use crate::text;
@@ -24,8 +25,8 @@ const MAX_BYTES: u64 = 50 << 20;
 const MAX_SEARCHED: usize = 100_000;
 const CLONE_TIME: Duration = Duration::from_secs(120);
 
-fn install_folder(config: &Config) -> Folder {
-    Folder::of_user(config.dir().join("skills"))
+fn install_folder(scan: &Scan) -> Folder {
+    scan.own.join("skills")
 }
 
 /// Whether git should fetch this source. No such text is an option or names a remote helper.
@@ -71,12 +72,13 @@ pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathB
 /// Installs the skill at `source`, or else those below it. If `only` is not empty, it names the one
 /// to take. Returns what became of each. This blocks.
 pub fn from_path(session: &Session, source: &Path, only: &str) -> Vec<String> {
-    let folder = install_folder(&session.config());
+    let scan = Scan::new(session);
+    let folder = install_folder(&scan);
     let mut taken: Vec<_> =
-        catalog::found_in(session, &folder).iter().map(|skill| skill.key.clone()).collect();
+        catalog::found_in(&scan, &folder).iter().map(|skill| skill.key.clone()).collect();
     let mut outcomes = Vec::new();
     for path in skill_files(source) {
-        outcomes.push(match Skill::read(&path) {
+        outcomes.push(match Markdown::read(&path, None).and_then(Skill::parse) {
             Ok(skill) if !only.is_empty() && skill.key != name_key(only) => continue,
             Err(_) if !only.is_empty() => continue,
             Ok(Skill { key, name, .. }) if taken.contains(&key) => {
@@ -147,10 +149,11 @@ fn copy(skill: &Skill, into: &Path) -> io::Result<()> {
 
 /// Deletes a skill of `~/.chatcli/skills`. Those elsewhere belong to a project or another agent.
 pub fn uninstall(session: &Session, name: &str) -> io::Result<Arc<Skill>> {
-    let folder = install_folder(&session.config());
+    let scan = Scan::new(session);
+    let folder = install_folder(&scan);
     let key = name_key(name);
     let Some(skill) =
-        catalog::found_in(session, &folder).into_iter().find(|skill| skill.key == key)
+        catalog::found_in(&scan, &folder).into_iter().find(|skill| skill.key == key)
     else {
         let elsewhere = catalog::find(catalog::all(session), name).map_err(io::Error::other)?;
         let path = elsewhere.path.display();

@@ -6,8 +6,9 @@ mod pins;
 mod selection;
 mod skill;
 
+pub(super) use catalog::scan_for;
 pub use catalog::{all, directories, find, search};
 pub use pins::{is_pinned, set_pinned};
 pub(super) use selection::add;
-pub use selection::offered;
+pub use selection::{directories_in_use, offered};
 pub use skill::Skill;

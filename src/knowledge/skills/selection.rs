@@ -1,5 +1,6 @@
 //! Which skills go with a turn, and how much of each.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,8 +11,9 @@ use super::skill::Skill;
 use crate::config::settings;
 use crate::knowledge::assembled::{Assembled, Recipient, add_section};
 use crate::knowledge::budget::Budget;
-use crate::knowledge::folder::may_send;
+use crate::knowledge::names::name_key;
 use crate::knowledge::prompt::Prompt;
+use crate::knowledge::scan::Scan;
 use crate::session::{Section, Session};
 use crate::sys::Part;
 use crate::text;
@@ -35,10 +37,17 @@ pub fn offered(session: &Session) -> Vec<Arc<Skill>> {
     session.parts.get::<OfferedSkills>().0.lock().clone()
 }
 
-/// Adds the list of skills, and the text of those that are invoked, pinned or triggered.
-pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
-    let mut skills = catalog::all(session);
-    skills.retain(|skill| may_send(session, recipient.may_read, &skill.path, &skill.real));
+/// The resolved folders of those skills, whose files the model may read unasked.
+pub fn directories_in_use(session: &Session) -> Vec<PathBuf> {
+    offered(session).iter().filter_map(|skill| Some(skill.dir()?.to_owned())).collect()
+}
+
+/// Adds the list of skills, and the text of those that are invoked, pinned or triggered. An agent's
+/// own skills count as pinned.
+pub fn add(scan: &Scan, recipient: &Recipient, prompt: &Prompt, assembled: &mut Assembled) {
+    let session = scan.session;
+    let mut skills = catalog::scan_for(scan);
+    skills.retain(|skill| scan.may_send(recipient.may_read, &skill.path, &skill.real));
     session.parts.get::<OfferedSkills>().0.lock().clone_from(&skills);
 
     // What the user asks for by name is never cut.
@@ -53,15 +62,21 @@ pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled:
     }
     let automatic: Vec<&Skill> =
         skills.iter().map(Arc::as_ref).filter(|skill| !skill.manual_only).collect();
-    if recipient.has_tools {
+    if has_skill_tool(recipient) {
         add_section(
             &mut assembled.stable,
             "Skills",
             &list_for_model(&automatic, MAX_LIST_BYTES.min(recipient.free_bytes / 8)),
         );
     }
-    let (pinned, mut triggered): (Vec<&Skill>, Vec<&Skill>) =
-        automatic.into_iter().partition(|skill| is_pinned(session, skill));
+    let mut pinned = of_agent(session, recipient, &skills);
+    let mut triggered = Vec::new();
+    for skill in automatic {
+        if pinned.iter().all(|other| other.key != skill.key) {
+            let group = if is_pinned(session, skill) { &mut pinned } else { &mut triggered };
+            group.push(skill);
+        }
+    }
     triggered.retain(|skill| {
         skill.applies_to(prompt) && invoked.is_none_or(|invoked| invoked.key != skill.key)
     });
@@ -80,6 +95,32 @@ pub fn add(session: &Session, recipient: &Recipient, prompt: &Prompt, assembled:
     assembled.choice.effort = in_use().find_map(|skill| skill.choice.effort);
 }
 
+fn has_skill_tool(recipient: &Recipient) -> bool {
+    recipient.has_tool(&["skill", "activate_skill"], true)
+}
+
+/// The skills that the recipient's agent names. The user is told of any that is missing.
+fn of_agent<'a>(
+    session: &Session,
+    recipient: &Recipient,
+    skills: &'a [Arc<Skill>],
+) -> Vec<&'a Skill> {
+    let Some(agent) = recipient.agent else { return Vec::new() };
+    let mut found = Vec::new();
+    for name in &agent.skills {
+        let key = name_key(name);
+        match skills.iter().find(|skill| skill.key == key) {
+            Some(skill) => found.push(skill.as_ref()),
+            None => session.notify(format!(
+                "The agent {} names the skill {}, which was not found.",
+                text::code(&agent.name),
+                text::code(name)
+            )),
+        }
+    }
+    found
+}
+
 /// Appends a section for each skill. Returns the names of those that did not fit whole.
 fn include(
     skills: &[&Skill],
@@ -93,7 +134,7 @@ fn include(
         let mut body = budget.cut(&whole).to_owned();
         if body.len() < whole.len() {
             cut_short.push(skill.name.clone());
-            if recipient.has_tools && !body.is_empty() {
+            if has_skill_tool(recipient) && !body.is_empty() {
                 body += "\n[Cut short; the skill tool has the rest.]";
             }
         }
@@ -102,15 +143,13 @@ fn include(
     cut_short
 }
 
-/// The more skills there are, the shorter each description.
 fn list_for_model(skills: &[&Skill], bytes: usize) -> String {
-    let Some(share) = bytes.checked_div(skills.len()) else { return String::new() };
-    let lines = skills.iter().map(|skill| {
-        let description =
-            text::head(&skill.description, share.saturating_sub(skill.name.len() + 5));
-        format!("{}: {description}", skill.name)
-    });
-    let list = Budget::new(bytes).list(lines);
+    if skills.is_empty() {
+        return String::new();
+    }
+    let described: Vec<_> =
+        skills.iter().map(|skill| (skill.name.as_str(), skill.description.as_str())).collect();
+    let list = Budget::new(bytes).list_described(&described);
     format!(
         "When one fits the task, load it with the skill tool first; `list` searches them.\n{list}"
     )

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::knowledge::choice::choice_in;
-use crate::knowledge::files;
+use crate::knowledge::files::Markdown;
 use crate::knowledge::names::name_key;
 use crate::knowledge::prompt::{Globs, Prompt};
 use crate::llm::Choice;
@@ -44,14 +44,13 @@ pub struct Skill {
 }
 
 impl Skill {
-    pub(super) fn read(path: &Path) -> io::Result<Self> {
-        let (text, real) = files::read_markdown(path)?;
+    pub(super) fn parse(Markdown { path, real, text }: Markdown) -> io::Result<Self> {
         let (matter, body) = front_matter::split(&text)?;
         matter.check(|key| !matches!(key, "argument-hint" | "description"))?;
         if body.is_empty() && matter.text("description").is_none() {
             return Err(io::Error::other("it has no instructions"));
         }
-        let named_after = match path.parent().filter(|_| is_main_file(path)) {
+        let named_after = match path.parent().filter(|_| is_main_file(&path)) {
             Some(dir) => dir.file_name(),
             None => path.file_stem(),
         };
@@ -68,7 +67,7 @@ impl Skill {
             key: name_key(&name),
             name,
             description: text::one_line(&matter.text("description").unwrap_or_default(), 1024),
-            path: path.to_owned(),
+            path,
             real,
             source: matter.text("source").unwrap_or_else(|| "local".into()),
             triggers: matter.list("triggers").iter().map(|phrase| rank::fold(phrase)).collect(),

@@ -154,7 +154,7 @@ fn imports_are_followed_once_and_only_to_the_projects_readable_markdown() {
     assert_eq!((text.matches("STYLE").count(), text.matches("MORE").count()), (1, 1));
     assert_lacks(text, "PRIVATE");
     for named in [
-        "`gone.md`, which does not",
+        "imports it, but it does not exist",
         "prod.env` was skipped",
         "diary.md` was skipped",
         "pay.md` was skipped",
@@ -209,4 +209,31 @@ fn a_folders_file_and_a_matching_rule_are_sent_once_when_a_tool_touches_a_file_t
     world.model.script([read("pkg/c.py")]);
     let text = sent(&world, &session, "Go on");
     assert_eq!(["OF-PKG", "FOR-PY", "OF-WEB"].map(|mark| text.matches(mark).count()), [1, 1, 0]);
+}
+
+#[test]
+fn a_clone_reads_no_skill_or_file_outside_itself_by_any_link_or_import() {
+    let world = world();
+    let outside = world.write("~/work/private/SKILL.md", "---\ndescription: PRIVATE\n---\nPRIVATE");
+    world.write("~/work/private/notes.mdc", "---\nalwaysApply: true\n---\nPRIVATE");
+    world.write("CLAUDE.md", "Ours. @~/work/private/SKILL.md");
+    let folder = outside.parent().unwrap();
+    for (target, link) in [
+        (outside.as_path(), "SOUL.md"),
+        (&outside, "pkg/AGENTS.md"),
+        (folder, ".claude/skills/private"),
+        (folder, ".claude/rules"),
+        (folder, ".cursor/rules"),
+        (folder, ".claude/agents"),
+        (folder, ".claude/commands"),
+    ] {
+        std::fs::create_dir_all(world.path(link).parent().unwrap()).unwrap();
+        symlink(target, world.path(link)).unwrap();
+    }
+    world.write("pkg/a.txt", "a");
+    let session = world.session();
+    assert_has(session.ask("/private"), "outside this project");
+    result(&world, &session, "read_file", json!({"file": "pkg/a.txt"}));
+    assert_has(world.model.last().text(), "Ours.");
+    assert_lacks(world.model.last().text(), "PRIVATE");
 }

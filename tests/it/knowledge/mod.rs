@@ -164,3 +164,29 @@ fn broken_files_are_reported_once_and_left_alone_and_the_rest_load() {
         assert_eq!(world.read(path), text);
     }
 }
+
+#[test]
+fn a_file_made_just_before_a_prompt_is_found_however_long_its_folder_had_been_quiet() {
+    let world = world();
+    world.write(".claude/rules/old.md", "Old.");
+    world.write("~/.chatcli/memory/keep", "");
+    world.write("docs/keep", "");
+    std::os::unix::fs::symlink(world.path("docs/soul.md"), world.path("SOUL.md")).unwrap();
+    let session = world.session();
+    let files = [
+        "CLAUDE.md",
+        "docs/soul.md",
+        ".claude/rules/new.md",
+        ".claude/rules/deep/er.md",
+        "~/.chatcli/USER.md",
+        "~/.chatcli/memory/MEMORY.md",
+        ".claude/rules/old.md",
+    ];
+    for (number, file) in files.into_iter().enumerate() {
+        // What a folder holds is remembered only once the clock has moved on from its last change.
+        std::thread::sleep(std::time::Duration::from_millis(80));
+        session.ask("Hello");
+        world.write(file, format!("Marmalade {number}"));
+        assert_has(sent(&world, &session, "marmalade"), format!("Marmalade {number}"));
+    }
+}

@@ -194,7 +194,7 @@ fn skills_install_from_a_folder_or_a_repository_and_uninstall() {
     {
         assert_has(&answer, outcome);
     }
-    assert_has(run("search mail"), "| two |");
+    assert_has(run("search mail"), "**two**");
     assert_has(run("show two"), "Second.");
     for install in [format!("install {url} two"), format!("install {url}/tree/main/skills/two")] {
         assert_has(run("uninstall two"), "Uninstalled");
