@@ -1,4 +1,4 @@
-//! Keeps the client's list of slash commands current.
+//! Keeps the client's list of slash commands current, and with it the picker of personas.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -8,6 +8,7 @@ use layers::schema::{Command, CommandInput, Implementation, Update};
 
 use super::driver;
 use crate::commands::{self, templates};
+use crate::knowledge::agents;
 use crate::mcp;
 use crate::session::Session;
 use crate::sys::Part;
@@ -23,7 +24,8 @@ struct CommandList {
     /// This is the fingerprint of the list that was sent last. Its lock is held while a list is made
     /// and sent, so that an older one never follows a newer.
     last_sent: tokio::sync::Mutex<u64>,
-    /// This is set once the folders of templates and skills, and the MCP servers' prompts, are being watched.
+    /// This is set once the folders of templates, skills and agents, and the MCP servers' prompts,
+    /// are being watched.
     is_watched: OnceLock<()>,
 }
 
@@ -91,5 +93,10 @@ async fn send(session: &Arc<Session>, when: When) {
     if when == When::Always || fingerprint != *last_sent {
         *last_sent = fingerprint;
         driver::send(session, Update::AvailableCommandsUpdate { available_commands });
+    }
+    let had_agents = !agents::known(session).is_empty();
+    commands::in_background(session, agents::refresh).await;
+    if had_agents || !agents::known(session).is_empty() {
+        driver::send_changes(session);
     }
 }

@@ -12,11 +12,14 @@ use serde::Deserialize;
 use super::agent::Agent;
 use super::driver;
 use super::pickers::{
-    APPROVAL_PICKER, DEFAULT_EFFORT, EFFORT_PICKER, MODE_PICKER, MODEL_PICKER, ModelPicker, Pickers,
+    APPROVAL_PICKER, DEFAULT_EFFORT, EFFORT_PICKER, MODE_PICKER, MODEL_PICKER, ModelPicker,
+    PERSONA_PICKER, Pickers,
 };
+use crate::knowledge::agents::{self, NO_AGENT};
 use crate::llm::{Choice, Effort, Logins, Selection};
 use crate::policy::approval;
 use crate::session::{Mode, Session, store};
+use crate::{briefing, sys, text};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,7 +28,7 @@ pub struct SetOptionRequest {
     value: String,
 }
 
-/// The choice is made at once, so in wire order. Only the sandbox's probe is waited for.
+/// The choice is made at once, so in wire order. Only a check that it works is waited for.
 pub fn set_option(
     agent: Agent,
     call: Call,
@@ -71,25 +74,63 @@ fn choose(
             find_model(session, &value).ok_or_else(unknown)?.pin(&mut choice);
             session.choice.set(choice);
         }
+        PERSONA_PICKER => return Ok(choose_persona(session, value)),
         _ => {
             return Err(error::invalid_params(format_args!(
-                "unknown config option {config_id}; use {MODE_PICKER}, {MODEL_PICKER}, {EFFORT_PICKER} or {APPROVAL_PICKER}"
+                "unknown config option {config_id}; use {MODE_PICKER}, {MODEL_PICKER}, {EFFORT_PICKER}, {APPROVAL_PICKER} or {PERSONA_PICKER}"
             )));
         }
     }
     Ok(None)
 }
 
+/// An editor may restore its choice before the agents have been looked for, so one that is not
+/// known is looked for now.
+fn choose_persona(session: &Arc<Session>, name: String) -> Option<Confirmation> {
+    let chosen = Some(name.clone()).filter(|name| !name.is_empty() && name != NO_AGENT);
+    let previous = session.persona.replace(chosen.clone());
+    if previous != chosen {
+        briefing::note_user_command(&session.conversation);
+    }
+    let is_known = |session: &Session, name: &str| {
+        agents::known(session).iter().any(|agent| agent.can_be_persona && agent.is_named(name))
+    };
+    if chosen.is_none() || is_known(session, &name) {
+        return None;
+    }
+    let session = session.clone();
+    let confirm = move || {
+        agents::refresh(&session);
+        if is_known(&session, &name) {
+            return Ok(());
+        }
+        if session.persona.get() == chosen {
+            session.persona.set(previous);
+        }
+        Err(format!("{} is not a choice for {PERSONA_PICKER}", text::one_line(&name, 100)))
+    };
+    Some(sys::blocking(confirm).boxed())
+}
+
 /// Finds a model by its id in the picker, or by its bare name.
 fn find_model(session: &Session, value: &str) -> Option<Selection> {
     // An editor may remember an id from a list that this process has not fetched, so any model of a
     // configured provider is taken.
+    let config = session.config();
+    let logins = Logins::known(&config);
     if let Some(selection) = Selection::parse(value)
-        && Logins::known(&session.config()).origin(selection.provider).is_some()
+        && logins.origin(selection.provider).is_some()
     {
         return Some(selection);
     }
-    ModelPicker::of(session)?.offered.into_iter().find(|offered| offered.model == value)
+    let ModelPicker { current, offered, .. } = ModelPicker::of(session)?;
+    let catalogued = logins.configured().into_iter().filter_map(|provider| {
+        let is_known = session.process.models.overview(provider, value).window.is_some();
+        is_known.then(|| Selection { provider, model: value.to_owned() })
+    });
+    let listed = offered.into_iter().filter(|offered| offered.model.eq_ignore_ascii_case(value));
+    // Where several providers sell the model, the session stays with its own.
+    listed.chain(catalogued).min_by_key(|found| found.provider != current.provider)
 }
 
 #[derive(Deserialize)]

@@ -1,4 +1,8 @@
-//! What the editor's pickers for the mode, the model, the effort and the approval level show.
+//! What the editor's pickers for the mode, the model, the effort, the approval level and the
+//! persona show.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{
     SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption, SessionMode,
@@ -6,14 +10,17 @@ use agent_client_protocol_schema::v1::{
 };
 
 use crate::config::ApprovalLevel;
-use crate::llm::{Choice, Effort, Logins, Selection};
+use crate::knowledge::agents::{self, Agent, NO_AGENT};
+use crate::llm::{Choice, Effort, Logins, Models, Overview, Selection};
 use crate::policy::approval;
 use crate::session::{Mode, Session};
+use crate::text;
 
 pub const MODE_PICKER: &str = "mode";
 pub const MODEL_PICKER: &str = "model";
 pub const EFFORT_PICKER: &str = "thinking";
 pub const APPROVAL_PICKER: &str = "approval";
+pub const PERSONA_PICKER: &str = "persona";
 /// This entry of the effort picker leaves the effort to the model.
 pub const DEFAULT_EFFORT: &str = "auto";
 
@@ -26,6 +33,7 @@ pub struct Pickers {
     offered_levels: Vec<ApprovalLevel>,
     /// There is no model picker while no provider is configured.
     models: Option<ModelPicker>,
+    personas: Option<PersonaPicker>,
 }
 
 impl Pickers {
@@ -36,6 +44,7 @@ impl Pickers {
             level: approval::level(session),
             offered_levels: approval::offered_levels(session),
             models: ModelPicker::of(session),
+            personas: PersonaPicker::of(session),
         }
     }
 
@@ -53,11 +62,15 @@ impl Pickers {
         options.extend(self.models.as_ref().map(ModelPicker::option));
         options.push(self.effort_option());
         options.push(self.approval_option());
+        options.extend(self.personas.as_ref().map(PersonaPicker::option));
         options
     }
 
     fn mode_option(&self) -> SessionConfigOption {
-        let entry = |mode: Mode| SessionConfigSelectOption::new(mode.spec().id, mode.spec().name);
+        let entry = |mode: Mode| {
+            let spec = mode.spec();
+            SessionConfigSelectOption::new(spec.id, spec.name).description(spec.about)
+        };
         let entries = Vec::from(Mode::ALL.map(entry));
         SessionConfigOption::select(MODE_PICKER, "Mode", self.mode.spec().id, entries)
             .category(SessionConfigOptionCategory::Mode)
@@ -95,11 +108,18 @@ fn effort_label(effort: Effort) -> &'static str {
     }
 }
 
-#[derive(Hash)]
 pub struct ModelPicker {
-    current: Selection,
+    pub current: Selection,
     /// This holds the current model and those of every configured provider.
     pub offered: Vec<Selection>,
+    models: Arc<Models>,
+}
+
+/// A fingerprint is taken after every turn, so it leaves out what would have to be looked up.
+impl Hash for ModelPicker {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.current, &self.offered).hash(state);
+    }
 }
 
 impl ModelPicker {
@@ -123,7 +143,7 @@ impl ModelPicker {
         if !offered.contains(&current) {
             offered.insert(0, current.clone());
         }
-        Some(Self { current, offered })
+        Some(Self { current, offered, models: models.clone() })
     }
 
     fn option(&self) -> SessionConfigOption {
@@ -131,14 +151,97 @@ impl ModelPicker {
             self.offered.iter().any(|other| other.provider != self.current.provider);
         let entry = |selection: &Selection| {
             let label = if has_several_providers {
-                format!("{} ({})", selection.model, selection.provider.name)
+                format!("{} ({})", selection.model, selection.provider.display_name)
             } else {
                 selection.model.clone()
             };
+            let overview = self.models.overview(selection.provider, &selection.model);
             SessionConfigSelectOption::new(selection.id(), label)
+                .description(describe_model(selection.provider.display_name, &overview))
         };
         let entries: Vec<_> = self.offered.iter().map(entry).collect();
         SessionConfigOption::select(MODEL_PICKER, "Model", self.current.id(), entries)
             .category(SessionConfigOptionCategory::Model)
+    }
+}
+
+/// What is not known is left out, as in `OpenAI · 128k window · $2.50 in, $10 out per 1M tokens`.
+fn describe_model(provider: &str, overview: &Overview) -> String {
+    let mut parts = vec![provider.to_owned()];
+    parts.extend(overview.window.map(|tokens| format!("{} window", rounded_tokens(tokens))));
+    parts.extend(overview.prices.map(|(input, output)| {
+        format!("{} in, {} out per 1M tokens", dollars(input), dollars(output))
+    }));
+    parts.join(" · ")
+}
+
+fn rounded_tokens(tokens: u64) -> String {
+    match tokens {
+        ..1_000 => tokens.to_string(),
+        1_000..1_000_000 => format!("{}k", tokens / 1_000),
+        _ => format!("{}M", (tokens / 100_000) as f64 / 10.0),
+    }
+}
+
+/// Whole dollars have no cents, and a price is never rounded.
+fn dollars(price: f64) -> String {
+    let exact = price.to_string();
+    let has_one_decimal = exact.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 1);
+    format!("${exact}{}", if has_one_decimal { "0" } else { "" })
+}
+
+#[derive(Hash)]
+struct PersonaPicker {
+    current: String,
+    /// Each agent's name and description.
+    offered: Vec<(String, String)>,
+}
+
+impl PersonaPicker {
+    /// Gives `None` if there is nothing to choose.
+    fn of(session: &Session) -> Option<Self> {
+        let known = agents::known(session);
+        let personas = || known.iter().filter(|agent| agent.can_be_persona);
+        let mut offered: Vec<_> =
+            personas().map(|agent| (agent.name.clone(), describe_persona(agent))).collect();
+        let mut current = NO_AGENT.to_owned();
+        if let Some(chosen) = session.persona.get() {
+            let agent = personas().find(|agent| agent.is_named(&chosen));
+            current = agent.map_or(chosen, |agent| agent.name.clone());
+            if agent.is_none() {
+                offered.insert(0, (current.clone(), "Its file has not been found".to_owned()));
+            }
+        }
+        (!offered.is_empty()).then_some(Self { current, offered })
+    }
+
+    fn option(&self) -> SessionConfigOption {
+        let mut entries = vec![SessionConfigSelectOption::new(NO_AGENT, "No persona")];
+        entries.extend(self.offered.iter().map(|(name, about)| {
+            SessionConfigSelectOption::new(name.clone(), name.clone()).description(about.clone())
+        }));
+        SessionConfigOption::select(PERSONA_PICKER, "Persona", self.current.clone(), entries)
+    }
+}
+
+/// Its own words, and what would surprise one who picks it.
+fn describe_persona(agent: &Agent) -> String {
+    const MAX_CHARS: usize = 160;
+    let mut parts = vec![text::one_line(&agent.description, MAX_CHARS)];
+    parts.extend(agent.limits.only_reads.then(|| "only reads".to_owned()));
+    parts.extend(agent.model.iter().map(|model| format!("model {}", text::one_line(model, 60))));
+    parts.retain(|part| !part.is_empty());
+    parts.join(" · ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_and_prices_read_as_vendors_write_them() {
+        let windows = [512, 128_000, 1_048_576, 2_500_000].map(rounded_tokens);
+        assert_eq!(windows, ["512", "128k", "1M", "2.5M"]);
+        assert_eq!([10.0, 2.5, 0.075].map(dollars), ["$10", "$2.50", "$0.075"]);
     }
 }

@@ -46,7 +46,9 @@ impl Task {
     fn agent(&self, session: &Session) -> Result<Option<Arc<Agent>>, String> {
         let listed = agents::delegable(session);
         let find = |name: &str| listed.iter().find(|agent| agent.is_named(name)).cloned();
-        let Some(name) = self.agent.as_deref().filter(|name| !matches!(name.trim(), "" | agents::NO_AGENT)) else {
+        let Some(name) =
+            self.agent.as_deref().filter(|name| !matches!(name.trim(), "" | agents::NO_AGENT))
+        else {
             return Ok(self.subagent_type.as_deref().and_then(find));
         };
         find(name).map(Some).ok_or_else(|| {
@@ -136,7 +138,8 @@ impl Work for Delegation {
         let prompt = &self.task.prompt;
         let agent = self.agent.clone();
         let knowledge =
-            knowledge::assemble_for_subagent(session, agent, &model, prompt, policy::readable).await;
+            knowledge::assemble_for_subagent(session, agent, &model, prompt, policy::readable)
+                .await;
         let tools = self.tools(session, &model).await;
         let background = briefing::background(&turn, mode, &model, knowledge).await;
         conversation.push_prompt_with(Message::user(prompt.clone()), None, background);

@@ -28,7 +28,11 @@ impl Template {
             about: label("description").unwrap_or_default(),
             hint: label("argument-hint"),
             body: body.to_owned(),
-            overrides: Overrides { choice: knowledge::choice_in(&keys), allowed_tools, ..Overrides::default() },
+            overrides: Overrides {
+                choice: knowledge::choice_in(&keys),
+                allowed_tools,
+                ..Overrides::default()
+            },
         })
     }
 

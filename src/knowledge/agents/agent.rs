@@ -8,8 +8,8 @@ use crate::knowledge::choice::effort_in;
 use crate::knowledge::files::Markdown;
 use crate::knowledge::names::name_key;
 use crate::llm::Effort;
-use crate::text::front_matter::{self, FrontMatter};
 use crate::text;
+use crate::text::front_matter::{self, FrontMatter};
 
 /// This stands for no agent where one is chosen, so none may have it as its name.
 pub const NO_AGENT: &str = "none";
@@ -93,6 +93,7 @@ impl Agent {
 fn step_limit(matter: &FrontMatter) -> io::Result<Option<usize>> {
     let stated = STEP_KEYS.into_iter().find_map(|key| Some((key, matter.text(key)?)));
     let Some((key, count)) = stated else { return Ok(None) };
-    let count = count.parse().map_err(|_| io::Error::other(format!("`{key}` is no whole number")))?;
+    let count =
+        count.parse().map_err(|_| io::Error::other(format!("`{key}` is no whole number")))?;
     Ok(Some(count).filter(|count| *count > 0))
 }

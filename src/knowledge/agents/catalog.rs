@@ -72,7 +72,8 @@ pub fn refresh_if_few(session: &Session) {
 pub fn scan_for(scan: &Scan) -> Vec<Arc<Agent>> {
     let mut by_name = BTreeMap::<String, Arc<Agent>>::new();
     for (folder, without_tools) in folders(scan) {
-        let load = |file: Found| scan.load(&folder, &file, |file| Agent::parse(file, without_tools));
+        let load =
+            |file: Found| scan.load(&folder, &file, |file| Agent::parse(file, without_tools));
         let files = scan.files_below(&folder).into_iter();
         let found = files.filter(|file| files::is_markdown_but_no_readme(&file.path));
         for agent in scan.take_within_limit(&folder, found.filter_map(load), |agent| agent.bytes) {

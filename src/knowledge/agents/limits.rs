@@ -180,7 +180,8 @@ mod tests {
 
     #[test]
     fn a_list_is_read_however_it_is_written() {
-        for tools in ["Read, Bash(a, b:*)", "[read, 'Bash(x y)']", "Read Bash", "\n- READ\n- bash"] {
+        for tools in ["Read, Bash(a, b:*)", "[read, 'Bash(x y)']", "Read Bash", "\n- READ\n- bash"]
+        {
             assert_eq!(limits(&format!("tools: {tools}")).listed(), ["read", "bash"], "{tools}");
         }
         assert!(!limits("tools: []").allow(&["read"], true));
@@ -194,7 +195,10 @@ mod tests {
         let limits = limits("permission:\n  edit: deny\n  bash:\n    '*': deny\n    git *: ask\n");
         assert!(!limits.allow(&["write"], false) && limits.allow(&["bash"], false));
         let effect = |line: &str| limits.effect_on(&["bash"], &[line.to_owned()]);
-        assert_eq!(["git", "git log", "gitk"].map(effect), [Effect::Ask, Effect::Ask, Effect::Deny]);
+        assert_eq!(
+            ["git", "git log", "gitk"].map(effect),
+            [Effect::Ask, Effect::Ask, Effect::Deny]
+        );
     }
 
     #[test]

@@ -18,7 +18,8 @@ pub fn add(session: &Session, recipient: &Recipient, assembled: &mut Assembled) 
             let path = text::code(agent.path.display());
             session.notify(format!("{path} was cut short to fit {}.", budget.limit()));
         }
-        let title = format!("You act as the agent {}, with only the tools you are given", agent.name);
+        let title =
+            format!("You act as the agent {}, with only the tools you are given", agent.name);
         add_section(&mut assembled.stable, &title, prompt);
         // A skill that this very prompt calls up has the closer wish.
         let wish = choice_of(session, agent);
@@ -27,7 +28,8 @@ pub fn add(session: &Session, recipient: &Recipient, assembled: &mut Assembled) 
     }
 
     let agents = delegable(session);
-    let can_delegate = recipient.has_tool(&["delegate_subagent", "delegate", "Agent", "Task"], false);
+    let can_delegate =
+        recipient.has_tool(&["delegate_subagent", "delegate", "Agent", "Task"], false);
     if can_delegate && !recipient.is_subagent && !agents.is_empty() {
         let described: Vec<_> =
             agents.iter().map(|agent| (agent.name.as_str(), agent.description.as_str())).collect();

@@ -42,7 +42,9 @@ impl fmt::Display for Applies {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Always => out.write_str("sent always"),
-            Self::ToFiles(globs) => write!(out, "sent for {}", text::code(globs.patterns.join(", "))),
+            Self::ToFiles(globs) => {
+                write!(out, "sent for {}", text::code(globs.patterns.join(", ")))
+            }
             Self::ByDescription(_) => out.write_str("listed for the model to read"),
             Self::WhenNamed => out.write_str("sent when a prompt names it"),
         }

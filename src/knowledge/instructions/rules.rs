@@ -50,9 +50,8 @@ fn load(
     suffix: &str,
     format: Format,
 ) -> Vec<Arc<Instructions>> {
-    let (named, others): (Vec<_>, Vec<_>) = files
-        .iter()
-        .partition(|file| file.path.to_string_lossy().to_lowercase().ends_with(suffix));
+    let (named, others): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| file.path.to_string_lossy().to_lowercase().ends_with(suffix));
     for misnamed in others.iter().filter(|file| files::has_extension(&file.path, "md")) {
         scan.pass_over(&misnamed.path, format_args!("a rule's name here must end in `{suffix}`"));
     }

@@ -73,13 +73,11 @@ pub fn tell_of_touched_files(
     }
 }
 
-fn applying_to(
-    scan: &Scan,
-    rules: &[Arc<Instructions>],
-    path: &Path,
-) -> Vec<Arc<Instructions>> {
-    let inside =
-        scan.projects.iter().find_map(|project| Some((project, path.strip_prefix(&project.dir).ok()?)));
+fn applying_to(scan: &Scan, rules: &[Arc<Instructions>], path: &Path) -> Vec<Arc<Instructions>> {
+    let inside = scan
+        .projects
+        .iter()
+        .find_map(|project| Some((project, path.strip_prefix(&project.dir).ok()?)));
     let Some((project, relative)) = inside else { return Vec::new() };
     let mut applying = Vec::new();
     if scan.session.config().get(&settings::BOOTSTRAP) {

@@ -152,8 +152,7 @@ pub fn uninstall(session: &Session, name: &str) -> io::Result<Arc<Skill>> {
     let scan = Scan::new(session);
     let folder = install_folder(&scan);
     let key = name_key(name);
-    let Some(skill) =
-        catalog::found_in(&scan, &folder).into_iter().find(|skill| skill.key == key)
+    let Some(skill) = catalog::found_in(&scan, &folder).into_iter().find(|skill| skill.key == key)
     else {
         let elsewhere = catalog::find(catalog::all(session), name).map_err(io::Error::other)?;
         let path = elsewhere.path.display();
