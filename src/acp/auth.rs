@@ -1,20 +1,21 @@
-//! Offers the ways to log in, and answers `authenticate` and `logout`.
+//! Offers the ways to log in, and answers `authenticate`, `auth/status` and `logout`.
 
 use std::error::Error;
 use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{
-    AuthMethod, AuthMethodAgent, AuthMethodTerminal, AuthenticateResponse, LogoutResponse,
+    AuthAccount, AuthMethod, AuthMethodAgent, AuthMethodTerminal, AuthState, AuthStatusResponse, AuthenticateResponse, LogoutResponse,
 };
 use layers::schema::ClientCapabilities;
-use layers::{Call, Outcome, Reply, error};
+use layers::{Answer, Call, Outcome, Reply, error};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 
 use super::agent::Agent;
 use super::{driver, meta};
 use crate::config::Config;
-use crate::llm::{self, Choice, login};
+use crate::llm::{self, Choice, Logins, Origin, login};
 use crate::net::browser;
 use crate::providers::BrowserLogin;
 use crate::{providers, sys};
@@ -24,10 +25,11 @@ const OPENROUTER: &str = "openrouter";
 const TERMINAL: &str = "terminal-login";
 
 /// Lists the ways to log in that this client can use.
-pub fn methods(client: &ClientCapabilities) -> Vec<AuthMethod> {
-    let api_key = AuthMethodAgent::new(API_KEY, "Use my API key").description(
-        "Run `chatcli auth login`, or put a key such as OPENAI_API_KEY in ~/.chatcli/.env",
-    );
+pub fn methods(config: &Config, client: &ClientCapabilities) -> Vec<AuthMethod> {
+    let api_key = AuthMethodAgent::new(API_KEY, "Use my API key").description(format!(
+        "Run `chatcli auth login`, or put a key such as OPENAI_API_KEY in {}/.env",
+        config.shown_dir()
+    ));
     let openrouter = AuthMethodAgent::new(OPENROUTER, "Log in with OpenRouter")
         .description("Opens your browser; one account gives most vendors' models");
     let mut methods = vec![AuthMethod::Agent(api_key), AuthMethod::Agent(openrouter)];
@@ -63,12 +65,12 @@ pub struct AuthenticateRequest {
     method_id: String,
 }
 
-pub async fn authenticate(agent: Agent, _: Call, request: AuthenticateRequest) -> Outcome {
+pub async fn authenticate(agent: Agent, call: Call, request: AuthenticateRequest) -> Outcome {
     let config = reloaded(agent.process.config.clone()).await;
     match request.method_id.as_str() {
         // The user has stored a key outside the protocol, so there is only the check to do.
         API_KEY | TERMINAL => {}
-        OPENROUTER => log_in_to_openrouter(&config).await.map_err(error::auth_required)?,
+        OPENROUTER => log_in_to_openrouter(&config, &call).await.map_err(error::auth_required)?,
         unknown => {
             let fault =
                 format_args!("unknown auth method {unknown}; use {API_KEY} or {OPENROUTER}");
@@ -80,14 +82,64 @@ pub async fn authenticate(agent: Agent, _: Call, request: AuthenticateRequest) -
     Reply::json(AuthenticateResponse::new())
 }
 
-async fn log_in_to_openrouter(config: &Arc<Config>) -> Result<(), Box<dyn Error + Send + Sync>> {
+async fn log_in_to_openrouter(config: &Arc<Config>, call: &Call) -> Result<(), Box<dyn Error + Send + Sync>> {
     let provider = providers::ALL
         .iter()
         .find(|provider| provider.browser_login == Some(BrowserLogin::OpenRouter))
         .ok_or("no provider has this login")?;
-    let key = login::openrouter(config, provider, |page| browser::open(config, page)).await?;
+    let (page_sender, page) = oneshot::channel();
+    let login = login::openrouter(config, provider, |page| page_sender.send(page.to_owned()).is_ok());
+    let obstacle = async { Some(show(config, call, page.await.ok()?).await) };
+    let key = tokio::select! {
+        key = login => key?,
+        Some(obstacle) = obstacle => return Err(obstacle),
+    };
     config.vault().set(provider.name, &key).await?;
     Ok(())
+}
+
+/// Leads the user to a login's page, through the client or else in a browser. It completes only if
+/// they will not get there, and says why.
+async fn show(config: &Config, call: &Call, page: String) -> Box<dyn Error + Send + Sync> {
+    match call.show_page("Log in with OpenRouter.", &page).await {
+        Answer::Unsupported | Answer::Failed(_) => {}
+        _ => return "the login's page was not opened".into(),
+    }
+    if !browser::open(config, &page) {
+        return login::LoginError::NoBrowser.into();
+    }
+    std::future::pending().await
+}
+
+/// Says whether a prompt could be sent, and with whose credentials. No key is read or tried for it.
+pub async fn status(agent: Agent, _: Call, _: IgnoredAny) -> Outcome {
+    let own = reloaded(agent.process.config.clone()).await;
+    Logins::load(&own).await;
+    let mut status = status_with(&agent, &own, &Choice::default());
+    // An open session may have a key from its project, or have chosen another provider.
+    for session in agent.process.sessions() {
+        if status.state == AuthState::Unauthenticated {
+            status = status_with(&agent, &session.config(), &session.choice.get());
+        }
+    }
+    Reply::json(status)
+}
+
+fn status_with(agent: &Agent, config: &Arc<Config>, choice: &Choice) -> AuthStatusResponse {
+    let logins = Logins::known(config);
+    let chosen = agent.process.models.select(config, &logins, choice).ok();
+    let chosen = chosen.map(|selection| selection.provider);
+    let state = match chosen.and_then(|provider| logins.origin(provider)) {
+        None => AuthState::Unauthenticated,
+        Some(Origin::NoKey) => AuthState::NotRequired,
+        Some(_) => AuthState::Authenticated,
+    };
+    let accounts = logins.configured().into_iter().filter_map(|provider| {
+        let origin = logins.origin(provider).filter(|origin| *origin != Origin::NoKey)?;
+        let account = AuthAccount::new(provider.display_name).description(origin.to_string());
+        Some(account.active(chosen == Some(provider)))
+    });
+    AuthStatusResponse::new(state).accounts(accounts.collect())
 }
 
 /// Succeeds if the provider that some open session has chosen will work. With no session open, the

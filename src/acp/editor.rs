@@ -41,7 +41,7 @@ impl ClientEditor {
     }
 
     fn capabilities(&self) -> ClientCapabilities {
-        self.permissions.link().peer().get().unwrap_or_default()
+        self.permissions.link().peer().capabilities()
     }
 
     fn session_id(&self) -> SessionId {
@@ -140,6 +140,15 @@ impl Editor for ClientEditor {
             Err(Answer::Unsupported) => Err(Unavailable::NotOffered),
             Err(Answer::Failed(cause)) => Err(Unavailable::Failed(cause)),
             Err(_) => Err(Unavailable::Failed("the form was dismissed".into())),
+        }
+    }
+
+    async fn show_page(&self, message: &str, url: &str) -> Result<(), Unavailable> {
+        match self.permissions.show_page(message, url).await {
+            Answer::Unanswered => Err(Unavailable::Silent),
+            Answer::Unsupported => Err(Unavailable::NotOffered),
+            Answer::Failed(cause) => Err(Unavailable::Failed(cause)),
+            _ => Ok(()),
         }
     }
 }

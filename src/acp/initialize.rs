@@ -2,11 +2,11 @@
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
-    AgentAuthCapabilities, AgentCapabilities, Implementation, InitializeResponse,
+    AgentAuthCapabilities, AgentCapabilities, AuthStatusCapabilities, Implementation, InitializeResponse,
     LogoutCapabilities, McpCapabilities, PromptCapabilities,
     SessionAdditionalDirectoriesCapabilities, SessionCapabilities, SessionCloseCapabilities,
     SessionDeleteCapabilities, SessionForkCapabilities, SessionListCapabilities,
-    SessionResumeCapabilities,
+    SessionResumeCapabilities, SessionSystemPromptCapabilities, SessionTitleCapabilities,
 };
 use layers::schema::InitializeRequest;
 use layers::{Call, Outcome, Reply};
@@ -22,7 +22,7 @@ pub fn initialize(agent: &Agent, call: Call, request: InitializeRequest) -> Outc
     let response = InitializeResponse::new(ProtocolVersion::V1)
         .agent_info(Implementation::new("chatcli", env!("CARGO_PKG_VERSION")).title("ChatCLI"))
         .agent_capabilities(capabilities())
-        .auth_methods(auth::methods(&request.client_capabilities))
+        .auth_methods(auth::methods(&agent.process.config, &request.client_capabilities))
         .meta(steering::advertisement());
     let mut reply = Reply::json(response)?;
     if request.client_capabilities.forms {
@@ -47,11 +47,16 @@ fn capabilities() -> AgentCapabilities {
         .close(SessionCloseCapabilities::new())
         .delete(SessionDeleteCapabilities::new())
         .fork(SessionForkCapabilities::new())
+        .title(SessionTitleCapabilities::new())
+        .system_prompt(SessionSystemPromptCapabilities::new())
         .additional_directories(SessionAdditionalDirectoriesCapabilities::new());
+    let auth = AgentAuthCapabilities::new()
+        .status(AuthStatusCapabilities::new())
+        .logout(LogoutCapabilities::new());
     AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
         .mcp_capabilities(McpCapabilities::new().http(true).sse(true))
         .session_capabilities(sessions)
-        .auth(AgentAuthCapabilities::new().logout(LogoutCapabilities::new()))
+        .auth(auth)
 }

@@ -6,14 +6,15 @@ use std::sync::{Arc, Weak};
 use agent_client_protocol_schema::v1::{
     ForkSessionResponse, LoadSessionResponse, NewSessionResponse, ResumeSessionResponse,
 };
-use layers::schema::NewSessionRequest;
+use layers::schema::{NewSessionRequest, SystemPrompt};
 use layers::transport::remote::Reopening;
 use layers::{Call, Error, Link, Outcome, Peer, Reply, error};
 use serde::Serialize;
 
 use super::agent::{self, Agent};
 use super::errors::store_error;
-use super::{closing, command_list, driver, replay};
+use super::replay::Replay;
+use super::{closing, command_list, driver, relocation};
 use crate::config::settings::{self, ReplayOrder};
 use crate::session::{Session, store};
 use crate::{mcp, sys};
@@ -37,7 +38,7 @@ pub async fn new(agent: Agent, call: Call, request: NewSessionRequest) -> Outcom
     let create = |agent: &Agent, Directories { cwd, additional }| {
         Ok(agent.process.open(uuid::Uuid::new_v4().to_string(), cwd, additional))
     };
-    let Opened { session, .. } = open(&agent, &call.peer, request, create).await?;
+    let Opened { session, .. } = open(&agent, &call.peer, request, None, create).await?;
     let pickers = driver::pickers_for_new_client(&session);
     let response = NewSessionResponse::new(session.id.clone())
         .modes(pickers.modes())
@@ -51,14 +52,15 @@ pub async fn load(agent: Agent, call: Call, request: NewSessionRequest) -> Outco
     let order = session.config().get(&settings::LOAD_REPLAY);
     // A running turn is replayed at once, so the past must go out before it in either order.
     let sends_past_now = order == ReplayOrder::Before || agent.layers.turns().is_busy(&session.id);
+    let replay = || Replay::new(&session, call.peer.capabilities());
     let mut chapters = store::Chapters::of(&session);
     while let Some(chapter) = chapters.next().await {
-        for update in replay::updates(&session, &chapter) {
+        for (session_id, update) in replay().messages(&chapter) {
             if !sends_past_now {
-                after_response.push(update);
+                after_response.push((session_id, update));
                 continue;
             }
-            call.peer.update(&session.id, &update);
+            call.peer.update(&session_id, &update);
             if link.peer() == call.peer {
                 link.room().await;
             }
@@ -68,12 +70,12 @@ pub async fn load(agent: Agent, call: Call, request: NewSessionRequest) -> Outco
     if !joined_running_turn {
         link.take_over(&call.peer);
         let history = session.conversation.history();
-        let updates = replay::updates(&session, &history);
+        let updates = replay().messages_and_panels(&history);
         match order {
             ReplayOrder::After => after_response.extend(updates),
             ReplayOrder::Before => {
-                for update in updates {
-                    call.peer.update(&session.id, &update);
+                for (session_id, update) in updates {
+                    call.peer.update(&session_id, &update);
                     link.room().await;
                 }
             }
@@ -82,10 +84,11 @@ pub async fn load(agent: Agent, call: Call, request: NewSessionRequest) -> Outco
     let pickers = driver::pickers_for_new_client(&session);
     let response =
         LoadSessionResponse::new().modes(pickers.modes()).config_options(pickers.config_options());
-    let reply = reply_then_list_commands(response, &session, &call.peer)?;
-    after_response.push(driver::mode_update(pickers.mode));
-    after_response.extend(driver::take_changes(&session));
-    Ok(driver::followed_by(reply, &session, after_response))
+    let mut reply = reply_then_list_commands(response, &session, &call.peer)?;
+    reply.then = after_response;
+    let mut changes = vec![driver::mode_update(pickers.mode)];
+    changes.extend(driver::take_changes(&session));
+    Ok(driver::followed_by(reply, &session, changes))
 }
 
 pub async fn resume(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
@@ -101,10 +104,11 @@ pub async fn resume(agent: Agent, call: Call, request: NewSessionRequest) -> Out
 pub async fn fork(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
     let id = agent::session_id(&call)?.to_owned();
     agent.roots.check_saved_session(&agent.process, &id).await?;
+    let source = Some(id.clone());
     let copy = move |agent: &Agent, Directories { cwd, additional }| {
         store::fork(&agent.process, &id, cwd, additional).map_err(|why| store_error(&id, why))
     };
-    let Opened { session, .. } = open(&agent, &call.peer, request, copy).await?;
+    let Opened { session, .. } = open(&agent, &call.peer, request, source, copy).await?;
     let pickers = driver::pickers_for_new_client(&session);
     let response = ForkSessionResponse::new(session.id.clone())
         .modes(pickers.modes())
@@ -113,11 +117,13 @@ pub async fn fork(agent: Agent, call: Call, request: NewSessionRequest) -> Outco
 }
 
 /// Checks the request's directories, has `obtain` make or find the session there, and starts the
-/// editor's MCP servers. `obtain` runs off the runtime's thread, so it may block.
+/// editor's MCP servers. `source` is the session whose conversation it continues, if there is one.
+/// `obtain` runs off the runtime's thread, so it may block.
 async fn open(
     agent: &Agent,
     peer: &Peer,
     request: NewSessionRequest,
+    source: Option<String>,
     obtain: impl FnOnce(&Agent, Directories) -> Result<Arc<Session>, Error> + Send + 'static,
 ) -> Result<Opened, Error> {
     let additional = request.additional_directories.unwrap_or_default();
@@ -126,18 +132,28 @@ async fn open(
             "more than {MAX_ADDITIONAL_DIRECTORIES} additionalDirectories; name a folder that holds them"
         )));
     }
+    let instructions = request.system_prompt.as_ref().map(SystemPrompt::text_to_append).transpose()?;
     let owned_agent = agent.clone();
     let session = sys::blocking(move || {
-        let cwd = match request.cwd {
+        let named = request.cwd.as_deref();
+        let last = source.and_then(|id| relocation::last_cwd(&owned_agent.process, &id));
+        let cwd = match relocation::choose_cwd(named, last.as_deref()) {
             Some(cwd) => cwd,
             None => std::env::current_dir().map_err(error::internal)?,
         };
         for dir in [&cwd].into_iter().chain(&additional) {
             owned_agent.roots.check_directory(dir)?;
         }
-        obtain(&owned_agent, Directories { cwd, additional })
+        let session = obtain(&owned_agent, Directories { cwd, additional })?;
+        if let Some(last) = last {
+            relocation::note(&session, named, &last);
+        }
+        Ok::<_, Error>(session)
     })
     .await?;
+    if let Some(instructions) = instructions {
+        session.editor_instructions.set(Some(session.redact(&instructions).into()));
+    }
     mcp::attach(&session, request.mcp_servers.unwrap_or_default());
     let link = driver::link(&session, peer);
     closing::release_when_abandoned(agent, &session, &link);
@@ -149,6 +165,7 @@ async fn reopen(agent: &Agent, call: &Call, request: NewSessionRequest) -> Resul
     let id = agent::session_id(call)?.to_owned();
     agent.roots.check_saved_session(&agent.process, &id).await?;
     let reopening = Reopening::of(call);
+    let source = Some(id.clone());
     let restore = move |agent: &Agent, directories: Directories| {
         let released = agent.released.as_ref().and_then(|released| released.take(&id));
         let Directories { cwd, additional } = directories.clone();
@@ -163,14 +180,14 @@ async fn reopen(agent: &Agent, call: &Call, request: NewSessionRequest) -> Resul
             session.choice.set(released.choice);
             session.persona.set(released.persona);
         } else if reopening.is_some_and(|reopening| !reopening.unused) {
-            session.notify(
+            session.notify_to_act(
                 "The server had nothing saved for this thread when the link came back, so the \
                  model does not know what was said above. Check the mode and the model.",
             );
         }
         Ok(session)
     };
-    open(agent, &call.peer, request, restore).await
+    open(agent, &call.peer, request, source, restore).await
 }
 
 fn reply_then_list_commands(

@@ -1,18 +1,24 @@
 //! Runs the turn that a `session/prompt` starts.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use layers::schema::StopReason;
-use layers::{Call, Error, Peer, Permissions, RunPermit, TurnEnd, error};
+use layers::{Call, Error, Peer, Permissions, QueuedRun, RunPermit, TurnEnd, error};
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::agent::Agent;
 use super::audience::ClientAudience;
+use super::children::ClientChildren;
 use super::editor::ClientEditor;
+use super::replay::Replay;
 use super::request_counts::LayerMetrics;
 use super::resolve::Resolved;
-use super::{command_list, driver, replay};
+use super::{command_list, driver, meta, relocation};
+use crate::briefing::PLANNING;
 use crate::commands::{self, Route, templates};
 use crate::engine::{self, Ending};
 use crate::llm::{self, Image, Message};
@@ -20,6 +26,16 @@ use crate::policy::approval;
 use crate::session::{History, Listening, Mode, Session, Steering, store};
 use crate::tool_stack;
 use crate::turn::{Event, RunLock, Turn};
+
+/// A wait for the run lock that is shorter than this is not worth a word.
+const UNREMARKED_WAIT: Duration = Duration::from_secs(1);
+
+/// What came of a prompt, unless the model failed.
+enum Handled {
+    Ended(Ending),
+    /// A slash command failed, and has said why. A script needs to know, but it is no error.
+    CommandFailed,
+}
 
 /// Handles `session/prompt`.
 ///
@@ -33,14 +49,18 @@ pub fn run_turn(agent: Agent, mut call: Call, resolved: Resolved) -> impl Future
         driver::send_mode_and_changes(&session);
     }
     let steering: Option<Listening> = resolved.task().map(|_| Steering::listen(&session));
+    let turn = new_turn(&agent, &mut call, session);
+    let is_queued = call.extensions.get::<QueuedRun>().is_some();
+    let waiting = turn.as_ref().ok().filter(|_| is_queued).map(explain_wait);
     async move {
         let _steering = steering;
-        let turn = match new_turn(&agent, &mut call, session) {
+        drop(waiting);
+        let turn = match turn {
             Ok(turn) => turn,
             Err(error) => return TurnEnd::Failed(error),
         };
         for problem in &turn.session.config().problems {
-            turn.session.notify(problem);
+            turn.session.notify_to_act(problem);
         }
         let ending = follow_route(&turn, resolved).await;
         turn.editor.settle().await;
@@ -49,13 +69,29 @@ pub fn run_turn(agent: Agent, mut call: Call, resolved: Resolved) -> impl Future
         if let Err(cause) = &ending {
             tracing::warn!(%cause, "the turn failed");
             // The error goes to the client that sent the prompt, which another may have replaced.
-            if driver::link(&turn.session, &call.peer).peer() != call.peer {
+            let has_new_driver = driver::link(&turn.session, &call.peer).peer() != call.peer;
+            // Editors show their login screen for this error, and not its message.
+            let is_hidden = matches!(cause, llm::Error::Credentials(_))
+                && !turn.session.process.is_one_shot.get();
+            if has_new_driver || is_hidden {
                 turn.say(&format!("⚠️ {cause}"));
             }
         }
         turn.audience.send(Event::SessionChanged);
         turn_end(ending)
     }
+}
+
+/// Tells the user why nothing happens, unless the result is dropped soon.
+fn explain_wait(turn: &Turn) -> AbortOnDropHandle<()> {
+    let turn = turn.clone();
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        tokio::time::sleep(UNREMARKED_WAIT).await;
+        turn.inform(
+            "Waiting for another thread's run to end. Threads that can change files take turns; \
+             chat mode does not wait.",
+        );
+    }))
 }
 
 /// Lets a client that loads the session during this turn see the conversation and this prompt.
@@ -65,9 +101,13 @@ fn keep_journal(resolved: &Resolved, peer: &Peer) {
     if let Some(task) = resolved.task() {
         history
             .push_prompt(Message { images: resolved.images.clone(), ..Message::user(task) }, None);
+        if let Some(appearance) = history.last_appearance() {
+            appearance.parts.clone_from(&resolved.parts);
+        }
     }
-    driver::link(&session, peer)
-        .keep_journal(move || replay::updates(&session, &history).collect());
+    driver::link(&session, peer).keep_journal_for(move |joiner| {
+        Replay::new(&session, joiner.capabilities()).messages_and_panels(&history).collect()
+    });
 }
 
 /// Connects a turn's ports to what the layers have left in the call.
@@ -78,6 +118,7 @@ fn new_turn(agent: &Agent, call: &mut Call, session: Arc<Session>) -> Result<Tur
         editor: Arc::new(ClientEditor::new(permissions.clone())),
         run_lock: Arc::new(HeldRunLock(call.extensions.remove())),
         requests: Arc::new(LayerMetrics(agent.layers.metrics().clone())),
+        children: Arc::new(ClientChildren(permissions.clone())),
         tools: tool_stack::new(permissions),
         cancel: call.token.clone(),
         conversation: session.conversation.clone(),
@@ -88,8 +129,9 @@ fn new_turn(agent: &Agent, call: &mut Call, session: Arc<Session>) -> Result<Tur
 }
 
 /// Does what the prompt asks for: a task for the model, a change of mode or a built-in command.
-async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Error> {
-    let Resolved { route, images, attached, mode, .. } = resolved;
+async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Handled, llm::Error> {
+    let Resolved { route, images, parts, attached, mode, .. } = resolved;
+    turn.conversation.expect_prompt(parts);
     match route {
         Route::Text(task) => answer_task(turn, mode, task, images).await,
         Route::Switch(_, task) => {
@@ -105,7 +147,7 @@ async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Er
         }
         Route::Unavailable(refusal) => {
             turn.say(&refusal);
-            Ok(Ending::Answered)
+            Ok(Handled::CommandFailed)
         }
         Route::Command(command, arguments) => {
             let running = command.run(&commands::REGISTRY, turn, &arguments, attached);
@@ -114,7 +156,7 @@ async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Ending, llm::Er
             }
             let refresh = turn.cancel.run_until_cancelled(command_list::refresh(&turn.session));
             tokio::join!(store::save(&turn.session), refresh);
-            Ok(Ending::Answered)
+            Ok(Handled::Ended(Ending::Answered))
         }
     }
 }
@@ -125,9 +167,9 @@ async fn answer_task(
     mode: Mode,
     task: String,
     images: Vec<Image>,
-) -> Result<Ending, llm::Error> {
+) -> Result<Handled, llm::Error> {
     if task.is_empty() && images.is_empty() {
-        return Ok(Ending::Answered);
+        return Ok(Handled::Ended(Ending::Answered));
     }
     let expanded = match commands::slash_word(&task) {
         Some((name, arguments)) => {
@@ -139,21 +181,45 @@ async fn answer_task(
         Some(Ok((text, overrides))) => (text, overrides, Some(task)),
         Some(Err(refusal)) => {
             turn.say(&format!("⚠️ {refusal}"));
-            return Ok(Ending::Answered);
+            return Ok(Handled::CommandFailed);
         }
         None => (task, Default::default(), None),
     };
     let turn = Turn { overrides: Arc::new(overrides), ..turn.clone() };
-    engine::answer(&turn, mode, Message { images, ..Message::user(text) }, typed).await
+    ask_model(&turn, mode, Message { images, ..Message::user(text) }, typed).await
 }
 
-fn turn_end(ending: Result<Ending, llm::Error>) -> TurnEnd {
-    match ending {
-        Ok(Ending::Answered) => TurnEnd::Stopped(StopReason::EndTurn),
-        Ok(Ending::OutputLimit) => TurnEnd::Stopped(StopReason::MaxTokens),
-        Ok(Ending::StepLimit) => TurnEnd::Stopped(StopReason::MaxTurnRequests),
-        Ok(Ending::Refusal) => TurnEnd::Stopped(StopReason::Refusal),
-        Ok(Ending::Cancelled) => TurnEnd::CANCELLED,
+/// Has the engine answer. `typed` is what the user wrote, if that is not the message's text.
+async fn ask_model(
+    turn: &Turn,
+    mode: Mode,
+    message: Message,
+    typed: Option<String>,
+) -> Result<Handled, llm::Error> {
+    // A failed prompt is kept, so that "go on" has a meaning. Sent again, it takes that one's place.
+    let words = typed.as_deref().unwrap_or(&message.text);
+    let is_retry =
+        turn.conversation.history().ends_with_attempt_at(words, &message.images, PLANNING);
+    if is_retry {
+        turn.conversation.drop_unanswered_prompt();
+    }
+    relocation::tell(&turn.session);
+    engine::answer(turn, mode, message, typed).await.map(Handled::Ended)
+}
+
+fn turn_end(handled: Result<Handled, llm::Error>) -> TurnEnd {
+    match handled {
+        Ok(Handled::Ended(ending)) => TurnEnd::Stopped(match ending {
+            Ending::Answered => StopReason::EndTurn,
+            Ending::OutputLimit => StopReason::MaxTokens,
+            Ending::StepLimit => StopReason::MaxTurnRequests,
+            Ending::Refusal => StopReason::Refusal,
+            Ending::Cancelled => StopReason::Cancelled,
+        }),
+        Ok(Handled::CommandFailed) => {
+            let meta = meta::with_one("chatcli", json!({ "commandFailed": true }));
+            TurnEnd::StoppedWithMeta(StopReason::EndTurn, meta)
+        }
         Err(llm::Error::Credentials(cause)) => TurnEnd::Failed(error::auth_required(cause)),
         Err(cause) => TurnEnd::Failed(error::internal(cause)),
     }

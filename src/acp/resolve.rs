@@ -9,11 +9,11 @@ use layers::{Call, CallService, DialogTimeout, Error, FromCall, Outcome, Reply, 
 
 use super::agent::Agent;
 use super::content::{PromptContents, Source};
-use super::driver;
+use super::{driver, mentions};
 use crate::commands::{self, Route};
 use crate::config::settings::{self, LockScope};
 use crate::llm::Image;
-use crate::session::{Mode, Session};
+use crate::session::{Mode, PromptPart, Session};
 
 /// A prompt that has been read. [`Resolve`] leaves it in the call, and the prompt's handler takes it.
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub struct Resolved {
     pub session: Arc<Session>,
     pub route: Route,
     pub images: Vec<Image>,
+    /// This is the prompt as the user put it together, if it has mentions.
+    pub parts: Vec<PromptPart>,
     /// These are the files that came with a built-in command. They are none of its arguments.
     pub attached: String,
     /// The mode is fixed when the prompt arrives, so a change during the turn is for the next.
@@ -95,6 +97,7 @@ impl<S: CallService> tower::Service<Call> for Resolve<S> {
 fn resolve(agent: &Agent, call: &Call) -> Result<Resolved, Error> {
     let request: PromptRequest = call.parse()?;
     let session = agent.session(call)?;
+    let parts = mentions::parts(&session, &request.prompt);
     let contents = PromptContents::read(request.prompt)?;
     let mut route = commands::route(session.redact(&contents.text()));
     let mut attached = String::new();
@@ -109,5 +112,5 @@ fn resolve(agent: &Agent, call: &Call) -> Result<Resolved, Error> {
         Route::Plan(_) if !session.mode.get().acts() => Mode::Coder,
         _ => session.mode.get(),
     };
-    Ok(Resolved { session, route, images: contents.images, attached, mode })
+    Ok(Resolved { session, route, images: contents.images, parts, attached, mode })
 }

@@ -6,7 +6,7 @@ use tower::layer::layer_fn;
 
 use super::agent::Agent;
 use super::resolve::Resolve;
-use super::{auth, closing, initialize, listing, opening, options, prompt, steering};
+use super::{auth, closing, initialize, listing, opening, options, prompt, steering, titles};
 
 impl Agent {
     /// Builds the stack of one connection, whatever its transport. The standard layers and the
@@ -23,6 +23,7 @@ impl Agent {
             .sync(method::INITIALIZE, initialize::initialize)
             .route("authenticate", auth::authenticate)
             .route("logout", auth::logout)
+            .route(method::AUTH_STATUS, auth::status)
             .route(method::NEW_SESSION, opening::new)
             .route(method::LOAD, opening::load)
             .route(method::RESUME, opening::resume)
@@ -30,6 +31,7 @@ impl Agent {
             .route("session/list", listing::list)
             .route(method::CLOSE, closing::close)
             .route(method::DELETE, closing::delete)
+            .route(method::SET_TITLE, titles::set_title)
             .sync(method::SET_MODE, options::set_mode)
             .route(method::SET_CONFIG_OPTION, options::set_option)
             .prompt(prompt::run_turn)

@@ -5,8 +5,10 @@
 //! start, and whatever changes later is told in the preface of the next prompt.
 
 mod background;
+mod planning;
 mod surroundings;
 mod system_prompt;
 
 pub use background::{background, note_user_command};
+pub use planning::PLANNING;
 pub use system_prompt::system_prompt;

@@ -1,10 +1,11 @@
 //! Writes out a system prompt.
 
-use crate::session::{History, Mode, Workspace};
+use crate::session::{History, Mode, Session};
 
 /// The mode's own prompt, followed by the history's briefing. What differs least between
 /// conversations comes first, so that they can share a provider's cache.
-pub fn system_prompt(mode: Mode, workspace: &Workspace, history: &History) -> String {
+pub fn system_prompt(mode: Mode, session: &Session, history: &History) -> String {
+    let workspace = session.workspace();
     let mut system = format!(
         "{}\n\nWorking directory: {} ({})\n",
         mode.spec().prompt,
@@ -15,6 +16,9 @@ pub fn system_prompt(mode: Mode, workspace: &Workspace, history: &History) -> St
         system += &format!("Also in the project: {}\n", dir.display());
     }
     system.push('\n');
+    if let Some(instructions) = session.editor_instructions.get() {
+        system += &format!("# Instructions from the user's editor\n\n{instructions}\n\n");
+    }
     if let Some(briefing) = history.briefing() {
         system.extend(briefing.sections.iter().map(ToString::to_string));
         if mode.acts() {

@@ -6,7 +6,7 @@ use super::compaction::{self, Trigger};
 use super::offered::offer_tools;
 use crate::config::settings;
 use crate::llm::{self, Model, Reply, Request};
-use crate::session::{History, Mode, Suspect};
+use crate::session::{History, Mode, Suspect, WindowUse};
 use crate::tools::Tool;
 use crate::turn::{Event, Relay, Turn, Voice};
 use crate::{briefing, mcp};
@@ -56,11 +56,11 @@ impl Asker {
             reply.message.calls.clear();
         }
         if self.speaker == Speaker::Main {
-            turn.audience.send(Event::Usage {
-                used: reply.usage.total(),
-                window: self.model.window,
-                dollars: turn.session.spend().dollars(),
-            });
+            let used = reply.usage.total();
+            let window = self.model.window;
+            turn.conversation.note_usage(WindowUse { used, window });
+            let dollars = turn.session.spend().dollars();
+            turn.audience.send(Event::Usage { used, window, dollars });
         }
         Ok((reply, request))
     }
@@ -125,8 +125,7 @@ impl Asker {
         if let Some(suspect) = left_out {
             Arc::make_mut(&mut history).withhold(suspect);
         }
-        let workspace = self.turn.session.workspace();
-        let mut system = briefing::system_prompt(self.mode, &workspace, &history);
+        let mut system = briefing::system_prompt(self.mode, &self.turn.session, &history);
         if self.speaker == Speaker::Subagent {
             system += SUBAGENT_PROMPT;
         }

@@ -5,11 +5,13 @@ use futures::StreamExt;
 use super::outcome::StepOutcome;
 use crate::llm::{Message, Role, ToolCall};
 use crate::session::store;
-use crate::turn::{Caller, Finished, RequestedCall, Turn};
+use crate::turn::{Caller, Finished, RequestedCall, Turn, call_id};
 
-/// Runs the calls. Each has its result in the history when this returns.
+/// Runs the calls of the last reply. Each has its result in the history when this returns.
 pub async fn run(turn: &Turn, calls: Vec<ToolCall>) -> StepOutcome {
-    let requested = calls.iter().map(|call| RequestedCall {
+    let reply = turn.conversation.history().last_reply_id();
+    let requested = calls.iter().enumerate().map(|(position, call)| RequestedCall {
+        id: reply.map(|reply| call_id(reply, position)),
         name: call.name.clone(),
         arguments: call.arguments.clone(),
         fault: call.fault.clone(),

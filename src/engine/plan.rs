@@ -3,13 +3,11 @@
 //! Both go into the conversation as notes. The system prompt and the tools stay as they are, and
 //! with them the provider's cached prefix.
 
+use crate::briefing::PLANNING;
 use crate::config::ApprovalLevel;
 use crate::policy::approval;
 use crate::turn::{Button, ButtonEffect, Dialog, Event, Pressed, Topic, Turn};
 
-const PLANNING: &str = "[For this message the approval level is `plan`: only what reads will run. \
-                        Explore as you need, then answer with a concrete plan. The user will be \
-                        asked to approve it.]";
 const APPROVED: &str = "[The user approved the plan, and planning is over. Carry it out now.]";
 
 fn is_planning(turn: &Turn) -> bool {
@@ -29,6 +27,9 @@ pub fn announce(turn: &Turn) -> bool {
 pub async fn is_approved(turn: &Turn) -> bool {
     if !is_planning(turn) {
         return false;
+    }
+    if let Some(plan) = turn.conversation.propose_answer() {
+        turn.audience.send(Event::Proposal(&plan));
     }
     let offered = approval::offered_levels(&turn.session);
     let starts = [

@@ -18,6 +18,9 @@ pub enum Delta<'a> {
 pub trait Listener: Send + Sync {
     fn hear(&self, delta: Delta<'_>);
 
+    /// Hears of the reply's call at this position, and again as the start of its arguments grows.
+    fn hear_call(&self, _position: usize, _name: &str, _arguments: &str) {}
+
     /// Hears that something was left out of the request, which the user should be told once.
     fn warn(&self, warning: &str) {
         tracing::warn!(warning, "a model request was changed");

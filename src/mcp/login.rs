@@ -18,6 +18,7 @@ use super::token::{self, Login, LoginFile, TokenError};
 use crate::config::{Config, settings};
 use crate::net::browser::{self, Callback};
 use crate::net::http;
+use crate::turn::Turn;
 use crate::{sys, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -53,13 +54,42 @@ pub async fn login(
     spec: &ServerSpec,
     tell: impl Fn(&str),
 ) -> Result<String, LoginError> {
+    log_in(config, spec, |page| open_in_browser(config, spec, page, tell)).await
+}
+
+/// Logs in as `login` does, but has the editor show the page if it can.
+pub async fn login_through_editor(turn: &Turn, spec: &ServerSpec) -> Result<String, LoginError> {
+    let config = &turn.session.process.config;
+    let show = |page: String| async move {
+        let message = format!("Log in to the MCP server {}.", spec.name);
+        if turn.editor.show_page(&message, &page).await.is_err() {
+            open_in_browser(config, spec, page, |words| turn.say(words)).await;
+        }
+    };
+    log_in(config, spec, show).await
+}
+
+/// This never completes, since nothing tells us that the user has closed the page.
+async fn open_in_browser(config: &Config, spec: &ServerSpec, page: String, tell: impl Fn(&str)) {
+    let name = &spec.name;
+    tell(&format!("To log in to `{name}`, open this address if your browser has not:\n\n{page}"));
+    browser::open(config, &page);
+    std::future::pending().await
+}
+
+/// `show` leads the user to the login's page, and completes only if they decline to go there.
+async fn log_in<Shown: Future<Output = ()>>(
+    config: &Arc<Config>,
+    spec: &ServerSpec,
+    show: impl FnOnce(String) -> Shown,
+) -> Result<String, LoginError> {
     let name = &spec.name;
     let remote = match &spec.endpoint {
         Endpoint::Remote(remote) => remote,
         Endpoint::Invalid(cause) => return Err(LoginError::InvalidEntry(cause.clone())),
         Endpoint::Program(_) => return Err(LoginError::NotRemote(name.clone())),
     };
-    let login = Box::pin(LoginAttempt { config, spec, remote }.run(tell)).await?;
+    let login = Box::pin(LoginAttempt { config, spec, remote }.run(show)).await?;
     let place = login.save(config, name).await?;
     token::announce_change(config, name).await?;
     Ok(format!("Logged in to `{name}`. The token is in {place}."))
@@ -75,7 +105,7 @@ pub async fn logout(config: &Config, server: &str) -> Result<String, TokenError>
 }
 
 impl LoginAttempt<'_> {
-    async fn run(&self, tell: impl Fn(&str)) -> Result<Login, LoginError> {
+    async fn run<Shown: Future<Output = ()>>(&self, show: impl FnOnce(String) -> Shown) -> Result<Login, LoginError> {
         let failed = |error: AuthError| self.failure(&explain(&error));
         let callback = self.listen_for_redirect().await?;
         let challenges = self.challenges().await;
@@ -98,13 +128,12 @@ impl LoginAttempt<'_> {
         let page = Url::parse(session.get_authorization_url());
         let page = page.map_err(|error| self.failure(&error.to_string()))?;
 
-        let name = &self.spec.name;
-        tell(&format!(
-            "To log in to `{name}`, open this address if your browser has not:\n\n{page}"
-        ));
-        browser::open(self.config, page.as_str());
         let state = parameter(&page, "state");
-        let redirect = callback.wait(Some(&state)).await;
+        let redirect = tokio::select! {
+            biased;
+            () = show(page.to_string()) => return Err(self.failure("its page was not opened")),
+            redirect = callback.wait(Some(&state)) => redirect,
+        };
         let redirect = redirect.map_err(|error| self.failure(&error.to_string()))?;
         let code = redirect.get("code").map_or("", String::as_str);
         let issuer = redirect.get("iss").map(String::as_str);

@@ -110,7 +110,7 @@ impl Panel<'_> {
         let mut history = History::clone(&session.conversation.history());
         history.push_prompt_with(Message::user(format!("{}{more}", self.prompt)), None, background);
         let request = Request {
-            system: briefing::system_prompt(mode, &session.workspace(), &history).into(),
+            system: briefing::system_prompt(mode, session, &history).into(),
             messages: history.for_model(model, false),
             ..Request::default()
         };

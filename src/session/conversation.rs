@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::appearance::{PromptPart, WindowUse};
 use super::background::Background;
 use super::entry::{ShownCall, tick};
 use super::history::{Cut, History, Older, TurnId};
@@ -21,8 +22,17 @@ pub struct Conversation {
     history: Mutex<Arc<History>>,
     /// Notes of events, such as a job's end. The engine takes them before its next step.
     inbox: Mutex<Vec<String>>,
+    upcoming: Mutex<Upcoming>,
     /// Other modules' state about this history, such as which files the model has read.
     pub parts: Parts<Conversation>,
+}
+
+/// What the user has seen of a prompt or a reply before it is in the history. Pushing it takes this.
+#[derive(Default)]
+struct Upcoming {
+    prompt_parts: Vec<PromptPart>,
+    reply_id: Option<u64>,
+    usage: Option<WindowUse>,
 }
 
 impl Conversation {
@@ -59,7 +69,45 @@ impl Conversation {
     }
 
     pub fn push_prompt_with(&self, message: Message, typed: Option<String>, with: Background) {
-        self.change(|history| history.push_prompt_with(message, typed, with));
+        let parts = std::mem::take(&mut self.upcoming.lock().prompt_parts);
+        self.change(|history| {
+            history.push_prompt_with(message, typed, with);
+            if let Some(appearance) = history.last_appearance() {
+                appearance.parts = parts;
+            }
+        });
+    }
+
+    /// Notes how the user put together the prompt that `push_prompt_with` is about to add.
+    pub fn expect_prompt(&self, parts: Vec<PromptPart>) {
+        self.upcoming.lock().prompt_parts = parts;
+    }
+
+    /// Gives the id that the next reply will have, so that it can be shown under it as it streams.
+    pub fn expect_reply(&self) -> u64 {
+        *self.upcoming.lock().reply_id.insert(fastrand::u64(..))
+    }
+
+    /// Notes how full the window is with the reply that is about to be added.
+    pub fn note_usage(&self, usage: WindowUse) {
+        self.upcoming.lock().usage = Some(usage);
+    }
+
+    /// Keeps a paragraph of our own for replays, after the last message.
+    pub fn keep_afterword(&self, paragraph: String) {
+        self.change(|history| {
+            if let Some(appearance) = history.last_appearance() {
+                appearance.afterwords.push(paragraph);
+            }
+        });
+    }
+
+    pub fn propose_answer(&self) -> Option<String> {
+        self.change(History::propose_answer)
+    }
+
+    pub fn set_title(&self, title: String) {
+        self.change(|history| history.set_title(title));
     }
 
     pub fn set_plan(&self, plan: String) {
@@ -79,7 +127,17 @@ impl Conversation {
     }
 
     pub fn push_reply(&self, message: Message) {
-        self.change(|history| history.push_reply(message));
+        let id = self.upcoming.lock().reply_id.take();
+        let usage = self.upcoming.lock().usage.take();
+        self.change(|history| {
+            history.push_reply(message);
+            if let Some(id) = id {
+                history.identify_last(id);
+            }
+            if let Some(appearance) = history.last_appearance() {
+                appearance.usage = usage;
+            }
+        });
     }
 
     pub fn push_result(&self, message: Message, shown: Option<ShownCall>) {

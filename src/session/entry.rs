@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::appearance::Appearance;
 use super::background::Background;
 use super::digest::Digest;
 use crate::llm::{Message, Role};
@@ -15,6 +16,9 @@ use crate::llm::{Message, Role};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShownCall {
     pub id: String,
+    /// The tool's name. It is empty in the files of the first release.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
     pub title: String,
     pub kind: CallKind,
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
@@ -25,6 +29,33 @@ pub struct ShownCall {
     /// What the finished call showed, if that was not the text of its result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Vec<Content>>,
+    /// The child session in which the call's subagent worked, if the editor showed one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<Box<ShownChild>>,
+}
+
+/// The outline of a child session. What its calls showed is not kept, since a subagent is there to
+/// read more than a thread should hold.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShownChild {
+    pub id: String,
+    pub title: String,
+    pub task: String,
+    pub calls: Vec<ShownCall>,
+    pub end: ChildEnd,
+}
+
+/// How a subagent's work ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChildEnd {
+    Answered,
+    OutputLimit,
+    StepLimit,
+    Refusal,
+    #[default]
+    Cancelled,
+    Failed(String),
 }
 
 /// One part of what the user sees of a tool call.
@@ -114,6 +145,7 @@ pub(super) struct Entry {
     /// It is an old result that has made way for a note, to keep requests small.
     pub cleared: bool,
     pub background: Background,
+    pub appearance: Appearance,
     /// For a summary, the number of messages that it stands for.
     pub summary_of: usize,
     /// Another program wrote it, so its text may hold markup, and nothing says how it was shown.
@@ -141,6 +173,7 @@ impl Entry {
             withheld: false,
             cleared: false,
             background: Background::default(),
+            appearance: Appearance::default(),
             summary_of: 0,
             foreign: false,
             stored: OnceLock::new(),

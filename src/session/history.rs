@@ -4,10 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::appearance::Appearance;
 use super::entry::{Entry, Origin, ShownCall, estimate_tokens, tick};
 use super::past::Past;
 use super::repair;
-use crate::llm::{Message, Model, Role};
+use crate::llm::{Image, Message, Model, Role};
 use crate::text;
 
 /// The messages of a conversation. A clone shares them, and so is cheap.
@@ -60,6 +61,31 @@ impl History {
         self.push(Entry::new(Origin::Reply, message));
     }
 
+    /// Gives the last entry the id under which the user has seen it.
+    pub(super) fn identify_last(&mut self, id: u64) {
+        if let Some(last) = self.entries.len().checked_sub(1) {
+            self.edit(last).id = id;
+        }
+    }
+
+    /// What the user saw of the last entry, for a change.
+    pub fn last_appearance(&mut self) -> Option<&mut Appearance> {
+        let last = self.entries.len().checked_sub(1)?;
+        Some(&mut self.edit(last).appearance)
+    }
+
+    pub fn last_reply_id(&self) -> Option<u64> {
+        self.last(Origin::Reply).map(|index| self.entries[index].id)
+    }
+
+    /// Marks the answer with which the history ends as a plan to approve, and gives its text.
+    pub(super) fn propose_answer(&mut self) -> Option<String> {
+        let answer = self.entries.last().filter(|entry| entry.origin == Origin::Reply)?;
+        let text = answer.message.text.clone();
+        self.last_appearance()?.is_proposal = true;
+        Some(text)
+    }
+
     /// Adds a message of role `Tool`. `shown` is `None` for a call that the user never saw.
     pub fn push_result(&mut self, message: Message, shown: Option<ShownCall>) {
         // The reply that made the call already holds its input.
@@ -100,6 +126,15 @@ impl History {
         if self.last(Origin::Prompt) > self.last(Origin::Reply) {
             self.drop_last_turn();
         }
+    }
+
+    /// Whether the history ends with this very prompt, of which nothing has come. The note
+    /// `added_to_each` may follow it, since a new attempt brings that again.
+    pub fn ends_with_attempt_at(&self, typed: &str, images: &[Image], added_to_each: &str) -> bool {
+        let mut entries = self.entries.iter().rev();
+        entries.find(|entry| entry.message.text != added_to_each).is_some_and(|last| {
+            last.origin == Origin::Prompt && last.typed() == typed && last.message.images == images
+        })
     }
 
     /// Takes back the last prompt and all that followed, as ACP asks after a refusal.
@@ -146,12 +181,19 @@ impl History {
         self.title.clone().or_else(|| self.title_from_prompt())
     }
 
+    pub(super) fn set_title(&mut self, title: String) {
+        self.title = Some(title);
+        self.changed = tick();
+    }
+
     pub(super) fn title_from_prompt(&self) -> Option<String> {
         if let Some(title) = self.past.as_ref().and_then(|past| past.title.clone()) {
             return Some(title);
         }
-        let (_, words) = self.turns().find(|(_, words)| !words.trim().is_empty())?;
-        Some(text::one_line(words, 60))
+        let mut prompts = self.entries.iter().filter(|entry| entry.origin == Origin::Prompt);
+        let first = prompts.find(|entry| !entry.typed().trim().is_empty())?;
+        let words = first.appearance.words_for_title();
+        Some(text::one_line(words.as_deref().unwrap_or(first.typed()), 60))
     }
 
     /// The entries that the model sees, each with its place.
@@ -230,6 +272,7 @@ impl History {
         let older: Vec<_> = older.collect();
         let split = self.last(Origin::Prompt).filter(|index| *index < end);
         Some(Older {
+            summary_id: fastrand::u64(..),
             last: older.last()?.id,
             request: split.map(|index| self.entries[index].message.clone()),
             plan: self.plan_before(end),
@@ -247,8 +290,8 @@ impl History {
         }
         let summary_of = older.messages.len();
         let background = self.background_before(last + 1);
-        let entry =
-            Entry { summary_of, background, ..Entry::new(Origin::Summary, Message::user(summary)) };
+        let entry = Entry::new(Origin::Summary, Message::user(summary));
+        let entry = Entry { id: older.summary_id, summary_of, background, ..entry };
         self.entries.insert(last + 1, Arc::new(entry));
         self.start = last + 1;
         self.changed = tick();
@@ -277,6 +320,8 @@ pub struct Older {
     pub request: Option<Arc<Message>>,
     /// The latest plan, if it is not among the messages that remain.
     pub plan: Option<String>,
+    /// The id that the summary will have, under which the user can already watch it being made.
+    pub summary_id: u64,
     /// The id of the last of these messages, after which the summary goes.
     last: u64,
 }

@@ -14,7 +14,7 @@ use super::approval::Approval;
 use super::conversation::Conversation;
 use super::heap;
 use super::mode::Mode;
-use super::notices::Notices;
+use super::notices::{Notice, Notices};
 use super::steering::Steering;
 use super::store::SaveState;
 use super::workspace::Workspace;
@@ -77,6 +77,7 @@ impl Process {
             mode: Slot::default(),
             choice: Slot::default(),
             persona: Slot::default(),
+            editor_instructions: Slot::default(),
             approval: Slot::default(),
             steering: Steering::default(),
             closed: CancellationToken::new(),
@@ -126,6 +127,8 @@ pub struct Session {
     pub choice: Slot<Choice>,
     /// The name of the agent whose instructions, tools and model the thread's own turns take.
     pub persona: Slot<Option<String>>,
+    /// What the editor has asked to have added to the system prompt.
+    pub editor_instructions: Slot<Option<Arc<str>>>,
     /// The approval level, and what the user has allowed for this thread.
     pub approval: Slot<Approval>,
     /// The user's corrections, which the running turn takes before each step.
@@ -190,16 +193,27 @@ impl Session {
 
     /// Tells the user, in the running turn or the next. The same words are said once a session.
     pub fn notify(&self, notice: impl Into<String>) {
-        self.notices.lock().add_once(notice.into());
+        self.notices.lock().add_once(Notice { text: notice.into(), needs_action: false });
     }
 
-    /// Tells the user as `notify` does, even if an earlier turn has said the same.
+    /// Tells the user as `notify` does, of something that they have to act on. It stays in the
+    /// thread, also in an editor that shows other notices only in passing.
+    pub fn notify_to_act(&self, notice: impl Into<String>) {
+        self.notices.lock().add_once(Notice { text: notice.into(), needs_action: true });
+    }
+
+    /// Tells the user as `notify_to_act` does, even if an earlier turn has said the same.
     pub fn notify_again(&self, notice: impl Into<String>) {
-        self.notices.lock().add(notice.into());
+        self.notices.lock().add(Notice { text: notice.into(), needs_action: true });
     }
 
     /// Takes the notices that the user has not seen.
-    pub fn take_notices(&self) -> Vec<String> {
+    pub fn take_unseen(&self) -> Vec<Notice> {
         self.notices.lock().take_unseen()
+    }
+
+    /// Takes their words alone, for a caller that prints them all alike.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.take_unseen().into_iter().map(|notice| notice.text).collect()
     }
 }

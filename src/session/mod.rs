@@ -1,5 +1,6 @@
 //! A session's state, and the sessions of the process.
 
+mod appearance;
 mod approval;
 mod background;
 mod bulk;
@@ -28,16 +29,18 @@ mod told;
 mod transcript;
 mod workspace;
 
+pub use appearance::{Appearance, PromptPart, WindowUse};
 pub use approval::Approval;
 pub use background::{Background, Briefing, Section};
 pub use conversation::Conversation;
-pub use entry::{CallKind, Content, Location, ShownCall, estimate_tokens};
+pub use entry::{CallKind, ChildEnd, Content, Location, ShownCall, ShownChild, estimate_tokens};
 pub use history::{Cut, History, Older, TurnId};
 pub use listening::Listening;
 pub use live::{Process, Session};
 pub use mode::{Actions, Mode};
+pub use notices::Notice;
 pub use steering::Steering;
 pub use store::{Found, named, search};
 pub use suspect::Suspect;
-pub use transcript::Replayed;
+pub use transcript::{Replayed, ReplayedEntry};
 pub use workspace::Workspace;

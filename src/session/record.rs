@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::appearance::Appearance;
 use super::background::Background;
 use super::digest::Digest;
 use super::entry::{Entry, Origin, ShownCall};
@@ -81,6 +82,8 @@ struct AcpRecord<'a> {
     cleared: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     background: Cow<'a, Background>,
+    #[serde(default, deserialize_with = "unnested", skip_serializing_if = "is_default")]
+    appearance: Cow<'a, Appearance>,
     /// The file of the archive that has what is left out of this record.
     #[serde(skip_serializing_if = "Option::is_none")]
     bulk: Option<Digest>,
@@ -175,6 +178,7 @@ impl Entry {
                 withheld: self.withheld,
                 cleared: self.cleared,
                 background: Cow::Borrowed(&self.background),
+                appearance: Cow::Borrowed(&self.appearance),
                 bulk: self.unloaded_bulk.clone(),
             }),
         }
@@ -262,6 +266,7 @@ pub(super) fn read(raw: &RawValue, position: usize) -> Result<Arc<Entry>, Unread
                 withheld: acp.withheld,
                 cleared: acp.cleared,
                 background: acp.background.into_owned(),
+                appearance: acp.appearance.into_owned(),
                 unloaded_bulk: acp.bulk,
                 summary_of,
                 ..entry

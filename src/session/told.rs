@@ -38,6 +38,11 @@ impl History {
         }
     }
 
+    /// The plan that the user sees now.
+    pub fn plan(&self) -> Option<String> {
+        self.plan_before(self.entries.len())
+    }
+
     /// What the system prompt is made of. An empty history has none, nor has another program's.
     pub fn briefing(&self) -> Option<&Briefing> {
         self.visible().rev().find_map(|(_, entry)| entry.background.briefing.as_deref())

@@ -28,12 +28,44 @@ pub fn call(session: &Session, mut shown: ShownCall) -> ToolCall {
         CallKind::Other => ToolKind::Other,
     };
     ToolCall {
-        title: Some(session.redact(&shown.title)),
+        title: Some(title(session, shown.kind, &shown.title)),
         kind: Some(kind),
         locations: locations(session, &shown.locations),
         raw_input: Some(shown.input).filter(|input| !input.is_null()),
         ..ToolCall::new(shown.id)
     }
+}
+
+/// Editors draw a title as markdown, unless it is that of a command. So what a title is about goes
+/// in a code span if it would not survive that, as `__init__.py` would not.
+pub fn title(session: &Session, kind: CallKind, title: &str) -> String {
+    let title = session.redact(title);
+    if kind == CallKind::Execute || !has_markup(&title) {
+        return title;
+    }
+    match title.split_once(": ") {
+        Some((action, subject)) if !has_markup(action) => format!("{action}: {}", text::code(subject)),
+        _ => text::code(title),
+    }
+}
+
+/// Whether markdown might take some of the text for markup. An underscore within a word is none.
+fn has_markup(text: &str) -> bool {
+    let has_loose_underscore = text
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .any(|word| word.starts_with('_') || word.ends_with('_'));
+    let has_entity = text.split_once('&').is_some_and(|(_, rest)| rest.contains(';'));
+    has_loose_underscore
+        || has_entity
+        || text.contains(['*', '`', '[', '<', '\\'])
+        || text.matches('~').count() > 1
+        || text.matches('$').count() > 1
+}
+
+/// Puts the pointer to a child session ahead of what its call shows.
+pub fn with_child(child: &str, content: Option<Vec<ToolContent>>) -> Option<Vec<ToolContent>> {
+    let pointer = ToolContent::Session { session_id: child.to_owned() };
+    Some([pointer].into_iter().chain(content.into_iter().flatten()).collect())
 }
 
 fn mask(config: &Config, input: &mut Value) {
@@ -87,4 +119,19 @@ pub fn result(kind: CallKind, failed: bool, result: &str) -> Option<Vec<ToolCont
         shown += &format!("\n\n(Display cut: {} more bytes.)", result.len() - head.len());
     }
     Some(vec![ToolContent::text(shown)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_markdown_would_change_counts_as_markup() {
+        for text in ["pkg/__init__.py", "_a.rs", "*.rs", "app/[id].tsx", "Vec<T>", r"\.", "&lt;"] {
+            assert!(has_markup(text), "{text}");
+        }
+        for text in ["src/tool_stack/a__b.rs", "~/notes", "https://a.example/?b=1&c=2", "a → b"] {
+            assert!(!has_markup(text), "{text}");
+        }
+    }
 }

@@ -11,7 +11,7 @@ use super::refusal::Refusal;
 use super::request::Prepared;
 use crate::session::{CallKind, Content, Session};
 use crate::text;
-use crate::turn::{Output, Permit, Work};
+use crate::turn::{ChildTurn, Output, Permit, Work};
 
 /// The terms on which a call runs.
 pub struct Grant {
@@ -30,19 +30,28 @@ impl Tool for Prepared {
         }
     }
 
+    fn name(&self) -> Option<String> {
+        Some(self.call.name.clone()).filter(|name| !name.is_empty())
+    }
+
     fn closing(&self) -> Closing<Self> {
-        let session = self.turn.session.clone();
+        let turn = self.turn.clone();
+        let id = self.call.id.clone();
         let kind = self.call.kind;
         let work = self.call.work.clone();
-        Box::new(move |result| match result {
-            Ok(output) | Err(ToolError::Failed(output)) => closing_update(&session, kind, output),
-            Err(error) => {
-                let mut update = closing_update(&session, kind, &output_of_error(error, &*work));
-                if matches!(error, ToolError::Cancelled) {
-                    update.raw_output = Some(json!({ "error": "cancelled" }));
-                }
-                update
+        Box::new(move |result| {
+            let session = &turn.session;
+            let mut update = match result {
+                Ok(output) | Err(ToolError::Failed(output)) => closing_update(session, kind, output),
+                Err(error) => closing_update(session, kind, &output_of_error(error, &*work)),
+            };
+            if matches!(result, Err(ToolError::Cancelled)) {
+                update.raw_output = Some(json!({ "error": "cancelled" }));
             }
+            if let Some(child) = ChildTurn::opened_by(&turn, &id) {
+                update.content = display::with_child(&child.id, update.content.take());
+            }
+            update
         })
     }
 

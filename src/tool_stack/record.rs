@@ -12,7 +12,7 @@ use super::invocation::output_of_error;
 use super::request::Prepared;
 use crate::session::{Content, Session};
 use crate::text;
-use crate::turn::{Finished, Output, PreparedCall};
+use crate::turn::{ChildTurn, Finished, Output, PreparedCall};
 
 /// A diff holds the file twice. Past this size only its changed part is kept, or each edit of a
 /// long file would add that much to the saved session.
@@ -32,7 +32,8 @@ pub async fn record_outcome(
     request: Prepared,
     next: Next<Prepared, Output, ErrorOf<Prepared>>,
 ) -> Result<Finished, Infallible> {
-    let session = request.turn.session.clone();
+    let turn = request.turn.clone();
+    let session = turn.session.clone();
     let work = request.call.work.clone();
     let waits = request.call.waits;
     let sleeps = sleeps(&request.call);
@@ -48,6 +49,7 @@ pub async fn record_outcome(
     output.text = session.redact(&output.text);
     if let Some(shown) = &mut shown {
         shown.failed = output.failed;
+        shown.child = ChildTurn::opened_by(&turn, &shown.id).map(Box::new);
         if !output.locations.is_empty() {
             shown.locations.clone_from(&output.locations);
         }

@@ -78,12 +78,14 @@ impl PreparedCall {
     pub fn shown(&self) -> Option<ShownCall> {
         (!self.silent).then(|| ShownCall {
             id: self.id.clone(),
+            name: self.name.clone(),
             title: self.title.clone(),
             kind: self.kind,
             input: self.input.clone(),
             locations: self.locations.clone(),
             failed: false,
             content: None,
+            child: None,
         })
     }
 }

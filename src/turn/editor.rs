@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 /// The editor's buffers, terminals and forms. By default it offers none. Paths are as the editor
-/// knows them, and only `ask` and `wait` take long.
+/// knows them, and only `ask`, `show_page` and `wait` take long.
 #[async_trait]
 pub trait Editor: Send + Sync {
     fn has_buffers(&self) -> bool {
@@ -38,6 +38,12 @@ pub trait Editor: Send + Sync {
         _message: &str,
         _form: Value,
     ) -> Result<Option<Map<String, Value>>, Unavailable> {
+        Err(Unavailable::NotOffered)
+    }
+
+    /// Offers the user a web page. Race it against what the page brings about, since it succeeds
+    /// only when the user declines to go there.
+    async fn show_page(&self, _message: &str, _url: &str) -> Result<(), Unavailable> {
         Err(Unavailable::NotOffered)
     }
 }

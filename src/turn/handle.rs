@@ -15,7 +15,7 @@ use super::output::Finished;
 use super::request::RequestedCall;
 use super::request_counts::RequestCounts;
 use crate::llm::{self, Choice, Model};
-use crate::session::{Conversation, Session};
+use crate::session::{ChildEnd, Conversation, Notice, Session, store};
 use crate::sys::Parts;
 
 /// What lives from a prompt until its response. Clones refer to the same turn.
@@ -29,6 +29,7 @@ pub struct Turn {
     pub run_lock: Arc<dyn RunLock>,
     pub requests: Arc<dyn RequestCounts>,
     pub tools: Arc<dyn ToolStack>,
+    pub children: Arc<dyn ChildSessions>,
     /// This fires when the user stops the turn.
     pub cancel: CancellationToken,
     pub overrides: Arc<Overrides>,
@@ -53,6 +54,19 @@ pub trait ToolStack: Send + Sync {
     fn ask(&self, dialog: Dialog) -> BoxFuture<'static, Pressed>;
 }
 
+/// The editor's way to show a subagent apart from its parent.
+pub trait ChildSessions: Send + Sync {
+    /// Opens a child session, if the editor has those. `turn` then gets the child's own audience,
+    /// editor, tool stack and token.
+    fn open(&self, turn: &mut Turn, title: &str, task: &str) -> Option<Box<dyn ChildSession>>;
+}
+
+/// An open child session. Dropping it ends it as cancelled.
+pub trait ChildSession: Send + Sync {
+    fn id(&self) -> &str;
+    fn finish(self: Box<Self>, end: &ChildEnd);
+}
+
 /// The run's hold on the lock that keeps runs apart.
 #[async_trait]
 pub trait RunLock: Send + Sync {
@@ -64,6 +78,26 @@ impl Turn {
     /// Shows the user a paragraph of our own: a command's output, or something to act on.
     pub fn say(&self, paragraph: &str) {
         self.audience.send(Event::Say(paragraph));
+    }
+
+    /// Shows a paragraph as `say` does, and keeps it for when the thread is loaded again.
+    pub fn say_for_good(&self, paragraph: &str) {
+        self.say(paragraph);
+        self.conversation.keep_afterword(self.session.redact(paragraph));
+    }
+
+    /// Shows the session's whole conversation, after it has been replaced with another.
+    pub async fn show_conversation(&self) {
+        let mut chapters = store::Chapters::of(&self.session);
+        while let Some(chapter) = chapters.next().await {
+            self.audience.send(Event::Replay(&chapter));
+            self.audience.room().await;
+        }
+        let history = self.session.conversation.history();
+        self.audience.send(Event::Replay(&history));
+        if let Some(plan) = history.plan() {
+            self.audience.send(Event::Plan(&PlanItem::read_all(&plan)));
+        }
     }
 
     /// Tells the user of a fault that needs no action of theirs.
@@ -78,8 +112,9 @@ impl Turn {
 
     /// Shows the session's notices that the user has not seen.
     pub fn show_notices(&self) {
-        for notice in self.session.take_notices() {
-            self.warn(&notice);
+        for Notice { text, needs_action } in self.session.take_unseen() {
+            let severity = if needs_action { Severity::NeedsAction } else { Severity::Warning };
+            self.audience.send(Event::Notice(severity, &text));
         }
     }
 

@@ -3,6 +3,7 @@
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::arriving::ArrivingCalls;
 use super::audience::Event;
 use super::handle::Turn;
 use crate::llm::{self, Delta, Listener, Model, Reply, Request};
@@ -22,22 +23,30 @@ pub enum Voice {
     Silent,
 }
 
-/// Passes replies on to a turn's audience.
+/// Passes replies on to a turn's audience. Keep it until the calls of its last reply have run.
 pub struct Relay<'a> {
     turn: &'a Turn,
     voice: Voice,
     /// The answer as far as the user has seen it. The engine keeps it if Stop cuts the reply off.
     shown_text: Mutex<String>,
+    arriving: ArrivingCalls,
 }
 
 impl<'a> Relay<'a> {
     pub fn new(turn: &'a Turn, voice: Voice) -> Self {
-        Self { turn, voice, shown_text: Mutex::default() }
+        let arriving = ArrivingCalls::new(turn.audience.clone());
+        Self { turn, voice, shown_text: Mutex::default(), arriving }
     }
 
     /// Gets one reply. Dropping the future ends the call.
     pub async fn call(&self, model: &Model, request: &Request) -> Result<Reply, llm::Error> {
-        let reply = model.call(request, self).await?;
+        self.turn.session.spend().check_budget(&self.turn.session.config())?;
+        self.begin_reply();
+        let reply = tokio::select! {
+            biased;
+            reply = model.call(request, self) => reply?,
+            never = self.arriving.show_slow_ones(request) => match never {},
+        };
         self.turn.session.record_usage(model, reply.usage);
         if self.voice == Voice::WholeThought {
             let reasoning = reply.message.reasoning.iter().map(|reasoning| &reasoning.text);
@@ -48,6 +57,14 @@ impl<'a> Relay<'a> {
             }
         }
         Ok(reply)
+    }
+
+    fn begin_reply(&self) {
+        if self.voice == Voice::Answer {
+            let id = self.turn.conversation.expect_reply();
+            self.arriving.restart(id);
+            self.turn.audience.send(Event::Reply(id));
+        }
     }
 
     pub fn into_shown_text(self) -> String {
@@ -61,11 +78,12 @@ impl Listener for Relay<'_> {
             (Delta::Retry { cause, wait }, _) => {
                 let void_text = std::mem::take(&mut *self.shown_text.lock());
                 let cause = cause.trim_end_matches('.');
-                let mut warning = format!("⚠️ {cause}. Retrying in {}.", text::spoken(wait));
+                let mut warning = format!("{cause}. Retrying in {}.", text::spoken(wait));
                 if !void_text.is_empty() {
                     warning += " The reply above was cut off and starts again.";
                 }
-                self.turn.say(&warning);
+                self.turn.warn(&warning);
+                self.begin_reply();
             }
             (_, Voice::Silent | Voice::WholeThought) => {}
             (Delta::Text(piece), Voice::Answer) => {
@@ -75,6 +93,12 @@ impl Listener for Relay<'_> {
             (Delta::Text(piece) | Delta::Thought(piece), _) => {
                 self.turn.audience.send(Event::Thought(piece));
             }
+        }
+    }
+
+    fn hear_call(&self, position: usize, name: &str, arguments: &str) {
+        if self.voice == Voice::Answer {
+            self.arriving.hear(position, name, arguments);
         }
     }
 

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 /// A call whose name and arguments are still plain values, so a layer can read or change them.
 pub struct RequestedCall {
+    /// The editor may know the call by this id already, from when its arguments were arriving.
+    pub id: Option<String>,
     pub name: String,
     /// This is always a JSON object.
     pub arguments: Value,
@@ -27,6 +29,6 @@ impl RequestedCall {
     /// A shell line is a call of `run_command` whoever wrote it, so every layer sees one form.
     pub fn shell_line(line: &str, caller: Caller) -> Self {
         let arguments = json!({ "cmd": line });
-        Self { name: "run_command".to_owned(), arguments, fault: None, caller }
+        Self { id: None, name: "run_command".to_owned(), arguments, fault: None, caller }
     }
 }

@@ -13,6 +13,8 @@ pub struct Rules {
     prompts: HashMap<String, String>,
     answered: HashSet<String>,
     sessions: HashMap<String, Thread>,
+    /// What the client said in `initialize` that it can do.
+    capabilities: Value,
 }
 
 #[derive(Default)]
@@ -28,6 +30,7 @@ impl Rules {
         let (id, session) = (frame["id"].to_string(), string(&frame["params"]["sessionId"]));
         self.answered.remove(&id);
         match string(&frame["method"]) {
+            "initialize" => self.capabilities = frame["params"]["clientCapabilities"].clone(),
             "session/prompt" => {
                 self.prompts.insert(id, session.into());
                 self.sessions.entry(session.into()).or_default().ended = false;
@@ -46,7 +49,7 @@ impl Rules {
         let checked = match frame["method"].as_str() {
             _ if frame["jsonrpc"] != "2.0" => Err("not a JSON-RPC frame"),
             None => self.response(frame),
-            Some("session/update") => self.thread(params).update(&params["update"]),
+            Some("session/update") => self.update(params),
             Some("session/request_permission") => self.thread(params).dialog(&params["toolCall"]),
             Some("fs/read_text_file" | "fs/write_text_file") => absolute(&params["path"]),
             Some(_) => Ok(()),
@@ -54,6 +57,23 @@ impl Rules {
         if let Err(fault) = checked {
             self.faults.push(format!("{fault}: {:.600}", frame.to_string()));
         }
+    }
+
+    fn update(&mut self, params: &Value) -> Checked {
+        let update = &params["update"];
+        let needed = match string(&update["sessionUpdate"]) {
+            "notice" => &self.capabilities["session"]["notices"],
+            "compaction_update" => &self.capabilities["session"]["compaction"],
+            "plan_update" => &self.capabilities["plan"],
+            "subagent_update" | "session_message" => &self.capabilities["subagents"],
+            _ => &Value::Bool(true),
+        };
+        rule(!needed.is_null(), "an update that the client did not ask for")?;
+        if update["state"]["state"] == "idle" {
+            let child = self.sessions.remove(string(&update["sessionId"])).unwrap_or_default();
+            rule(!child.calls.values().any(|open| *open), "a child's tool call was left open")?;
+        }
+        self.thread(params).update(update)
     }
 
     fn thread(&mut self, params: &Value) -> &mut Thread {

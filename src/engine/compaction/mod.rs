@@ -1,6 +1,7 @@
 //! Keeps the conversation inside the model's window, and cheap to send.
 
 mod budget;
+mod progress;
 mod shrink;
 mod summary;
 

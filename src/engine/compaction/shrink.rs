@@ -1,13 +1,14 @@
 //! Decides when a conversation must shrink, and by how much.
 
 use super::budget::{RequestSize, bytes_of, room_for_request};
+use super::progress::Progress;
 use super::summary;
 use crate::config::settings;
 use crate::llm::{self, Model, Request, Usage};
 use crate::session::{Older, Session, estimate_tokens, store};
 use crate::sys::{Part, Slot};
 use crate::text;
-use crate::turn::Turn;
+use crate::turn::{Event, Severity, Turn};
 
 /// At most this many of the latest messages stay beside a summary.
 const KEPT_MESSAGES: usize = 10;
@@ -55,11 +56,12 @@ pub fn clear_old_results(turn: &Turn, request: &Request) -> bool {
     }
     // That count was of the longer request, and would now bring on a needless summary.
     turn.conversation.set_undercount(0);
-    turn.say(&format!(
-        "🗜️ Cleared {cleared} old tool results from the model's context, to keep requests under \
+    let news = format!(
+        "Cleared {cleared} old tool results from the model's context, to keep requests under \
          {soft_window} tokens (`{}`).",
         settings::SOFT_WINDOW.name
-    ));
+    );
+    turn.audience.send(Event::Notice(Severity::Housekeeping, &news));
     true
 }
 
@@ -104,17 +106,18 @@ pub async fn make_room(
         turn.session.parts.get::<LastOverflow>().0.set(Some(overflow));
     }
     let count = older.messages.len();
-    turn.say(&format!("🗜️ Compacting {count} earlier messages to fit the context window."));
+    let news = format!("Compacting {count} earlier messages to fit the context window.");
+    let progress = Progress::begin(turn, &older, &news);
     let summary = match summary::write(turn, model, &older, room, "").await {
         Ok(summary) => summary,
-        Err(error @ llm::Error::Credentials(_)) => return Err(error),
+        Err(error @ llm::Error::Credentials(_)) => return Err(progress.fail(error)),
         // A thread must never be stuck behind a summary that cannot be had.
         Err(error) => {
             turn.warn(&format!("No summary could be made, so excerpts stand in for it: {error}"));
             summary::excerpts(&older, &error, bytes_of(free / 5).clamp(400, 16_000))
         }
     };
-    replace_with_summary(turn, &older, &summary, free);
+    replace_with_summary(turn, &older, &summary, free, progress);
     Ok(true)
 }
 
@@ -136,8 +139,12 @@ pub async fn compact(turn: &Turn, instruction: &str) -> Result<bool, llm::Error>
     let Some(older) = history.older(kept.min(history.len() / 2), room / 4) else {
         return Ok(false);
     };
-    let summary = summary::write(turn, &model, &older, room, instruction).await?;
-    replace_with_summary(turn, &older, &summary, room);
+    let progress = Progress::begin(turn, &older, "");
+    let summary = match summary::write(turn, &model, &older, room, instruction).await {
+        Ok(summary) => summary,
+        Err(error) => return Err(progress.fail(error)),
+    };
+    replace_with_summary(turn, &older, &summary, room, progress);
     Ok(true)
 }
 
@@ -154,7 +161,7 @@ fn room(turn: &Turn, model: &Model) -> u64 {
 
 /// This is the one point at which messages leave the model's view, whoever asked for it. The
 /// user's request and the plan are repeated word for word, since a summary may lose them.
-fn replace_with_summary(turn: &Turn, older: &Older, summary: &str, room: u64) {
+fn replace_with_summary(turn: &Turn, older: &Older, summary: &str, room: u64, progress: Progress<'_>) {
     let count = older.messages.len();
     let summary = text::ends(summary.trim(), bytes_of(room / 5).max(1_000));
     let quoted_bytes = bytes_of(room / 8).clamp(400, 16_000);
@@ -166,6 +173,7 @@ fn replace_with_summary(turn: &Turn, older: &Older, summary: &str, room: u64) {
         let words = text::ends(&request.text, quoted_bytes);
         note += &format!("\n\nThe user's latest request, in their words:\n{words}");
     }
+    progress.succeed(&note);
     turn.conversation.summarise(older, note);
     store::save_progress(&turn.session);
 }

@@ -7,8 +7,11 @@ use super::think_tags::{self, Span, ThinkTags};
 use crate::llm::fault::{Fault, FaultKind};
 use crate::llm::listener::{Delta, Listener};
 use crate::llm::message::{Message, Reasoning, Reply, Stop, ToolCall, Usage};
+use crate::text;
 
 const MAX_PARTS: usize = 1024;
+/// The listener hears this much of a call's arguments, which is enough to tell what it is about.
+const HEARD_ARGUMENT_BYTES: usize = 1024;
 
 /// A wire format's reader fills it event by event, and `finish` turns it into the reply.
 pub struct Draft<'a> {
@@ -52,6 +55,8 @@ pub struct DraftCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
+    /// The listener has heard this many bytes of the name and the arguments.
+    heard: usize,
 }
 
 impl<'a> Draft<'a> {
@@ -118,6 +123,14 @@ impl<'a> Draft<'a> {
         if let Some(new) = self.text.take_new() {
             self.listener.hear(Delta::Text(new));
         }
+        for (position, call) in self.calls.iter_mut().enumerate() {
+            let arguments = text::head(&call.arguments, HEARD_ARGUMENT_BYTES);
+            let known = call.name.len() + arguments.len();
+            if known != call.heard {
+                call.heard = known;
+                self.listener.hear_call(position, &call.name, arguments);
+            }
+        }
     }
 
     pub fn open_call(&mut self, index: Option<u64>, id: &str, name: &str, arguments: &str) {
@@ -128,6 +141,7 @@ impl<'a> Draft<'a> {
             id: id.into(),
             name: name.into(),
             arguments: arguments.into(),
+            heard: 0,
         });
     }
 
