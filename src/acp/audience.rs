@@ -5,14 +5,14 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use layers::Link;
 use layers::schema::{
-    ClientCapabilities, Compaction, CompactionStatus, Notice, NoticeSeverity, ToolCall, ToolContent,
-    ToolStatus, Update,
+    ClientCapabilities, Compaction, CompactionStatus, Notice, NoticeSeverity, ToolCall,
+    ToolContent, ToolStatus, Update,
 };
 use parking_lot::Mutex;
 
+use super::driver;
 use super::replay::Replay;
 use super::updates::{self, Author};
-use super::driver;
 use crate::session::{CallKind, History, Session, ShownCall};
 use crate::tool_stack::display;
 use crate::turn::{Audience, CompactionStage, Event, Severity};

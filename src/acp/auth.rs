@@ -4,7 +4,8 @@ use std::error::Error;
 use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{
-    AuthAccount, AuthMethod, AuthMethodAgent, AuthMethodTerminal, AuthState, AuthStatusResponse, AuthenticateResponse, LogoutResponse,
+    AuthAccount, AuthMethod, AuthMethodAgent, AuthMethodTerminal, AuthState, AuthStatusResponse,
+    AuthenticateResponse, LogoutResponse,
 };
 use layers::schema::ClientCapabilities;
 use layers::{Answer, Call, Outcome, Reply, error};
@@ -82,13 +83,17 @@ pub async fn authenticate(agent: Agent, call: Call, request: AuthenticateRequest
     Reply::json(AuthenticateResponse::new())
 }
 
-async fn log_in_to_openrouter(config: &Arc<Config>, call: &Call) -> Result<(), Box<dyn Error + Send + Sync>> {
+async fn log_in_to_openrouter(
+    config: &Arc<Config>,
+    call: &Call,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
     let provider = providers::ALL
         .iter()
         .find(|provider| provider.browser_login == Some(BrowserLogin::OpenRouter))
         .ok_or("no provider has this login")?;
     let (page_sender, page) = oneshot::channel();
-    let login = login::openrouter(config, provider, |page| page_sender.send(page.to_owned()).is_ok());
+    let login =
+        login::openrouter(config, provider, |page| page_sender.send(page.to_owned()).is_ok());
     let obstacle = async { Some(show(config, call, page.await.ok()?).await) };
     let key = tokio::select! {
         key = login => key?,

@@ -2,8 +2,8 @@
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
-    AgentAuthCapabilities, AgentCapabilities, AuthStatusCapabilities, Implementation, InitializeResponse,
-    LogoutCapabilities, McpCapabilities, PromptCapabilities,
+    AgentAuthCapabilities, AgentCapabilities, AuthStatusCapabilities, Implementation,
+    InitializeResponse, LogoutCapabilities, McpCapabilities, PromptCapabilities,
     SessionAdditionalDirectoriesCapabilities, SessionCapabilities, SessionCloseCapabilities,
     SessionDeleteCapabilities, SessionForkCapabilities, SessionListCapabilities,
     SessionResumeCapabilities, SessionSystemPromptCapabilities, SessionTitleCapabilities,

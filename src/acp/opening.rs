@@ -132,7 +132,8 @@ async fn open(
             "more than {MAX_ADDITIONAL_DIRECTORIES} additionalDirectories; name a folder that holds them"
         )));
     }
-    let instructions = request.system_prompt.as_ref().map(SystemPrompt::text_to_append).transpose()?;
+    let instructions =
+        request.system_prompt.as_ref().map(SystemPrompt::text_to_append).transpose()?;
     let owned_agent = agent.clone();
     let session = sys::blocking(move || {
         let named = request.cwd.as_deref();

@@ -17,7 +17,7 @@ use super::editor::ClientEditor;
 use super::replay::Replay;
 use super::request_counts::LayerMetrics;
 use super::resolve::Resolved;
-use super::{command_list, driver, meta, relocation};
+use super::{command_list, driver, meta};
 use crate::briefing::PLANNING;
 use crate::commands::{self, Route, templates};
 use crate::engine::{self, Ending};
@@ -203,7 +203,6 @@ async fn ask_model(
     if is_retry {
         turn.conversation.drop_unanswered_prompt();
     }
-    relocation::tell(&turn.session);
     engine::answer(turn, mode, message, typed).await.map(Handled::Ended)
 }
 

@@ -2,19 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::briefing;
 use crate::session::{Process, Session, store};
-use crate::sys::{Part, Slot};
 use crate::text::code;
-
-const TOPIC: &str = "This thread was started in";
-
-/// The note that the thread has moved. Each load sets or clears it, and the next task takes it.
-#[derive(Default)]
-struct Moved(Slot<Option<String>>);
-
-impl Part for Moved {
-    type Scope = Session;
-}
 
 /// The directory in which an open or saved session last worked. This blocks.
 pub fn last_cwd(process: &Process, id: &str) -> Option<PathBuf> {
@@ -30,31 +20,16 @@ pub fn choose_cwd(named: Option<&Path>, last: Option<&Path>) -> Option<PathBuf> 
     last.filter(|last| is_missing && last.is_dir()).or(named).map(Path::to_owned)
 }
 
-/// Sees to it that the user and the model are told where a reopened session now works, if that is
-/// not where they would think. This blocks.
+/// Sees to it that the next turn says where a reopened session works, if that is not the directory
+/// that the client `named`, or not its `last` one.
 pub fn note(session: &Session, named: Option<&Path>, last: &Path) {
-    let workspace = session.workspace();
-    let here = code(workspace.cwd.display());
-    if let Some(gone) = named.filter(|named| *named != workspace.cwd) {
-        let gone = code(gone.display());
-        session.notify_to_act(format!("{gone} does not exist, so this thread goes on in {here}."));
+    let cwd = &session.workspace().cwd;
+    if let Some(gone) = named.filter(|named| named != cwd) {
+        session.notify_to_act(format!(
+            "{} does not exist, so this thread goes on in {}.",
+            code(gone.display()),
+            code(cwd.display())
+        ));
     }
-    // The saved directory follows each load, but the briefing's only a prompt.
-    let history = session.conversation.history();
-    let known = history.briefing().map_or(last, |briefing| Path::new(&briefing.directory));
-    let has_moved = !history.is_empty() && Some(&workspace.resolve(known)) != workspace.roots.first();
-    session.parts.get::<Moved>().0.set(has_moved.then(|| {
-        format!(
-            "{TOPIC} {}, and now goes on in {here}.\nWhat was said of files so far is about the \
-             first directory. Look at a file again before you rely on it.",
-            code(known.display())
-        )
-    }));
-}
-
-/// Tells the model, and with it the user, if the thread has moved since its last task.
-pub fn tell(session: &Session) {
-    if let Some(note) = session.parts.existing::<Moved>().and_then(|moved| moved.0.replace(None)) {
-        session.conversation.tell_model(TOPIC, note);
-    }
+    briefing::note_saved_directory(&session.conversation, last);
 }

@@ -60,7 +60,8 @@ impl<'a> Replay<'a> {
         let steps = history.plan().map(|plan| PlanItem::read_all(&plan));
         let plan = steps.map(|steps| updates::plan(self.session, &self.client, &steps));
         let dollars = self.session.spend().dollars();
-        let usage = history.last_usage().map(|last| updates::usage(last.used, last.window, dollars));
+        let usage =
+            history.last_usage().map(|last| updates::usage(last.used, last.window, dollars));
         let session_id = self.session_id.clone();
         let panels = plan.into_iter().chain(usage).map(move |panel| (session_id.clone(), panel));
         self.messages(history).chain(panels)
@@ -77,7 +78,9 @@ impl<'a> Replay<'a> {
         let mut entry_id = id;
         for item in items {
             match item {
-                Replayed::User { text, images } => self.add_prompt(id, text, &appearance.parts, images),
+                Replayed::User { text, images } => {
+                    self.add_prompt(id, text, &appearance.parts, images)
+                }
                 Replayed::Thought(text) => self.add_text(Author::ModelThinking, entry_id, text),
                 Replayed::Agent(text) => {
                     self.add_text(Author::Model, entry_id, text);
@@ -148,7 +151,8 @@ impl<'a> Replay<'a> {
         let id = SessionId::from(id + &self.id_suffix);
         let state = updates::end_of_child(&end).into();
         self.add(Update::SubagentUpdate(SubagentUpdate::new(id.clone(), state).titled(title)));
-        let mut own = vec![Update::SessionMessage(SessionMessage::task(&self.session_id, &id, task))];
+        let mut own =
+            vec![Update::SessionMessage(SessionMessage::task(&self.session_id, &id, task))];
         own.extend(calls.into_iter().map(|call| self.finished_call(call, "", None)));
         if matches!(end, ChildEnd::Answered) && !result.is_empty() {
             own.push(Update::message(result).in_message(format!("report-{id}")));

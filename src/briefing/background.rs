@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::surroundings;
+use super::{origin, surroundings};
 use crate::knowledge::Assembled;
 use crate::llm::Model;
 use crate::session::{Background, Briefing, Conversation, History, Mode, Section};
@@ -60,7 +60,9 @@ pub async fn background(
         surroundings = surroundings::describe(&turn.session).await;
     }
     let sections = knowledge.stable;
-    let briefing = Briefing { mode, window: model.window, directory, surroundings, sections };
+    let moved_from = origin::moved_from(turn, &history, &directory).await;
+    let briefing =
+        Briefing { mode, window: model.window, directory, moved_from, surroundings, sections };
     Background {
         // A new briefing does away with the earlier prefaces, so none can be pointed to.
         preface: preface(&History::default(), &[], knowledge.relevant),

@@ -5,10 +5,12 @@
 //! start, and whatever changes later is told in the preface of the next prompt.
 
 mod background;
+mod origin;
 mod planning;
 mod surroundings;
 mod system_prompt;
 
 pub use background::{background, note_user_command};
+pub use origin::note_saved_directory;
 pub use planning::PLANNING;
 pub use system_prompt::system_prompt;

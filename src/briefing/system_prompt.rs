@@ -15,6 +15,12 @@ pub fn system_prompt(mode: Mode, session: &Session, history: &History) -> String
     for dir in &workspace.additional {
         system += &format!("Also in the project: {}\n", dir.display());
     }
+    if let Some(other) = history.briefing().and_then(|briefing| briefing.moved_from.as_ref()) {
+        system += &format!(
+            "Earlier messages were written in another working directory, {other}. What they say \
+             of files may not hold here.\n"
+        );
+    }
     system.push('\n');
     if let Some(instructions) = session.editor_instructions.get() {
         system += &format!("# Instructions from the user's editor\n\n{instructions}\n\n");

@@ -105,7 +105,10 @@ pub async fn logout(config: &Config, server: &str) -> Result<String, TokenError>
 }
 
 impl LoginAttempt<'_> {
-    async fn run<Shown: Future<Output = ()>>(&self, show: impl FnOnce(String) -> Shown) -> Result<Login, LoginError> {
+    async fn run<Shown: Future<Output = ()>>(
+        &self,
+        show: impl FnOnce(String) -> Shown,
+    ) -> Result<Login, LoginError> {
         let failed = |error: AuthError| self.failure(&explain(&error));
         let callback = self.listen_for_redirect().await?;
         let challenges = self.challenges().await;

@@ -31,6 +31,9 @@ pub struct Briefing {
     pub window: u64,
     /// The working directory that `surroundings` describes.
     pub directory: String,
+    /// Another working directory, in which earlier messages were written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
     /// The shell, the git state and the top of the tree. It is empty until a mode needs it.
     pub surroundings: String,
     /// The instructions, skills, contexts and facts that hold for every prompt.

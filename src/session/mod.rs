@@ -29,7 +29,7 @@ mod told;
 mod transcript;
 mod workspace;
 
-pub use appearance::{Appearance, PromptPart, WindowUse};
+pub use appearance::{PromptPart, WindowUse};
 pub use approval::Approval;
 pub use background::{Background, Briefing, Section};
 pub use conversation::Conversation;

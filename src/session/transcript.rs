@@ -121,32 +121,42 @@ fn reply<'a>(entry: &'a Entry, later: &'a [Arc<Entry>]) -> Vec<Replayed<'a>> {
 }
 
 impl ShownCall {
-/// Makes up how to show a call that no tool has prepared: the original made it, a crash cut it
-/// short, or its arguments are still arriving.
-pub fn guessed(id: String, name: &str, input: Value, failed: bool) -> Self {
-    let (tool, arguments) = match (name, input["cmd"].as_str()) {
-        ("@coder", Some(subcommand)) => (subcommand, &input["args"]),
-        _ => (name, &input),
-    };
-    let (verb, kind) = match tool {
-        "read_file" | "read" => ("Read", CallKind::Read),
-        "list_directory" | "tree" => ("List", CallKind::Read),
-        "search_files" | "search" => ("Search", CallKind::Search),
-        "write_file" | "write" => ("Write", CallKind::Edit),
-        "patch_file" | "patch" | "multipatch" => ("Edit", CallKind::Edit),
-        "delete_file" => ("Delete", CallKind::Delete),
-        "move_file" => ("Move", CallKind::Move),
-        "run_command" | "exec" | "run_tests" | "test" => ("Run", CallKind::Execute),
-        "web_fetch" | "@webfetch" => ("Fetch", CallKind::Fetch),
-        "web_search" | "@websearch" => ("Search", CallKind::Search),
-        other => (other, CallKind::Other),
-    };
-    let keys = ["file", "cmd", "term", "url", "query", "dir"];
-    let subject = keys.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
-    let is_command = kind == CallKind::Execute && !subject.trim().is_empty();
-    let verb = if is_command { "" } else { verb };
-    let title = text::one_line(&format!("{verb} {subject}"), 120);
-    let name = name.to_owned();
-    Self { id, name, title, kind, input, locations: Vec::new(), failed, content: None, child: None }
-}
+    /// Makes up how to show a call that no tool has prepared: the original made it, a crash cut it
+    /// short, or its arguments are still arriving.
+    pub fn guessed(id: String, name: &str, input: Value, failed: bool) -> Self {
+        let (tool, arguments) = match (name, input["cmd"].as_str()) {
+            ("@coder", Some(subcommand)) => (subcommand, &input["args"]),
+            _ => (name, &input),
+        };
+        let (verb, kind) = match tool {
+            "read_file" | "read" => ("Read", CallKind::Read),
+            "list_directory" | "tree" => ("List", CallKind::Read),
+            "search_files" | "search" => ("Search", CallKind::Search),
+            "write_file" | "write" => ("Write", CallKind::Edit),
+            "patch_file" | "patch" | "multipatch" => ("Edit", CallKind::Edit),
+            "delete_file" => ("Delete", CallKind::Delete),
+            "move_file" => ("Move", CallKind::Move),
+            "run_command" | "exec" | "run_tests" | "test" => ("Run", CallKind::Execute),
+            "web_fetch" | "@webfetch" => ("Fetch", CallKind::Fetch),
+            "web_search" | "@websearch" => ("Search", CallKind::Search),
+            other => (other, CallKind::Other),
+        };
+        let keys = ["file", "cmd", "term", "url", "query", "dir"];
+        let subject = keys.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
+        let is_command = kind == CallKind::Execute && !subject.trim().is_empty();
+        let verb = if is_command { "" } else { verb };
+        let title = text::one_line(&format!("{verb} {subject}"), 120);
+        let name = name.to_owned();
+        Self {
+            id,
+            name,
+            title,
+            kind,
+            input,
+            locations: Vec::new(),
+            failed,
+            content: None,
+            child: None,
+        }
+    }
 }

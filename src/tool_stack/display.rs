@@ -44,7 +44,9 @@ pub fn title(session: &Session, kind: CallKind, title: &str) -> String {
         return title;
     }
     match title.split_once(": ") {
-        Some((action, subject)) if !has_markup(action) => format!("{action}: {}", text::code(subject)),
+        Some((action, subject)) if !has_markup(action) => {
+            format!("{action}: {}", text::code(subject))
+        }
         _ => text::code(title),
     }
 }

@@ -42,7 +42,9 @@ impl Tool for Prepared {
         Box::new(move |result| {
             let session = &turn.session;
             let mut update = match result {
-                Ok(output) | Err(ToolError::Failed(output)) => closing_update(session, kind, output),
+                Ok(output) | Err(ToolError::Failed(output)) => {
+                    closing_update(session, kind, output)
+                }
                 Err(error) => closing_update(session, kind, &output_of_error(error, &*work)),
             };
             if matches!(result, Err(ToolError::Cancelled)) {

@@ -60,9 +60,15 @@ pub enum Severity {
 
 pub enum CompactionStage<'a> {
     /// An audience that cannot show compactions is told `news` instead.
-    Begun { news: &'a str },
-    Done { summary: &'a str },
-    Failed { cause: &'a str },
+    Begun {
+        news: &'a str,
+    },
+    Done {
+        summary: &'a str,
+    },
+    Failed {
+        cause: &'a str,
+    },
     Cancelled,
 }
 

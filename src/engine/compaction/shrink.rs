@@ -161,7 +161,13 @@ fn room(turn: &Turn, model: &Model) -> u64 {
 
 /// This is the one point at which messages leave the model's view, whoever asked for it. The
 /// user's request and the plan are repeated word for word, since a summary may lose them.
-fn replace_with_summary(turn: &Turn, older: &Older, summary: &str, room: u64, progress: Progress<'_>) {
+fn replace_with_summary(
+    turn: &Turn,
+    older: &Older,
+    summary: &str,
+    room: u64,
+    progress: Progress<'_>,
+) {
     let count = older.messages.len();
     let summary = text::ends(summary.trim(), bytes_of(room / 5).max(1_000));
     let quoted_bytes = bytes_of(room / 8).clamp(400, 16_000);

@@ -81,9 +81,9 @@ fn a_thread_that_goes_on_in_another_project_tells_the_user_and_the_model_once() 
     let opened = client.call("session/load", params);
     let session = Session { id: first.id.clone(), opened, client };
     world.model.allow_new_beginning();
-    let started_in = format!("was started in `{}`", world.project.display());
-    assert_has(session.ask("go on"), &started_in);
-    assert_has(world.model.last().text(), &started_in);
+    let project = world.project.display();
+    assert_has(session.ask("go on"), format!("was last used in `{project}`"));
+    assert_has(&world.model.last().system, format!("another working directory, {project}"));
     assert_eq!(session.ask("more"), "Three.");
 }
 
@@ -99,8 +99,11 @@ fn a_directory_that_is_gone_gives_way_to_the_saved_one() {
     let params = json!({"sessionId": first.id, "cwd": world.root.join("gone"), "mcpServers": []});
     let opened = client.call("session/load", params);
     let text = Session { id: first.id.clone(), opened, client }.ask("go on");
-    assert_has(&text, format!("does not exist, so this thread goes on in `{}`", world.project.display()));
-    assert_lacks(text, "was started in");
+    assert_has(
+        &text,
+        format!("does not exist, so this thread goes on in `{}`", world.project.display()),
+    );
+    assert_lacks(text, "was last used in");
 }
 
 #[test]

@@ -21,7 +21,11 @@ fn a_call_that_was_shown_and_never_runs_is_closed() {
 fn a_title_survives_markdown() {
     let world = World::new();
     let search = json!({"term": "a*b*"});
-    world.model.script([write("pkg/__init__.py").call("search_files", search), write("a_b"), say("Done.")]);
+    world.model.script([
+        write("pkg/__init__.py").call("search_files", search),
+        write("a_b"),
+        say("Done."),
+    ]);
     let session = world.session();
     for turn in [session.prompt("go"), world.agent().load(&session.id).1] {
         let titles: Vec<_> = turn.calls().into_iter().map(|call| call.title).collect();
