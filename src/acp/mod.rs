@@ -24,6 +24,7 @@ mod replay;
 mod request_counts;
 mod resolve;
 mod roots;
+mod routing;
 mod stack;
 mod steering;
 mod terminal;

@@ -17,7 +17,7 @@ use super::replay::Replay;
 use super::{closing, command_list, driver, relocation};
 use crate::config::settings::{self, ReplayOrder};
 use crate::session::{Session, store};
-use crate::{mcp, sys};
+use crate::{knowledge, mcp, sys};
 
 /// Each additional directory is named to the model, and searched for instructions on every turn.
 const MAX_ADDITIONAL_DIRECTORIES: usize = 256;
@@ -146,6 +146,7 @@ async fn open(
             owned_agent.roots.check_directory(dir)?;
         }
         let session = obtain(&owned_agent, Directories { cwd, additional })?;
+        knowledge::agents::refresh_if_few(&session);
         if let Some(last) = last {
             relocation::note(&session, named, &last);
         }

@@ -17,25 +17,17 @@ use super::editor::ClientEditor;
 use super::replay::Replay;
 use super::request_counts::LayerMetrics;
 use super::resolve::Resolved;
-use super::{command_list, driver, meta};
-use crate::briefing::PLANNING;
-use crate::commands::{self, Route, templates};
-use crate::engine::{self, Ending};
-use crate::llm::{self, Image, Message};
-use crate::policy::approval;
-use crate::session::{History, Listening, Mode, Session, Steering, store};
+use super::routing::{Handled, follow_route};
+use super::{driver, meta};
+use crate::commands::Route;
+use crate::engine::Ending;
+use crate::llm::{self, Message};
+use crate::session::{History, Listening, Session, Steering};
 use crate::tool_stack;
 use crate::turn::{Event, RunLock, Turn};
 
 /// A wait for the run lock that is shorter than this is not worth a word.
 const UNREMARKED_WAIT: Duration = Duration::from_secs(1);
-
-/// What came of a prompt, unless the model failed.
-enum Handled {
-    Ended(Ending),
-    /// A slash command failed, and has said why. A script needs to know, but it is no error.
-    CommandFailed,
-}
 
 /// Handles `session/prompt`.
 ///
@@ -126,84 +118,6 @@ fn new_turn(agent: &Agent, call: &mut Call, session: Arc<Session>) -> Result<Tur
         parts: Arc::default(),
         session,
     })
-}
-
-/// Does what the prompt asks for: a task for the model, a change of mode or a built-in command.
-async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Handled, llm::Error> {
-    let Resolved { route, images, parts, attached, mode, .. } = resolved;
-    turn.conversation.expect_prompt(parts);
-    match route {
-        Route::Text(task) => answer_task(turn, mode, task, images).await,
-        Route::Switch(_, task) => {
-            turn.say(&format!("{} mode: {}.", mode.spec().name, mode.spec().about.to_lowercase()));
-            store::save_soon(&turn.session);
-            answer_task(turn, mode, task, images).await
-        }
-        Route::Plan(task) => {
-            turn.session.mode.set(mode);
-            approval::start_planning(&turn.session);
-            turn.audience.send(Event::SessionChanged);
-            answer_task(turn, mode, task, images).await
-        }
-        Route::Unavailable(refusal) => {
-            turn.say(&refusal);
-            Ok(Handled::CommandFailed)
-        }
-        Route::Command(command, arguments) => {
-            let running = command.run(&commands::REGISTRY, turn, &arguments, attached);
-            if let Some(output) = turn.cancel.run_until_cancelled(running).await {
-                turn.say(&output);
-            }
-            let refresh = turn.cancel.run_until_cancelled(command_list::refresh(&turn.session));
-            tokio::join!(store::save(&turn.session), refresh);
-            Ok(Handled::Ended(Ending::Answered))
-        }
-    }
-}
-
-/// Gives the task to the engine, after expanding it if it names a template or a skill.
-async fn answer_task(
-    turn: &Turn,
-    mode: Mode,
-    task: String,
-    images: Vec<Image>,
-) -> Result<Handled, llm::Error> {
-    if task.is_empty() && images.is_empty() {
-        return Ok(Handled::Ended(Ending::Answered));
-    }
-    let expanded = match commands::slash_word(&task) {
-        Some((name, arguments)) => {
-            templates::expand(&commands::REGISTRY, turn, name, arguments).await
-        }
-        None => None,
-    };
-    let (text, overrides, typed) = match expanded {
-        Some(Ok((text, overrides))) => (text, overrides, Some(task)),
-        Some(Err(refusal)) => {
-            turn.say(&format!("⚠️ {refusal}"));
-            return Ok(Handled::CommandFailed);
-        }
-        None => (task, Default::default(), None),
-    };
-    let turn = Turn { overrides: Arc::new(overrides), ..turn.clone() };
-    ask_model(&turn, mode, Message { images, ..Message::user(text) }, typed).await
-}
-
-/// Has the engine answer. `typed` is what the user wrote, if that is not the message's text.
-async fn ask_model(
-    turn: &Turn,
-    mode: Mode,
-    message: Message,
-    typed: Option<String>,
-) -> Result<Handled, llm::Error> {
-    // A failed prompt is kept, so that "go on" has a meaning. Sent again, it takes that one's place.
-    let words = typed.as_deref().unwrap_or(&message.text);
-    let is_retry =
-        turn.conversation.history().ends_with_attempt_at(words, &message.images, PLANNING);
-    if is_retry {
-        turn.conversation.drop_unanswered_prompt();
-    }
-    engine::answer(turn, mode, message, typed).await.map(Handled::Ended)
 }
 
 fn turn_end(handled: Result<Handled, llm::Error>) -> TurnEnd {

@@ -1,5 +1,6 @@
 //! The product's own layer, which reads a prompt once and tells the layers below what it needs.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -14,6 +15,7 @@ use crate::commands::{self, Route};
 use crate::config::settings::{self, LockScope};
 use crate::llm::Image;
 use crate::session::{Mode, PromptPart, Session};
+use crate::tools::attachment::Deferred;
 
 /// A prompt that has been read. [`Resolve`] leaves it in the call, and the prompt's handler takes it.
 #[derive(Clone)]
@@ -25,22 +27,26 @@ pub struct Resolved {
     pub parts: Vec<PromptPart>,
     /// These are the files that came with a built-in command. They are none of its arguments.
     pub attached: String,
+    /// These attachments take long to read or cannot be read, so the turn sees to them.
+    pub deferred: Deferred,
     /// The mode is fixed when the prompt arrives, so a change during the turn is for the next.
     pub mode: Mode,
 }
 
 impl Resolved {
-    /// Gives the words for the model, if it is to be called. They may be empty beside an image.
-    pub fn task(&self) -> Option<&str> {
-        let (Route::Text(task) | Route::Plan(task) | Route::Switch(_, task)) = &self.route else {
-            return None;
+    /// Gives the user's words, if the model is to be called. They may be empty beside an image.
+    pub fn task(&self) -> Option<Cow<'_, str>> {
+        let (Route::Text(task) | Route::Switch(_, task)) = &self.route else {
+            return self.route.task_command().map(Cow::from);
         };
-        (!task.is_empty() || !self.images.is_empty()).then_some(task)
+        (!task.is_empty() || !self.images.is_empty()).then(|| Cow::from(task))
     }
 
     /// Names the lock that the turn has to take, if it is a run.
     fn run(&self) -> Option<Run> {
-        if self.task().is_none() || !self.mode.acts() {
+        // A command's task gets tools in any mode.
+        let acts = self.mode.acts() || matches!(self.route, Route::Command(..));
+        if self.task().is_none() || !acts {
             return None;
         }
         // A lock works only if every run agrees on it, so a session's own setting does not count.
@@ -108,9 +114,8 @@ fn resolve(agent: &Agent, call: &Call) -> Result<Resolved, Error> {
     }
     let mode = match route {
         Route::Switch(mode, _) => mode,
-        // A plan needs tools to explore with.
-        Route::Plan(_) if !session.mode.get().acts() => Mode::Coder,
         _ => session.mode.get(),
     };
-    Ok(Resolved { session, route, images: contents.images, parts, attached, mode })
+    let PromptContents { images, deferred, .. } = contents;
+    Ok(Resolved { session, route, images, parts, attached, deferred, mode })
 }

@@ -34,6 +34,9 @@ pub fn advertisement() -> Meta {
 pub fn steer(agent: &Agent, call: Call, request: PromptRequest) -> Outcome {
     let session = agent.session(&call)?;
     let contents = PromptContents::read(request.prompt)?;
+    if !contents.deferred.is_empty() {
+        return Reply::json(SteeringResponse::PromptRequired { reason: "attachments" });
+    }
     let text = session.redact(&contents.text());
     if text.is_empty() && contents.images.is_empty() {
         return Err(error::invalid_params("the steering prompt is empty"));

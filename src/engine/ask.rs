@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::agent_limits;
 use super::compaction::{self, Trigger};
 use super::offered::offer_tools;
 use crate::config::settings;
@@ -70,6 +71,7 @@ impl Asker {
         if self.mode.offers_tools() && self.speaker == Speaker::Main {
             mcp::join(&self.turn.session, &mut tools).await;
         }
+        agent_limits::keep_allowed(&self.turn, &mut tools).await;
         tools.into()
     }
 

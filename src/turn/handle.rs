@@ -43,6 +43,8 @@ pub struct Overrides {
     pub choice: Choice,
     /// The user is asked about a tool outside this list even if a rule allows it.
     pub allowed_tools: Option<Vec<String>>,
+    /// Whether only what reads may run, whatever the approval level and the rules.
+    pub only_reads: bool,
 }
 
 /// The layers that prepare, show, judge and run tool calls.

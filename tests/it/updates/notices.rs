@@ -110,6 +110,8 @@ fn a_directory_that_is_gone_gives_way_to_the_saved_one() {
 fn the_response_says_that_a_command_failed() {
     let session = World::new().session();
     let meta = |text| session.prompt(text).outcome.unwrap()["_meta"].clone();
-    assert_eq!(meta("/exit"), json!({"chatcli": {"commandFailed": true}}));
+    for failing in ["/exit", "/session load nope", "/session nonsense"] {
+        assert_eq!(meta(failing), json!({"chatcli": {"commandFailed": true}}), "{failing}");
+    }
     assert_eq!(meta("/help"), Value::Null);
 }
