@@ -1,4 +1,6 @@
-//! JSON as the original, a Go program, writes and reads it.
+//! JSON as the original, a Go program, writes and reads it, and as users type it.
+
+pub mod typed;
 
 use std::io;
 use std::path::Path;

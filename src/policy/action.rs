@@ -24,6 +24,8 @@ pub struct Action {
     pub approved: bool,
     /// Other subjects whose `deny` rules apply too, such as a tool's name before it was renamed.
     pub aliases: Vec<String>,
+    /// An MCP tool's name with its server's, as Claude Code spells it: `mcp__server__tool`.
+    pub qualified_name: Option<String>,
     /// Whether its shell line is a template's, which `exec …` rules may allow.
     pub template: bool,
     /// If one call does several things, each is judged here by itself, and the strictest verdict

@@ -45,6 +45,8 @@ pub struct Question {
     pub reason: String,
     /// Only the user can approve it: no rule, no level, and no fallback for a client without dialogs.
     pub immune: bool,
+    /// Whether it is asked only because nothing allows it, so that a level below `auto` may.
+    pub is_routine: bool,
     /// Whether the command stays confined if the user allows it.
     pub sandboxed: bool,
     /// Whether the dialog is the one that lets a command out of the sandbox.

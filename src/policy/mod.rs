@@ -2,6 +2,7 @@
 
 mod action;
 pub mod approval;
+pub mod claude;
 pub mod confinement;
 mod decision;
 pub mod file;
@@ -12,12 +13,15 @@ mod paths;
 mod places;
 mod rule;
 mod rules;
+mod setup_file;
 pub mod shell;
+mod subject;
 
-pub use action::{Action, EXEC};
+pub use action::{Action, EXEC, ShellLine};
 pub use confinement::Confinement;
 pub use decision::{Decision, Explanation, Question, Verdict};
 pub use judge::{Circumstances, explain, judge};
 pub use paths::secret_test;
 pub use rule::why_idle;
 pub use rules::{Rules, readable, remember};
+pub use setup_file::{SetupFile, users_claude_file, users_cursor_file};

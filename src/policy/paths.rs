@@ -24,10 +24,15 @@ const MAX_PATTERN: usize = 255;
 pub const VENDORED: [&str; 6] =
     [".git", "node_modules", "site-packages", "vendor", "target", "Pods"];
 
+/// The scripts that hooks run are kept here by custom.
+const HOOK_FOLDERS: [&str; 2] = [".claude/hooks", ".chatcli/hooks"];
+
 pub struct Paths {
     config: Arc<Config>,
     workspace: Arc<Workspace>,
     home: PathBuf,
+    /// The user's own folder, resolved.
+    own: PathBuf,
     /// These directories are outside the roots, but there to be read.
     pub open: Vec<PathBuf>,
     /// Where the project's `.env` leads.
@@ -55,6 +60,7 @@ impl Paths {
         Self {
             open: extra.chain(own).map(|path| workspace.resolve(path)).collect(),
             home: workspace.resolve(config.home()),
+            own: workspace.resolve(config.dir()),
             environment: workspace.resolve(".env"),
             logins: ["credentials.json", "auth-profiles.json", ".auth-key"]
                 .map(|name| workspace.resolve(config.get(&settings::AUTH_DIR).join(name))),
@@ -68,6 +74,15 @@ impl Paths {
         match path.strip_prefix(&self.home) {
             Ok(rest) => format!("~/{}", rest.display()),
             Err(_) => path.display().to_string(),
+        }
+    }
+
+    /// Spells `path` as `places` knows it, to which the user's own folder is `~/.chatcli` wherever
+    /// it is.
+    fn usual_spelling(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.own) {
+            Ok(rest) => format!("~/.chatcli/{}", rest.display()),
+            Err(_) => self.spelt(path),
         }
     }
 
@@ -86,7 +101,7 @@ impl Paths {
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
-        let is_named_so = places::is_secret(&self.spelt(path))
+        let is_named_so = places::is_secret(&self.usual_spelling(path))
             || path == self.environment
             || self.logins.iter().any(|login| login == path);
         if !is_named_so {
@@ -154,7 +169,7 @@ impl Paths {
 
     /// Whether a change to `path` could give the agent more than the user allowed. This blocks.
     pub fn is_guarded(&self, path: &Path) -> bool {
-        places::is_guarded(&self.spelt(path))
+        places::is_guarded(&self.usual_spelling(path))
             || self
                 .guarded()
                 .iter()
@@ -166,18 +181,17 @@ impl Paths {
         path == self.environment && path.is_dir()
     }
 
-    /// Says where this session's policy, MCP, `.env` and git hook files really are. This blocks.
+    /// Says where this session's policy, MCP, `.env` and hook files really are. This blocks.
     pub fn guarded(&self) -> Vec<PathBuf> {
         let mut paths = vec![file::user_path(&self.config), self.config.get(&settings::MCP_CONFIG)];
         paths.extend(
             self.config.var(settings::DOTENV.name).map(|path| self.config.expand_home(path)),
         );
         for root in &self.workspace.roots {
-            paths.extend(
-                trust::COVERED_FILES.iter().chain(&[".mcp.json"]).map(|name| root.join(name)),
-            );
+            paths.extend(trust::covered_files().chain(HOOK_FOLDERS).map(|name| root.join(name)));
             paths.extend(git::controls(root));
         }
+        paths.extend([trust::CLAUDE_FILES[0], HOOK_FOLDERS[0]].map(|name| self.home.join(name)));
         let paths = paths.into_iter().map(|path| self.workspace.resolve(path));
         paths.filter(|path| !self.workspace.roots.contains(path)).collect()
     }

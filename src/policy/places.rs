@@ -1,5 +1,7 @@
 //! Which paths matter, told from their spelling alone. The user's home is spelled `~`.
 
+use crate::trust;
+
 /// These files and directories of the home directory hold keys, tokens or passwords.
 pub const CREDENTIALS: &[&str] = &[
     ".ssh",
@@ -247,7 +249,8 @@ pub fn is_guarded(path: &str) -> bool {
     let path = plain(path);
     let name = path.rsplit('/').next().unwrap_or_default();
     is_under(&path, &["~/.chatcli"])
-        || name == ".chatcli"
+        || [".chatcli", ".claude"].contains(&name)
+        || trust::covered_files().any(|file| path == file || path.ends_with(&format!("/{file}")))
         || is_environment_file(name)
         || path.split('/').any(|part| GUARDED.contains(&part))
 }

@@ -1,11 +1,13 @@
 //! One rule, and how its pattern matches a call.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::action::EXEC;
+use super::claude::{ClaudeRule, PathPattern, Target};
 use super::decision::Decision;
 use super::shell::SimpleCommand;
+use super::subject::{Subject, unquoted};
 
 /// The arguments whose values are paths.
 const PATH_KEYS: [&str; 4] = [" --file ", " --dir ", " --dest ", " --path "];
@@ -18,6 +20,7 @@ pub enum RuleSource {
     /// The user has not trusted this project's file, so its rules can only tighten.
     Untrusted,
     Session,
+    ClaudeCode,
 }
 
 impl fmt::Display for RuleSource {
@@ -28,6 +31,7 @@ impl fmt::Display for RuleSource {
             Self::Project => "project",
             Self::Untrusted => "project, not trusted",
             Self::Session => "this session",
+            Self::ClaudeCode => "Claude Code's settings",
         })
     }
 }
@@ -40,13 +44,23 @@ pub struct Rule {
     pub pattern: String,
     pub decision: Decision,
     pub source: RuleSource,
+    matcher: Matcher,
+}
+
+enum Matcher {
+    Start(Start),
+    Claude(Target),
+}
+
+/// A pattern of the original's, which is the start of how a call is spelt.
+struct Start {
     /// The pattern as canonical calls are spelt: unquoted, then with its path made absolute, then
     /// with that path's links resolved.
     forms: Vec<String>,
     /// Whether the pattern ends in a `*` within a word, so that the word may go on.
     is_open_ended: bool,
     /// The path that it names, resolved.
-    pub(super) path: Option<PathBuf>,
+    path: Option<PathBuf>,
 }
 
 impl Rule {
@@ -84,29 +98,59 @@ impl Rule {
             path = Some(resolved).filter(|_| !head.contains(" --cmd "));
         }
         forms.insert(0, plain);
-        Self { pattern, decision, source, forms, is_open_ended, path }
+        let matcher = Matcher::Start(Start { forms, is_open_ended, path });
+        Self { pattern, decision, source, matcher }
+    }
+
+    pub(super) fn of_claude_code(ClaudeRule { text, decision, target }: ClaudeRule) -> Self {
+        let matcher = Matcher::Claude(target);
+        Self { pattern: text, decision, source: RuleSource::ClaudeCode, matcher }
     }
 
     /// Whether it names more than a tool: a command, a path or another argument.
     pub fn is_specific(&self) -> bool {
-        self.forms.iter().any(|form| form.contains(" --"))
+        match &self.matcher {
+            Matcher::Start(start) => start.forms.iter().any(|form| form.contains(" --")),
+            Matcher::Claude(target) => target.is_specific(),
+        }
     }
 
     /// Of several rules that match, the one of the greatest length decides.
     pub(super) fn length(&self) -> usize {
-        self.forms.first().map_or(0, String::len)
+        match &self.matcher {
+            Matcher::Start(start) => start.forms.first().map_or(0, String::len),
+            Matcher::Claude(target) => target.length(),
+        }
     }
 
     pub fn names_path(&self) -> bool {
-        self.path.is_some()
+        self.path().is_some() || self.path_pattern().is_some()
+    }
+
+    /// The resolved path that a pattern of the original's names.
+    pub(super) fn path(&self) -> Option<&Path> {
+        match &self.matcher {
+            Matcher::Start(start) => start.path.as_deref(),
+            Matcher::Claude(_) => None,
+        }
+    }
+
+    /// The paths that a rule of Claude Code's names.
+    pub(super) fn path_pattern(&self) -> Option<&PathPattern> {
+        match &self.matcher {
+            Matcher::Start(_) => None,
+            Matcher::Claude(target) => target.paths(),
+        }
     }
 
     /// Whether it names a command with options that `given` has too, in any order or cluster, and
     /// with paths that `given` has too, in any order or spelling.
     pub(super) fn matches_reordered(&self, given: &SimpleCommand, locate: &Locate) -> bool {
-        let Some(command) = self.forms.first().and_then(|form| command_of(form)) else {
-            return false;
+        let command = match &self.matcher {
+            Matcher::Start(start) => start.forms.first().and_then(|form| command_of(form)),
+            Matcher::Claude(target) => target.command_start(),
         };
+        let Some(command) = command else { return false };
         let (options, operands): (Vec<_>, Vec<_>) =
             command.split(' ').partition(|word| word.starts_with('-'));
         let has = |name: &str| given.options.iter().any(|option| option == name);
@@ -131,13 +175,22 @@ impl Rule {
             && options.into_iter().all(|option| has(option) || has_letters(option))
     }
 
-    pub(super) fn matches(&self, subjects: &[String]) -> bool {
+    pub(super) fn matches(&self, subjects: &[Subject]) -> bool {
+        subjects.iter().any(|subject| match &self.matcher {
+            Matcher::Start(start) => start.begins(&subject.spellings, self.decision),
+            Matcher::Claude(target) => target.matches(subject, self.decision),
+        })
+    }
+}
+
+impl Start {
+    fn begins(&self, spellings: &[String], decision: Decision) -> bool {
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         // Where file names ignore case, another case must not dodge a `deny`.
-        let folds = cfg!(not(target_os = "linux")) && self.decision == Decision::Deny;
+        let folds = cfg!(not(target_os = "linux")) && decision == Decision::Deny;
         self.forms.iter().any(|form| {
             let mut splits =
-                subjects.iter().filter_map(|subject| subject.split_at_checked(form.len()));
+                spellings.iter().filter_map(|spelt| spelt.split_at_checked(form.len()));
             splits.any(|(start, rest)| {
                 (start == form || folds && start.eq_ignore_ascii_case(form))
                     && (self.is_open_ended
@@ -150,12 +203,6 @@ impl Rule {
 /// Returns the command that a pattern names, if it names one.
 pub fn command_of(pattern: &str) -> Option<&str> {
     pattern.strip_prefix(EXEC)?.strip_prefix(" --cmd ")
-}
-
-/// Returns `text` without quotes and with single spaces, as both patterns and subjects are compared.
-pub fn unquoted(text: &str) -> String {
-    let words: Vec<_> = text.split_whitespace().collect();
-    words.join(" ").replace(['\'', '"'], "")
 }
 
 /// A pattern matches by its start, so the wildcard with which other tools' rules end adds nothing.
@@ -191,8 +238,6 @@ pub fn why_idle(pattern: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
     use crate::policy::shell::classify;
 
@@ -203,7 +248,7 @@ mod tests {
     }
 
     fn matches(pattern: &str, subject: &str) -> bool {
-        denial(pattern).matches(&[subject.to_owned()])
+        denial(pattern).matches(&[Subject::new(subject, Default::default())])
     }
 
     #[test]

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::approval;
 use super::decision::Decision;
 use super::file::{self, RuleFile};
 use super::paths::Paths;
-use super::rule::{Locate, Rule, RuleSource, command_of, unquoted, why_idle};
+use super::rule::{Locate, Rule, RuleSource, command_of, why_idle};
 use super::shell::SimpleCommand;
+use super::subject::Subject;
+use super::{approval, claude};
 use crate::session::Session;
 use crate::sys::blocking;
 use crate::trust;
@@ -52,7 +53,7 @@ pub fn readable(session: &Session) -> impl Fn(&Path) -> bool + Send + Sync + use
 }
 
 impl Rules {
-    /// Reads both files afresh, and tells the user what is wrong or ignored. This blocks.
+    /// Reads the files afresh, and tells the user what is wrong or ignored. This blocks.
     pub fn load(session: &Session) -> Self {
         let config = session.config();
         let workspace = session.workspace();
@@ -72,14 +73,15 @@ impl Rules {
                     || project.merge && !overridden.contains(&rule.pattern)
             });
         } else if project.rules.iter().any(|rule| rule.action == Decision::Allow) {
-            session.notify(format!(
+            session.notify_to_act(format!(
                 "Ignored the `allow` rules in {}, as this project is not trusted. If it is yours, \
                  run `/policy trust` or `chatcli policy trust`.",
                 project_path.display()
             ));
         }
         for fault in [&user.fault, &project.fault].into_iter().flatten() {
-            session.notify(format!("{fault} Until it is fixed, every action is asked about."));
+            session
+                .notify_to_act(format!("{fault} Until it is fixed, every action is asked about."));
         }
 
         let locate = |path: &str| {
@@ -105,6 +107,7 @@ impl Rules {
         for (Rule { pattern, decision, source, .. }, why) in idle.take(MAX_IDLE_NOTICES) {
             session.notify(format!("The `{decision}` rule `{pattern}` ({source}) {why}"));
         }
+        all.extend(claude::rules(session).into_iter().map(Rule::of_claude_code));
         Self { all, fault: user.fault.or(project.fault), has_project_file }
     }
 
@@ -113,7 +116,7 @@ impl Rules {
     }
 
     /// Finds a `deny` rule that matches any of these spellings of a call.
-    pub(super) fn denies(&self, subjects: &[String]) -> Option<&Rule> {
+    pub(super) fn denies(&self, subjects: &[Subject]) -> Option<&Rule> {
         self.denials().find(|rule| rule.matches(subjects))
     }
 
@@ -129,16 +132,22 @@ impl Rules {
     /// Finds a rule that denies reading `path`, with whichever tool.
     pub(super) fn denies_reading(&self, path: &Path) -> Option<&Rule> {
         self.denials().next()?;
-        let subjects = about("read", path);
+        let subjects = [Subject::of_path("read", path)];
         self.denials().find(|rule| rule.matches(&subjects) && (rule.names_path() || path.is_file()))
     }
 
     /// Finds a rule that denies changing `path`, with whichever tool.
     pub(super) fn denies_writing(&self, path: &Path) -> Option<&Rule> {
-        let writes = about("write", path);
-        let patches = about("patch", path);
+        let writes = [Subject::of_path("write", path)];
+        let patches = [Subject::of_path("patch", path)];
         self.denials()
             .find(|rule| rule.matches(&writes) || rule.names_path() && rule.matches(&patches))
+    }
+
+    /// Finds a rule of Claude Code's that asks before `tool` touches `path`, by whichever route.
+    pub(super) fn asks_about(&self, tool: &str, path: &Path) -> Option<&Rule> {
+        let asks = |rule: &&Rule| rule.decision == Decision::Ask && rule.path_pattern().is_some();
+        self.all.iter().filter(asks).find(|rule| rule.matches(&[Subject::of_path(tool, path)]))
     }
 
     /// Lists the existing paths that rules name and deny reading. This blocks.
@@ -157,7 +166,7 @@ impl Rules {
 
     /// A pattern is a start, so one for `notes` may also match `notes.txt` beside it.
     fn paths_in_denials(&self) -> impl Iterator<Item = PathBuf> {
-        self.denials().filter_map(|rule| rule.path.as_deref()).flat_map(|named| {
+        let by_start = self.denials().filter_map(Rule::path).flat_map(|named| {
             let beside = named.parent().and_then(|folder| folder.read_dir().ok());
             let beside = beside.into_iter().flatten().flatten().map(|entry| entry.path());
             beside.filter(|path| {
@@ -165,42 +174,56 @@ impl Rules {
                     .as_encoded_bytes()
                     .starts_with(named.as_os_str().as_encoded_bytes())
             })
-        })
+        });
+        let patterns = self.denied_patterns();
+        let mut tops: Vec<_> = patterns.iter().map(|pattern| &pattern.start).collect();
+        tops.sort();
+        tops.dedup();
+        let by_pattern: Vec<_> =
+            tops.into_iter().flat_map(|top| claude::existing_matches(&patterns, top)).collect();
+        by_start.chain(by_pattern)
+    }
+
+    fn denied_patterns(&self) -> Vec<&claude::PathPattern> {
+        self.denials().filter_map(Rule::path_pattern).collect()
     }
 
     /// Finds a rule that denies fetching `url`, with or without TLS. Unless `is_fetch`, a rule must
     /// name the address: denying the web tool does not deny `git clone`.
     pub(super) fn denies_address(&self, url: &Url, is_fetch: bool) -> Option<&Rule> {
-        let place = &url[url::Position::BeforeHost..];
-        let mut subjects = Vec::new();
-        for tool in ["@webfetch", "@webfetch fetch"] {
-            subjects.extend(
-                ["https://", "http://", ""].map(|scheme| format!("{tool} --url {scheme}{place}")),
-            );
-        }
+        let subjects = [Subject::of_address(url)];
         self.denials().find(|rule| (is_fetch || rule.is_specific()) && rule.matches(&subjects))
     }
 
     /// Finds a rule that denies `tool` an existing path below `directory`.
     pub(super) fn denies_below(&self, tool: &str, directory: &Path) -> Option<&Rule> {
-        self.denials().find(|rule| {
-            rule.path.as_deref().is_some_and(|path| {
-                path.starts_with(directory) && path.exists() && rule.matches(&about(tool, path))
-            })
+        let is_below = |path: &&Path| path.starts_with(directory) && path.exists();
+        let named = self.denials().filter_map(Rule::path).filter(is_below).map(Path::to_owned);
+        let mut paths = named.chain(claude::existing_matches(&self.denied_patterns(), directory));
+        paths.find_map(|path| {
+            let subjects = [Subject::of_path(tool, &path)];
+            self.denials().find(|rule| rule.names_path() && rule.matches(&subjects))
         })
     }
 
     /// Finds the `allow` or `ask` rule that decides a call: the longest that matches, with a tie going
-    /// to `allow`. `ask` rules also match the call's `other` spellings.
+    /// to `allow`. `ask` rules also match the call's `other` spellings. Those of a project that is not
+    /// trusted, and Claude Code's, win over any `allow` but the session's own.
     pub(super) fn decides(
         &self,
-        subjects: &[String],
-        other: &[String],
+        subjects: &[Subject],
+        other: &[Subject],
         template: bool,
     ) -> Option<&Rule> {
-        let longest = |untrusted: bool| {
+        let only_tightens = |rule: &Rule| match rule.source {
+            RuleSource::Untrusted => true,
+            RuleSource::ClaudeCode => rule.decision == Decision::Ask,
+            _ => false,
+        };
+        let longest = |tightening: bool| {
             let applies = |rule: &&Rule| match rule.decision {
-                _ if (rule.source == RuleSource::Untrusted) != untrusted => false,
+                _ if only_tightens(rule) != tightening => false,
+                Decision::Allow if tightening => false,
                 _ if rule.pattern.starts_with("exec") && !template => false,
                 Decision::Allow => rule.matches(subjects),
                 Decision::Ask => rule.matches(subjects) || rule.matches(other),
@@ -212,7 +235,7 @@ impl Rules {
         };
         let own = longest(false);
         let overruled = own.is_some_and(|rule| rule.source == RuleSource::Session);
-        longest(true).filter(|rule| rule.decision == Decision::Ask && !overruled).or(own)
+        longest(true).filter(|_| !overruled).or(own)
     }
 
     /// Whether an `allow` rule spells out this whole command line, separators and all.
@@ -226,10 +249,4 @@ impl Rules {
                 && spelt.is_some_and(|spelt| spellings.iter().any(|line| line == spelt))
         })
     }
-}
-
-/// Spells the subjects of a call of `tool` on `path`, as a file and as a directory.
-fn about(tool: &str, path: &Path) -> [String; 2] {
-    let path = unquoted(&path.to_string_lossy());
-    ["", "/"].map(|end| format!("@coder {tool} --file {path}{end}"))
 }

@@ -1,4 +1,4 @@
-//! A JSON file of the user's that holds one value for each project. Both functions block.
+//! A JSON file of the user's that holds one value for each project or other path. Both functions block.
 
 use std::collections::BTreeMap;
 use std::io;

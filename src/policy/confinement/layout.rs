@@ -31,7 +31,7 @@ pub fn for_session(session: &Session, backend: &Backend) -> Layout {
     };
 
     // These may be in a folder that the sandbox replaces or hides, such as `/tmp`.
-    let programs = std::env::split_paths(config.var("PATH").unwrap_or_default());
+    let programs = std::env::split_paths(config.child_var("PATH").unwrap_or_default());
     // A command could replace a folder of the project with a link into a hidden one.
     let is_outside = |folder: &PathBuf| {
         !folder
@@ -62,7 +62,12 @@ pub fn for_session(session: &Session, backend: &Backend) -> Layout {
 
     let credentials = places::CREDENTIALS.iter().map(|name| config.home().join(name));
     let system = places::SYSTEM_CREDENTIALS.iter().map(PathBuf::from);
-    let own = paths.logins.iter().cloned().chain(config.files.clone()).chain([config.dir()]);
+    let own = paths
+        .logins
+        .iter()
+        .cloned()
+        .chain(config.files.clone())
+        .chain([config.dir(), config.home().join(".chatcli")]);
     for path in credentials.chain(system).chain(own).chain(rules.read_denied_paths()) {
         add(&path, Access::Hidden);
     }

@@ -5,23 +5,22 @@ use std::path::Path;
 use url::Url;
 
 use super::objections::{ImmunePath, Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
-use super::subjects;
 use crate::config::ApprovalLevel;
 use crate::policy::action::Action;
 use crate::policy::decision::Decision;
 use crate::policy::shell::PathUse;
+use crate::policy::subject::Subject;
 
 impl Judge<'_> {
     pub fn examine(&mut self, action: &Action) {
         self.is_confined = self.backend.is_some() && action.shell.is_some();
-        let subjects = subjects::of_call(&action.subject, &action.arguments);
-        self.check_denials(action, &subjects);
+        self.check_denials(action);
         if !action.parts.is_empty() {
             action.parts.iter().for_each(|part| self.examine(part));
             return;
         }
 
-        let rule = self.rules.decides(&subjects, &[], false);
+        let rule = self.rules.decides(&Subject::of_action(action), &[], false);
         let path_is_allowed = action.reads.len() + action.writes.len() == 1
             && rule.is_some_and(|rule| rule.decision == Decision::Allow && rule.names_path());
         let rule_is_specific = rule.is_some_and(|rule| rule.is_specific());
@@ -57,12 +56,11 @@ impl Judge<'_> {
         }
     }
 
-    fn check_denials(&mut self, action: &Action, subjects: &[String]) {
+    fn check_denials(&mut self, action: &Action) {
+        let own = Subject::of_action(action).into_iter().map(Subject::also_as_directory);
         let aliased =
-            action.aliases.iter().flat_map(|alias| subjects::of_call(alias, &action.arguments));
-        // A rule for `secrets/` covers that directory itself.
-        let as_directory = subjects.iter().map(|subject| format!("{subject}/"));
-        let all: Vec<_> = subjects.iter().cloned().chain(aliased).chain(as_directory).collect();
+            action.aliases.iter().map(|alias| Subject::new(alias, action.arguments.clone()));
+        let all: Vec<_> = own.chain(aliased).collect();
         self.deny(self.rules.denies(&all).map(denied_by));
         if let Some(url) = action.arguments.get("url").and_then(|url| Url::parse(url).ok()) {
             self.deny(self.rules.denies_address(&url, true).map(denied_by));

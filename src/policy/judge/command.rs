@@ -4,12 +4,12 @@ use regex::Regex;
 use url::Url;
 
 use super::objections::{Judge, NEEDS_APPROVAL, Weight, asked_by, denied_by};
-use super::subjects;
-use crate::config::{ApprovalLevel, settings};
+use crate::config::settings;
 use crate::policy::action::{Action, EXEC, ShellLine};
 use crate::policy::decision::Decision;
 use crate::policy::paths::MAX_ENTRIES;
 use crate::policy::shell::{self, Analysis, Class, PathUse, SimpleCommand};
+use crate::policy::subject::Subject;
 use crate::text;
 
 impl Judge<'_> {
@@ -74,7 +74,7 @@ impl Judge<'_> {
     /// Applies the rules to each simple command. Says whether one passes only for being read-only.
     fn check_commands(&mut self, action: &Action, shell: &ShellLine, analysis: &Analysis) -> bool {
         self.deny(
-            self.rules.denies(&subjects::of_command(action, shell, &shell.line)).map(denied_by),
+            self.rules.denies(&Subject::of_command(action, shell, &shell.line)).map(denied_by),
         );
         let is_spelt_out = self.rules.allows_line(&shell.line);
         if is_spelt_out {
@@ -87,8 +87,8 @@ impl Judge<'_> {
         let locate = |path: &str| workspace.resolve(shell.dir.join(config.expand_home(path)));
         let mut relies_on_reading = false;
         for command in &analysis.commands {
-            let [exact, bare] = [&command.text, &command.bare]
-                .map(|line| subjects::of_command(action, shell, line));
+            let [exact, bare] =
+                [&command.text, &command.bare].map(|line| Subject::of_command(action, shell, line));
             let denial = self.rules.denies(&exact).or_else(|| self.rules.denies(&bare));
             self.deny(
                 denial.or_else(|| self.rules.denies_reordered(command, &locate)).map(denied_by),
@@ -175,7 +175,7 @@ impl Judge<'_> {
             self.check_repository(&resolve(directory));
         }
         let project = workspace.resolve(&workspace.project);
-        let is_taken_as_reading = relies_on_reading || self.level == ApprovalLevel::Plan;
+        let is_taken_as_reading = relies_on_reading || self.may_only_read();
         for (directory, name) in analysis.obeyed.iter().filter(|_| is_taken_as_reading) {
             let directory = resolve(directory);
             let mut above = directory

@@ -4,7 +4,6 @@ mod action;
 mod command;
 mod deletes;
 mod objections;
-mod subjects;
 mod verdict;
 
 pub use objections::Circumstances;

@@ -37,8 +37,12 @@ pub struct Objection {
 pub struct Circumstances {
     /// Whether the running template has `allowed-tools` that leave the call out.
     pub is_unlisted: bool,
+    /// Whether the turn is a review, in which only what reads may run at any level.
+    pub only_reads: bool,
     /// Whether its tool says that it only looks, as a search or an MCP tool's annotation does.
     pub is_shown_as_reading: bool,
+    /// Lists the resolved folders of the skills in use, whose files may be read like the project's.
+    pub skill_folders: fn(&Session) -> Vec<PathBuf>,
     /// Finds the topmost paths at or below those given that `/undo` could not restore.
     pub beyond_undo: fn(&Session, &[PathBuf]) -> Vec<PathBuf>,
 }
@@ -47,7 +51,9 @@ impl Default for Circumstances {
     fn default() -> Self {
         Self {
             is_unlisted: false,
+            only_reads: false,
             is_shown_as_reading: false,
+            skill_folders: |_| Vec::new(),
             beyond_undo: |_, paths| paths.to_vec(),
         }
     }
@@ -90,10 +96,12 @@ impl<'a> Judge<'a> {
         let mut backend = None;
         if level == ApprovalLevel::Sandbox {
             let tell = |cause: &String| {
-                session.notify(format!("{cause} Until then, commands are asked about."))
+                session.notify_to_act(format!("{cause} Until then, commands are asked about."))
             };
             backend = confinement::backend(session).inspect_err(tell).ok();
         }
+        let mut paths = Paths::new(session);
+        paths.open.extend((circumstances.skill_folders)(session));
         Self {
             session,
             circumstances,
@@ -101,7 +109,7 @@ impl<'a> Judge<'a> {
             backend,
             is_confined: false,
             rules: Rules::load(session),
-            paths: Paths::new(session),
+            paths,
             objection: None,
             class: Class::ReadOnly,
             loosely_allowed: false,
@@ -109,6 +117,10 @@ impl<'a> Judge<'a> {
             immune_path: None,
             may_run_project_code: false,
         }
+    }
+
+    pub fn may_only_read(&self) -> bool {
+        self.level == ApprovalLevel::Plan || self.circumstances.only_reads
     }
 
     pub fn weight(&self) -> Option<Weight> {
@@ -137,6 +149,10 @@ impl<'a> Judge<'a> {
             _ => self.rules.denies_reading(path),
         };
         self.deny(denial.map(denied_by));
+        let tool = if matches!(usage, PathUse::Write | PathUse::Add) { "write" } else { "read" };
+        if let Some(reason) = self.rules.asks_about(tool, path).map(asked_by) {
+            self.object(Weight::Doubtful, reason);
+        }
         let is_outside =
             !self.paths.is_open(path) || usage >= PathUse::Write && !self.paths.is_inside(path);
         if let Some(concern) = self.immunity_of(path, usage) {

@@ -16,6 +16,8 @@ use crate::text;
 const RECALLING: [&str; 2] = ["@memory recall", "@memory timeline"];
 const ONLY_PLANNING: &str = "the approval level is `plan`, at which only what reads may run. \
                              Put this step in your plan instead";
+const ONLY_REVIEWING: &str =
+    "this is a review, in which only what reads may run. Report it as a finding instead";
 
 pub async fn judge(
     session: &Arc<Session>,
@@ -68,8 +70,9 @@ impl Judge<'_> {
         if let Some(Objection { weight: Weight::Denied, reason }) = self.objection.clone() {
             return Verdict::Deny { reason };
         }
-        if self.level == ApprovalLevel::Plan && !self.only_reads(action) {
-            return Verdict::Deny { reason: ONLY_PLANNING.to_owned() };
+        if self.may_only_read() && !self.only_reads(action) {
+            let reason = if self.circumstances.only_reads { ONLY_REVIEWING } else { ONLY_PLANNING };
+            return Verdict::Deny { reason: reason.to_owned() };
         }
         if let Some(shell) = action.shell.as_ref().filter(|_| self.is_confined) {
             return self.verdict_when_confined(shell);
@@ -154,6 +157,7 @@ fn question_for(objection: &Objection) -> Question {
     Question {
         reason: text::one_line(&objection.reason, 300),
         immune: objection.weight == Weight::Immune,
+        is_routine: objection.weight == Weight::Unproven,
         ..Question::default()
     }
 }

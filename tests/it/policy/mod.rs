@@ -2,6 +2,7 @@
 
 mod cases;
 mod classifier;
+mod claude;
 mod dialogs;
 mod levels;
 mod paths;
