@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::support::{CommandResult, print_line, session_here};
 use crate::config::settings;
-use crate::mcp;
 use crate::session::Process;
+use crate::trust::Standing;
+use crate::{mcp, setup};
 
 /// A program may take minutes to start. `list` shows one that needs longer than this as starting.
 const LIST_PATIENCE: Duration = Duration::from_secs(15);
@@ -81,7 +82,10 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
         Command::Logout { name } => mcp::logout(config, &name).await?,
         Command::Login { name } => {
             let file = config.get(&settings::MCP_CONFIG);
-            let spec = mcp::specs(config)?.into_iter().find(|spec| spec.name == name);
+            let session = session_here(process)?;
+            let projects = mcp::ProjectServers::read(&session, &[]).specs;
+            let spec =
+                projects.into_iter().chain(mcp::specs(config)?).find(|spec| spec.name == name);
             let spec = spec
                 .ok_or_else(|| format!("there is no MCP server `{name}` in {}", file.display()))?;
             mcp::login(config, &spec, |message| print_line!("{message}\n")).await?
@@ -94,6 +98,11 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
 async fn list(process: &Arc<Process>) -> Result<String, String> {
     let session = session_here(process).map_err(|error| error.to_string())?;
     let mut lines = Vec::new();
+    for finding in setup::follow_now(&session).await {
+        if finding.kind == mcp::ProjectServers::KIND && finding.standing != Standing::InForce {
+            lines.push(format!("{}: {}", setup::described(&session, &finding), finding.standing));
+        }
+    }
     let deadline = tokio::time::Instant::now() + LIST_PATIENCE;
     for server in mcp::servers(&session).await {
         let _ = tokio::time::timeout_at(deadline, server.settled()).await;

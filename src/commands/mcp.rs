@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::policy::set_consent;
 use super::{Answer, Args, Command, Failure, form};
 use crate::config::settings;
 use crate::mcp::{self, Phase, Server};
-use crate::text;
 use crate::turn::Turn;
+use crate::{policy, setup, text};
 
 pub const COMMANDS: &[Command] = &[Command {
     name: "mcp",
@@ -21,12 +22,19 @@ pub const COMMANDS: &[Command] = &[Command {
         form!("reload", "Read the file of servers again", reload),
         form!("logs <name...>", "Show a server's last 200 lines", logs),
         form!("login <name...>", "Log in to a server in the browser", login),
+        form!(
+            "cursor <on|off>",
+            "Use the servers in `~/.cursor/mcp.json`, or stop using them",
+            use_cursors
+        ),
         form!("logout <name...>", "Forget a server's tokens", logout),
     ],
 }];
 
 /// The server of that name, or all of them if the name is empty.
 async fn chosen(turn: &Turn, name: &str) -> Result<Vec<Arc<Server>>, Failure> {
+    setup::follow(turn).await;
+    turn.show_notices();
     let mut servers = mcp::servers(&turn.session).await;
     let known: Vec<_> = servers.iter().map(|server| format!("`{}`", server.spec.name)).collect();
     servers.retain(|server| name.is_empty() || server.spec.name == name);
@@ -53,7 +61,7 @@ async fn report(turn: &Turn, servers: &[Arc<Server>]) -> Answer {
     let process = &turn.session.process;
     let problem =
         mcp::file_problem(process).map(|cause| format!("The file was not loaded. {cause}"));
-    let table = match servers {
+    let listed = match servers {
         [] => {
             let file = process.config.get(&settings::MCP_CONFIG);
             format!(
@@ -61,13 +69,25 @@ async fn report(turn: &Turn, servers: &[Arc<Server>]) -> Answer {
                 file.display()
             )
         }
-        _ => text::table(Server::COLUMNS, servers.iter().map(|server| server.row())),
+        _ => text::list(servers.iter().map(|server| described(server))),
     };
-    Ok(problem.into_iter().chain([table]).collect::<Vec<_>>().join("\n\n"))
+    Ok(problem.into_iter().chain([listed]).collect::<Vec<_>>().join("\n\n"))
+}
+
+fn described(server: &Server) -> String {
+    let [name, transport, state, tools, about] = server.row();
+    let mut parts = vec![state, transport, format!("tools: {tools}"), about];
+    parts.retain(|part| !part.is_empty());
+    format!("{}: {}", text::code(name), parts.join(" · "))
 }
 
 async fn status(turn: &Turn, args: &Args) -> Answer {
     report(turn, &chosen(turn, &args["name"]).await?).await
+}
+
+async fn use_cursors(turn: &Turn, args: &Args) -> Answer {
+    set_consent(turn, policy::users_cursor_file(&turn.session), args).await?;
+    report(turn, &chosen(turn, "").await?).await
 }
 
 async fn tools(turn: &Turn, args: &Args) -> Answer {
@@ -77,17 +97,14 @@ async fn tools(turn: &Turn, args: &Args) -> Answer {
     for server in &servers {
         let name = &server.spec.name;
         rows.extend(mcp::tools_of(&turn.session, name).await.iter().map(|tool| {
-            [
-                format!("`{}`", tool.spec.name),
-                name.clone(),
-                text::one_line(&tool.spec.description, 120),
-            ]
+            let about = text::one_line(&tool.spec.description, 120);
+            format!("`{}` of {name}: {about}", tool.spec.name)
         }));
     }
     if rows.is_empty() {
         return Ok("No MCP tools. `/mcp` shows the state of each server.".into());
     }
-    Ok(text::table(["Tool", "Server", "Description"], rows))
+    Ok(text::list(rows))
 }
 
 async fn switch(turn: &Turn, args: &Args) -> Answer {
@@ -122,9 +139,7 @@ async fn logs(turn: &Turn, args: &Args) -> Answer {
 
 async fn login(turn: &Turn, args: &Args) -> Answer {
     let server = named(turn, args).await?;
-    turn.say(
-        &mcp::login(&turn.session.process.config, &server.spec, |words| turn.say(words)).await?,
-    );
+    turn.say(&mcp::login_through_editor(turn, &server.spec).await?);
     reconnect(turn, server).await
 }
 

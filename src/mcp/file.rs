@@ -1,13 +1,13 @@
 //! Reads `mcp_servers.json`, in the original's list form or the object form of other tools.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::reader::{Dialect, SpecReader, field};
+use super::reader::{Dialect, KeyFault, SpecReader, URL_KEYS, field};
 use super::spec::ServerSpec;
+use crate::compat::typed::{self, Members};
 use crate::config::{Config, settings};
 use crate::sys::fs;
 
@@ -78,10 +78,8 @@ impl ServersFile {
     /// Its servers, with `workspace` for `${workspaceFolder}`.
     pub fn specs(&self, config: &Config, workspace: Option<&Path>) -> Vec<ServerSpec> {
         let spec = |entry: &FileEntry| {
-            let reader = SpecReader::new(&entry.fields, entry.dialect, config, workspace);
-            reader.spec(&entry.name).unwrap_or_else(|fault| {
-                let cause =
-                    format!("{}: line {}: {fault}", self.path.display(), entry.line_of(fault.key));
+            entry.reader(config, workspace).spec(&entry.name).unwrap_or_else(|fault| {
+                let cause = format!("{}: {}", self.path.display(), entry.located(&fault));
                 ServerSpec::invalid(&entry.name, cause)
             })
         };
@@ -90,10 +88,24 @@ impl ServersFile {
 }
 
 impl FileEntry {
-    /// The line of this key, or the entry's first line if it has no such key.
-    fn line_of(&self, key: &str) -> usize {
-        let (before, _) = self.text.split_once(&format!("\"{key}\"")).unwrap_or_default();
-        self.first_line + before.matches('\n').count()
+    pub fn reader<'a>(&'a self, config: &'a Config, workspace: Option<&'a Path>) -> SpecReader<'a> {
+        SpecReader::new(&self.fields, self.dialect, config, workspace)
+    }
+
+    /// The fault with the line of its key, or with the entry's first line if it has no such key.
+    pub fn located(&self, fault: &KeyFault) -> String {
+        let (before, _) = self.text.split_once(&format!("\"{}\"", fault.key)).unwrap_or_default();
+        format!("line {}: {fault}", self.first_line + before.matches('\n').count())
+    }
+
+    /// What it would start or reach, as it was typed. An address is cut before its query.
+    pub fn target(&self) -> String {
+        let keys = ["command", "args"].iter().chain(&URL_KEYS).chain(&["headersHelper"]);
+        let values = keys.filter_map(|key| field(&self.fields, key));
+        let words = values
+            .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        let words = words.filter_map(Value::as_str).filter_map(|word| word.split('?').next());
+        words.collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -104,14 +116,9 @@ pub(super) fn is_servers_key(key: &str) -> bool {
 
 /// The entries in the text of a file. Of two with one name, the later counts.
 pub(super) fn parse(text: &str) -> Result<Vec<FileEntry>, FileProblem> {
-    type Object<'a> = BTreeMap<String, &'a RawValue>;
-    let line_of = |part: &RawValue| {
-        let offset = part.get().as_ptr().addr() - text.as_ptr().addr();
-        1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count()
-    };
-
+    let line_of = |part: &RawValue| typed::line_of(text, part);
     let root: &RawValue = serde_json::from_str(text)?;
-    let keys: Object = serde_json::from_str(root.get()).map_err(|_| FileProblem::NoServersKey)?;
+    let keys: Members = serde_json::from_str(root.get()).map_err(|_| FileProblem::NoServersKey)?;
     if keys.is_empty() {
         return Ok(Vec::new());
     }
@@ -120,7 +127,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<FileEntry>, FileProblem> {
     let keyed: Vec<_> = match serde_json::from_str::<Option<Vec<&RawValue>>>(servers.get()) {
         Ok(list) => list.into_iter().flatten().map(|raw| (None, raw)).collect(),
         Err(_) => {
-            let object: Object = serde_json::from_str(servers.get())
+            let object: Members = serde_json::from_str(servers.get())
                 .map_err(|_| FileProblem::NotAList(line_of(servers)))?;
             object.into_iter().map(|(name, raw)| (Some(name), raw)).collect()
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_client::{
@@ -23,10 +23,11 @@ use super::handler::ConnectionState;
 use super::message::UnreadableReply;
 use super::spec::Remote;
 use super::token::{Login, LoginFile, TokenError};
-use super::{message, streams};
+use super::{headers_helper, message, streams};
 use crate::config::Config;
 use crate::net::http;
-use crate::{sys, text};
+use crate::sys::{self, Slot};
+use crate::text;
 
 const SESSION_ID: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -39,6 +40,8 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 pub struct HttpClient {
     pub remote: Arc<Remote>,
     client: Client,
+    /// The entry's headers, with those that its helper last printed.
+    headers: Arc<Slot<HeaderMap>>,
     config: Arc<Config>,
     state: Arc<ConnectionState>,
     /// The lock is held during a refresh, so that the other requests wait for its token.
@@ -58,11 +61,13 @@ impl HttpClient {
         let this = Self {
             remote: Arc::new(remote.clone()),
             client,
+            headers: Arc::default(),
             config: config.clone(),
             state: state.clone(),
             login: Arc::default(),
             has_streamed: Arc::default(),
         };
+        this.make_headers().await.map_err(ConnectionFailure::Permanent)?;
         if !this.has_own_credentials() {
             this.load_login().await;
         }
@@ -93,7 +98,15 @@ impl HttpClient {
 
     /// Whether the entry gives an `Authorization` header, which then takes the place of a login.
     fn has_own_credentials(&self) -> bool {
-        self.remote.headers.contains_key(AUTHORIZATION)
+        self.headers.get().contains_key(AUTHORIZATION)
+    }
+
+    async fn make_headers(&self) -> Result<(), String> {
+        let name = &self.state.spec.name;
+        let headers =
+            headers_helper::headers(&self.remote, name, &self.config, &self.state.log).await?;
+        self.headers.set(headers);
+        Ok(())
     }
 
     /// Builds a request of the streamable transport.
@@ -117,7 +130,7 @@ impl HttpClient {
         if let Some(token) = token {
             request = request.bearer_auth(token);
         }
-        request.headers(self.remote.headers.clone()).send().await.map_err(without_url)
+        request.headers(self.headers.get()).send().await.map_err(without_url)
     }
 
     /// Sends a request with the login's token. If that is refused and there is a better one, the
@@ -128,6 +141,12 @@ impl HttpClient {
     ) -> Result<Response, TransportError> {
         let token = self.token(None).await?;
         let mut response = self.send_with(request(), token.as_deref()).await?;
+        let is_refused =
+            matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        if is_refused && self.remote.headers_helper.is_some() {
+            self.make_headers().await.map_err(transport_error)?;
+            response = self.send_with(request(), token.as_deref()).await?;
+        }
         if self.has_own_credentials() {
             if response.status() != StatusCode::UNAUTHORIZED {
                 return Ok(response);

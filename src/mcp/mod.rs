@@ -11,6 +11,7 @@ mod elicitation;
 mod failure;
 mod file;
 mod handler;
+mod headers_helper;
 mod http;
 mod invoke;
 mod log;
@@ -22,6 +23,7 @@ mod offer;
 mod offering;
 mod peer;
 mod pool;
+mod project;
 mod prompts;
 mod reader;
 mod registry;
@@ -38,11 +40,12 @@ mod token;
 mod toolbox;
 
 pub use editing::{NewServer, add, remove};
-pub use login::{login, logout};
+pub use login::{login, login_through_editor, logout};
+pub use project::ProjectServers;
 pub use prompts::{expand_prompt, prompt_commands};
 pub use registry::{
-    allow_forms, attach, file_problem, on_prompts_changed, problems, reload, servers, specs, start,
-    stop, switch,
+    allow_forms, attach, file_problem, follow_project, on_prompts_changed, problems, reload,
+    servers, specs, start, stop, switch,
 };
 pub use server::{Phase, Server};
 pub use toolbox::{join, tools_of};

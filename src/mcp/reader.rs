@@ -1,7 +1,7 @@
 //! Reads one server's entry, from the original's file, a pasted one or the editor.
 
 use std::cell::{Cell, RefCell};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,13 +9,17 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use url::Url;
 
-use super::spec::{Endpoint, OAuthClient, Program, Remote, RemoteTransport, ServerSpec};
+use super::spec::{
+    Endpoint, HeadersHelper, OAuthClient, Program, Remote, RemoteTransport, ServerSpec,
+};
 use crate::config::Config;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// A program's first start may have to download it, as under `npx` or `docker`.
 const PROGRAM_START_TIMEOUT: Duration = Duration::from_secs(300);
 const REMOTE_START_TIMEOUT: Duration = Duration::from_secs(30);
+/// Gemini CLI and Windsurf have keys of their own for a server's address.
+pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 
 /// Where an entry came from, which decides its defaults and what is expanded in it.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +59,10 @@ pub struct SpecReader<'a> {
     workspace: Option<&'a Path>,
     /// Whether a value that was read so far names the workspace.
     names_workspace: Cell<bool>,
+    /// Whether a value that was read so far is one that VS Code would ask its user for.
+    names_input: Cell<bool>,
+    /// What one unit of `timeout` is.
+    timeout_unit: Duration,
     /// The values read so far that may be secrets.
     secrets: RefCell<Vec<String>>,
 }
@@ -66,9 +74,21 @@ impl<'a> SpecReader<'a> {
         config: &'a Config,
         workspace: Option<&'a Path>,
     ) -> Self {
-        let names_workspace = Cell::new(false);
-        let secrets = RefCell::default();
-        Self { fields, dialect, config, workspace, names_workspace, secrets }
+        Self {
+            fields,
+            dialect,
+            config,
+            workspace,
+            names_workspace: Cell::new(false),
+            names_input: Cell::new(false),
+            timeout_unit: Duration::from_secs(1),
+            secrets: RefCell::default(),
+        }
+    }
+
+    /// Claude Code's files give `timeout` in milliseconds.
+    pub fn counting_milliseconds(self) -> Self {
+        Self { timeout_unit: Duration::from_millis(1), ..self }
     }
 
     /// Reads the entry. A fault in one that is switched off shows only if the user starts it.
@@ -84,7 +104,11 @@ impl<'a> SpecReader<'a> {
     }
 
     fn read_all(self, name: &str) -> Result<ServerSpec, KeyFault> {
-        let endpoint = self.endpoint()?;
+        let endpoint = self.endpoint();
+        if self.names_input.get() {
+            return fault("${input:…}", "is asked for only by VS Code; write `${env:NAME}` there");
+        }
+        let endpoint = endpoint?;
         let mut approved_tools = [self.list("autoApprove")?, self.list("alwaysAllow")?].concat();
         if self.flag("trust")? == Some(true) {
             approved_tools.push("*".to_owned());
@@ -101,11 +125,16 @@ impl<'a> SpecReader<'a> {
             enabled: true,
             about: about.join(" · ").trim().to_owned(),
             endpoint,
-            call_timeout: self.seconds("timeout", CALL_TIMEOUT)?,
-            start_timeout: self.seconds("initTimeout", start_timeout)?,
+            call_timeout: self.time("timeout", self.timeout_unit, CALL_TIMEOUT)?,
+            start_timeout: self.time("initTimeout", Duration::from_secs(1), start_timeout)?,
             overrides: self.list("overrides")?,
-            enabled_tools: self.list("enabledTools")?,
-            disabled_tools: self.list("disabledTools")?,
+            enabled_tools: [
+                self.list("enabledTools")?,
+                self.list("includeTools")?,
+                self.copilots_tools(),
+            ]
+            .concat(),
+            disabled_tools: [self.list("disabledTools")?, self.list("excludeTools")?].concat(),
             approved_tools,
             channels: self.list("channels")?,
             per_session: self.names_workspace.get(),
@@ -117,14 +146,33 @@ impl<'a> SpecReader<'a> {
     fn endpoint(&self) -> Result<Endpoint, KeyFault> {
         let key = if field(self.fields, "transport").is_some() { "transport" } else { "type" };
         match self.text(key)?.trim().to_lowercase().replace(['-', '_'], "").as_str() {
-            "" if field(self.fields, "url").is_some() && self.text("command")?.is_empty() => {
+            "" if self.url_key().is_some() && self.command_words()?.concat().is_empty() => {
                 self.remote(None)
             }
-            "" | "stdio" => self.program(),
+            "remote" => self.remote(None),
+            "" | "stdio" | "local" => self.program(),
             "http" | "streamablehttp" => self.remote(Some(RemoteTransport::Streamable)),
             "sse" => self.remote(Some(RemoteTransport::Sse)),
             other => fault(key, format!("must be stdio, http or sse, not {other}")),
         }
+    }
+
+    fn url_key(&self) -> Option<&'static str> {
+        URL_KEYS.into_iter().find(|key| field(self.fields, key).is_some())
+    }
+
+    /// Copilot lists the tools to offer under `tools`, where other files describe them.
+    fn copilots_tools(&self) -> Vec<String> {
+        let mut names = self.list("tools").unwrap_or_default();
+        names.retain(|name| name != "*");
+        names
+    }
+
+    /// A path of the entry's. One that is relative begins in the workspace.
+    fn path(&self, key: &'static str) -> Result<Option<PathBuf>, KeyFault> {
+        let path = Some(self.expand(&self.text(key)?)).filter(|path| !path.is_empty());
+        let base = self.workspace.unwrap_or(Path::new(""));
+        Ok(path.map(|path| base.join(self.config.expand_home(&path))))
     }
 
     fn program(&self) -> Result<Endpoint, KeyFault> {
@@ -134,19 +182,22 @@ impl<'a> SpecReader<'a> {
         if command.is_empty() {
             return fault("command", "is missing: a server needs a `command` or a `url`");
         }
-        let cwd = Some(self.expand(&self.text("cwd")?)).filter(|cwd| !cwd.is_empty());
-        let cwd = cwd.map(|cwd| self.config.expand_home(&cwd));
         let session_dir = self.workspace.map(Path::to_owned);
         Ok(Endpoint::Program(Program {
             command,
             args: words.collect(),
-            env: self.pairs("env")?,
-            cwd: cwd.or(session_dir),
+            env: [self.pairs("env")?, self.pairs("environment")?].concat(),
+            env_file: self.path("envFile")?,
+            cwd: self.path("cwd")?.or(session_dir),
         }))
     }
 
     /// Cursor takes a whole line, such as `npx -y server`. A path may have spaces, and stays whole.
+    /// opencode takes a list.
     fn command_words(&self) -> Result<Vec<String>, KeyFault> {
+        if field(self.fields, "command").is_some_and(Value::is_array) {
+            return self.list("command");
+        }
         let command = self.text("command")?.trim().to_owned();
         let is_line = self.dialect == Dialect::Pasted
             && command.split_once(' ').is_some_and(|(first, _)| !first.contains(['/', '\\', '$']));
@@ -154,9 +205,10 @@ impl<'a> SpecReader<'a> {
     }
 
     fn remote(&self, transport: Option<RemoteTransport>) -> Result<Endpoint, KeyFault> {
-        let url = Url::parse(&self.expand_if_pasted(&self.text("url")?)).ok();
+        let key = self.url_key().unwrap_or("url");
+        let url = Url::parse(&self.expand_if_pasted(&self.text(key)?)).ok();
         let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
-            return fault("url", "must be an http:// or https:// address");
+            return fault(key, "must be an http:// or https:// address");
         };
         let parts = url.query_pairs().map(|(_, value)| value.into_owned());
         self.secrets.borrow_mut().extend(parts.chain(url.password().map(str::to_owned)));
@@ -177,14 +229,17 @@ impl<'a> SpecReader<'a> {
             }
         }
         let oauth = self.oauth_client()?;
-        Ok(Endpoint::Remote(Box::new(Remote { url, headers, transport, oauth })))
+        let line = Some(self.text("headersHelper")?).filter(|line| !line.trim().is_empty());
+        let headers_helper =
+            line.map(|line| HeadersHelper { line, dir: self.workspace.map(Path::to_owned) });
+        Ok(Endpoint::Remote(Box::new(Remote { url, headers, headers_helper, transport, oauth })))
     }
 
-    /// The client for a login. Claude Code has it under `oauth`, and Cursor under `auth`.
+    /// The client for a login. Claude Code has it under `oauth`, Cursor under `auth`, and crush in
+    /// keys of the entry itself.
     fn oauth_client(&self) -> Result<OAuthClient, KeyFault> {
-        let Some(oauth) = field(self.fields, "oauth").or(field(self.fields, "auth")) else {
-            return Ok(OAuthClient::default());
-        };
+        let oauth = field(self.fields, "oauth").or(field(self.fields, "auth"));
+        let oauth = oauth.filter(|oauth| !oauth.is_boolean()).unwrap_or(self.fields);
         if !oauth.is_object() {
             return fault("oauth", r#"must be an object, such as {"clientId": "…"}"#);
         }
@@ -192,7 +247,9 @@ impl<'a> SpecReader<'a> {
             let value = keys.iter().find_map(|key| field(oauth, key))?;
             Some(self.expand(&scalar(value)?)).filter(|text| !text.is_empty())
         };
-        let Ok(callback_port) = text(&["callbackPort"]).map(|port| port.parse()).transpose() else {
+        let Ok(callback_port) =
+            text(&["callbackPort", "oauth_callback_port"]).map(|port| port.parse()).transpose()
+        else {
             return fault("callbackPort", "must be the number of a port");
         };
         let scopes = match field(oauth, "scopes") {
@@ -202,10 +259,10 @@ impl<'a> SpecReader<'a> {
                 scopes.split_whitespace().map(str::to_owned).collect()
             }
         };
-        let client_secret = text(&["clientSecret", "client_secret"]);
+        let client_secret = text(&["clientSecret", "client_secret", "oauth_client_secret"]);
         self.secrets.borrow_mut().extend(client_secret.clone());
         Ok(OAuthClient {
-            client_id: text(&["clientId", "client_id"]),
+            client_id: text(&["clientId", "client_id", "oauth_client_id"]),
             client_secret,
             metadata_url: text(&["clientMetadataUrl"]),
             callback_port,
@@ -263,11 +320,20 @@ impl<'a> SpecReader<'a> {
         Ok(self.read(key, "a list of strings", strings)?.unwrap_or_default())
     }
 
-    fn seconds(&self, key: &'static str, default: Duration) -> Result<Duration, KeyFault> {
+    fn time(
+        &self,
+        key: &'static str,
+        unit: Duration,
+        default: Duration,
+    ) -> Result<Duration, KeyFault> {
         const DAY: f64 = 86_400.0;
+        let wanted =
+            if unit.as_secs() == 1 { "a number of seconds" } else { "a number of milliseconds" };
         let number = |value: &Value| scalar(value)?.trim().parse::<f64>().ok();
-        Ok(match self.read(key, "a number of seconds", number)? {
-            Some(seconds) if seconds > 0.0 => Duration::from_secs_f64(seconds.min(DAY)),
+        Ok(match self.read(key, wanted, number)? {
+            Some(units) if units > 0.0 => {
+                Duration::from_secs_f64((units * unit.as_secs_f64()).min(DAY))
+            }
             _ => default,
         })
     }
@@ -316,14 +382,18 @@ impl<'a> SpecReader<'a> {
     fn variable(&self, reference: &str) -> String {
         let (name, default) = reference.split_once(":-").unwrap_or((reference, ""));
         match name {
-            "workspaceFolder" | "workspaceFolderBasename" => {
+            "workspaceFolder" | "workspaceFolderBasename" | "CLAUDE_PROJECT_DIR" => {
                 self.names_workspace.set(true);
                 let dir = self.workspace.unwrap_or(Path::new(""));
                 let part =
-                    if name == "workspaceFolder" { Some(dir.as_ref()) } else { dir.file_name() };
+                    if name.ends_with("Basename") { dir.file_name() } else { Some(dir.as_ref()) };
                 part.unwrap_or_default().to_string_lossy().into_owned()
             }
             "userHome" | "HOME" => self.config.home().to_string_lossy().into_owned(),
+            _ if name.starts_with("input:") => {
+                self.names_input.set(true);
+                String::new()
+            }
             "pathSeparator" | "/" => std::path::MAIN_SEPARATOR.into(),
             _ => {
                 let value = self.config.var(name.strip_prefix("env:").unwrap_or(name));

@@ -42,7 +42,7 @@ impl Part for SharedServers {
     type Scope = Process;
 }
 
-/// The servers that end with one session: the editor's, and those that name its folder.
+/// The servers that end with one session: the editor's, the project's, and those that name its folder.
 #[derive(Default)]
 struct SessionServers {
     sources: Mutex<Sources>,
@@ -57,6 +57,7 @@ impl Part for SessionServers {
 #[derive(Default)]
 struct Sources {
     from_editor: Vec<ServerSpec>,
+    from_project: Vec<ServerSpec>,
     /// The reading of the user's file that the pool follows. It is `None` if the pool is stale.
     followed_file: Option<Arc<ServersFile>>,
 }
@@ -97,8 +98,24 @@ pub fn attach(session: &Arc<Session>, entries: Vec<Value>) {
             ServerSpec::invalid(&name, format!("in the editor's settings, {fault}"))
         }));
     }
-    let sources = Sources { from_editor: specs, followed_file: None };
-    *session.parts.get::<SessionServers>().sources.lock() = sources;
+    change_sources(session, |sources| sources.from_editor = specs);
+}
+
+/// Makes these the servers of the session's project, and starts the new ones in the background.
+pub fn follow_project(session: &Session, specs: Vec<ServerSpec>) {
+    let own = session.parts.existing::<SessionServers>();
+    let is_same = own.map_or(specs.is_empty(), |own| own.sources.lock().from_project == specs);
+    if !is_same {
+        change_sources(session, |sources| sources.from_project = specs);
+    }
+}
+
+fn change_sources(session: &Session, change: impl FnOnce(&mut Sources)) {
+    let own = session.parts.get::<SessionServers>();
+    let mut sources = own.sources.lock();
+    change(&mut sources);
+    sources.followed_file = None;
+    drop(sources);
     update_session_servers(session);
 }
 
@@ -214,16 +231,19 @@ async fn follow_file(process: &Arc<Process>) {
     process.parts.get::<SharedServers>().watch.get_or_init(start_following).await;
 }
 
-/// Brings the session's own servers in step with the editor and the file, and returns them.
+/// Brings the session's own servers in step with their sources, and returns them.
 fn update_session_servers(session: &Session) -> Arc<SessionServers> {
     let own = session.parts.get::<SessionServers>();
     let mut sources = own.sources.lock();
     let file = session.process.parts.get::<SharedServers>().file.get();
     if !sources.followed_file.as_ref().is_some_and(|followed| Arc::ptr_eq(followed, &file)) {
-        let is_hidden = |name: &str| sources.from_editor.iter().any(|spec| spec.name == name);
         let mut specs = file.specs(&session.process.config, Some(&session.workspace().cwd));
-        specs.retain(|spec| spec.per_session && !is_hidden(&spec.name));
-        specs.extend(sources.from_editor.iter().cloned());
+        specs.retain(|spec| spec.per_session);
+        // The project's servers hide the user's of the same name, and the editor's hide both.
+        for spec in sources.from_project.iter().chain(&sources.from_editor) {
+            specs.retain(|other| other.name != spec.name);
+            specs.push(spec.clone());
+        }
         own.pool.apply(specs, &session_host(session));
         sources.followed_file = Some(file);
     }

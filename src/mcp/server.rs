@@ -84,8 +84,6 @@ pub struct Server {
 }
 
 impl Server {
-    pub const COLUMNS: [&str; 5] = ["Server", "Transport", "State", "Tools", "About"];
-
     /// Takes the place and the log of `previous`, and connects in the background if `is_wanted`.
     pub fn new(
         spec: ServerSpec,
@@ -150,7 +148,7 @@ impl Server {
         let _ = timeout(RELISTING_PATIENCE, changes.wait_for(is_newer)).await;
     }
 
-    /// Its line in a table that has `COLUMNS`.
+    /// Its name, transport, state, number of tools and description, as lists show them.
     pub fn row(&self) -> [String; 5] {
         let status = self.status();
         let phase = match status.phase {

@@ -53,13 +53,23 @@ pub struct Program {
     pub command: String,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// A `.env` file whose variables it gets too, below those of `env`.
+    pub env_file: Option<PathBuf>,
     pub cwd: Option<PathBuf>,
+}
+
+/// A shell line that prints further headers as a JSON object.
+#[derive(Clone, PartialEq)]
+pub struct HeadersHelper {
+    pub line: String,
+    pub dir: Option<PathBuf>,
 }
 
 #[derive(Clone, PartialEq)]
 pub struct Remote {
     pub url: Url,
     pub headers: HeaderMap,
+    pub headers_helper: Option<HeadersHelper>,
     /// It is `None` if the entry does not say. Then streamable HTTP is tried first.
     pub transport: Option<RemoteTransport>,
     pub oauth: OAuthClient,
@@ -107,6 +117,12 @@ impl ServerSpec {
         let short = format!("mcp_{tool}");
         let long = format!("mcp_{}_{tool}", self.name);
         [safe(&short), short, safe(&long), long]
+    }
+
+    /// The tool's name in Claude Code's rules and hooks.
+    pub fn qualified_name(&self, tool: &str) -> String {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        format!("mcp__{}__{tool}", self.name).replace(|c| !is_plain(c), "_")
     }
 
     /// Whether the tool is offered to the model.

@@ -19,10 +19,9 @@ use super::failure::ConnectionFailure;
 use super::log::Log;
 use super::spec::Program;
 use super::{message, streams};
-use crate::config::Config;
+use crate::config::{Config, child, read_env_file};
 use crate::sys::process::Group;
-use crate::text;
-use crate::tools::child;
+use crate::{sys, text};
 
 pub struct Child {
     group: Group,
@@ -39,8 +38,15 @@ impl Child {
         log: &Arc<Log>,
         config: &Arc<Config>,
     ) -> Result<(Self, Pipes), ConnectionFailure> {
-        let Program { command: name, args, env, cwd } = program;
+        let Program { command: name, args, env, env_file, cwd } = program;
         let mut command = child::command(config, config.expand_home(name)).await;
+        if let Some(path) = env_file.clone() {
+            let variables = sys::blocking(move || read_env_file(&path)).await.map_err(|cause| {
+                ConnectionFailure::Permanent(format!("its `envFile` cannot be read: {cause}"))
+            })?;
+            variables.iter().for_each(|(_, value)| log.hide(value));
+            command.envs(variables);
+        }
         command.args(args).envs(env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(cwd) = cwd {

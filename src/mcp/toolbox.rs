@@ -62,7 +62,7 @@ struct Toolbox {
 pub async fn join(session: &Arc<Session>, tools: &mut Vec<Tool>) {
     let servers = registry::servers(session).await;
     if let Some(problem) = registry::file_problem(&session.process) {
-        session.notify(format!("The file of MCP servers was not loaded. {problem}"));
+        session.notify_to_act(format!("The file of MCP servers was not loaded. {problem}"));
     }
     let has_waited = session.parts.get::<SessionToolbox>().has_waited.swap(true, Ordering::Relaxed);
     let now = Instant::now();
@@ -70,8 +70,10 @@ pub async fn join(session: &Arc<Session>, tools: &mut Vec<Tool>) {
         // A session's first turn waits for every server. A later one waits only for a new server.
         await_start(session, server, if has_waited { server.created } else { now }).await;
         let status = server.status();
-        if let Some(notice) = status.notice {
-            session.notify(notice);
+        match status.notice {
+            Some(notice) if status.phase == Phase::NeedsLogin => session.notify_to_act(notice),
+            Some(notice) => session.notify(notice),
+            None => {}
         }
         if status.phase == Phase::Connected {
             let overrides = &server.spec.overrides;
@@ -194,6 +196,7 @@ fn callable(name: &str, description: &str, server: &Server, offered: &OfferedToo
     let spec = &server.spec;
     let mut action = Action::new(name);
     action.aliases.extend(spec.aliases(&offered.name));
+    action.qualified_name = Some(spec.qualified_name(&offered.name));
     action.approved = spec.approves(&offered.name)
         || name.strip_prefix("mcp_").is_some_and(|name| spec.approves(name));
     let server = spec.name.clone();

@@ -172,13 +172,13 @@ fn commands_show_and_control_servers() {
     );
     let session = world.session();
     for (command, answer) in [
-        ("/mcp", "| my notes | stdio | connected | 1 | Notes · #local |"),
-        ("/mcp status off", "| disabled |"),
-        ("/mcp tools", "| `mcp_echo` | my notes |"),
-        ("/mcp restart", "| disabled |"),
-        ("/mcp stop my notes", "| stopped |"),
-        ("/mcp reload", "| stopped |"),
-        ("/mcp start off", "| connected |"),
+        ("/mcp", "`my notes`: connected · stdio · tools: 1 · Notes · #local"),
+        ("/mcp status off", ": disabled"),
+        ("/mcp tools", "`mcp_echo` of my notes:"),
+        ("/mcp restart", ": disabled"),
+        ("/mcp stop my notes", ": stopped"),
+        ("/mcp reload", ": stopped"),
+        ("/mcp start off", ": connected"),
         ("/mcp logs nobody", "there is no MCP server `nobody`"),
         ("/mcp login off", "is a program"),
         ("/mcp stop", "Usage"),

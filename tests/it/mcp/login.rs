@@ -133,7 +133,7 @@ fn the_commands_log_in_and_out_and_no_other_origin_gets_the_token() {
     let shown = running
         .wait_update("agent_message_chunk", |update| update.to_string().contains("/authorize?"));
     approve(string(&shown["content"]["text"]));
-    assert_has(running.finish().text(), "| connected |");
+    assert_has(running.finish().text(), ": connected");
 
     let namesake = serve(vec![tool("echo")]);
     let entry = json!({"type": "http", "name": "s", "url": namesake.url("/mcp"), "headers": []});

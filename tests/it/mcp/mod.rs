@@ -4,6 +4,7 @@ mod features;
 mod file;
 mod life;
 pub mod login;
+mod project;
 mod remote;
 mod sloppy;
 mod tools;

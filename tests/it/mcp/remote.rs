@@ -60,7 +60,7 @@ fn a_server_that_was_down_comes_back() {
     let later = agent.session();
     assert_has(later.ask("/mcp restart"), "503");
     down.store(false, SeqCst);
-    eventually("it is back", || later.ask("/mcp").contains("| connected |"));
+    eventually("it is back", || later.ask("/mcp").contains(": connected"));
     assert_eq!(offered(&world, &later).1, "Hello.", "a failure that is over is not told");
 }
 
