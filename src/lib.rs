@@ -10,6 +10,7 @@ mod commands;
 mod compat;
 mod config;
 mod engine;
+mod hooks;
 mod knowledge;
 mod llm;
 mod mcp;
@@ -19,6 +20,7 @@ mod policy;
 mod providers;
 mod sandbox;
 mod session;
+mod setup;
 mod sys;
 mod text;
 mod tool_stack;
@@ -33,6 +35,7 @@ pub use cli::main;
 #[cfg(fuzzing)]
 pub mod fuzz {
     pub use crate::commands::templates::fuzz::template;
+    pub use crate::hooks::fuzz as hooks;
     pub use crate::llm::fuzz::stream;
     pub use crate::policy::shell::fuzz::command;
     pub use crate::tools::fuzz::patch;

@@ -32,7 +32,7 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
     },
-    /// Trust this directory's coder_policy.json and .env until they change
+    /// Trust this directory's .env, rules, hooks and MCP servers until their files change
     Trust,
     /// Withdraw that trust
     Untrust,
@@ -71,7 +71,9 @@ fn set_trust(process: &Process, trusted: bool) -> std::io::Result<String> {
     trust::set(&process.config.dir(), &project, trusted)?;
     let project = project.display();
     if trusted {
-        Ok(format!("Trusted {project} until its coder_policy.json or .env changes."))
+        Ok(format!(
+            "Trusted {project} until a file of its .env, rules, hooks or MCP servers changes."
+        ))
     } else {
         Ok(format!("{project} is not trusted."))
     }

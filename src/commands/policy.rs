@@ -1,57 +1,54 @@
 //! `/policy`, and the editing of rules behind `/config security`.
 
+use std::path::PathBuf;
+
 use super::{Answer, Args, Command, Failure, form};
 use crate::config::ApprovalLevel;
 use crate::policy::{
     self, Circumstances, Decision, EXEC, Explanation, Rules, approval, confinement, file, hosts,
 };
 use crate::sys::blocking;
+use crate::trust::Standing;
+use crate::trust::consent::{self, Consent};
 use crate::turn::{Event, Turn};
-use crate::{checkpoint, text, trust};
+use crate::{checkpoint, setup, text, trust};
 
-pub const COMMANDS: &[Command] = &[
-    Command {
-        name: "policy",
-        about: "Choose what runs without asking",
-        forms: &[
-            form!("", "Show the approval level, the rule files and the project's trust", status),
-            form!("status", "The same", status),
-            form!(
-                "mode [plan|interactive|edits|sandbox|auto]",
-                "Set the approval level of this thread",
-                mode
-            ),
-            form!("allow <prefix...>", "Allow commands that start so, in this thread", allow),
-            form!("rules", "List the rules in force", rules),
-            form!(
-                "forget [pattern...]",
-                "Remove a thread's prefix, a host or a saved rule; alone, all of the thread's",
-                forget
-            ),
-            form!(
-                "trust",
-                "Obey this project's `coder_policy.json` and `.env` until they change",
-                set_trust
-            ),
-            form!("untrust", "Withdraw that trust", set_trust),
-            form!(
-                "explain <command...>",
-                "Say how a command would be judged, without running it",
-                explain
-            ),
-            form!("<plan|interactive|edits|sandbox|auto>", "Short for `mode`", mode),
-        ],
-    },
-    Command {
-        name: "plan",
-        about: "Explore and plan first, and change nothing until you approve",
-        forms: &[form!(
-            "[task...]",
-            "Go to the `plan` approval level, and plan the task if there is one",
-            plan
-        )],
-    },
-];
+pub const COMMANDS: &[Command] = &[Command {
+    name: "policy",
+    about: "Choose what runs without asking",
+    forms: &[
+        form!("", "Show the approval level, the rule files and the project's trust", status),
+        form!("status", "Show the approval level, the rule files and the project's trust", status),
+        form!(
+            "mode [plan|interactive|edits|sandbox|auto]",
+            "Set the approval level of this thread",
+            mode
+        ),
+        form!("allow <prefix...>", "Allow commands that start so, in this thread", allow),
+        form!("rules", "List the rules in force", rules),
+        form!(
+            "forget [pattern...]",
+            "Remove a thread's prefix, a host or a saved rule; alone, all of the thread's",
+            forget
+        ),
+        form!(
+            "trust",
+            "Obey this project's `.env`, rules, hooks and MCP servers until their files change",
+            set_trust
+        ),
+        form!("untrust", "Stop trusting this project", set_trust),
+        form!(
+            "explain <command...>",
+            "Say how a command would be judged, without running it",
+            explain
+        ),
+        form!(
+            "<plan|interactive|edits|sandbox|auto>",
+            "Set the approval level of this thread",
+            mode
+        ),
+    ],
+}];
 
 async fn load(turn: &Turn) -> Rules {
     let session = turn.session.clone();
@@ -63,7 +60,7 @@ async fn load(turn: &Turn) -> Rules {
 /// Says what the session's level means, and for the sandbox what confines commands.
 async fn describe_level(turn: &Turn) -> String {
     let level = approval::level(&turn.session);
-    let mut described = format!("policy mode is **{level}**. {}", level.description());
+    let mut described = format!("approval level is **{level}**. {}", level.description());
     if level == ApprovalLevel::Sandbox {
         let session = turn.session.clone();
         described += &match blocking(move || confinement::backend(&session)).await {
@@ -116,14 +113,11 @@ async fn mode(turn: &Turn, args: &Args) -> Answer {
 
 async fn set_level(turn: &Turn, level: ApprovalLevel) -> Answer {
     if let Err(cause) = approval::set_level(&turn.session, level).await {
-        return Ok(format!("{cause} The level stays **{}**.", approval::level(&turn.session)));
+        let level = approval::level(&turn.session);
+        return Err(Failure::Refused(format!("{cause} The level stays **{level}**.")));
     }
     turn.audience.send(Event::SessionChanged);
-    Ok(format!("For this thread, {}", describe_level(turn).await))
-}
-
-async fn plan(turn: &Turn, _: &Args) -> Answer {
-    set_level(turn, ApprovalLevel::Plan).await
+    Ok(format!("For this thread, the {}", describe_level(turn).await))
 }
 
 /// Returns `text` without one pair of quotes around all of it.
@@ -155,10 +149,10 @@ pub(super) async fn rules(turn: &Turn, _: &Args) -> Answer {
     if rules.is_empty() {
         return Ok("There are no rules.".into());
     }
-    let rows = rules.iter().map(|rule| {
-        [format!("`{}`", rule.pattern), rule.decision.to_string(), rule.source.to_string()]
+    let lines = rules.iter().map(|rule| {
+        format!("**{}** {} ({})", rule.decision, text::code(&rule.pattern), rule.source)
     });
-    Ok(text::table(["Pattern", "Action", "From"], rows))
+    Ok(text::list(lines))
 }
 
 async fn forget(turn: &Turn, args: &Args) -> Answer {
@@ -209,13 +203,25 @@ async fn set_trust(turn: &Turn, args: &Args) -> Answer {
     })
     .await?;
     turn.audience.send(Event::SessionChanged);
-    Ok(if trusted {
-        format!(
-            "Trusted `{project}`: its `coder_policy.json` and `.env` apply until either changes."
-        )
-    } else {
-        format!("`{project}` is not trusted: its `coder_policy.json` can only tighten.")
-    })
+    let findings = setup::follow_now(&turn.session).await;
+    if !trusted {
+        return Ok(format!(
+            "`{project}` is not trusted: it starts nothing, and its rules can only tighten."
+        ));
+    }
+    let cwd = &turn.session.workspace().cwd;
+    let in_force = findings
+        .iter()
+        .filter(|finding| finding.standing == Standing::InForce && finding.file.starts_with(cwd));
+    let started: Vec<_> =
+        in_force.map(|finding| setup::described(&turn.session, finding)).collect();
+    let mut answer = format!(
+        "Trusted `{project}`: its `.env`, rules, hooks and MCP servers apply until one of their files changes."
+    );
+    if !started.is_empty() {
+        answer += &format!(" Now in force:\n\n{}", text::list(started));
+    }
+    Ok(answer)
 }
 
 async fn explain(turn: &Turn, args: &Args) -> Answer {
@@ -242,10 +248,10 @@ pub(super) async fn edit_rule(turn: &Turn, args: &Args) -> Answer {
     let start = pattern.trim_end_matches(['*', ':', ' ']);
     let is_broad = for_prefix("").starts_with(start) || start == "exec" || start.len() < 5;
     if unflagged.is_none() && (decision != Some(Decision::Allow) || is_broad) {
-        return Ok(format!(
+        return Err(Failure::Refused(format!(
             "Nothing was changed: this needs confirmation, which cannot be given here. \
              To confirm, run `/config security {verb} \"{pattern}\" --yes`."
-        ));
+        )));
     }
     if decision.is_some()
         && let Some(why) = policy::why_idle(pattern)
@@ -256,7 +262,17 @@ pub(super) async fn edit_rule(turn: &Turn, args: &Args) -> Answer {
         } else {
             String::new()
         };
-        return Ok(format!("Nothing was saved: `{pattern}` {why}{advice}"));
+        return Err(Failure::Refused(format!("Nothing was saved: `{pattern}` {why}{advice}")));
     }
     save(turn, pattern, decision).await
+}
+
+/// Lets all threads use another product's file, or stops that, as the `on` or `off` of `args` says.
+pub(super) async fn set_consent(turn: &Turn, file: PathBuf, args: &Args) -> Result<(), String> {
+    let consent =
+        if args["on|off"].eq_ignore_ascii_case("on") { Consent::Given } else { Consent::Withheld };
+    let dir = turn.session.config().dir();
+    let shown = text::code(&file.display().to_string());
+    let saved = blocking(move || consent::set(&dir, &file, consent)).await;
+    saved.map_err(|error| format!("nothing was changed for {shown}: {error}."))
 }

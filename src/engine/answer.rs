@@ -14,7 +14,7 @@ use crate::passes::extraction;
 use crate::session::{Mode, Session, store};
 use crate::sys::{Part, Slot};
 use crate::turn::{Turn, Voice};
-use crate::{briefing, checkpoint, policy, sys, tools};
+use crate::{briefing, checkpoint, hooks, policy, setup, sys, tools};
 
 /// Whether the session's last turn failed. The next turn reads the settings again if it did.
 #[derive(Default)]
@@ -31,14 +31,13 @@ pub async fn answer(
     message: Message,
     typed: Option<String>,
 ) -> Result<Ending, llm::Error> {
-    let Some(begun) = turn.cancel.run_until_cancelled(begin(turn, mode, message, typed)).await
-    else {
-        return Ok(Ending::Cancelled);
-    };
+    let begun = turn.cancel.run_until_cancelled(begin(turn, mode, message, typed)).await;
+    let Some(begun) = begun else { return Ok(Ending::Cancelled) };
     turn.show_notices();
     let ending = match begun {
-        Ok(mut run) => {
-            let is_planning = mode.acts() && plan::announce(turn);
+        Ok(None) => Ok(Ending::Answered),
+        Ok(Some(mut run)) => {
+            let is_planning = mode.acts() && !turn.overrides.only_reads && plan::announce(turn);
             let mut ending = run.finish().await;
             if is_planning
                 && matches!(ending, Ok(Ending::Answered))
@@ -58,18 +57,24 @@ pub async fn answer(
 }
 
 /// Gathers what the run needs, and only then puts the prompt in the history. So a turn that fails
-/// or is stopped here leaves no trace.
+/// or is stopped here leaves no trace. There is no run if a hook has dropped the prompt.
 async fn begin(
     turn: &Turn,
     mode: Mode,
     mut message: Message,
     mut typed: Option<String>,
-) -> Result<Run, llm::Error> {
+) -> Result<Option<Run>, llm::Error> {
     let session = &turn.session;
     reload_settings_after_failure(session).await;
     store::adopt(session).await;
-    let (turn, model, mut knowledge) =
-        model_and_knowledge(turn.clone(), mode, &message.text).await?;
+    let (_, prepared) =
+        tokio::join!(setup::follow(turn), model_and_knowledge(turn.clone(), mode, &message.text));
+    let (turn, model, mut knowledge) = prepared?;
+    let Some(from_hooks) = hooks::at_prompt(&turn, typed.as_ref().unwrap_or(&message.text)).await
+    else {
+        return Ok(None);
+    };
+    knowledge.relevant.extend(from_hooks);
 
     let mut tools = Vec::new();
     if mode.acts() {
@@ -84,9 +89,10 @@ async fn begin(
     let background = briefing::background(&turn, mode, &model, knowledge).await;
     turn.conversation.push_prompt_with(message, typed, background);
 
-    let step_limit = session.config().get(&settings::MAX_TURNS).min(MOST_STEPS);
+    let personas_limit = knowledge::agents::step_limit_in(&turn.conversation).unwrap_or(MOST_STEPS);
+    let step_limit = session.config().get(&settings::MAX_TURNS).min(personas_limit).min(MOST_STEPS);
     let asker = Asker { turn, mode, model, tools, speaker: Speaker::Main, voice: Voice::Answer };
-    Ok(Run::new(asker, step_limit))
+    Ok(Some(Run::new(asker, step_limit)))
 }
 
 /// Settles what stays in the history, and saves it.

@@ -8,6 +8,7 @@ use super::outcome::{Ending, StepOutcome};
 use super::repetition::{Circle, Repetition};
 use super::{blocks, calls};
 use crate::config::settings;
+use crate::hooks;
 use crate::llm::{self, Message, Reply, Request, Stop};
 use crate::passes::quality;
 use crate::session::{Actions, History, store};
@@ -30,6 +31,8 @@ pub struct Run {
     repetition: Repetition,
     /// This many replies in a row have had an action in a form that cannot run.
     slips_in_a_row: usize,
+    /// Whether a hook has sent the model back to work when it wanted to stop.
+    is_sent_back: bool,
 }
 
 impl Run {
@@ -38,7 +41,14 @@ impl Run {
         let config = asker.turn.session.config();
         let most_rounds = config.get(&settings::EARLY_EXIT_TURNS).clamp(2, 10);
         let repetition = Repetition::new(config.get(&settings::EARLY_EXIT).then_some(most_rounds));
-        Self { asker, step_limit, steps_taken: 0, repetition, slips_in_a_row: 0 }
+        Self {
+            asker,
+            step_limit,
+            steps_taken: 0,
+            repetition,
+            slips_in_a_row: 0,
+            is_sent_back: false,
+        }
     }
 
     /// Takes steps until one of them ends the run.
@@ -144,6 +154,14 @@ impl Run {
 
     async fn accept_answer(&mut self, answer: &str, request: &Request, before: &History) -> Next {
         self.slips_in_a_row = 0;
+        if let Some(reason) = hooks::at_stop(self.turn(), answer, self.is_sent_back).await {
+            self.is_sent_back = true;
+            self.note(&reason);
+            return Ok(Continue(()));
+        }
+        if self.turn().cancel.is_cancelled() {
+            return Ok(Break(Ending::Cancelled));
+        }
         if !self.may_end() {
             return Ok(Continue(()));
         }

@@ -1,40 +1,27 @@
-//! Has the policy judge each call, describes the dialogs, and acts on the user's answers.
+//! The gate's policy: describes the dialogs, and acts on the user's answers.
 
 use layers::Answer;
 use layers::schema::{OptionKind, PermissionOption};
 use layers::tool::{Policy, Question, Verdict};
-use parking_lot::Mutex;
 
-use super::display;
 use super::invocation::Grant;
 use super::refusal::Refusal;
 use super::request::Prepared;
+use super::verdict::{self, Passage};
+use super::{display, unasked};
 use crate::config::ApprovalLevel;
-use crate::policy::{self, Circumstances, Decision, approval, confinement};
-use crate::session::{CallKind, Session};
+use crate::policy::{self, Decision, approval, confinement};
+use crate::session::Session;
 use crate::sys::{Part, Slot};
-use crate::tools::names;
+use crate::text;
 use crate::turn::{Content, PreparedCall, Turn};
-use crate::{checkpoint, text};
 
 /// The user is told how to have fewer dialogs after this many that a level would have spared them.
 const DIALOGS_BEFORE_HINT: usize = 5;
+const SHOWN_ARGUMENT_BYTES: usize = 20_000;
 
 /// The product's policy, in the form that the gate layer asks.
 pub struct GatePolicy;
-
-/// What a turn could not ask its user.
-#[derive(Default)]
-struct Unasked {
-    /// The titles of the calls whose dialogs got no answer.
-    skipped: Mutex<Vec<String>>,
-    /// Whether the user has been told that the client has no dialogs.
-    told_of_fallback: Slot<bool>,
-}
-
-impl Part for Unasked {
-    type Scope = Turn;
-}
 
 #[derive(Default)]
 struct AvoidableDialogs(Slot<usize>);
@@ -47,31 +34,32 @@ impl Policy<Prepared> for GatePolicy {
     type Grant = Grant;
     type Pending = policy::Question;
 
-    async fn judge(
-        &self,
-        Prepared { turn, call, .. }: &Prepared,
-    ) -> Verdict<Grant, Refusal, Self::Pending> {
-        if call.silent {
-            return Verdict::Allow(Grant { sandboxed: false });
-        }
-        let circumstances = Circumstances {
-            is_unlisted: is_unlisted(turn, call),
-            is_shown_as_reading: matches!(
-                call.kind,
-                CallKind::Read | CallKind::Search | CallKind::Fetch
-            ),
-            beyond_undo: checkpoint::beyond_undo,
-        };
-        let verdict = policy::judge(&turn.session, &call.action, circumstances).await;
-        turn.show_notices();
-        match verdict {
-            policy::Verdict::Allow { sandboxed } => Verdict::Allow(Grant { sandboxed }),
-            policy::Verdict::Deny { reason } => Verdict::Deny(Refusal::by_policy(&reason)),
-            policy::Verdict::Ask(question) => match dialog(turn, call, &question).await {
+    async fn judge(&self, request: &Prepared) -> Verdict<Grant, Refusal, Self::Pending> {
+        let Prepared { turn, call, .. } = request;
+        let verdict = match verdict::judge(request).await {
+            Ok(Passage::Free { sandboxed }) => Verdict::Allow(Grant { sandboxed }),
+            Ok(Passage::AfterDialog(question)) => match dialog(turn, call, &question).await {
                 Ok(dialog) => Verdict::Ask(dialog, question),
                 Err(reason) => Verdict::Deny(Refusal::impossible(reason)),
             },
-        }
+            Err(refusal) => Verdict::Deny(refusal),
+        };
+        let (word, reason) = match &verdict {
+            Verdict::Allow(Grant { sandboxed }) => {
+                ("allow", if *sandboxed { "in the sandbox" } else { "" })
+            }
+            Verdict::Ask(_, question) => ("ask", &*question.reason),
+            Verdict::Deny(refusal) => ("deny", &*refusal.reason),
+        };
+        tracing::debug!(
+            session = turn.session.id,
+            tool = call.name,
+            title = for_log(&turn.session, &call.title),
+            verdict = word,
+            reason = for_log(&turn.session, reason),
+            "tool call"
+        );
+        verdict
     }
 
     fn options(&self, question: &policy::Question) -> Option<Vec<PermissionOption>> {
@@ -114,6 +102,8 @@ impl Policy<Prepared> for GatePolicy {
         if !question.immune && matches!(answer, Answer::Allowed { .. } | Answer::Rejected { .. }) {
             count_avoidable_dialog(&turn.session);
         }
+        tracing::debug!(session = turn.session.id, tool = call.name, ?answer, "dialog");
+        let least_level = unasked::least_level(turn, &call.action, &question);
         let grant = Grant { sandboxed: question.sandboxed };
         let lasting = match answer {
             Answer::Allowed { always: true } => question.always_allow.zip(Some(Decision::Allow)),
@@ -125,30 +115,32 @@ impl Policy<Prepared> for GatePolicy {
             saved = policy::remember(&turn.session, pattern, decision).await;
             turn.show_notices();
         }
-        let unasked = turn.parts.get::<Unasked>();
         match answer {
             Answer::Allowed { .. } => Ok(grant),
             Answer::Unsupported if question.immune => Err(Refusal::no_dialogs(&question.reason)),
             Answer::Unsupported => {
-                let already_told = unasked.told_of_fallback.replace(true);
-                if !already_told {
-                    turn.warn(
-                        "This client cannot show permission dialogs, so ordinary actions run \
-                         without asking. Dangerous ones are refused, and `deny` rules still apply.",
-                    );
-                }
+                unasked::tell_of_missing_dialogs(turn);
                 Ok(grant)
             }
             Answer::Rejected { .. } if saved => Err(Refusal::by_user_for_good()),
             Answer::Rejected { .. } => Err(Refusal::by_user()),
             Answer::Dismissed | Answer::Cancelled => Err(Refusal::dialog_dismissed()),
             Answer::Unanswered => {
-                note_unanswered(turn, &call.title);
+                unasked::note_unanswered(turn, &call.title, least_level);
                 Err(Refusal::dialog_unanswered())
+            }
+            Answer::Failed(_) if turn.session.process.is_one_shot.get() => {
+                unasked::note_unanswered(turn, &call.title, least_level);
+                Err(Refusal::nobody_to_ask())
             }
             Answer::Failed(cause) => Err(Refusal::dialog_failed(&cause)),
         }
     }
+}
+
+/// The log is not sealed, so it gets nothing of a conversation that is.
+fn for_log(session: &Session, words: &str) -> Option<String> {
+    (!session.config().seal.is_on()).then(|| text::one_line(&session.redact(words), 200))
 }
 
 fn count_avoidable_dialog(session: &Session) {
@@ -163,11 +155,6 @@ fn count_avoidable_dialog(session: &Session) {
             level.description()
         ));
     }
-}
-
-/// Adds to the list with which the turn ends.
-pub fn note_unanswered(turn: &Turn, title: &str) {
-    turn.parts.get::<Unasked>().skipped.lock().push(text::one_line(title, 120));
 }
 
 /// Describes the dialog. An error says why the call could not run even if it were allowed.
@@ -185,30 +172,20 @@ async fn dialog(
     {
         preview.push(Content::Text(text::fenced("sh", &shell.line)));
     }
+    // An MCP tool or a plugin has no preview, and its title says nothing of what it is given.
+    if preview.is_empty()
+        && call.locations.is_empty()
+        && call.input.as_object().is_some_and(|given| !given.is_empty())
+    {
+        let arguments = format!("{:#}", call.input);
+        preview.push(Content::Text(text::fenced(
+            "json",
+            &text::ends(&arguments, SHOWN_ARGUMENT_BYTES),
+        )));
+    }
     Ok(Question {
         reason: Some(question.reason.clone()),
-
         preview: display::content(&turn.session, &preview),
         ..Question::default()
     })
-}
-
-/// Whether the running template has `allowed-tools` that leave this call out.
-fn is_unlisted(turn: &Turn, call: &PreparedCall) -> bool {
-    let names_it = |entry: &String| names::lists(entry, call);
-    let listed = turn.overrides.allowed_tools.as_ref();
-    !call.action.template && listed.is_some_and(|listed| !listed.iter().any(names_it))
-}
-
-/// Tells the user, at the end of a turn, what was skipped for want of an answer.
-pub fn report_unanswered_dialogs(turn: &Turn) {
-    let Some(unasked) = turn.parts.existing::<Unasked>() else { return };
-    let skipped = std::mem::take(&mut *unasked.skipped.lock());
-    if !skipped.is_empty() {
-        turn.say(&format!(
-            "⚠️ Skipped, because a permission request went unanswered:\n\n{}\n\n\
-             Ask again to run them. `/policy mode` sets what runs without asking.",
-            text::fenced("", &skipped.join("\n")),
-        ));
-    }
 }

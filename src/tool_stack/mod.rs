@@ -6,6 +6,7 @@ mod dialog;
 pub mod display;
 mod from_fn;
 mod gate;
+mod hooks;
 mod instructions;
 mod invocation;
 mod order;
@@ -15,6 +16,8 @@ mod refusal;
 mod request;
 mod sandbox;
 mod stack;
+mod unasked;
+mod verdict;
 
-pub use gate::report_unanswered_dialogs;
 pub use stack::new;
+pub use unasked::report_unanswered_dialogs;

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use async_trait::async_trait;
+use serde_json::Value;
 use tower::ServiceExt;
 
 use super::from_fn::Next;
@@ -16,15 +17,29 @@ use crate::{engine, sys, text};
 /// Resolving a path can take long on a slow mount. So it is done off the runtime's thread, and
 /// Stop does not wait for it.
 pub async fn prepare(
-    Requested { turn, place, call }: Requested,
+    Requested { turn, place, call, hooks_ruling }: Requested,
     next: Next<Prepared, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
     let owner = turn.clone();
     let preparing = sys::blocking(move || prepared(&owner, call));
     match turn.cancel.run_until_cancelled(preparing).await {
-        Some(call) => next.oneshot(Prepared { turn, place, call }).await,
+        Some(call) => next.oneshot(Prepared { turn, place, call, hooks_ruling }).await,
         None => Ok(Finished::stopped()),
     }
+}
+
+/// Prepares the same call with other arguments.
+pub async fn again(turn: &Turn, call: PreparedCall, arguments: Value) -> PreparedCall {
+    let is_offered = tools::find(&engine::offered_tools(&turn.conversation), &call.name).is_some();
+    let caller = match is_offered {
+        _ if call.action.template => Caller::Template,
+        true => Caller::Function,
+        false => Caller::Block,
+    };
+    let request =
+        RequestedCall { id: Some(call.id), name: call.name, arguments, fault: None, caller };
+    let turn = turn.clone();
+    sys::blocking(move || prepared(&turn, request)).await
 }
 
 fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {
@@ -40,7 +55,8 @@ fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {
         (Some(tool), None) => tool.prepare(&request.arguments, &turn.session),
         (None, None) => Err(no_such_tool(&request.name, tools)),
     };
-    match prepared {
+    let id = request.id.clone();
+    let call = match prepared {
         Ok(mut call) => {
             call.action.template = request.caller == Caller::Template;
             call.waits |= info.is_some_and(|info| info.waits);
@@ -50,7 +66,9 @@ fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {
             let is_edit = info.is_some_and(|info| info.access == Access::EditsFiles);
             invalid(request, if is_edit { CallKind::Edit } else { CallKind::Other }, cause)
         }
-    }
+    };
+    // The editor may know the call already, from while its arguments were arriving.
+    PreparedCall { id: id.unwrap_or(call.id), ..call }
 }
 
 fn no_such_tool(name: &str, tools: &[Tool]) -> String {
@@ -65,7 +83,7 @@ fn invalid(request: RequestedCall, kind: CallKind, cause: String) -> PreparedCal
     let title = format!("Invalid call: {}", text::one_line(&request.name, 80));
     let action = Action::default().automatic();
     let call = PreparedCall::new(title, kind, action, FailingWork { cause });
-    PreparedCall { input: request.arguments, checkpointed: false, ..call }
+    PreparedCall { name: request.name, input: request.arguments, checkpointed: false, ..call }
 }
 
 struct FailingWork {

@@ -17,6 +17,18 @@ impl Refusal {
         Self::forbidden(format!("Blocked by policy: {rule}. Do not retry it or work around it."))
     }
 
+    pub fn by_hook(reason: &str) -> Self {
+        Self::forbidden(format!("Blocked by a hook of the user's: {reason}"))
+    }
+
+    pub fn nobody_to_ask() -> Self {
+        Self::forbidden(
+            "Not run: it needs approval, and there is nobody to ask, since a script started this \
+             run. Do not retry it or work around it. Go on with what needs no approval, and say \
+             what is left to do.",
+        )
+    }
+
     pub fn by_user() -> Self {
         Self::forbidden("The user refused this action. Do not retry it.")
     }

@@ -2,6 +2,7 @@
 
 use tokio::sync::watch;
 
+use crate::hooks::Ruling;
 use crate::turn::{PreparedCall, RequestedCall, Turn};
 
 /// A call, with the turn that makes it.
@@ -9,6 +10,8 @@ pub struct Request<Call> {
     pub turn: Turn,
     pub place: PlaceInReply,
     pub call: Call,
+    /// What the user's hooks want done with the call. The `hooks` layer sets it, and the gate obeys.
+    pub hooks_ruling: Option<Ruling>,
 }
 
 /// The request of the layers above `prepare`.

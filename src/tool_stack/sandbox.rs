@@ -11,9 +11,10 @@ use tower::ServiceExt;
 use url::Url;
 
 use super::from_fn::Next;
-use super::gate::note_unanswered;
 use super::invocation::Grant;
 use super::request::Prepared;
+use super::unasked::note_unanswered;
+use crate::config::ApprovalLevel;
 use crate::policy::{approval, confinement, hosts};
 use crate::sys::Part;
 use crate::turn::{Button, ButtonEffect, Dialog, Output, Pressed, Topic, Turn};
@@ -112,7 +113,7 @@ async fn ask(turn: &Turn, host: &str) -> Result<(), String> {
             ));
         }
         Pressed::NobodyThere => {
-            note_unanswered(turn, &title);
+            note_unanswered(turn, &title, Some(ApprovalLevel::Auto));
             return Err(format!(
                 "The sandbox stopped a connection to {host}, as nobody was there to allow it."
             ));

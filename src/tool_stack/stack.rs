@@ -13,7 +13,9 @@ use tower::{ServiceBuilder, ServiceExt};
 
 use super::from_fn::from_fn;
 use super::request::{PlaceInReply, Prepared, Requested};
-use super::{checkpoint, dialog, gate, instructions, invocation, order, prepare, record, sandbox};
+use super::{
+    checkpoint, dialog, gate, hooks, instructions, invocation, order, prepare, record, sandbox,
+};
 use crate::turn::{Dialog, Finished, Pressed, RequestedCall, ToolStack, Turn};
 
 const MOST_CALLS_AT_ONCE: usize = 8;
@@ -26,6 +28,8 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         .layer(from_fn(order::wait_for_earlier_changes))
         // Down to here, a call is a name and arguments that a layer can change.
         .layer(from_fn(prepare::prepare))
+        // A call that a hook rewrites is prepared again, and so judged afresh.
+        .layer(from_fn(hooks::ask_before_policy))
         .layer(from_fn(order::wait_for_earlier_reads))
         .layer(from_fn(instructions::add_for_touched_files))
         .layer(from_fn(record::record_outcome))
@@ -37,7 +41,8 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         .layer(GateLayer::new(gate::GatePolicy))
         .layer(from_fn(checkpoint::record_changes))
         .layer(from_fn(sandbox::stand_by))
-        // This is last, so that neither the user's thinking nor a checkpoint counts against a tool.
+        .layer(from_fn(hooks::tell_around_run))
+        // This is last, so that no dialog, checkpoint or hook counts against a tool's time.
         .layer(TimeoutLayer)
         .service_fn(invocation::dispatch);
     Arc::new(Stack { service: BoxCloneSyncService::new(stack), permissions: for_dialogs })
@@ -56,6 +61,7 @@ impl ToolStack for Stack {
                 turn: turn.clone(),
                 place,
                 call,
+                hooks_ruling: None,
             }));
         }
         let results = futures::stream::iter(running).buffered(MOST_CALLS_AT_ONCE);

@@ -1,0 +1,116 @@
+//! Puts the set-up in force as its files are now, and tells the user what is left out.
+
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+
+use super::survey::{described, of_claude_files};
+use crate::policy::{self, SetupFile};
+use crate::session::Session;
+use crate::sys::{self, Part};
+use crate::trust::consent::{self, Consent};
+use crate::trust::{Finding, Standing};
+use crate::turn::Turn;
+use crate::{hooks, mcp, text};
+
+/// Of more faults than this, or more things that wait for trust, the first are named.
+const MOST_NAMED: usize = 10;
+
+#[derive(Default)]
+struct Followed(OnceCell<()>);
+
+impl Part for Followed {
+    type Scope = Turn;
+}
+
+/// Reads the files, the first time that a turn calls it.
+pub async fn follow(turn: &Turn) {
+    let followed = turn.parts.get::<Followed>();
+    followed
+        .0
+        .get_or_init(async || tell(&turn.session, follow_now(&turn.session).await).await)
+        .await;
+}
+
+/// Reads the files again, and says what they hold. The user is told nothing.
+pub async fn follow_now(session: &Arc<Session>) -> Vec<Finding> {
+    let session = session.clone();
+    sys::blocking(move || {
+        let claude_files = SetupFile::of_claude_code(&session);
+        let mut findings = hooks::reload(&session, &claude_files);
+        findings.extend(of_claude_files(&session, &claude_files));
+        let servers = mcp::ProjectServers::read(&session, &claude_files);
+        mcp::follow_project(&session, servers.specs);
+        findings.extend(servers.findings);
+        findings
+    })
+    .await
+}
+
+async fn tell(session: &Arc<Session>, findings: Vec<Finding>) {
+    let faults = findings.iter().filter_map(|finding| match &finding.standing {
+        Standing::Broken(fault) => Some(format!("{}: {fault}.", described(session, finding))),
+        _ => None,
+    });
+    for fault in first_few(faults.collect()) {
+        session.notify_to_act(fault);
+    }
+    tell_what_waits_for_trust(session, &findings);
+    if findings.iter().any(|finding| matches!(finding.standing, Standing::Unused(_))) {
+        let session = session.clone();
+        sys::blocking(move || offer_other_products_files(&session, &findings)).await;
+    }
+}
+
+fn tell_what_waits_for_trust(session: &Session, findings: &[Finding]) {
+    let waiting: Vec<_> =
+        findings.iter().filter(|finding| finding.standing == Standing::WaitsForTrust).collect();
+    if waiting.is_empty() {
+        return;
+    }
+    let workspace = session.workspace();
+    let is_of_root = |finding: &&Finding| {
+        finding.file.starts_with(&workspace.project) && !finding.file.starts_with(&workspace.cwd)
+    };
+    let how = if waiting.iter().any(is_of_root) {
+        format!(
+            "run `chatcli policy trust` in {}",
+            text::code(&workspace.project.display().to_string())
+        )
+    } else {
+        "run `/policy trust` or `chatcli policy trust`".to_owned()
+    };
+    let listed = first_few(waiting.iter().map(|finding| described(session, finding)).collect());
+    session.notify_to_act(format!(
+        "These are not used, as this project is not trusted as its files are now. If it is yours, {how}.\n\n{}",
+        text::list(listed)
+    ));
+}
+
+/// Each file is offered once, in whichever thread first finds it. This blocks.
+fn offer_other_products_files(session: &Session, findings: &[Finding]) {
+    let dir = session.config().dir();
+    for file in [policy::users_claude_file(session), policy::users_cursor_file(session)] {
+        let unused = findings.iter().find_map(|finding| match &finding.standing {
+            Standing::Unused(reason) if finding.file == file => Some((finding.kind, reason)),
+            _ => None,
+        });
+        if let Some((kind, reason)) = unused
+            && consent::get(&dir, &file).is_none()
+        {
+            let shown = text::code(&file.display().to_string());
+            session.notify_to_act(format!("{kind} in {shown} are not used: {reason}."));
+            if let Err(error) = consent::set(&dir, &file, Consent::Withheld) {
+                tracing::warn!(%error, "an offer was not recorded, so it will be made again");
+            }
+        }
+    }
+}
+
+fn first_few(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MOST_NAMED {
+        let unnamed = lines.split_off(MOST_NAMED).len();
+        lines.push(format!("There are {unnamed} more, which `/config` lists."));
+    }
+    lines
+}

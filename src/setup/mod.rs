@@ -1,0 +1,8 @@
+//! The set-up that can start a program or change a rule: hooks, Claude Code's rules, and MCP files
+//! other than the user's own. It is read at each turn, and what is not obeyed is told once.
+
+mod following;
+mod survey;
+
+pub use following::{follow, follow_now};
+pub use survey::{described, survey};
