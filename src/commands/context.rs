@@ -1,5 +1,7 @@
 //! `/context`.
 
+use std::path::{Path, PathBuf};
+
 use clap::Parser;
 
 use super::disk::{self, disk_form};
@@ -132,7 +134,7 @@ fn update(session: &Session, args: &Args) -> Answer {
 }
 
 /// Scans into the context, and returns a paragraph on what was left out, if anything was.
-fn scan(session: &Session, context: &mut Context, sources: &[std::path::PathBuf]) -> Answer {
+fn scan(session: &Session, context: &mut Context, sources: &[PathBuf]) -> Answer {
     let scanner = Scanner { config: &session.config(), readable: &policy::readable(session) };
     let left_out = context.scan(&scanner, sources)?;
     let causes: String =
@@ -217,8 +219,9 @@ fn show(session: &Session, args: &Args) -> Answer {
         Some(number) => &context.chunk(number)?.files,
         None => &context.files,
     };
+    let workspace = session.workspace();
     let rows = (files.iter().take(MAX_LISTED_FILES))
-        .map(|file| format!("{}: {} bytes", text::code(&file.path), file.size));
+        .map(|file| format!("{}: {} bytes", text::code(workspace.short(Path::new(&file.path))), file.size));
     let paragraphs = [
         format!("Saved on {}, {}.", context.updated_at.date(), summary(&context)),
         context.description.clone(),

@@ -12,6 +12,9 @@ use crate::turn::Turn;
 use crate::{sys, text};
 
 const NO_FACTS: &str = "No facts yet. `/memory remember <text>` adds one.";
+/// The original stores a lesson in four lines. These three say nothing if the user wrote it.
+const REST_OF_LESSON: &str =
+    "\nMISTAKE: (not stated)\nCORRECTION: (as the lesson says)\nTRIGGER: manual";
 const FACTS_IN_OVERVIEW: usize = 20;
 
 pub const COMMANDS: &[Command] = &[
@@ -74,7 +77,7 @@ fn store(session: &Session, fact: Fact) -> Answer {
 fn overview(session: &Session, _: &Args) -> Answer {
     let config = session.config();
     let known = memory::known(session)?;
-    let strongest = known.facts.iter().take(FACTS_IN_OVERVIEW).map(|fact| &fact.content);
+    let strongest = known.facts.iter().take(FACTS_IN_OVERVIEW).map(shown);
     let count = counted(known.facts.len(), "fact", "facts");
     let opening = match known.facts.len() {
         0 => NO_FACTS.to_owned(),
@@ -115,12 +118,14 @@ fn reflect(session: &Session, args: &Args) -> Answer {
     if is_about_queue(&lesson) {
         return Ok("No lessons are queued: one is stored only by `/reflect <lesson>`.".into());
     }
-    let content = format!(
-        "LESSON: {lesson}\nMISTAKE: (not stated)\nCORRECTION: (as the lesson says)\nTRIGGER: manual"
-    );
+    let content = format!("LESSON: {lesson}{REST_OF_LESSON}");
     let mut fact = Fact::learned(session, &content, "lesson", Provenance::User)?;
     fact.tags = ["reflexion", "trigger:manual", "user-supplied"].map(Into::into).into();
-    store(session, fact)
+    Ok(store(session, fact)?.replace(&REST_OF_LESSON.replace('\n', " "), ""))
+}
+
+fn shown(fact: &Fact) -> &str {
+    fact.content.strip_suffix(REST_OF_LESSON).unwrap_or(&fact.content)
 }
 
 /// Whether this is one of the original's subcommands for its queue of lessons, and so no lesson.
@@ -145,8 +150,8 @@ fn facts_of(session: &Session, category: &str, if_empty: &str) -> Answer {
     let rows = (known.facts.iter())
         .filter(|fact| category.is_empty() || fact.category.eq_ignore_ascii_case(category))
         .map(|fact| {
-            let Fact { content, category, score, access_count, .. } = fact;
-            format!("{content} ({category}; score {score:.2}; uses: {access_count})")
+            let Fact { category, score, access_count, .. } = fact;
+            format!("{} ({category}; score {score:.2}; uses: {access_count})", shown(fact))
         });
     Ok(list_or(if_empty, rows))
 }
@@ -223,11 +228,16 @@ fn stats(session: &Session, _: &Args) -> Answer {
 }
 
 fn list(session: &Session, _: &Args) -> Answer {
-    let rows = journal::files(&session.config()).into_iter().map(|path| {
+    let config = session.config();
+    let rows = journal::files(&config).into_iter().map(|path| {
         let bytes = path.metadata().map_or(0, |file| file.len());
-        format!("{}: {bytes} bytes", text::code(path.display()))
+        let inside = path.strip_prefix(config.dir()).unwrap_or(&path);
+        format!("{}: {bytes} bytes", text::code(inside.display()))
     });
-    Ok(list_or("There are no memory files yet.", rows))
+    Ok(match text::list(rows).as_str() {
+        "" => "There are no memory files yet.".to_owned(),
+        files => format!("In {}:\n\n{files}", text::code(config.dir().display())),
+    })
 }
 
 fn day(session: &Session, args: &Args) -> Answer {

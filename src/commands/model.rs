@@ -94,8 +94,8 @@ async fn list_providers(turn: &Turn, _: &Args) -> Answer {
     let logins = Logins::known(&config);
     let rows = providers::ALL.iter().filter_map(|provider| {
         let is_current = current.as_ref().is_some_and(|current| current.provider == provider);
-        let name = format!("{} (`{}`)", provider.display_name, provider.name);
-        Some(format!("{}: {}", mark_current(&name, is_current), logins.origin(provider)?))
+        let name = mark_current(provider.name, is_current);
+        Some(format!("{name}: {}, with {}", provider.display_name, logins.origin(provider)?))
     });
     if logins.configured().is_empty() {
         return Ok(logins.missing(None).to_string());
@@ -117,7 +117,7 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
     let row = |name: &String| {
         let overview = model.overview_of(name);
         let window = overview.window.map(|window| format!("window {window}"));
-        let prices = overview.prices.map(|(input, output)| format!("${input} in, ${output} out"));
+        let prices = overview.prices.map(|(input, output)| format!("{} in, {} out", price(input), price(output)));
         let known: Vec<_> = window.into_iter().chain(prices).collect();
         let name = mark_current(&text::code(name), *name == model.name);
         if known.is_empty() { name } else { format!("{name}: {}", known.join("; ")) }
@@ -136,6 +136,12 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
         }
     }
     Ok(format!("{answer}{note}\n\nChange with `/model NAME`."))
+}
+
+/// Writes `$3`, `$2.50` or `$0.075`.
+fn price(dollars: f64) -> String {
+    let is_in_dimes = dollars.to_string().split_once('.').is_some_and(|(_, cents)| cents.len() == 1);
+    if is_in_dimes { format!("${dollars:.2}") } else { format!("${dollars}") }
 }
 
 async fn set_provider(turn: &Turn, args: &Args) -> Answer {
@@ -202,8 +208,8 @@ async fn change(
 /// A name that nobody knows is taken all the same, since a new model is in no list at first.
 async fn doubt_about_name(turn: &Turn) -> Option<String> {
     let model = turn.model().await.ok()?;
-    let catalogued: Vec<_> = model.catalogued().map(str::to_owned).collect();
-    if catalogued.contains(&model.name) || model.overview_of(&model.name).window.is_some() {
+    let is_catalogued = model.catalogued().any(|name| name == model.name);
+    if is_catalogued || model.overview_of(&model.name).window.is_some() {
         return None;
     }
     let listed = model.list().await.ok().flatten().unwrap_or_default();
@@ -211,9 +217,8 @@ async fn doubt_about_name(turn: &Turn) -> Option<String> {
     // Ollama lists `name:latest` for `name`.
     let is_it =
         |name: &String| name.trim_end_matches(":latest") == model.name || *name == model.name;
-    let finding = match (&listed[..], &catalogued[..]) {
-        ([], []) => return None,
-        ([], _) => "is not in the catalog".to_owned(),
+    let finding = match listed[..] {
+        [] => "is not in the catalog, and the provider gave no list of its own".to_owned(),
         _ if listed.iter().any(is_it) => return None,
         _ => format!("is not among the models that {provider} lists"),
     };

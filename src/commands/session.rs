@@ -144,8 +144,9 @@ async fn search(turn: &Turn, args: &Args) -> Answer {
         return Ok("No saved session matches.".into());
     }
     let shown = found.iter().take(MAX_SEARCH_RESULTS).map(|Found { name, matches, snippets }| {
-        let snippets: String = snippets.iter().map(|snippet| format!("\n- {snippet}")).collect();
-        format!("`{name}`: {}{snippets}", counted(*matches, "match", "matches"))
+        // A snippet may be cut in the middle of some markup.
+        let snippets = text::list(snippets.iter().map(text::code));
+        format!("`{name}`: {}\n{snippets}", counted(*matches, "match", "matches"))
     });
     let more = found
         .get(MAX_SEARCH_RESULTS)

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::model::current_selection;
 use super::{Answer, Args, Command, form};
+use crate::config::settings;
 use crate::llm::{Selection, Spend};
 use crate::text::counted;
 use crate::turn::{RequestCount, Turn};
@@ -54,7 +55,9 @@ async fn cost(turn: &Turn, _: &Args) -> Answer {
     };
     let duration = text::spoken(jiff::Timestamp::now().duration_since(since).unsigned_abs());
     let warning = spend.budget_warning(&turn.session.config()).map(|w| format!("⚠️ {w}"));
-    let opening = [format!("Total cost: {total}."), warning.unwrap_or_default()];
+    let budget = turn.session.config().get(&settings::BUDGET).filter(|dollars| *dollars > 0.0);
+    let budget = budget.map(|dollars| format!(" The budget is ${dollars}.")).unwrap_or_default();
+    let opening = [format!("Total cost: {total}.{budget}"), warning.unwrap_or_default()];
     let accounts = spend.models.keys().map(|model| describe_account(&spend, model));
     let closing = format!("{heading}. Duration since the first request: {duration}.");
     Ok(text::paragraphs(opening.into_iter().chain(accounts).chain([closing])))
@@ -123,7 +126,7 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
         format!("Session: {}", text::code(session.binding().unwrap_or_else(|| session.id.clone()))),
         format!("History: {}", counted(history.len(), "message", "messages")),
         format!("User turns: {}", history.turn_count()),
-        format!("Estimated tokens: {context}"),
+        format!("Estimated tokens in the history: {context}"),
         format!("Open threads: {}", session.process.sessions().len()),
         format!("Process memory: {memory}"),
     ];

@@ -80,6 +80,17 @@ fn memory_shows_a_fact_that_was_just_stored() {
 }
 
 #[test]
+fn a_lesson_is_shown_without_its_empty_fields() {
+    let world = World::new();
+    let session = world.session();
+    for command in ["/reflect check twice", "/reflect", "/memory"] {
+        let answer = session.ask(command);
+        assert_has(&answer, "check twice");
+        assert_lacks(answer, "MISTAKE");
+    }
+}
+
+#[test]
 fn undo_gives_its_general_caveat_once() {
     let world = World::new();
     world.model.otherwise(|_| say("Done."));
