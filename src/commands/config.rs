@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Args, Command, Failure, form, policy, templates};
+use super::{Answer, Args, Command, Failure, form, found, policy, templates};
 use crate::config::{self, Config, settings};
 use crate::llm::Logins;
 use crate::policy::approval;
@@ -23,6 +23,7 @@ pub const COMMANDS: &[Command] = &[Command {
             "Show where each provider's key comes from, and their settings",
             section
         ),
+        form!("setup", "List every file of set-up that was found, and whether it is in force", setup),
         form!("agent", "Show the settings of the agent's loop and tools", section),
         form!("security", "Show the settings of dialogs and guards", section),
         form!("session", "Show the settings of saving and loading", section),
@@ -44,6 +45,8 @@ pub const COMMANDS: &[Command] = &[Command {
     ],
 }];
 
+/// The overview lists this many files of each kind.
+const FINDINGS_IN_OVERVIEW: usize = 10;
 /// The original's sections, some of which have no settings here.
 const ORIGINAL_SECTIONS: &str = "general resilience integrations auth quality memory chat compression output scheduler server hub image diagram graphview update selfevolve";
 const THEMES: &str = "dark light dracula nord tokyo-night solarized-dark solarized-light gruvbox catppuccin-mocha monokai one-dark grafite";
@@ -54,7 +57,7 @@ fn sections() -> Vec<&'static str> {
     sections
 }
 
-async fn overview(turn: &Turn, _: &Args) -> Answer {
+async fn overview(turn: &Turn, args: &Args) -> Answer {
     let config = turn.session.config();
     let model =
         turn.model().await.map_or_else(|error| error.to_string(), |model| text::code(model.id));
@@ -69,6 +72,7 @@ async fn overview(turn: &Turn, _: &Args) -> Answer {
     let set = settings::ALL.iter().filter(|setting| config.var(setting.name).is_some());
     Ok(text::paragraphs([
         titled("Configuration", facts.into_iter().chain(problems)),
+        found::report(&turn.session, args.registry, FINDINGS_IN_OVERVIEW).await,
         titled("Settings that you have set", set.map(|setting| setting_line(&config, setting))),
         format!("`/config NAME` shows one section whole: {}.", sections().join(", ")),
     ]))
@@ -82,6 +86,10 @@ fn titled(title: &str, lines: impl IntoIterator<Item = String>) -> String {
 
 async fn section(turn: &Turn, args: &Args) -> Answer {
     Ok(show(turn, args, args.word).await)
+}
+
+async fn setup(turn: &Turn, args: &Args) -> Answer {
+    Ok(found::report(&turn.session, args.registry, usize::MAX).await)
 }
 
 async fn reload_templates(turn: &Turn, args: &Args) -> Answer {

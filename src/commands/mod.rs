@@ -5,6 +5,7 @@ mod config;
 mod context;
 mod disk;
 mod export;
+mod found;
 mod help;
 mod jobs;
 mod listing;

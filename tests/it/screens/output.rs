@@ -52,6 +52,22 @@ fn config_shows_a_stored_key_and_a_value_that_is_not_in_force() {
 }
 
 #[test]
+fn config_lists_the_set_up_with_its_faults_first() {
+    let world = World::new();
+    world.write("AGENTS.md", "Be brief.");
+    for number in 10..22 {
+        world.write(format!("~/.chatcli/commands/t{number}.md"), "Do it.");
+    }
+    world.write(".claude/commands/help.md", "Mine.");
+    let session = world.session();
+    let overview = session.ask("/config");
+    assert_has(&overview, "**Instructions**\n\n- `AGENTS.md`");
+    assert_has(&overview, "**Templates**\n\n- ⚠️ `.claude/commands/help.md`: not ");
+    assert_has(&overview, "and 3 more");
+    assert_has(session.ask("/config setup"), "`~/.chatcli/commands/t21.md` (`/t21`): in force");
+}
+
+#[test]
 fn export_writes_what_the_name_promises_and_replaces_no_document() {
     let world = World::new();
     world.write("a.txt", "hello");
