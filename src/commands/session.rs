@@ -68,6 +68,18 @@ fn previous_kept_as(name: Option<String>) -> String {
         .unwrap_or_default()
 }
 
+fn has_plan(turn: &Turn) -> bool {
+    turn.conversation.history().plan().is_some()
+}
+
+/// The editor keeps a plan on screen until another replaces it, so the old one is taken down first.
+async fn show_new_conversation(turn: &Turn, had_plan: bool) {
+    if had_plan {
+        turn.audience.send(Event::Plan(&[]));
+    }
+    turn.show_conversation().await;
+}
+
 async fn save(turn: &Turn, args: &Args) -> Answer {
     let name = &args["name"];
     let aside = previous_kept_as(named::save(&turn.session, name).await?);
@@ -79,12 +91,16 @@ async fn save(turn: &Turn, args: &Args) -> Answer {
 
 async fn load(turn: &Turn, args: &Args) -> Answer {
     let name = &args["name"];
+    let had_plan = has_plan(turn);
     match named::load(&turn.session, name).await {
-        Ok(aside) => Ok(format!(
-            "Loaded `{name}` ({}). Each turn is now written there too.{}",
-            message_count(turn),
-            previous_kept_as(aside)
-        )),
+        Ok(aside) => {
+            show_new_conversation(turn, had_plan).await;
+            Ok(format!(
+                "Loaded `{name}` ({}), as shown above. Each turn is now written there too.{}",
+                message_count(turn),
+                previous_kept_as(aside)
+            ))
+        }
         Err(Error::Missing(_)) if args.word == "attach" => {
             named::reserve(&turn.session, name).await?;
             Ok(format!("Attached to `{name}`. The next turn creates it."))
@@ -160,8 +176,9 @@ async fn delete(turn: &Turn, args: &Args) -> Answer {
 }
 
 async fn new(turn: &Turn, _: &Args) -> Answer {
+    let had_plan = has_plan(turn);
     let aside = named::clear(&turn.session).await?;
-    turn.audience.send(Event::Plan(&[]));
+    show_new_conversation(turn, had_plan).await;
     Ok(format!(
         "Started a new conversation: the model no longer sees the messages above.{}",
         previous_kept_as(aside)

@@ -120,9 +120,7 @@ async fn ask(permit: Permit, questions: Arc<[Question]>) -> Result<Output, Strin
     if open.is_empty() {
         return Ok(text::paragraphs(answered).into());
     }
-    for question in open {
-        permit.turn.say(&question.markdown());
-    }
+    permit.turn.say_for_good(&text::paragraphs(open.iter().map(Question::markdown)));
     let waiting =
         "The question was put to the user and has no answer yet. Their next message may be it.";
     let text = text::paragraphs(answered.into_iter().chain([waiting.to_owned()]));

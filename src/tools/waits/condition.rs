@@ -150,12 +150,13 @@ pub struct Poll {
 }
 
 impl Poll {
-    /// Looks at once, then at each interval. `looked` hears of each look that did not match.
+    /// Looks at once, then at each interval. `looked` hears the number of each look that did not
+    /// match, and what it saw, of which the first line is the status.
     pub async fn run(
         &self,
         session: &Arc<Session>,
         sandboxed: bool,
-        looked: impl Fn(&str) + Sync,
+        looked: impl Fn(u64, &str) + Sync,
     ) -> PollOutcome {
         let start = Instant::now();
         let mut last = "no answer".to_owned();
@@ -174,7 +175,7 @@ impl Poll {
                 if seen.is_ok_and(|seen| self.is_met(&seen)) {
                     break;
                 }
-                looked(&format!("check {number}: {}", text::one_line(&last, 200)));
+                looked(number, &last);
                 sleep(self.every).await;
             }
             Ok::<(), String>(())

@@ -147,19 +147,30 @@ fn poll(
         every: time::argument("interval", interval, None)?.max(shortest),
         deadline: time::argument("deadline", deadline, None).or_else(as_moment)?,
     };
-    Ok(PreparedCall::new(title, CallKind::Other, poll.action.clone(), poll))
+    let action = poll.action.clone();
+    Ok(PreparedCall::new(title.clone(), CallKind::Other, action, Monitor { title, poll }))
+}
+
+/// A poll that shows each check in its title, since an editor keeps the card itself closed.
+struct Monitor {
+    title: String,
+    poll: Poll,
 }
 
 #[async_trait::async_trait]
-impl Work for Poll {
+impl Work for Monitor {
     async fn run(&self, Permit { turn, call_id, sandboxed }: Permit) -> Result<Output, String> {
-        let looked = |seen: &str| {
-            turn.audience.send(Event::Progress {
-                call_id: &call_id,
-                content: vec![Content::Text(format!("⏳ {seen}"))],
-            })
+        let retitle = |title: &str| turn.audience.send(Event::Retitle { call_id: &call_id, title });
+        let looked = |number: u64, seen: &str| {
+            // A narrow panel cuts off a title's end, so what changes comes first.
+            let status = text::one_line(seen.lines().next().unwrap_or_default(), 40);
+            retitle(&format!("Check {number}, {status}. {}", self.title));
+            let details = format!("⏳ check {number}: {}", text::one_line(seen, 200));
+            let content = vec![Content::Text(details)];
+            turn.audience.send(Event::Progress { call_id: &call_id, content });
         };
-        let polled = idle(&turn, Poll::run(self, &turn.session, sandboxed, looked)).await;
+        let polled = idle(&turn, self.poll.run(&turn.session, sandboxed, looked)).await;
+        retitle(&self.title);
         Ok(polled.map_or(INTERRUPTED.to_owned(), |polled| polled.report).into())
     }
 }

@@ -218,7 +218,7 @@ impl Work for Wait {
             let answer = format!("Waiting in the background as {id}.");
             tokio::spawn(over.run_until_cancelled_owned(async move {
                 let _ends = ends;
-                let polled = Poll::run(&poll, &session, sandboxed, |_| ()).await;
+                let polled = Poll::run(&poll, &session, sandboxed, |_, _| ()).await;
                 record_result(&session, &id, &label, polled.report);
             }));
             return Ok(answer.into());
@@ -235,7 +235,7 @@ impl Work for Wait {
         };
         let waiting = async {
             tokio::select! {
-                polled = Poll::run(&poll, &session, sandboxed, |_| ()) => polled,
+                polled = Poll::run(&poll, &session, sandboxed, |_, _| ()) => polled,
                 never = heartbeat => never,
             }
         };

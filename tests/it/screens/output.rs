@@ -120,6 +120,7 @@ fn undo_gives_its_general_caveat_once() {
 #[test]
 fn clear_starts_a_conversation_and_keeps_the_old_one() {
     let world = World::new();
+    world.model.script([call("todo", json!({"todos": [{"description": "Look"}]}))]);
     world.model.otherwise(|_| say("Heard."));
     let session = world.session();
     session.ask("first");
@@ -128,6 +129,18 @@ fn clear_starts_a_conversation_and_keeps_the_old_one() {
     assert_eq!(cleared.updates("plan")[0]["entries"], json!([]));
     session.ask("second");
     assert_eq!(world.model.last().user_texts(), ["second"]);
+}
+
+#[test]
+fn session_load_shows_what_it_loaded() {
+    let world = World::new();
+    world.model.script([say("Idempotent.")]);
+    let first = world.session();
+    first.ask("Which word?");
+    first.ask("/session save words");
+    let loaded = first.client.session().prompt("/session load words");
+    assert_has(json!(loaded.frames).to_string(), "Which word?");
+    assert_has(loaded.text(), "Idempotent.\n\nLoaded `words`");
 }
 
 #[test]

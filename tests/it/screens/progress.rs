@@ -50,6 +50,17 @@ fn what_buttons_do_not_answer_goes_to_the_chat() {
 }
 
 #[test]
+fn an_open_question_is_shown_again_after_a_reload() {
+    let world = World::new();
+    world.model.script([call("ask_user", json!({"questions": ["Why?", colour()]}))]);
+    let session = world.session();
+    let asked = session.ask("Ask me");
+    assert_has(&asked, "Why?\n\nWhich colour?\n\n1. Red");
+    session.quit();
+    assert_eq!(world.agent().load(&session.id).1.text(), asked);
+}
+
+#[test]
 fn each_check_of_a_park_is_in_its_title() {
     let world = World::new().env("CHATCLI_PARK_MIN_INTERVAL", "10ms");
     let third_time = "echo >> tries; test $(wc -l < tries) = 3";
