@@ -23,7 +23,11 @@ pub const COMMANDS: &[Command] = &[Command {
             "Show where each provider's key comes from, and their settings",
             section
         ),
-        form!("setup", "List every file of set-up that was found, and whether it is in force", setup),
+        form!(
+            "setup",
+            "List every file of set-up that was found, and whether it is in force",
+            setup
+        ),
         form!("agent", "Show the settings of the agent's loop and tools", section),
         form!("security", "Show the settings of dialogs and guards", section),
         form!("session", "Show the settings of saving and loading", section),

@@ -220,8 +220,9 @@ fn show(session: &Session, args: &Args) -> Answer {
         None => &context.files,
     };
     let workspace = session.workspace();
-    let rows = (files.iter().take(MAX_LISTED_FILES))
-        .map(|file| format!("{}: {} bytes", text::code(workspace.short(Path::new(&file.path))), file.size));
+    let rows = (files.iter().take(MAX_LISTED_FILES)).map(|file| {
+        format!("{}: {} bytes", text::code(workspace.short(Path::new(&file.path))), file.size)
+    });
     let paragraphs = [
         format!("Saved on {}, {}.", context.updated_at.date(), summary(&context)),
         context.description.clone(),

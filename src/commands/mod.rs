@@ -31,5 +31,5 @@ pub use built_in::{REGISTRY, listed};
 pub use disk::in_background;
 pub(crate) use registry::form;
 pub use registry::{Answer, Args, Command, Failure, Form, Listed, Reply};
-pub use reserved::refusal_unless_taken as refusal;
+pub use reserved::refusal;
 pub use route::{Route, route, slash_word};

@@ -117,7 +117,9 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
     let row = |name: &String| {
         let overview = model.overview_of(name);
         let window = overview.window.map(|window| format!("window {window}"));
-        let prices = overview.prices.map(|(input, output)| format!("{} in, {} out", price(input), price(output)));
+        let prices = overview
+            .prices
+            .map(|(input, output)| format!("{} in, {} out", price(input), price(output)));
         let known: Vec<_> = window.into_iter().chain(prices).collect();
         let name = mark_current(&text::code(name), *name == model.name);
         if known.is_empty() { name } else { format!("{name}: {}", known.join("; ")) }
@@ -140,7 +142,8 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
 
 /// Writes `$3`, `$2.50` or `$0.075`.
 fn price(dollars: f64) -> String {
-    let is_in_dimes = dollars.to_string().split_once('.').is_some_and(|(_, cents)| cents.len() == 1);
+    let is_in_dimes =
+        dollars.to_string().split_once('.').is_some_and(|(_, cents)| cents.len() == 1);
     if is_in_dimes { format!("${dollars:.2}") } else { format!("${dollars}") }
 }
 

@@ -168,19 +168,6 @@ impl Command {
         self.forms.iter().any(|form| form.gives_task)
     }
 
-    pub async fn run(
-        &self,
-        registry: &'static Registry,
-        turn: &Turn,
-        typed: &str,
-        attached: String,
-    ) -> String {
-        match self.reply(registry, turn, typed, attached).await {
-            Reply::Said(markdown) | Reply::Failed(markdown) => markdown,
-            Reply::Task { .. } => self.usage(),
-        }
-    }
-
     /// Runs the first form that matches `typed`, which is what followed the command's name.
     pub async fn reply(
         &self,

@@ -24,14 +24,12 @@ const TERMINAL_ONLY: [(&str, &str); 7] = [
 ];
 
 /// The answer to a command of the original's terminal, if this is one and no skill has its name.
-pub async fn refusal_unless_taken(session: &Arc<Session>, name: &str) -> Option<String> {
-    let refusal = refusal(name)?;
-    (!listing::is_skill(session, &REGISTRY, name).await).then_some(refusal)
-}
-
-pub(super) fn refusal(name: &str) -> Option<String> {
+pub async fn refusal(session: &Arc<Session>, name: &str) -> Option<String> {
     let has_it = |names: &str| names.split(' ').any(|listed| listed == name);
     let (_, instead) = TERMINAL_ONLY.iter().find(|(names, _)| has_it(names))?;
+    if listing::is_skill(session, &REGISTRY, name).await {
+        return None;
+    }
     let refusal = format!(
         "`/{name}` is not available over the IDE connection. Type `/` to see what is. {instead}"
     );

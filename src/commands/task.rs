@@ -118,7 +118,7 @@ async fn review(turn: &Turn, args: &Args) -> Result<Reply, Failure> {
         review::Prepared::Prompt(prompt) => Reply::Task {
             mode: mode_with_tools(turn),
             text: with_attachments(&prompt, args),
-            overrides: Overrides::default(),
+            overrides: Overrides { only_reads: true, ..Overrides::default() },
         },
     })
 }

@@ -57,7 +57,10 @@ fn documents_reach_the_model_as_text() {
     let notebook = json!({"nbformat": 4, "cells": [cell], "metadata": {}}).to_string();
     let utf16: Vec<_> = "\u{feff}żebra".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (block, expected) in [
-        (as_bytes("q.pdf", pdf("BT /F 9 Tf (ZEBRA) Tj ET")), "[Page 1 of 1]\nZEBRA\n[End of /q.pdf]"),
+        (
+            as_bytes("q.pdf", pdf("BT /F 9 Tf (ZEBRA) Tj ET")),
+            "[Page 1 of 1]\nZEBRA\n[End of /q.pdf]",
+        ),
         (as_text("q.pdf", &pdf("BT /F 9 Tf (ZEBRA) Tj ET")), "[Page 1 of 1]\nZEBRA"),
         (as_bytes("n.ipynb", &notebook), "# %% [code] cell 1\nzebra()"),
         (as_text("n.ipynb", &notebook), "# %% [code] cell 1\nzebra()"),
@@ -66,7 +69,10 @@ fn documents_reach_the_model_as_text() {
         (as_bytes("logo.svg", "<svg/>"), "<svg/>"),
         (as_bytes("keys.txt", wire::KEY), "[REDACTED]"),
         (as_text("empty.txt", ""), "/empty.txt (it is empty)"),
-        (json!({"type": "resource_link", "name": "n", "uri": "data:text/plain;base64,emVicmE="}), "zebra"),
+        (
+            json!({"type": "resource_link", "name": "n", "uri": "data:text/plain;base64,emVicmE="}),
+            "zebra",
+        ),
     ] {
         let (shown, sent) = send(json!([words("sum up"), block]));
         assert_eq!(shown, "Seen.");
@@ -76,9 +82,14 @@ fn documents_reach_the_model_as_text() {
 
 #[test]
 fn the_user_is_told_of_what_the_model_does_not_get() {
-    let garbled = json!({"type": "resource", "resource": {"uri": "file:///g", "blob": "not base64!"}});
+    let garbled =
+        json!({"type": "resource", "resource": {"uri": "file:///g", "blob": "not base64!"}});
     for (block, told, heard) in [
-        (as_bytes("a.zip", b"PK\x03\x04\0\0"), "only the name of `/a.zip`", "could not be attached"),
+        (
+            as_bytes("a.zip", b"PK\x03\x04\0\0"),
+            "only the name of `/a.zip`",
+            "could not be attached",
+        ),
         (as_text("a.bin", "\0\0"), "only the name of `/a.bin`", "could not be attached"),
         (as_bytes("cut.pdf", "%PDF-1.4\n"), "the PDF is damaged", "could not be attached"),
         (as_bytes("scan.pdf", pdf("")), "Some pages of `/scan.pdf`", "has no text"),
@@ -107,7 +118,10 @@ fn an_image_is_known_by_its_bytes_and_a_blind_model_is_named() {
         let world = World::new().env("LLM_MODEL", model).env("OPENAI_USE_RESPONSES", "false");
         world.model.script([say("Seen.")]);
         let shown = world.session().prompt_blocks(json!([words("look"), picture])).text();
-        assert_eq!(world.model.last().items.iter().any(|item| matches!(item, Item::Image(_))), sees);
+        assert_eq!(
+            world.model.last().items.iter().any(|item| matches!(item, Item::Image(_))),
+            sees
+        );
         assert_eq!(shown.contains("takes no images"), !sees);
     }
 }

@@ -131,7 +131,10 @@ fn a_users_template_or_skill_wins_over_these_commands() {
         let template = format!("---\ndescription: Mine\n---\nMy {name} of $ARGUMENTS");
         world.write(format!(".claude/commands/{name}.md"), template);
     }
-    world.write("~/.chatcli/skills/init/SKILL.md", "---\nname: init\ndescription: Mine\nuser-invocable: true\n---\nMy init of this");
+    world.write(
+        "~/.chatcli/skills/init/SKILL.md",
+        "---\nname: init\ndescription: Mine\nuser-invocable: true\n---\nMy init of this",
+    );
     let session = world.session();
     for name in ["plan", "review", "init"] {
         assert_eq!(session.ask(&format!("/{name} this")), "Heard.");
