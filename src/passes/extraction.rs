@@ -87,6 +87,7 @@ fn new_dialogue(conversation: &Conversation) -> Option<String> {
 
 async fn extract(session: &Arc<Session>, dialogue: String) -> Result<(), String> {
     let config = session.config();
+    session.spend().check_budget(&config).map_err(|error| error.to_string())?;
     let choice = session.choice.get();
     let model = session.process.models.resolve(&config, &choice).await;
     let model = model.map_err(|error| error.to_string())?;

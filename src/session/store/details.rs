@@ -23,6 +23,8 @@ pub(super) struct SessionDetails {
     pub choice: Choice,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Approval::is_default")]
     pub approval: Approval,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Option::is_none")]
+    pub persona: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub spend: Spend,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Option::is_none")]

@@ -60,6 +60,7 @@ fn apply_choices(details: &SessionDetails, session: &Session) {
     session.mode.set(details.mode);
     session.choice.set(details.choice.clone());
     session.approval.set(details.approval.clone());
+    session.persona.set(details.persona.clone());
 }
 
 /// The named file of a binding, as it stood when the autosave was written.

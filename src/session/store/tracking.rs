@@ -314,6 +314,7 @@ pub(super) fn details(session: &Session) -> SessionDetails {
         mode: session.mode.get(),
         choice: session.choice.get(),
         approval: session.approval.get(),
+        persona: session.persona.get(),
         spend: session.spend(),
         binding: None,
         one_shot: session.process.is_one_shot.get(),

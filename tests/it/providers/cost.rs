@@ -60,6 +60,23 @@ fn a_budget_warns_when_near_and_when_past() {
 }
 
 #[test]
+fn a_budget_stops_a_run_if_told_to_and_raising_it_goes_on() {
+    let world = World::new().env("LLM_MODEL", "gpt-5.4").env("CHATCLI_SESSION_BUDGET_STOP", "on");
+    world.write("~/.chatcli/.env", "CHATCLI_SESSION_BUDGET_USD=0.30");
+    let costly = Usage { input: 100_000, ..Usage::default() };
+    let list = |dir: &str| call("list_directory", json!({"dir": dir}));
+    world.model.script([list(".").usage(costly), list("./").usage(costly), say("Done.")]);
+    let session = world.session();
+    for prompt in ["Look", "Go on"] {
+        assert_has(&session.prompt(prompt).error().message, "cost $0.50, and its budget is $0.3");
+    }
+    assert_eq!(world.model.count(), 2);
+    world.write("~/.chatcli/.env", "CHATCLI_SESSION_BUDGET_USD=5");
+    assert_has(session.ask("Go on"), "Done.");
+    assert_eq!(world.model.last().results().len(), 2);
+}
+
+#[test]
 fn a_budget_says_which_model_it_cannot_count() {
     let world = World::new().env("CHATCLI_SESSION_BUDGET_USD", "1");
     world.model.otherwise(|_| say("Hi."));
