@@ -23,7 +23,9 @@ fn cached_and_reasoning_tokens_are_priced_by_each_providers_rules() {
         assert_eq!(cost.map_or("unknown".into(), |amount| format!("${amount:.4}")), price);
         let report = session.ask("/cost");
         assert_has(&report, format!("Total cost: **{price}**"));
-        assert_has(&report, format!("| 1 | {} | {} | 0 | 10000 |", usage.input, usage.cached));
+        assert_has(&report, format!("Requests: 1\n- Input: {} tokens", usage.input));
+        assert_eq!(report.contains(&format!(", {} of them cached", usage.cached)), usage.cached > 0);
+        assert_has(&report, "Output: 10000 tokens");
     }
 }
 
@@ -40,7 +42,7 @@ fn a_providers_own_figures_count_and_missing_ones_are_called_estimates() {
     let session = world.session();
     assert_has(session.ask("/cost"), "no requests");
     session.ask("Hello");
-    assert_has(session.ask("/cost"), "| 35 | 0 | reported | $0.5000");
+    assert_has(session.ask("/cost"), "$0.5000\n\n- Requests: 1\n- Input: 10 tokens\n- Output: 35 tokens\n- Counts: reported");
     assert!(session.prompt("Hello").updates("usage_update")[0]["used"].as_u64().unwrap() > 100);
     let report = session.ask("/cost");
     assert_has(&report, "estimated");
@@ -128,9 +130,9 @@ fn rate_limits_and_metrics_are_shown() {
         let session = world.session();
         assert_has(session.ask("/ratelimit"), "No rate limits");
         session.ask("Hello");
-        assert_has(session.ask("/ratelimit"), "| tokens | 150 of 200 | 25% | 0s |");
+        assert_has(session.ask("/ratelimit"), "150 of 200 tokens left (25% used), resets in 0s");
         let metrics = session.ask("/metrics");
-        ["`scripted`", "| 2 messages |", "| User turns | 1 |", " MB |"]
+        ["`scripted`", "History: 2 messages", "User turns: 1", " MB"]
             .iter()
             .for_each(|part| assert_has(&metrics, part));
     }
