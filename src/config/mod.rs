@@ -13,7 +13,7 @@ mod snapshot;
 
 pub use approval_level::ApprovalLevel;
 pub use dotenv::read_env_file;
-pub use kind::{YEAR, switch};
+pub use kind::YEAR;
 pub use secrets::is_secret;
 pub use settings::Setting;
 pub use snapshot::{Config, Source};

@@ -66,7 +66,7 @@ pub async fn plan(session: &Session, line: &str, dir: &Path) -> Result<Launch, S
     existing(session, dir).await?;
     let path = child::search_path(&session.config()).await;
     if let Some(problem) = child::login_shell_problem() {
-        session.notify(problem);
+        session.notify_to_act(problem);
     }
     let mut variables =
         UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();

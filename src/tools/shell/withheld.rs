@@ -25,7 +25,7 @@ pub fn explain(session: &Session, line: &str, output: &str, has_failed: bool) ->
     }
     let setting = settings::PASS_ENV.name;
     let listed = text::one_line(&names.join(","), 400);
-    session.notify(format!(
+    session.notify_to_act(format!(
         "Commands do not get your keys, so that they cannot leak. If one needs `{listed}`, add that \
          to `{setting}` in `{}/.env` and run `/config reload`.",
         config.shown_dir()

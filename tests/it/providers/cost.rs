@@ -24,7 +24,10 @@ fn cached_and_reasoning_tokens_are_priced_by_each_providers_rules() {
         let report = session.ask("/cost");
         assert_has(&report, format!("Total cost: **{price}**"));
         assert_has(&report, format!("Requests: 1\n- Input: {} tokens", usage.input));
-        assert_eq!(report.contains(&format!(", {} of them cached", usage.cached)), usage.cached > 0);
+        assert_eq!(
+            report.contains(&format!(", {} of them cached", usage.cached)),
+            usage.cached > 0
+        );
         assert_has(&report, "Output: 10000 tokens");
     }
 }
@@ -42,7 +45,10 @@ fn a_providers_own_figures_count_and_missing_ones_are_called_estimates() {
     let session = world.session();
     assert_has(session.ask("/cost"), "no requests");
     session.ask("Hello");
-    assert_has(session.ask("/cost"), "$0.5000\n\n- Requests: 1\n- Input: 10 tokens\n- Output: 35 tokens\n- Counts: reported");
+    assert_has(
+        session.ask("/cost"),
+        "$0.5000\n\n- Requests: 1\n- Input: 10 tokens\n- Output: 35 tokens\n- Counts: reported",
+    );
     assert!(session.prompt("Hello").updates("usage_update")[0]["used"].as_u64().unwrap() > 100);
     let report = session.ask("/cost");
     assert_has(&report, "estimated");

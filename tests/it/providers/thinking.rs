@@ -69,10 +69,7 @@ fn each_model_is_sent_only_what_it_takes() {
 #[test]
 fn an_effort_that_cannot_reach_the_model_is_named() {
     let world = provider("MINIMAX", "MiniMax-M3");
-    world.model.script([say("Hi.")]);
-    let session = world.session();
-    session.ask("/thinking high");
-    assert_has(session.ask("Hello"), "takes no effort");
+    assert_has(world.session().ask("/thinking high"), "takes no effort");
 }
 
 #[test]

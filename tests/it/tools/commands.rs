@@ -28,7 +28,7 @@ fn a_command_gives_its_plain_output_and_waits_for_nobody() {
     }
     let long = format!("echo a{}", "語".repeat(30));
     let (shown, _) = use_tool(&world, &session, "run_command", json!({"cmd": long}));
-    assert_eq!(shown.title, format!("Executing: echo a{}...", "語".repeat(18)));
+    assert_eq!(shown.title, long);
 }
 
 #[test]
