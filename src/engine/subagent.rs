@@ -11,11 +11,11 @@ use super::ask::{Asker, Speaker};
 use super::outcome::Ending;
 use super::run::{self, Run};
 use crate::knowledge::agents::{self, Acting, Agent};
-use crate::llm::{Message, Model, Role};
+use crate::llm::{self, Message, Model, Role};
 use crate::policy::Action;
-use crate::session::{CallKind, Content, Conversation, History, Mode, Session};
+use crate::session::{CallKind, ChildEnd, Content, History, Mode, Session};
 use crate::tools::{self, Access, BuiltIn, Tool, ToolInfo};
-use crate::turn::{Output, Permit, PreparedCall, Turn, Voice, Work};
+use crate::turn::{ChildTurn, Output, Permit, PreparedCall, Turn, Voice, Work};
 use crate::{briefing, knowledge, mcp, policy, text};
 
 const DEFAULT_STEPS: usize = 15;
@@ -95,14 +95,13 @@ impl BuiltIn for Delegate {
             Some(agent) => task.read_only == Some(true) || !agent_limits::can_change(agent),
             None => task.read_only != Some(false),
         };
-        let summary = text::one_line(task.description.as_ref().unwrap_or(&task.prompt), 60);
-        let mut title = format!("Delegating: {summary}");
+        let work = Delegation { task, agent, only_reads };
+        let mut title = format!("Delegating: {}", work.title());
         let mut action = Action { automatic: only_reads, ..Self::INFO.action() };
-        if let Some(agent) = &agent {
-            title = format!("Delegating to {}: {summary}", agent.name);
+        if let Some(agent) = &work.agent {
+            title = format!("Delegating to {}", work.title());
             action = action.argument("agent", &agent.name);
         }
-        let work = Delegation { task, agent, only_reads };
         let call = PreparedCall::new(title, CallKind::Think, action, work);
         Ok(PreparedCall { parallel: only_reads, ..call })
     }
@@ -127,29 +126,22 @@ impl Work for Delegation {
     }
 
     async fn run(&self, permit: Permit) -> Result<Output, String> {
-        let conversation = Arc::<Conversation>::default();
-        let mut turn = Turn { conversation: conversation.clone(), ..permit.turn.clone() };
-        self.take_on_agent(&mut turn, &permit.turn);
-        let session = &turn.session;
-        let mode = Mode::Coder;
-        // A subagent that only reads may run beside others.
-        let voice = if self.only_reads { Voice::WholeThought } else { Voice::Thought };
-        let model = turn.model().await.map_err(|error| error.to_string())?;
-        let prompt = &self.task.prompt;
-        let agent = self.agent.clone();
-        let knowledge =
-            knowledge::assemble_for_subagent(session, agent, &model, prompt, policy::readable)
-                .await;
-        let tools = self.tools(session, &model).await;
-        let background = briefing::background(&turn, mode, &model, knowledge).await;
-        conversation.push_prompt_with(Message::user(prompt.clone()), None, background);
-
-        let asker = Asker { turn, mode, model, tools, speaker: Speaker::Subagent, voice };
-        let ending = Run::new(asker, self.step_limit()).finish().await;
-        let ending = ending.map_err(|error| format!("The subagent failed: {error}"))?;
-        let report = last_words(&conversation.history());
-        match ending {
+        let mut child = ChildTurn::open(&permit, &self.title(), &self.task.prompt);
+        self.take_on_agent(&mut child.turn, &permit.turn);
+        let voice = match child.is_shown_apart() {
+            true => Voice::Answer,
+            // A subagent that only reads may run beside others.
+            false if self.only_reads => Voice::WholeThought,
+            false => Voice::Thought,
+        };
+        let ending = self.work_in(child.turn.clone(), voice).await;
+        let report = last_words(&child.turn.conversation.history());
+        child.finish(child_end(&ending)).await;
+        match ending.map_err(|error| format!("The subagent failed: {error}"))? {
             Ending::Answered => Ok(report.into()),
+            Ending::Cancelled => {
+                Err(format!("The user stopped this subagent. Its last words: {report}"))
+            }
             _ => Err(format!(
                 "The subagent stopped before it had finished. Its last words: {report}"
             )),
@@ -158,6 +150,33 @@ impl Work for Delegation {
 }
 
 impl Delegation {
+    /// The task in a few words, after the agent's name if it has one.
+    fn title(&self) -> String {
+        let Task { description, prompt, .. } = &self.task;
+        let summary = text::one_line(description.as_ref().unwrap_or(prompt), 60);
+        match &self.agent {
+            Some(agent) => format!("{}: {summary}", agent.name),
+            None => summary,
+        }
+    }
+
+    async fn work_in(&self, turn: Turn, voice: Voice) -> Result<Ending, llm::Error> {
+        let session = &turn.session;
+        let mode = Mode::Coder;
+        let model = turn.model().await?;
+        let prompt = &self.task.prompt;
+        let agent = self.agent.clone();
+        let knowledge =
+            knowledge::assemble_for_subagent(session, agent, &model, prompt, policy::readable)
+                .await;
+        let tools = self.tools(session, &model).await;
+        let background = briefing::background(&turn, mode, &model, knowledge).await;
+        turn.conversation.push_prompt_with(Message::user(prompt.clone()), None, background);
+
+        let asker = Asker { turn, mode, model, tools, speaker: Speaker::Subagent, voice };
+        Run::new(asker, self.step_limit()).finish().await
+    }
+
     /// Binds the child to its agent's tools and model. With no agent it keeps to its parent's, so
     /// that delegating is no way around a persona's limits.
     fn take_on_agent(&self, child: &mut Turn, parent: &Turn) {
@@ -200,6 +219,17 @@ impl Delegation {
             None => (DEFAULT_STEPS, MOST_STEPS),
         };
         self.task.max_turns.unwrap_or(usual).clamp(1, most)
+    }
+}
+
+fn child_end(ending: &Result<Ending, llm::Error>) -> ChildEnd {
+    match ending {
+        Ok(Ending::Answered) => ChildEnd::Answered,
+        Ok(Ending::OutputLimit) => ChildEnd::OutputLimit,
+        Ok(Ending::StepLimit) => ChildEnd::StepLimit,
+        Ok(Ending::Refusal) => ChildEnd::Refusal,
+        Ok(Ending::Cancelled) => ChildEnd::Cancelled,
+        Err(error) => ChildEnd::Failed(error.to_string()),
     }
 }
 

@@ -21,6 +21,6 @@ pub mod skills;
 pub use assemble::{assemble, assemble_for_subagent, problems};
 pub use assembled::Assembled;
 pub use choice::choice_in;
-pub use files::FileStamp;
+pub use files::{FileStamp, report_skipped};
 pub use findings::findings;
 pub use names::name_key;

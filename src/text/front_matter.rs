@@ -61,8 +61,9 @@ impl FrontMatter {
     }
 
     fn parse_from_line(block: &str, mut next_line: usize) -> Self {
-        // Text copied from a web page has no-break spaces.
-        let block = &block.replace('\u{a0}', " ");
+        // Text copied from a web page has no-break spaces. And people close a list of several lines
+        // at the start of a line, which YAML does not allow.
+        let block = &block.replace('\u{a0}', " ").replace("\n]", "\n ]");
         if let Some(matter) = parse_yaml(block) {
             return matter;
         }
@@ -252,6 +253,14 @@ mod tests {
         assert_eq!(matter.list("globs"), ["*.{c,h}", "*.go"]);
         assert!(matter.check(|key| key == "paths").is_ok());
         assert!(matter.check(|key| key == "hint").is_err());
+    }
+
+    #[test]
+    fn a_list_may_close_at_the_start_of_a_line() {
+        assert_eq!(
+            FrontMatter::parse("tools: [\n  'a',\n  'b'\n]\nx: y\n").list("tools"),
+            ["a", "b"]
+        );
     }
 
     #[test]

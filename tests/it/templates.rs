@@ -315,3 +315,31 @@ fn a_change_that_many_sessions_hear_takes_few_threads() {
     }
     assert!(agent.process().figure("Threads").unwrap() < 50);
 }
+
+#[test]
+fn the_users_own_win_over_names_that_are_only_reserved_and_over_the_built_in_tasks() {
+    let world = world();
+    let names = ["status", "watch", "update", "plan", "review", "init"];
+    for name in names {
+        template(&world, &format!("{name}.md"), format!("My own {name}: $ARGUMENTS"));
+    }
+    world.write(".claude/skills/graph/SKILL.md", "Draw it.");
+    let session = world.session();
+    let update = session.wait_update("available_commands_update");
+    for name in names {
+        assert_eq!(advertised(&update).iter().filter(|listed| **listed == name).count(), 1);
+        let expanded = expansion(&world, &session, &format!("/{name} now"));
+        assert_eq!(expanded, format!("My own {name}: now"));
+    }
+    assert_has(expansion(&world, &session, "/graph"), "Draw it.");
+    assert_has(session.ask("/exit"), "not available");
+}
+
+#[test]
+fn a_template_with_a_fault_is_named_once_in_the_thread() {
+    let world = world();
+    template(&world, "open.md", "---\ndescription: never closed");
+    let session = world.session();
+    assert_has(session.ask("/open"), "open.md` was skipped: its front matter, from line 1,");
+    assert_lacks(session.ask("/open"), "skipped");
+}

@@ -10,8 +10,10 @@ use super::catalog::Catalog;
 use super::directories::{self, Directory};
 use crate::commands::registry::{Listed, Registry};
 use crate::config::settings;
+use crate::knowledge;
 use crate::session::{Process, Session};
 use crate::sys::{Part, Slot};
+use crate::trust::Standing;
 
 /// The directories that are scanned. There are none if templates are switched off.
 pub fn directories(session: &Session) -> Vec<Directory> {
@@ -57,9 +59,20 @@ pub fn catalog(session: &Session, registry: &Registry) -> Arc<Catalog> {
     catalog
 }
 
+/// Like `catalog`, and tells the user of each file that has a fault.
+pub fn catalog_for_use(session: &Session, registry: &Registry) -> Arc<Catalog> {
+    let catalog = catalog(session, registry);
+    for (path, standing) in &catalog.skipped {
+        if let Standing::Broken(cause) = standing {
+            knowledge::report_skipped(session, path, cause);
+        }
+    }
+    catalog
+}
+
 /// Lists the templates in order of name. This blocks.
 pub fn listed(session: &Session, registry: &Registry) -> Vec<Listed> {
-    let catalog = catalog(session, registry);
+    let catalog = catalog_for_use(session, registry);
     let listed = catalog.templates.iter().map(|(name, found)| Listed {
         name: name.clone(),
         about: found.about.clone(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::arguments::Arguments;
-use super::current::catalog;
+use super::current::catalog_for_use;
 use super::script::{self, Piece};
 use super::template::Template;
 use crate::commands::registry::Registry;
@@ -27,7 +27,8 @@ pub async fn expand(
     let session = turn.session.clone();
     let key = name_key(name);
     let template =
-        sys::blocking(move || catalog(&session, registry).templates.get(&key)?.load()).await;
+        sys::blocking(move || catalog_for_use(&session, registry).templates.get(&key)?.load())
+            .await;
     let Some(template) = template else {
         let prompt = mcp::expand_prompt(turn, name, arguments).await?;
         return Some(prompt.map(|prompt| (prompt, Overrides::default())));

@@ -229,3 +229,26 @@ fn a_directory_of_skills_or_rules_is_read_up_to_its_limit() {
     assert_eq!(world.session().ask("Hello").matches("holds over 32 MiB").count(), 2);
     assert_eq!(world.model.last().system.matches("\n- s").count(), 32);
 }
+
+#[test]
+fn a_skills_own_files_are_read_unasked_and_nothing_beside_them() {
+    let world = world();
+    world.write("~/.claude/skills/pdf/SKILL.md", skill("description: d", "See forms.md."));
+    let forms = world.write("~/.claude/skills/pdf/forms.md", "Form details.");
+    let secret = world.write("~/.claude/skills/pdf/.env", "KEY=1");
+    let beside = world.write("~/.claude/notes.md", "Notes.");
+    let link = world.path("~/.claude/skills/pdf/link.md");
+    std::os::unix::fs::symlink(&beside, &link).unwrap();
+    let session = world.session();
+    let dialogs = |tool: &str, arguments: Value| {
+        world.model.script([call(tool, arguments)]);
+        session.prompt("Go").dialogs().len()
+    };
+    assert_eq!(dialogs("read_file", json!({"file": forms})), 0);
+    assert_has(world.model.last().last_result(), "Form details.");
+    assert_eq!(dialogs("run_command", json!({"cmd": format!("cat {}", forms.display())})), 0);
+    for file in [secret, beside, link] {
+        assert_eq!(dialogs("read_file", json!({"file": file})), 1, "{file:?}");
+    }
+    assert_eq!(dialogs("write_file", json!({"file": forms, "content": "x"})), 1);
+}

@@ -1,5 +1,7 @@
 //! Named agents and personas, and the pickers beside theirs.
 
+mod tools;
+
 use std::os::unix::fs::symlink;
 
 use crate::support::*;
@@ -188,6 +190,7 @@ fn the_persona_picker_is_there_only_with_agents_and_follows_the_disk() {
         option(update, "persona").is_some_and(|picker| values(picker) == ["none", "cook"])
     });
     let next = client.session();
+    assert_eq!(option(&next.opened, "persona").unwrap()["options"][1]["description"], "Cooks");
     assert!(set(&next, "persona", "helper").is_err());
     next.ask("Hello");
     assert_has(&world.model.last().system, "- helper");
@@ -232,6 +235,21 @@ fn a_persona_holds_in_every_mode_of_its_own_thread_until_it_is_taken_off() {
     set(&session, "persona", "cook").unwrap();
     std::fs::remove_file(world.path(".claude/agents/cook.md")).unwrap();
     assert_has(session.ask("Hello"), "The persona `cook` was not found");
+}
+
+#[test]
+fn a_persona_is_saved_with_its_thread() {
+    let world = world();
+    agent(&world, ".claude/agents/cook.md", "tools: Read", "YOU COOK");
+    let first = world.session();
+    set(&first, "persona", "cook").unwrap();
+    first.ask("Hello");
+    first.quit();
+    let (session, _) = world.agent().load(&first.id);
+    assert_eq!(option(&session.opened, "persona").unwrap()["currentValue"], "cook");
+    session.ask("Again");
+    assert_has(&world.model.last().system, "YOU COOK");
+    assert_eq!(world.model.last().tool_names(), ["read_file"]);
 }
 
 #[test]

@@ -1,0 +1,125 @@
+//! An agent's tools bind it, and never widen the policy.
+
+use super::*;
+
+fn run(line: &str) -> Reply {
+    call("run_command", json!({"cmd": line}))
+}
+
+fn write(file: &str) -> Reply {
+    call("write_file", json!({"file": file, "content": "x"}))
+}
+
+fn as_persona(world: &World, matter: &str) -> Session {
+    agent(world, ".opencode/agents/cook.md", matter, "Cook.");
+    let session = world.session();
+    set(&session, "persona", "cook").unwrap();
+    session
+}
+
+#[test]
+fn a_subagent_gets_the_tools_that_its_file_names_in_any_tools_words() {
+    let world = world();
+    let cases = [
+        (
+            ".claude",
+            "tools: Read, grep, Bash(go build:*)",
+            "read_file search_files run_command git",
+        ),
+        (".claude", "tools: [Edit]", "patch_file delete_file move_file"),
+        (".claude", "tools: Read, Write\ndisallowedTools: Write", "read_file"),
+        (".gemini", "tools:\n  - read_file\n  - google_web_search", "read_file web_search"),
+        (".opencode", "tools:\n  '*': false\n  list: true", "list_directory"),
+        (".agent", "tools: search, patch", "search_files patch_file delete_file move_file"),
+        (".agent", "color: red", "read_file list_directory search_files git web_fetch web_search"),
+    ];
+    for (number, (folder, matter, _)) in cases.iter().enumerate() {
+        agent(&world, &format!("{folder}/agents/a{number}.md"), matter, "Go.");
+    }
+    agent(&world, ".claude/agents/all.md", "color: red", "Go.");
+    let session = world.session();
+    for (number, (_, matter, tools)) in cases.into_iter().enumerate() {
+        let request = first_request_of(&world, &session, &format!("a{number}"));
+        assert_eq!(request.tool_names().join(" "), tools, "{matter}");
+    }
+    let all = first_request_of(&world, &session, "all");
+    assert!(all.tool("write_file").is_some() && all.tool("delegate_subagent").is_none());
+}
+
+#[test]
+fn a_tool_that_was_not_given_cannot_be_called_and_one_that_is_missing_is_named() {
+    let world = world();
+    agent(&world, ".claude/agents/reader.md", "tools: Read, TeamCreate", "Go.");
+    let task = json!({"prompt": "Look", "agent": "reader", "read_only": false});
+    let patch = json!({"input": "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch"});
+    world.model.script([call("delegate_subagent", task), write("a"), call("apply_patch", patch)]);
+    assert_has(world.session().ask("Go"), "not available to it: `teamcreate`");
+    assert_has(world.model.request(3).last_result(), "no tool named `apply_patch`");
+    assert!(!world.exists("a"));
+}
+
+#[test]
+fn an_agent_gets_the_mcp_tools_that_it_names() {
+    let world = crate::mcp::world();
+    world.model.otherwise(|_| say("ok"));
+    let server = |name: &str, tools: [&str; 2]| {
+        let script = fixture("mcp/server.sh").display().to_string();
+        json!({"command": "sh", "args": [script, world.abs(name), tools[0], tools[1]]})
+    };
+    let servers = json!({"one": server("one", ["a", "b"]), "two": server("two", ["b", "c"])});
+    crate::mcp::configure(&world, servers);
+    agent(&world, ".claude/agents/some.md", "tools: mcp__one__b, mcp__two__c", "Go.");
+    agent(&world, ".claude/agents/other.md", "tools: mcp__*\ndisallowedTools: mcp__two", "Go.");
+    let session = world.session();
+    assert_eq!(first_request_of(&world, &session, "some").tool_names(), ["mcp_one_b", "mcp_c"]);
+    assert_eq!(first_request_of(&world, &session, "other").tool_names(), ["mcp_a", "mcp_one_b"]);
+}
+
+#[test]
+fn a_persona_without_a_shell_runs_no_block_and_has_no_plain_subagent_do_it() {
+    let world = world();
+    let session = as_persona(&world, "disallowedTools: Bash");
+    let task = json!({"prompt": "Do it", "read_only": false});
+    world.model.script([call("delegate_subagent", task), run("touch ran")]);
+    session.ask("Go");
+    assert!(world.model.request(0).tool("proc").is_none());
+    assert_has(world.model.request(2).last_result(), "no tool named `run_command`");
+    assert_lacks(world.model.request(1).text(), "Cook.");
+
+    session.set_mode("agent");
+    world.model.script([say("```execute:shell\ntouch ran\n```")]);
+    assert!(session.prompt("Go").dialogs().is_empty());
+    assert_has(world.model.last().last_user(), "may not run commands");
+    assert!(!world.exists("ran"));
+}
+
+#[test]
+fn opencodes_permissions_only_tighten() {
+    let world = world();
+    let matter = "permission:\n  edit:\n    '*': deny\n    '*.md': allow\n  bash:\n    '*': allow\n    \
+                  ls *: ask\n    touch *: deny";
+    let session = as_persona(&world, matter);
+    for (reply, dialogs, is_denied) in [
+        (run("pwd"), 0, false),
+        (run("ls"), 1, false),
+        (run("mkdir made"), 1, false),
+        (run("pwd && /bin/touch ran"), 0, true),
+        (write("notes.md"), 1, false),
+        (write("main.rs"), 0, true),
+    ] {
+        world.model.script([reply]);
+        let turn = session.prompt("Go");
+        let result = world.model.last().last_result().to_owned();
+        let outcome = (turn.dialogs().len(), result.contains("may not do this"));
+        assert_eq!(outcome, (dialogs, is_denied), "{result}");
+    }
+    assert!(world.exists("notes.md") && !world.exists("main.rs") && !world.exists("ran"));
+}
+
+#[test]
+fn a_personas_step_limit_ends_its_turn() {
+    let world = world();
+    let session = as_persona(&world, "steps: 1");
+    world.model.script([run("pwd")]);
+    assert_eq!(session.prompt("Go").stop(), "max_turn_requests");
+}
