@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::registry::{Listed, Registry};
 use super::{
-    config, context, export, help, jobs, listing, mcp, memory, model, plugin, policy, quality,
+    config, context, export, help, hooks, jobs, listing, mcp, memory, model, plugin, policy, quality,
     session, skill, task, undo, usage, websearch,
 };
 use crate::session::Session;
@@ -22,6 +22,7 @@ pub static REGISTRY: Registry = Registry(&[
     context::COMMANDS,
     memory::COMMANDS,
     policy::COMMANDS,
+    hooks::COMMANDS,
     quality::COMMANDS,
     mcp::COMMANDS,
     plugin::COMMANDS,

@@ -1,13 +1,12 @@
 //! The part of `/config` that lists the set-up which was found, and whether it is obeyed.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::registry::Registry;
 use super::templates;
 use crate::session::Session;
 use crate::trust::{Finding, Standing};
-use crate::{knowledge, sys, text};
+use crate::{knowledge, setup, sys, text};
 
 /// Lists at most `most` findings of each kind, first those that are not in force.
 pub async fn report(session: &Arc<Session>, registry: &'static Registry, most: usize) -> String {
@@ -15,6 +14,7 @@ pub async fn report(session: &Arc<Session>, registry: &'static Registry, most: u
     let mut findings = sys::blocking(move || {
         let mut findings = knowledge::findings(&owner);
         findings.extend(templates::findings(&owner, registry));
+        findings.extend(setup::survey(&owner));
         findings
     })
     .await;
@@ -35,17 +35,7 @@ pub async fn report(session: &Arc<Session>, registry: &'static Registry, most: u
     text::paragraphs(kinds.chain(advice))
 }
 
-fn describe(session: &Session, Finding { file, what, standing, .. }: &Finding) -> String {
-    let sign = if *standing == Standing::InForce { "" } else { "⚠️ " };
-    let what = if what.is_empty() { String::new() } else { format!(" ({what})") };
-    format!("{sign}{}{what}: {standing}", text::code(short(session, file)))
-}
-
-fn short(session: &Session, file: &Path) -> String {
-    let config = session.config();
-    match (file.strip_prefix(&session.workspace().cwd), file.strip_prefix(config.home())) {
-        (Ok(inside), _) => inside.display().to_string(),
-        (_, Ok(inside)) => format!("~/{}", inside.display()),
-        _ => file.display().to_string(),
-    }
+fn describe(session: &Session, finding: &Finding) -> String {
+    let sign = if finding.standing == Standing::InForce { "" } else { "⚠️ " };
+    format!("{sign}{}: {}", setup::described(session, finding), finding.standing)
 }

@@ -7,6 +7,7 @@ mod disk;
 mod export;
 mod found;
 mod help;
+mod hooks;
 mod jobs;
 mod listing;
 mod mcp;

@@ -69,19 +69,6 @@ pub fn paragraphs(paragraphs: impl IntoIterator<Item = String>) -> String {
     filled.collect::<Vec<_>>().join("\n\n")
 }
 
-/// A markdown table. Cells stay text: they cannot add a column or a row.
-pub fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    let mut table = format!("| {} |\n|{}", header.join(" | "), "---|".repeat(N));
-    for row in rows {
-        let cells = row.map(|cell| one_line(&cell, usize::MAX).replace('|', "\\|"));
-        table += &format!("\n| {} |", cells.join(" | "));
-    }
-    table
-}
-
 /// Writes a count with its noun, as in `1 message` or `2 messages`.
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
@@ -117,9 +104,8 @@ mod tests {
     }
 
     #[test]
-    fn content_cannot_break_out_of_a_fence_or_a_cell() {
+    fn content_cannot_break_out_of_a_fence() {
         assert_eq!(fenced("", "```\n"), "````\n```\n````");
-        assert_eq!(table(["H"], [["a|b\nc".to_owned()]]), "| H |\n|---|\n| a\\|b c |");
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::net::http;
 use crate::policy::{self, Action, Verdict};
 use crate::session::Session;
 use crate::tools::{arguments, shell, web};
-use crate::{sys, text};
+use crate::{hooks, sys, text};
 
 /// One look may take this long, and then counts as "not yet".
 const LOOK_LIMIT: Duration = Duration::from_secs(5 * 60);
@@ -233,10 +233,10 @@ impl Poll {
     }
 }
 
-/// An approval covers what runs later, unless a rule has come to deny it.
+/// An approval covers what runs later, unless a rule has come to deny it or a hook blocks it.
 pub async fn still_permitted(session: &Arc<Session>, action: &Action) -> Result<(), String> {
     match policy::judge(session, action, policy::Circumstances::default()).await {
         Verdict::Deny { reason } => Err(reason),
-        _ => Ok(()),
+        _ => hooks::before_later_run(session, action).await,
     }
 }

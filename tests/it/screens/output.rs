@@ -55,16 +55,18 @@ fn config_shows_a_stored_key_and_a_value_that_is_not_in_force() {
 fn config_lists_the_set_up_with_its_faults_first() {
     let world = World::new();
     world.write("AGENTS.md", "Be brief.");
+    world.write_json(".mcp.json", &json!({"mcpServers": {"notes": {"command": "true"}}}));
     for number in 10..22 {
         world.write(format!("~/.chatcli/commands/t{number}.md"), "Do it.");
     }
     world.write(".claude/commands/help.md", "Mine.");
     let session = world.session();
     let overview = session.ask("/config");
-    assert_has(&overview, "**Instructions**\n\n- `AGENTS.md`");
+    assert_has(&overview, "`AGENTS.md`: in force");
+    assert_has(&overview, "in `.mcp.json`: waits for trust");
     assert_has(&overview, "**Templates**\n\n- ⚠️ `.claude/commands/help.md`: not ");
     assert_has(&overview, "and 3 more");
-    assert_has(session.ask("/config setup"), "`~/.chatcli/commands/t21.md` (`/t21`): in force");
+    assert_has(session.ask("/config setup"), "commands/t21.md`: in force");
 }
 
 #[test]
