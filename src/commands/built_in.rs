@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::registry::{Listed, Registry};
 use super::{
-    config, context, export, help, hooks, jobs, listing, mcp, memory, model, plugin, policy, quality,
-    session, skill, task, undo, usage, websearch,
+    config, context, export, help, hooks, jobs, listing, mcp, memory, model, plugin, policy,
+    quality, session, skill, task, undo, usage, websearch,
 };
 use crate::session::Session;
 

@@ -3,7 +3,6 @@
 mod arguments;
 mod ask;
 pub mod attachment;
-pub mod child;
 mod diagnostics;
 pub mod files;
 pub mod git;
