@@ -8,7 +8,7 @@ use std::time::Duration;
 use similar::TextDiff;
 
 use super::error::Error;
-use super::record::{Change, Record};
+use super::record::{Change, Gap, Record};
 use super::state::exclusive;
 use super::store::{Reader, Store};
 use super::turns::{joint_record, last_turns};
@@ -41,6 +41,7 @@ pub struct ChangedPaths {
 }
 
 /// The files that the last `count` turns made, changed or removed, and the folders that they moved.
+/// This process must have just run those turns.
 pub async fn changed_paths(session: &Arc<Session>, count: usize) -> ChangedPaths {
     let _busy = exclusive(session).await;
     let turns = last_turns(session, count).await;
@@ -48,7 +49,9 @@ pub async fn changed_paths(session: &Arc<Session>, count: usize) -> ChangedPaths
     let mut paths = record.uncovered();
     paths.extend(net_changes(&record).into_iter().map(|change| change.path));
     paths.extend(record.whole_moves().flat_map(|moved| [moved.from.clone(), moved.to.clone()]));
-    ChangedPaths { paths, is_complete: record.gaps.is_empty() && turns.len() == count }
+    // Such a turn's journal cannot have expired, so it has none only if no changing call ran.
+    let has_no_gap = record.gaps.iter().all(|gap| *gap == Gap::NoJournal);
+    ChangedPaths { paths, is_complete: has_no_gap && turns.len() == count }
 }
 
 /// A file that the user changed between two turns has two changes, so as to leave theirs out.

@@ -168,7 +168,9 @@ fn stream_json_gives_each_update_on_a_line() {
 fn continue_reaches_this_directorys_last_run() {
     let world = World::new();
     assert_has(world.run(&["-p", "go on", "--continue"]).stderr, "no saved thread");
-    assert_eq!(world.run(&["-p", "go on", "--resume", "nothing"]).code, 1);
+    let unknown = summary(&world, &["go on", "--resume", "nothing"]);
+    assert_eq!(unknown["exitStatus"], 1);
+    assert_has(string(&unknown["error"]), "saved as `nothing`");
     world.model.script([write("a"), say("Done."), say("Elsewhere.")]);
     world.run(&["-p", "make a", "--approval", "edits"]).ok();
     let mut elsewhere = world.command(&["-p", "hello"]);
@@ -201,6 +203,36 @@ fn no_save_leaves_no_thread_and_does_not_change_an_earlier_one() {
 }
 
 #[test]
+fn with_nobody_to_ask_the_model_is_told_so_and_stderr_names_the_flag() {
+    let world = World::new();
+    world.model.script([write("a"), say("I could not.")]);
+    let output = world.run_with_input(&["-p", "go"], "y\n");
+    assert_eq!((output.code, output.stdout.as_str()), (3, "I could not.\n"));
+    assert!(!world.exists("a"));
+    assert_has(output.stderr, "`--approval edits` would allow it");
+    assert_has(world.model.last().last_result(), "nobody to ask");
+    assert_lacks(world.model.last().last_result(), "refused");
+
+    world.model.script([write("../outside"), say("Nor this.")]);
+    assert_has(world.run(&["-p", "again", "--approval", "auto"]).stderr, "No `--approval` level");
+
+    world.model.script([run("touch b"), say("Nor that.")]);
+    let summary = summary(&world, &["once more"]);
+    assert_eq!(summary["changedFilesIncomplete"], false);
+    let skipped = &summary["skippedActions"];
+    assert_eq!((array(skipped).len(), string(&skipped[0]["kind"])), (1, "execute"));
+    assert_has(string(&skipped[0]["title"]), "touch b");
+}
+
+#[test]
+fn a_call_that_ran_without_a_checkpoint_makes_the_changed_files_incomplete() {
+    let world = World::new();
+    let job = call("proc", json!({"cmd": "start", "command": "touch a"}));
+    world.model.script([job, say("Started.")]);
+    assert_eq!(summary(&world, &["go", "--approval", "auto"])["changedFilesIncomplete"], true);
+}
+
+#[test]
 fn a_question_is_status_3_and_the_next_run_answers_it() {
     let world = World::new();
     let question = json!({"questions": [{"question": "Which port?", "options": ["80", "443"]}]});
@@ -219,6 +251,18 @@ fn at_the_plan_level_the_plan_is_the_answer() {
     let output = world.run(&["-p", "plan it", "--approval", "plan"]);
     assert_lacks(&output.stderr, "Edit a");
     assert_eq!(output.ok(), "1. Edit a.\n");
+}
+
+#[test]
+fn a_failed_command_and_an_unfinished_answer_are_status_1() {
+    let world = World::new();
+    let output = world.run(&["-p", "/session load missing"]);
+    assert_eq!((output.code, output.stdout.as_str()), (1, ""));
+    assert_has(output.stderr, "missing");
+
+    world.model.script([say("Half of").finish(Finish::Length)]);
+    let output = world.run(&["-p", "go"]);
+    assert_eq!((output.code, output.stdout.as_str()), (1, "Half of\n"));
 }
 
 #[test]
@@ -347,6 +391,13 @@ fn run_job_of_manual(name: &str, replies: impl IntoIterator<Item = Reply>) -> Wo
 }
 
 #[test]
+fn the_manuals_job_reviews_a_change() {
+    let world = run_job_of_manual("review", [say("add.sh:1 subtracts.")]);
+    assert_has(world.model.request(0).text(), "+echo $(($1 - $2))");
+    assert_eq!(world.read("../summary.md"), "add.sh:1 subtracts.\n");
+}
+
+#[test]
 fn the_manuals_job_fixes_a_test_in_the_sandbox() {
     let patch = json!({"file": "add.sh", "search": "$1 - $2", "replace": "$1 + $2"});
     let check = run("./test.sh && echo PASSED; echo x > \"$HOME/outside\"");
@@ -360,7 +411,9 @@ fn the_manuals_job_fixes_a_test_in_the_sandbox() {
 #[test]
 fn doctor_names_the_log_and_gives_its_checks_as_json() {
     let world = World::new().env("LOG_FILE", "~/agent.log");
-    assert_has(world.run(&["doctor", "--offline"]).ok(), world.abs("~/agent.log"));
+    let text = world.run(&["doctor", "--offline"]).ok();
+    assert_has(&text, world.abs("~/agent.log"));
+    assert_lacks(&text, "reply limit");
     world.model.script([fail(401, &format!("Bad key {}", wire::KEY))]);
     let output = world.run(&["doctor", "--json"]);
     assert_lacks(&output.stdout, wire::KEY);

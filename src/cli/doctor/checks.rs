@@ -21,6 +21,9 @@ const UNUSED_FILES: &[(&str, &str)] = &[
     ("registries.yaml", "skill registries are not used"),
 ];
 
+/// The call that tests the provider may take this many tokens for its reply.
+const PROBE_TOKENS: u64 = 16;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Do not call the model, which takes a few tokens
@@ -78,8 +81,8 @@ fn show_settings(config: &Config, report: &mut Report) {
 async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
     let impatient =
         config.with(settings::MAX_RETRIES.name, "0").with(settings::STREAM_IDLE.name, "30");
-    let choice = Choice { max_tokens: Some(16), ..Choice::default() };
-    let model = match Arc::new(Models::default()).resolve(&Arc::new(impatient), &choice).await {
+    let models = Arc::new(Models::default());
+    let mut model = match models.resolve(&Arc::new(impatient), &Choice::default()).await {
         Ok(model) => model,
         Err(error) => return report.check(Err(error.to_string())),
     };
@@ -90,6 +93,7 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
         report.line(Status::Warn, warning);
     }
     if !offline {
+        model.limit = Some(PROBE_TOKENS);
         let reply = model.call(&Request::single("", "Say OK."), &SilentListener).await;
         report.check(reply.map(|_| "the model answers".into()).map_err(|error| error.to_string()));
     }

@@ -154,7 +154,7 @@ impl Client {
                     self.answer(message.id, Choice::NobodyThere).await?;
                 }
                 (Some(_), _) => {}
-                (None, Some(error)) => return Err(Failure::Failed(error.message().to_owned())),
+                (None, Some(error)) => return Err(Failure::Agent(error)),
                 (None, None) => return Ok(parse(message.result)?),
             }
         }

@@ -19,6 +19,13 @@ use super::summary::{SkippedAction, SkippedKind};
 use crate::cli::support::printable;
 use crate::{sys, text};
 
+/// Each word, or its first letter, presses a dialog's first button of that kind. Any other rejects.
+const KEYS: [(&str, OptionKind); 3] = [
+    ("yes", OptionKind::AllowOnce),
+    ("always", OptionKind::AllowAlways),
+    ("no", OptionKind::RejectOnce),
+];
+
 /// What goes to stdout before the run ends.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Streamed {
@@ -72,7 +79,8 @@ pub struct Console {
 #[derive(Clone, Copy, PartialEq)]
 enum Stream {
     Words,
-    Thought,
+    /// This is a thought or a question, on stderr.
+    Aside,
 }
 
 impl Console {
@@ -92,13 +100,18 @@ impl Console {
         }
         match serde_json::from_str(update.get())? {
             Update::AgentMessageChunk { content } => {
-                self.last_words += text_of(&content);
+                let mut piece = text_of(&content);
+                if self.last_words.is_empty() {
+                    // A call's line already parts these words from the earlier ones.
+                    piece = piece.trim_start_matches('\n');
+                }
+                self.last_words += piece;
                 if self.streamed == Streamed::Words {
-                    self.stream(Stream::Words, &content)?;
+                    self.stream(Stream::Words, piece)?;
                 }
             }
             Update::AgentThoughtChunk { content } if stderr().is_terminal() => {
-                self.stream(Stream::Thought, &content)?;
+                self.stream(Stream::Aside, text_of(&content))?;
             }
             Update::ToolCall(call) if !offers_to_start_plan(&call) => {
                 self.release_words("");
@@ -159,11 +172,6 @@ impl Console {
     }
 
     pub async fn ask(&mut self, Dialog { tool_call: call, options }: Dialog) -> io::Result<Choice> {
-        let button = |kind: OptionKind| {
-            let option = options.iter().find(|option| option.kind == kind)?;
-            Some(Choice::Button(option.id.clone()))
-        };
-        let title = call.title.clone().unwrap_or_default();
         if !stdin().is_terminal() {
             // Whoever ran the turn at the `plan` level asked for the plan, and has it.
             if offers_to_start_plan(&call) {
@@ -174,19 +182,26 @@ impl Console {
         }
         // The user must have read the plan before they are asked to start it.
         self.release_words("");
-        self.note(&format!("{title}\n{}", details(&call)));
-        let offers_always = button(OptionKind::AllowAlways).is_some();
-        write!(stderr(), "Allow? [y]es, [N]o{} ", if offers_always { ", [a]lways" } else { "" })?;
+        self.note(&format!("{}\n{}", call.title.as_deref().unwrap_or_default(), details(&call)));
+        let button = |kind| options.iter().find(|option| option.kind == kind);
+        let offered = KEYS.iter().filter_map(|&(word, kind)| Some((word, button(kind)?)));
+        let menu: Vec<_> = offered
+            .clone()
+            .map(|(word, button)| format!("[{}] {}", &word[..1], button.name))
+            .collect();
+        write!(stderr(), "{}: ", printable(&menu.join("  ")))?;
+        self.mid_line = Some(Stream::Aside);
         let typed = sys::blocking(|| stdin().lines().next().transpose()).await?;
-        let kind = match typed.unwrap_or_default().trim().to_lowercase().as_str() {
-            "y" | "yes" => OptionKind::AllowOnce,
-            "a" | "always" if offers_always => OptionKind::AllowAlways,
-            _ => OptionKind::RejectOnce,
-        };
-        if kind == OptionKind::RejectOnce && !offers_to_start_plan(&call) {
+        self.mid_line = None;
+
+        let typed = typed.unwrap_or_default().trim().to_lowercase();
+        let chosen = offered.clone().find(|(word, _)| typed == *word || typed == word[..1]);
+        let chosen = chosen.map(|(_, button)| button).or(button(OptionKind::RejectOnce));
+        let is_refused = chosen.is_none_or(|button| button.kind == OptionKind::RejectOnce);
+        if is_refused && !offers_to_start_plan(&call) {
             self.skip_call(call);
         }
-        Ok(button(kind).unwrap_or(Choice::Dismissed))
+        Ok(chosen.map_or(Choice::Dismissed, |button| Choice::Button(button.id.clone())))
     }
 
     fn skip_call(&mut self, call: ToolCall) {
@@ -211,24 +226,26 @@ impl Console {
     fn end_line(&mut self) {
         _ = match self.mid_line.take() {
             Some(Stream::Words) => writeln!(stdout()),
-            Some(Stream::Thought) => writeln!(stderr()),
+            Some(Stream::Aside) => writeln!(stderr()),
             None => Ok(()),
         };
     }
 
-    fn stream(&mut self, stream: Stream, content: &ContentBlock) -> io::Result<()> {
+    fn stream(&mut self, stream: Stream, piece: &str) -> io::Result<()> {
         if self.mid_line != Some(stream) {
             self.end_line();
         }
-        let piece = printable(text_of(content));
+        let piece = printable(piece);
         match stream {
             Stream::Words => {
                 write!(stdout(), "{piece}")?;
                 stdout().flush()?;
             }
-            Stream::Thought => write!(stderr(), "\x1b[2m{piece}\x1b[0m")?,
+            Stream::Aside => write!(stderr(), "\x1b[2m{piece}\x1b[0m")?,
         }
-        self.mid_line = (!piece.ends_with('\n')).then_some(stream);
+        if !piece.is_empty() {
+            self.mid_line = (!piece.ends_with('\n')).then_some(stream);
+        }
         Ok(())
     }
 

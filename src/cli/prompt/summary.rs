@@ -15,6 +15,9 @@ pub enum Failure {
     Usage(String),
     #[error("{0}")]
     Failed(String),
+    /// The agent answered a request with an error.
+    #[error("{}", .0.message())]
+    Agent(layers::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -28,7 +31,7 @@ pub enum Failure {
 impl Failure {
     pub fn exit_status(&self) -> u8 {
         match self {
-            Self::Failed(_) | Self::Io(_) | Self::Json(_) => 1,
+            Self::Failed(_) | Self::Agent(_) | Self::Io(_) | Self::Json(_) => 1,
             Self::Usage(_) => 2,
             Self::NeedsUser(_) => 3,
             Self::Interrupted => 130,

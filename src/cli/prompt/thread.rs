@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::SetSessionConfigOptionRequest;
+use layers::error::RESOURCE_NOT_FOUND;
 use layers::schema::method;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,16 @@ pub async fn open(
         arguments.resume.clone()
     };
     let method = if earlier_id.is_some() { method::RESUME } else { method::NEW_SESSION };
-    let opened: Named = client.request(method, Named { session_id: earlier_id.clone() }).await?;
+    let opened: Named = match client.request(method, Named { session_id: earlier_id.clone() }).await
+    {
+        Err(Failure::Agent(error)) if error.code() == RESOURCE_NOT_FOUND => {
+            return Err(Failure::Failed(format!(
+                "no thread or session is saved as `{}`; --json gives a run's id, as `sessionId`",
+                earlier_id.unwrap_or_default()
+            )));
+        }
+        opened => opened?,
+    };
     let session = earlier_id.or(opened.session_id).and_then(|id| process.session(&id));
     let session = session.ok_or_else(|| Failure::Failed("the thread was closed".to_owned()))?;
 
@@ -57,7 +67,7 @@ pub async fn open(
     if let Some(model) = &arguments.model {
         // The picker knows which provider has a usual model. Any other is taken as `/model` takes it.
         match pick(client, &session, MODEL_PICKER, model).await {
-            Err(Failure::Failed(_)) => {
+            Err(Failure::Agent(_)) => {
                 session.choice.set(Choice { model: Some(model.clone()), ..session.choice.get() });
             }
             picked => picked?,
