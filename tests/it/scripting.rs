@@ -425,3 +425,27 @@ fn doctor_names_the_log_and_gives_its_checks_as_json() {
     assert_has(string(&failed["text"]), "Bad key");
     assert_eq!(report["editors"]["zed"]["agent_servers"]["ChatCLI"]["command"], report["program"]);
 }
+
+#[test]
+fn doctor_lists_what_is_in_force_what_is_broken_and_what_waits_for_trust() {
+    let world = World::new();
+    world.write("CLAUDE.md", "Be brief.");
+    for number in 0..20 {
+        world.write(format!(".claude/commands/c{number}.md"), "Do it.");
+    }
+    world.write("~/.chatcli/skills/torn/SKILL.md", b"---\nname: torn\n\xff\0");
+    let output = world.run(&["doctor", "--offline"]);
+    assert_has(&output.stdout, "20 are in force");
+    assert_lacks(&output.stdout, "no configuration file has a fault");
+    assert_eq!(output.code, 1);
+
+    let report: Value = world.run(&["doctor", "--offline", "--json"]).stdout.parse().unwrap();
+    let standing = |file: &str| {
+        let entry = array(&report["setup"]).iter().find(|entry| entry["file"] == world.abs(file));
+        string(&entry.unwrap_or_else(|| panic!("no {file} in {report:#}"))["standing"]).to_owned()
+    };
+    assert_eq!(standing("CLAUDE.md"), "in_force");
+    assert_eq!(standing(".claude/commands/c19.md"), "in_force");
+    assert_eq!(standing("~/.chatcli/skills/torn/SKILL.md"), "broken");
+    assert_eq!(report["faults"], 1, "{report:#}");
+}

@@ -12,17 +12,15 @@ use crate::net::http;
 use crate::policy::{Rules, confinement};
 use crate::session::{Process, Session};
 use crate::tools::plugins;
+use crate::trust::{Finding, Standing};
 use crate::{knowledge, mcp, providers, sys};
 
 /// These files of the original's are for features that this program lacks.
-const UNUSED_FILES: &[(&str, &str)] = &[
-    ("hooks.json", "hooks are not run"),
-    ("agents", "personas are not used"),
-    ("registries.yaml", "skill registries are not used"),
-];
+const UNUSED_FILES: &[(&str, &str)] =
+    &[("hooks.json", "hooks are not run"), ("registries.yaml", "skill registries are not used")];
 
 /// The call that tests the provider may take this many tokens for its reply.
-const PROBE_TOKENS: u64 = 16;
+const PROBE_TOKENS: u32 = 16;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -61,7 +59,9 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
     report.section("Sandbox");
     check_sandbox(&session, &mut report).await;
     report.section("Files");
-    check_files(&session, &mut report).await;
+    let findings = find_setup(&session).await;
+    check_files(&session, &findings, &mut report).await;
+    report.list_setup(findings);
     report.finish()
 }
 
@@ -82,7 +82,8 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
     let impatient =
         config.with(settings::MAX_RETRIES.name, "0").with(settings::STREAM_IDLE.name, "30");
     let models = Arc::new(Models::default());
-    let mut model = match models.resolve(&Arc::new(impatient), &Choice::default()).await {
+    let impatient = Arc::new(impatient);
+    let model = match models.resolve(&impatient, &Choice::default()).await {
         Ok(model) => model,
         Err(error) => return report.check(Err(error.to_string())),
     };
@@ -93,8 +94,11 @@ async fn check_provider(config: &Config, offline: bool, report: &mut Report) {
         report.line(Status::Warn, warning);
     }
     if !offline {
-        model.limit = Some(PROBE_TOKENS);
-        let reply = model.call(&Request::single("", "Say OK."), &SilentListener).await;
+        let brief = Choice { max_tokens: Some(PROBE_TOKENS), ..Choice::default() };
+        let reply = match models.resolve(&impatient, &brief).await {
+            Ok(model) => model.call(&Request::single("", "Say OK."), &SilentListener).await,
+            Err(error) => Err(error),
+        };
         report.check(reply.map(|_| "the model answers".into()).map_err(|error| error.to_string()));
     }
 }
@@ -113,7 +117,18 @@ async fn check_sandbox(session: &Arc<Session>, report: &mut Report) {
     }
 }
 
-async fn check_files(session: &Arc<Session>, report: &mut Report) {
+async fn find_setup(session: &Arc<Session>) -> Vec<Finding> {
+    let session = session.clone();
+    sys::blocking(move || {
+        let mut findings = knowledge::findings(&session);
+        findings.extend(templates::findings(&session, &REGISTRY));
+        findings
+    })
+    .await
+}
+
+/// The `findings` are listed in sections of their own, and only count here.
+async fn check_files(session: &Arc<Session>, findings: &[Finding], report: &mut Report) {
     let config = session.config();
     let earlier_faults = report.faults;
     let sealing = if config.seal.is_on() { ", and conversations there are encrypted" } else { "" };
@@ -138,8 +153,9 @@ async fn check_files(session: &Arc<Session>, report: &mut Report) {
     });
     let mut problems = [config.problems.clone(), config.logins().problems.clone()].concat();
     problems.extend(module_problems.await.into_iter().chain(plugins));
-    problems.extend(templates::problems(session, &REGISTRY).await);
-    if problems.is_empty() && report.faults == earlier_faults {
+    let is_setup_sound =
+        !findings.iter().any(|found| matches!(found.standing, Standing::Broken(_)));
+    if problems.is_empty() && is_setup_sound && report.faults == earlier_faults {
         report.check(Ok("no configuration file has a fault".into()));
     }
     for problem in problems {
