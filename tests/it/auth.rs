@@ -258,14 +258,13 @@ fn a_keychain_that_never_answers_cannot_hang_a_turn() {
 fn doctor_shows_sources_and_entries_and_no_secret() {
     let world = World::new().env("HTTPS_PROXY", "http://me:pw@127.0.0.1:1");
     let file = world.write("~/.chatcli/.env", "MAX_RETRIES=2");
-    world.write("~/.chatcli/hooks.json", "{}");
+    world.write("~/.chatcli/registries.yaml", "");
     world.model.script([say("OK")]);
     let report = world.run(&["doctor"]).ok();
     let command = format!("\"command\": {}", json!(World::binary().canonicalize().unwrap()));
     assert_eq!(report.matches(&command).count(), 2, "{report}");
     assert_has(&report, format!("MAX_RETRIES = 2  (from {})", file.display()));
-    for words in
-        ["OPENAI_API_KEY = (set, hidden)", "the model answers", "hooks are not run", "keychain"]
+    for words in ["OPENAI_API_KEY = (set, hidden)", "the model answers", "are not used", "keychain"]
     {
         assert_has(&report, words);
     }

@@ -434,7 +434,12 @@ fn doctor_lists_what_is_in_force_what_is_broken_and_what_waits_for_trust() {
         world.write(format!(".claude/commands/c{number}.md"), "Do it.");
     }
     world.write("~/.chatcli/skills/torn/SKILL.md", b"---\nname: torn\n\xff\0");
+    let hook = json!({"hooks": [{"type": "command", "command": "touch ran"}]});
+    world.write_json(".claude/settings.json", &json!({"hooks": {"SessionStart": [hook]}}));
+    let server = json!({"command": "touch", "args": [world.abs("ran")]});
+    world.write_json(".mcp.json", &json!({"mcpServers": {"own": server}}));
     let output = world.run(&["doctor", "--offline"]);
+    assert_has(&output.stdout, "waits for trust; see `chatcli policy trust`");
     assert_has(&output.stdout, "20 are in force");
     assert_lacks(&output.stdout, "no configuration file has a fault");
     assert_eq!(output.code, 1);
@@ -447,5 +452,10 @@ fn doctor_lists_what_is_in_force_what_is_broken_and_what_waits_for_trust() {
     assert_eq!(standing("CLAUDE.md"), "in_force");
     assert_eq!(standing(".claude/commands/c19.md"), "in_force");
     assert_eq!(standing("~/.chatcli/skills/torn/SKILL.md"), "broken");
-    assert_eq!(report["faults"], 1, "{report:#}");
+    assert_eq!(standing(".claude/settings.json"), "waits_for_trust");
+    assert_eq!(standing(".mcp.json"), "waits_for_trust");
+
+    world.run(&["policy", "trust"]).ok();
+    assert_lacks(world.run(&["doctor", "--offline"]).stdout, "waits for trust");
+    assert!(!world.exists("ran"));
 }

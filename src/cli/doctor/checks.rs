@@ -13,11 +13,10 @@ use crate::policy::{Rules, confinement};
 use crate::session::{Process, Session};
 use crate::tools::plugins;
 use crate::trust::{Finding, Standing};
-use crate::{knowledge, mcp, providers, sys};
+use crate::{knowledge, mcp, providers, setup, sys};
 
 /// These files of the original's are for features that this program lacks.
-const UNUSED_FILES: &[(&str, &str)] =
-    &[("hooks.json", "hooks are not run"), ("registries.yaml", "skill registries are not used")];
+const UNUSED_FILES: &[(&str, &str)] = &[("registries.yaml", "skill registries are not used")];
 
 /// The call that tests the provider may take this many tokens for its reply.
 const PROBE_TOKENS: u32 = 16;
@@ -61,7 +60,7 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
     report.section("Files");
     let findings = find_setup(&session).await;
     check_files(&session, &findings, &mut report).await;
-    report.list_setup(findings);
+    report.list_setup(&session, findings);
     report.finish()
 }
 
@@ -120,7 +119,8 @@ async fn check_sandbox(session: &Arc<Session>, report: &mut Report) {
 async fn find_setup(session: &Arc<Session>) -> Vec<Finding> {
     let session = session.clone();
     sys::blocking(move || {
-        let mut findings = knowledge::findings(&session);
+        let mut findings = setup::survey(&session);
+        findings.extend(knowledge::findings(&session));
         findings.extend(templates::findings(&session, &REGISTRY));
         findings
     })

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use crate::auth::Redactor;
 use crate::cli::support::{CommandResult, print_line, printable};
+use crate::session::Session;
+use crate::setup;
 use crate::trust::{Finding, Standing};
 
 /// The text only counts the files of one kind that are in force if there are more than this many.
@@ -111,7 +113,7 @@ impl Report {
     }
 
     /// Adds a section for each kind of finding. What is not in force is also a line of the checks.
-    pub fn list_setup(&mut self, mut findings: Vec<Finding>) {
+    pub fn list_setup(&mut self, session: &Session, mut findings: Vec<Finding>) {
         findings.sort_by_key(|finding| finding.kind);
         for of_one_kind in findings.chunk_by(|one, other| one.kind == other.kind) {
             self.section(of_one_kind[0].kind);
@@ -122,7 +124,7 @@ impl Report {
                 self.print_marked(Status::Ok, &count);
             }
             for finding in of_one_kind {
-                let text = describe(finding);
+                let text = format!("{}: {}", setup::described(session, finding), finding.standing);
                 match finding.standing {
                     Standing::InForce if in_force > MOST_LISTED => {}
                     Standing::InForce => self.print_marked(Status::Ok, &text),
@@ -180,12 +182,5 @@ impl Report {
         if !self.is_json {
             print_line!("{}", printable(text));
         }
-    }
-}
-
-fn describe(Finding { file, what, standing, .. }: &Finding) -> String {
-    match what.as_str() {
-        "" => format!("{}: {standing}", file.display()),
-        what => format!("{}, {what}: {standing}", file.display()),
     }
 }
