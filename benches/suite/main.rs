@@ -11,6 +11,7 @@ mod confinement;
 mod driver;
 mod edits;
 mod growth;
+mod instructions;
 mod load;
 mod measure;
 mod pressure;
@@ -58,6 +59,9 @@ struct Options {
     /// Small sizes and short runs: checks the benchmarks, and gives no figure worth quoting
     #[arg(long)]
     quick: bool,
+    /// `layers` passes this to the copy of the suite that it runs under Valgrind.
+    #[arg(long, hide = true)]
+    counted_batches: Option<usize>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -65,7 +69,7 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
-    /// Each layer added in turn, and the codec, in memory
+    /// The instructions that each layer adds (needs valgrind), and the speed of the codec
     Layers,
     /// Cheap requests over each transport, beside cat and the official crate
     Requests,
@@ -128,6 +132,10 @@ impl Options {
 
 fn main() -> ExitCode {
     let options = Options::parse_from(arguments());
+    if let Some(batches) = options.counted_batches {
+        stack::send_counted(batches);
+        return ExitCode::SUCCESS;
+    }
     raise_descriptor_limit();
     let mut report = Report::begin(&options);
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };

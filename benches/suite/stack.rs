@@ -1,6 +1,6 @@
 //! The request stack in memory, with one more layer in each row, and the codec on large frames.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use layers::schema::{ContentBlock, StopReason};
 use layers::testing::Client;
@@ -11,12 +11,13 @@ use layers::{
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+use tokio::runtime::Runtime;
 use tower::{Layer, ServiceBuilder};
 
-use crate::Options;
-use crate::measure::{interleaved, ms_since};
+use crate::measure::{interleaved, time};
 use crate::report::{Section, Table};
 use crate::support::{Value, json};
+use crate::{Options, instructions};
 
 const BATCH: usize = 200;
 
@@ -91,9 +92,8 @@ impl Batch {
         )
     }
 
-    /// Nanoseconds for each request, the client's own work included.
-    async fn time(&self, client: &mut Client, repeats: usize) -> f64 {
-        let (start, mut line) = (Instant::now(), String::new());
+    async fn send(&self, client: &mut Client, repeats: usize) {
+        let mut line = String::new();
         for _ in 0..repeats {
             client.writer.write_all(self.frames.as_bytes()).await.unwrap();
             for _ in 0..self.count {
@@ -102,45 +102,69 @@ impl Batch {
                 assert!(line.contains(self.result), "wrong reply: {line}");
             }
         }
-        ms_since(start) * 1e6 / (repeats * self.count) as f64
     }
 }
 
+fn runtime() -> Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap()
+}
+
 pub fn layers(options: &Options) -> Section {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let mut stacks = runtime.block_on(async { stacks() });
-    let measure = |stacks: &mut [(&str, Client)], batch: Batch, repeats| {
-        interleaved(options.rounds(), stacks, |(_, client)| {
-            runtime.block_on(batch.time(client, options.size(repeats)))
-        })
-    };
     let mut section = Section::default();
-
-    let set_mode =
-        Batch::new(BATCH, "session/set_mode", &json!({"modeId": "coder"}), r#""result":{}"#);
-    let (cheap, prompts) = (
-        measure(&mut stacks, set_mode, 100),
-        measure(&mut stacks, Batch::prompts(BATCH, "hi"), 100),
-    );
-    let columns = ["Stack", "ns a prompt", "added", "ns a cheap request", "added"];
-    let mut table = Table::new("Layers in memory, added one at a time", &columns).charted();
-    for (row, (name, _)) in stacks.iter().enumerate() {
-        let added = |times: &[f64]| {
-            row.checked_sub(1).map_or(f64::NAN, |before| times[row] - times[before])
-        };
-        table.row(*name, [prompts[row], added(&prompts), cheap[row], added(&cheap)]);
+    match layer_costs(options) {
+        Some(table) => section.table(table),
+        None => println!("The cost of each layer is left out: it needs `valgrind` on PATH.\n"),
     }
-    section.table(table);
+    section.table(codec_speed(options));
+    section
+}
 
+/// What runs under Valgrind: for each stack, a stretch of prompts and one of cheap requests.
+pub fn send_counted(batches: usize) {
+    let runtime = runtime();
+    let prompts = Batch::prompts(BATCH, "hi");
+    let cheap =
+        Batch::new(BATCH, "session/set_mode", &json!({"modeId": "coder"}), r#""result":{}"#);
+    for (_, mut client) in runtime.block_on(async { stacks() }) {
+        for batch in [&prompts, &cheap] {
+            // Buffers and tables grow during the first batch, so it is not counted.
+            runtime.block_on(batch.send(&mut client, 1));
+            instructions::stretch(|| runtime.block_on(batch.send(&mut client, batches)));
+        }
+    }
+}
+
+/// Instructions for each request, the client's own work included.
+fn layer_costs(options: &Options) -> Option<Table> {
+    let batches = options.size(20);
+    let counts = instructions::count(&["--counted-batches", &batches.to_string()])?;
+    let costs: Vec<f64> = counts.iter().map(|count| count / (batches * BATCH) as f64).collect();
+    let stacks = runtime().block_on(async { stacks() });
+    assert_eq!(costs.len(), 2 * stacks.len(), "Valgrind did not see every stretch");
+
+    let columns = ["Stack", "instructions a prompt", "added", "a cheap request", "added"];
+    let mut table = Table::new("Layers in memory, added one at a time", &columns).charted();
+    let mut before = [f64::NAN; 2];
+    for ((name, _), &[prompt, cheap]) in stacks.iter().zip(costs.as_chunks().0) {
+        table.row(*name, [prompt, prompt - before[0], cheap, cheap - before[1]]);
+        before = [prompt, cheap];
+    }
+    Some(table)
+}
+
+fn codec_speed(options: &Options) -> Table {
+    let runtime = runtime();
+    let mut client = [runtime.block_on(async { connect(router()) })];
     let mut table =
         Table::new("Codec: framing and parsing one prompt", &["Size", "µs", "MB a second"]);
     for (name, bytes) in [("1 kB", 1000), ("100 kB", 100_000), ("10 MB", 10_000_000)] {
         let line = "    let name = \"a line of code, with ünïcode\";\n";
         let batch = Batch::prompts(1, &line.repeat(bytes / line.len()));
         let size = batch.frames.len() as f64;
-        let nanoseconds = measure(&mut stacks[..1], batch, 10_000_000 / bytes)[0];
-        table.row(name, [nanoseconds / 1e3, size * 1e3 / nanoseconds]);
+        let repeats = options.size(10_000_000 / bytes);
+        let sample = |client: &mut Client| time(|| runtime.block_on(batch.send(client, repeats)));
+        let micros = interleaved(options.rounds(), &mut client, sample)[0] * 1e3 / repeats as f64;
+        table.row(name, [micros, size / micros]);
     }
-    section.table(table);
-    section
+    table
 }
