@@ -177,6 +177,10 @@ impl Command {
         attached: String,
     ) -> Reply {
         if !self.gives_task() {
+            // A form such as `/export [path...]` would take these for its argument.
+            if asks_for_help(typed) {
+                return Reply::Said(self.usage());
+            }
             briefing::note_user_command(&turn.conversation);
         }
         let reply =
@@ -186,7 +190,7 @@ impl Command {
             };
         match reply {
             Ok(reply) => reply,
-            Err(Failure::Usage) if matches!(typed, "" | "help" | "--help" | "-h") => {
+            Err(Failure::Usage) if typed.is_empty() || asks_for_help(typed) => {
                 Reply::Said(self.usage())
             }
             Err(Failure::Usage) => {
@@ -223,6 +227,10 @@ impl Command {
         }
         (!words.is_empty()).then(|| words.join(" | ").replace("...", ""))
     }
+}
+
+pub fn asks_for_help(typed: &str) -> bool {
+    matches!(typed, "help" | "--help" | "-h")
 }
 
 /// Splits off the first word from the text after it.

@@ -48,7 +48,7 @@ pub async fn prepare(turn: &Turn, typed: &str) -> Result<Prepared, Failure> {
     let overflow = match changes.not_shown {
         0 => String::new(),
         count => {
-            format!("That is too much to send whole, so the model must look up {count} of them.")
+            format!("The diff cannot hold them all, so the model must look up {count} of them.")
         }
     };
     let count = counted(changes.files.len(), "file", "files");
@@ -71,11 +71,14 @@ async fn what_is_meant<'a>(
     repository: &Repository,
     typed: &'a str,
 ) -> Result<(Comparison, &'a str), Failure> {
-    let (first, rest) = first_word(typed);
+    let (first, rest) = match typed.strip_prefix("the ").unwrap_or(typed).strip_prefix("last commit") {
+        Some(rest) => ("HEAD", rest),
+        None => first_word(typed),
+    };
     let is_announced = matches!(first, "branch" | "commit" | "--base" | "--branch" | "--commit");
     let (name, wishes) =
         if is_announced && !rest.is_empty() { first_word(rest) } else { (first, rest) };
-    if matches!(name, "" | "uncommitted" | "--uncommitted") {
+    if matches!(name, "" | "uncommitted" | "--uncommitted" | "staged" | "changes") {
         return Ok((repository.uncommitted().await?, wishes.trim()));
     }
     if let Some(comparison) = repository.named(name, first.ends_with("commit")).await? {

@@ -1,5 +1,6 @@
 //! `/plan`, `/review` and `/init`: the commands that set the model to work.
 
+use super::registry::asks_for_help;
 use super::{Args, Command, Failure, Form, Reply, listing, review, templates};
 use crate::config::ApprovalLevel;
 use crate::policy::approval;
@@ -21,6 +22,7 @@ macro_rules! task_command {
                     Box::pin(async move {
                         match users_own(turn, args, $name).await? {
                             Some(task) => Ok(task),
+                            None if asks_for_help(&args.typed) => Err(Failure::Usage),
                             None => $run(turn, args).await,
                         }
                     })
@@ -42,7 +44,7 @@ pub const COMMANDS: &[Command] = &[
         "review",
         "Review uncommitted changes, a branch or a commit, and change nothing",
         "[branch-or-commit...]",
-        "Review what is uncommitted; or your work since `main`, another branch, a commit or `A..B`. Further words say what to look for",
+        "Alone, review what is uncommitted. Name a branch such as `main` for your work since then, or a commit, or `A..B`. Further words say what to look for",
         review
     ),
     task_command!(

@@ -78,7 +78,7 @@ impl Repository {
         }
         let Some(commit) = self.commit(name).await else { return Ok(None) };
         if !only_commit
-            && name != "HEAD"
+            && !matches!(name, "HEAD" | "@")
             && let Some(branch) = self.branch(name).await
         {
             return self.of_branch(name, &branch, commit).await.map(Some);
@@ -157,6 +157,11 @@ impl Repository {
             let mut git = self.runner.command(&format!("{DIFF} --no-index -- /dev/null")).await;
             git.arg(format!("./{name}"));
             let (_, one_file) = process::run(git, 2 * budget).await.map_err(cannot_run)?;
+            // Git gives no diff for a repository inside this one, or a file that it cannot open.
+            if !one_file.contains("diff --git ") {
+                changes.not_shown += 1;
+                continue;
+            }
             changes.add(&one_file.replacen(&format!("/./{name}"), &format!("/{name}"), 3), budget);
         }
         Ok(changes)

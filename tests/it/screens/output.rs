@@ -89,6 +89,18 @@ fn export_writes_what_the_name_promises_and_replaces_no_document() {
 }
 
 #[test]
+fn asking_for_help_is_never_taken_for_an_argument() {
+    let world = World::new();
+    world.model.script([say("Hi.")]);
+    let session = world.session();
+    session.ask("hello");
+    for command in ["/export --help", "/model help", "/reflect -h", "/review help", "/init --help"] {
+        assert!(session.ask(command).starts_with("**/"), "{command}");
+    }
+    assert!(!world.exists("--help") && world.model.count() == 1);
+}
+
+#[test]
 fn memory_shows_a_fact_that_was_just_stored() {
     let world = World::new();
     let session = world.session();

@@ -36,6 +36,7 @@ fn review_takes_uncommitted_changes_a_branch_a_commit_or_a_range() {
         ("/review --base main look for races", &since_main),
         ("/review feature", &since_main),
         ("/review HEAD", &["FEATURE"]),
+        ("/review the last commit", &["FEATURE"]),
         ("/review commit main", &["LATER"]),
         ("/review HEAD~1", &["FIRST"]),
         ("/review main..feature", &["FEATURE"]),
