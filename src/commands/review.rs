@@ -71,10 +71,11 @@ async fn what_is_meant<'a>(
     repository: &Repository,
     typed: &'a str,
 ) -> Result<(Comparison, &'a str), Failure> {
-    let (first, rest) = match typed.strip_prefix("the ").unwrap_or(typed).strip_prefix("last commit") {
-        Some(rest) => ("HEAD", rest),
-        None => first_word(typed),
-    };
+    let (first, rest) =
+        match typed.strip_prefix("the ").unwrap_or(typed).strip_prefix("last commit") {
+            Some(rest) => ("HEAD", rest),
+            None => first_word(typed),
+        };
     let is_announced = matches!(first, "branch" | "commit" | "--base" | "--branch" | "--commit");
     let (name, wishes) =
         if is_announced && !rest.is_empty() { first_word(rest) } else { (first, rest) };

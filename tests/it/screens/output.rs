@@ -94,7 +94,8 @@ fn asking_for_help_is_never_taken_for_an_argument() {
     world.model.script([say("Hi.")]);
     let session = world.session();
     session.ask("hello");
-    for command in ["/export --help", "/model help", "/reflect -h", "/review help", "/init --help"] {
+    for command in ["/export --help", "/model help", "/reflect -h", "/review help", "/init --help"]
+    {
         assert!(session.ask(command).starts_with("**/"), "{command}");
     }
     assert!(!world.exists("--help") && world.model.count() == 1);
