@@ -22,6 +22,8 @@ pub struct ClientAudience {
     link: Link,
     session: Arc<Session>,
     writing: Mutex<Writing>,
+    /// A child session has this. Its warnings go there, since the user may never open the child.
+    parent: Option<Arc<dyn Audience>>,
 }
 
 /// Where the turn's text stands.
@@ -86,7 +88,11 @@ fn new_id(author: Author) -> Arc<str> {
 
 impl ClientAudience {
     pub fn new(link: Link, session: Arc<Session>) -> Self {
-        Self { link, session, writing: Mutex::default() }
+        Self { link, session, writing: Mutex::default(), parent: None }
+    }
+
+    pub fn child_of(self, parent: Arc<dyn Audience>) -> Self {
+        Self { parent: Some(parent), ..self }
     }
 
     /// This is looked up each time, since another client may take the turn over.
@@ -99,6 +105,9 @@ impl ClientAudience {
     }
 
     fn notice(&self, severity: Severity, text: &str) {
+        if let (Some(parent), Severity::Warning | Severity::NeedsAction) = (&self.parent, severity) {
+            return parent.send(Event::Notice(severity, text));
+        }
         let (level, sign) = match severity {
             Severity::Info => (NoticeSeverity::Info, "ℹ️"),
             Severity::Housekeeping => (NoticeSeverity::Info, "🗜️"),

@@ -17,7 +17,8 @@ impl ChildSessions for ClientChildren {
     fn open(&self, turn: &mut Turn, title: &str, task: &str) -> Option<Box<dyn ChildSession>> {
         let subagent = Subagent::start(&self.0, title, task)?;
         let own = subagent.permissions();
-        turn.audience = Arc::new(ClientAudience::new(own.link().clone(), turn.session.clone()));
+        let audience = ClientAudience::new(own.link().clone(), turn.session.clone());
+        turn.audience = Arc::new(audience.child_of(turn.audience.clone()));
         turn.editor = Arc::new(ClientEditor::new(own.clone()));
         turn.tools = tool_stack::new(own.clone());
         turn.children = Arc::new(Self(own.clone()));

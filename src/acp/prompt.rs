@@ -93,9 +93,7 @@ fn keep_journal(resolved: &Resolved, peer: &Peer) {
     if let Some(task) = resolved.task() {
         history
             .push_prompt(Message { images: resolved.images.clone(), ..Message::user(task) }, None);
-        if let Some(appearance) = history.last_appearance() {
-            appearance.parts.clone_from(&resolved.parts);
-        }
+        history.show_last_as(resolved.parts.clone());
     }
     driver::link(&session, peer).keep_journal_for(move |joiner| {
         Replay::new(&session, joiner.capabilities()).messages_and_panels(&history).collect()

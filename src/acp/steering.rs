@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::agent::Agent;
 use super::content::PromptContents;
-use super::{driver, meta};
+use super::{driver, mentions, meta};
 use crate::llm::Message;
 
 pub const METHOD: &str = "_session/steering";
@@ -33,6 +33,7 @@ pub fn advertisement() -> Meta {
 
 pub fn steer(agent: &Agent, call: Call, request: PromptRequest) -> Outcome {
     let session = agent.session(&call)?;
+    let parts = mentions::parts(&session, &request.prompt);
     let contents = PromptContents::read(request.prompt)?;
     if !contents.deferred.is_empty() {
         return Reply::json(SteeringResponse::PromptRequired { reason: "attachments" });
@@ -44,6 +45,7 @@ pub fn steer(agent: &Agent, call: Call, request: PromptRequest) -> Outcome {
     if !session.steering.inject(Message { images: contents.images, ..Message::user(&text) }) {
         return Reply::json(SteeringResponse::PromptRequired { reason: "noRunningTurn" });
     }
+    session.conversation.expect_steering(&text, parts);
     if !text.is_empty() {
         driver::link(&session, &call.peer).record(&Update::user(text));
     }

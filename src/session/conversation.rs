@@ -1,5 +1,6 @@
 //! A history, with the state that is only true of it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -31,6 +32,8 @@ pub struct Conversation {
 #[derive(Default)]
 struct Upcoming {
     prompt_parts: Vec<PromptPart>,
+    /// The corrections that have mentions, by the text of their messages.
+    steering_parts: HashMap<String, Vec<PromptPart>>,
     reply_id: Option<u64>,
     usage: Option<WindowUse>,
 }
@@ -72,15 +75,20 @@ impl Conversation {
         let parts = std::mem::take(&mut self.upcoming.lock().prompt_parts);
         self.change(|history| {
             history.push_prompt_with(message, typed, with);
-            if let Some(appearance) = history.last_appearance() {
-                appearance.parts = parts;
-            }
+            history.show_last_as(parts);
         });
     }
 
     /// Notes how the user put together the prompt that `push_prompt_with` is about to add.
     pub fn expect_prompt(&self, parts: Vec<PromptPart>) {
         self.upcoming.lock().prompt_parts = parts;
+    }
+
+    /// Notes the same of the correction that has this text, which the running turn has yet to take.
+    pub fn expect_steering(&self, text: &str, parts: Vec<PromptPart>) {
+        if !parts.is_empty() {
+            self.upcoming.lock().steering_parts.insert(text.to_owned(), parts);
+        }
     }
 
     /// Gives the id that the next reply will have, so that it can be shown under it as it streams.
@@ -119,7 +127,11 @@ impl Conversation {
     }
 
     pub fn push_steering(&self, message: Message) {
-        self.change(|history| history.push_steering(message));
+        let parts = self.upcoming.lock().steering_parts.remove(&message.text).unwrap_or_default();
+        self.change(|history| {
+            history.push_steering(message);
+            history.show_last_as(parts);
+        });
     }
 
     pub fn push_note(&self, text: String, shown: Vec<ShownCall>) {

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::appearance::Appearance;
+use super::appearance::{Appearance, PromptPart};
 use super::entry::{Entry, Origin, ShownCall, estimate_tokens, tick};
 use super::past::Past;
 use super::repair;
@@ -68,8 +68,15 @@ impl History {
         }
     }
 
+    /// Has a replay show the user's last message as these parts, if there are any.
+    pub fn show_last_as(&mut self, parts: Vec<PromptPart>) {
+        if let Some(appearance) = self.last_appearance() {
+            appearance.parts = parts;
+        }
+    }
+
     /// What the user saw of the last entry, for a change.
-    pub fn last_appearance(&mut self) -> Option<&mut Appearance> {
+    pub(super) fn last_appearance(&mut self) -> Option<&mut Appearance> {
         let last = self.entries.len().checked_sub(1)?;
         Some(&mut self.edit(last).appearance)
     }

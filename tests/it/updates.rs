@@ -1,5 +1,6 @@
 //! What a client is sent of a session, live and in a replay, according to what it advertises.
 
+mod children;
 mod methods;
 mod notices;
 mod progress;
@@ -9,12 +10,16 @@ use crate::support::*;
 
 /// A client that advertises every addition to the protocol.
 fn modern(world: &World) -> Client {
-    world.agent_with(json!({
+    world.agent_with(every_addition())
+}
+
+fn every_addition() -> Value {
+    json!({
         "session": {"notices": {}, "compaction": {}},
         "plan": {},
         "subagents": {},
         "elicitation": {"url": {}},
-    }))
+    })
 }
 
 /// One field of each of a turn's updates of this kind.

@@ -1,22 +1,29 @@
 //! Shows the user a compaction, and its end whatever that is.
 
+use std::sync::Arc;
+
 use crate::llm;
 use crate::session::Older;
-use crate::turn::{CompactionStage, Event, Turn};
+use crate::turn::{CompactionStage, Event, Severity, Turn};
 
 /// A compaction that the user sees going on. Dropped before it has ended, it counts as cancelled.
 pub struct Progress<'a> {
     turn: &'a Turn,
-    id: u64,
-    has_ended: bool,
+    /// This is the summary's id while the user waits to be shown the end.
+    awaited: Option<u64>,
 }
 
 impl<'a> Progress<'a> {
     /// `news` is for an editor that cannot show compactions, and may be empty.
     pub fn begin(turn: &'a Turn, older: &Older, news: &str) -> Self {
+        // A subagent's compaction takes nothing from the thread, so it is only mentioned.
+        if !Arc::ptr_eq(&turn.conversation, &turn.session.conversation) {
+            turn.audience.send(Event::Notice(Severity::Housekeeping, news));
+            return Self { turn, awaited: None };
+        }
         let id = older.summary_id;
         turn.audience.send(Event::Compaction(id, CompactionStage::Begun { news }));
-        Self { turn, id, has_ended: false }
+        Self { turn, awaited: Some(id) }
     }
 
     pub fn succeed(mut self, summary: &str) {
@@ -30,15 +37,14 @@ impl<'a> Progress<'a> {
     }
 
     fn end(&mut self, stage: CompactionStage<'_>) {
-        self.has_ended = true;
-        self.turn.audience.send(Event::Compaction(self.id, stage));
+        if let Some(id) = self.awaited.take() {
+            self.turn.audience.send(Event::Compaction(id, stage));
+        }
     }
 }
 
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
-        if !self.has_ended {
-            self.end(CompactionStage::Cancelled);
-        }
+        self.end(CompactionStage::Cancelled);
     }
 }

@@ -33,30 +33,69 @@ fn acpx(world: &World, args: &[&str]) -> Command {
     command
 }
 
+/// Has the SDK play a scenario of `sdk_client.mts`, and asserts that every frame fitted its schema
+/// and that the `expected` kinds were among them. Gives how each prompt ended.
+#[track_caller]
+fn run_sdk(world: &World, scenario: &str, expected: &str) -> Value {
+    std::os::unix::fs::symlink(outside("node_modules"), world.root.join("node_modules")).unwrap();
+    let mut node = world.program(outside("node/bin/node"));
+    node.arg(world.write("../sdk_client.mts", include_str!("sdk_client.mts")))
+        .arg(scenario)
+        .arg(World::binary())
+        .arg("acp");
+    let mut summary: Value = Output::of(node, "").ok().parse().unwrap();
+    assert_eq!(summary["faults"], json!([]), "{:#}", summary["faults"]);
+    for kind in expected.split(' ') {
+        assert!(array(&summary["seen"]).contains(&json!(kind)), "no {kind} in {}", summary["seen"]);
+    }
+    assert_task_done(world);
+    summary["stopReasons"].take()
+}
+
 #[test]
 #[ignore = "needs Node.js and the TypeScript SDK"]
 fn the_typescript_sdk_runs_a_session_and_every_frame_fits_its_schema() {
     let world = world_with_a_task();
     world.model.script([say("Stop me").hang(), fail(401, "bad key")]);
-    std::os::unix::fs::symlink(outside("node_modules"), world.root.join("node_modules")).unwrap();
-    let mut node = world.program(outside("node/bin/node"));
-    node.arg(world.write("../sdk_client.mts", include_str!("sdk_client.mts")))
-        .arg(World::binary())
-        .arg("acp");
-
-    let summary: Value = Output::of(node, "").ok().parse().unwrap();
-    assert_eq!(summary["faults"], json!([]), "{:#}", summary["faults"]);
-    assert_eq!(
-        summary["stopReasons"],
-        json!(["end_turn", "cancelled", "error -32000", "end_turn"])
-    );
     let expected = "RequestPermissionRequest ReadTextFileRequest WriteTextFileRequest LoadSessionResponse \
         agent_thought_chunk user_message_chunk plan tool_call tool_call_update usage_update \
         available_commands_update current_mode_update session_info_update";
-    for kind in expected.split(' ') {
-        assert!(array(&summary["seen"]).contains(&json!(kind)), "no {kind} in {}", summary["seen"]);
-    }
-    assert_task_done(&world);
+    let endings = run_sdk(&world, "basic", expected);
+    assert_eq!(endings, json!(["end_turn", "cancelled", "error -32000", "end_turn"]));
+}
+
+#[test]
+#[ignore = "needs Node.js, the TypeScript SDK and the official MCP servers"]
+fn every_frame_of_a_session_with_all_the_additions_fits_the_sdks_schema() {
+    let world = world_with_a_task();
+    let everything = outside("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
+    let server = json!({"command": outside("node/bin/node"), "args": [everything, "stdio"]});
+    world.write_json("~/.chatcli/mcp_servers.json", &json!({"mcpServers": {"all": server}}));
+    world.set_env("CHATCLI_MCP_START_WAIT", "60s");
+    world.set_env("OPENROUTER_API_URL", world.model.url("/api/v1/chat/completions"));
+    world.model.route("/api/v1/auth/keys", |_| http::Response::json(200, &json!({"key": "k-123"})));
+    let delegate = || call("delegate_subagent", json!({"prompt": "Help", "read_only": false}));
+    world.model.script([
+        delegate(),
+        call("write_file", json!({"file": "notes", "content": "x"})),
+        say("Written."),
+        delegate(),
+        say("Stop me").hang(),
+        delegate(),
+        fail(404, "no such model"),
+        say("One of three helped."),
+        call("mcp_trigger-elicitation-request", json!({})),
+        say("Asked."),
+        say("The gist."),
+        say("1. Do more."),
+    ]);
+    let expected = "notice compaction_update plan:items plan:markdown session_message child:running \
+        child:requires_action child:idle user:resource_link elicitation:form elicitation:url \
+        CompleteElicitationNotification AuthStatusResponse SetSessionTitleResponse";
+    let mut endings = vec!["end_turn"; 6];
+    endings.push("error -32002");
+    assert_eq!(run_sdk(&world, "additions", expected), json!(endings));
+    assert_has(&world.model.last().system, "ZEBRA");
 }
 
 #[test]

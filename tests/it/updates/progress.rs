@@ -7,6 +7,19 @@ fn write(file: &str) -> Reply {
 }
 
 #[test]
+fn a_call_is_shown_while_its_reply_still_arrives_and_then_runs_as_that_very_call() {
+    let (world, gate) = (World::new(), Gate::new());
+    world.model.script([write("a").hold(&gate), say("Done.")]);
+    let running = world.session().begin("go");
+    let early = running.wait_update("tool_call", |_| true);
+    assert_eq!((string(&early["title"]), string(&early["status"])), ("Write a", "pending"));
+    gate.release();
+    let turn = running.finish();
+    assert_eq!(turn.updates("tool_call").len(), 1);
+    assert_eq!((&*turn.call().title, &*turn.call().status), ("Writing: a", "completed"));
+}
+
+#[test]
 fn a_call_that_was_shown_and_never_runs_is_closed() {
     let world = World::new();
     world.model.script([write("a").hang()]);

@@ -128,3 +128,19 @@ fn a_prompt_that_is_tried_again_is_sent_and_replayed_once() {
         assert_eq!(world.agent().load(&session.id).1.user_text().matches("FIX-IT").count(), 1);
     }
 }
+
+#[test]
+fn a_mention_in_a_correction_stays_a_mention() {
+    let (world, gate) = (World::new(), Gate::new());
+    world.model.script([say("Red.").hold(&gate), say("Blue.")]);
+    let session = world.session();
+    let running = session.begin("Paint");
+    gate.wait_reached();
+    let mention = json!({"type": "resource", "resource": {"uri": "file:///a", "text": "FILE_BODY"}});
+    session.method("_session/steering", json!({"prompt": [mention]})).unwrap();
+    gate.release();
+    running.finish();
+    assert_has(world.model.last().text(), "FILE_BODY");
+    let (_, replay) = world.agent().load(&session.id);
+    assert_eq!(each(&replay, "user_message_chunk", "content")[1]["uri"], "file:///a");
+}
