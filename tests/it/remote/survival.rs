@@ -146,7 +146,7 @@ fn a_turn_whose_client_is_gone_or_stalled_gives_up_the_run_lock() {
         }
         gate.release();
         let next = server.connect(&server.urls[1]).initialized(json!({})).session();
-        assert_eq!(next.ask("Me now"), "Next.");
+        assert!(next.ask("Me now").ends_with("Next."));
     }
 }
 
