@@ -7,8 +7,8 @@ use crate::config::settings;
 use crate::llm::{self, Model, Request, Usage};
 use crate::session::{Older, Session, estimate_tokens, store};
 use crate::sys::{Part, Slot};
-use crate::text;
 use crate::turn::{Event, Severity, Turn};
+use crate::{hooks, text};
 
 /// At most this many of the latest messages stay beside a summary.
 const KEPT_MESSAGES: usize = 10;
@@ -105,6 +105,11 @@ pub async fn make_room(
         let overflow = Overflow { model_id: model.id.clone(), tokens: size.total() };
         turn.session.parts.get::<LastOverflow>().0.set(Some(overflow));
     }
+    let occasion = match trigger {
+        Trigger::Estimate => hooks::Trigger::Auto,
+        Trigger::Overflow => hooks::Trigger::Recovery,
+    };
+    hooks::before_compaction(turn, occasion, "").await;
     let count = older.messages.len();
     let news = format!("Compacting {count} earlier messages to fit the context window.");
     let progress = Progress::begin(turn, &older, &news);
@@ -118,6 +123,7 @@ pub async fn make_room(
         }
     };
     replace_with_summary(turn, &older, &summary, free, progress);
+    hooks::after_compaction(turn, occasion, &summary).await;
     Ok(true)
 }
 
@@ -139,12 +145,14 @@ pub async fn compact(turn: &Turn, instruction: &str) -> Result<bool, llm::Error>
     let Some(older) = history.older(kept.min(history.len() / 2), room / 4) else {
         return Ok(false);
     };
+    hooks::before_compaction(turn, hooks::Trigger::Manual, instruction).await;
     let progress = Progress::begin(turn, &older, "");
     let summary = match summary::write(turn, &model, &older, room, instruction).await {
         Ok(summary) => summary,
         Err(error) => return Err(progress.fail(error)),
     };
     replace_with_summary(turn, &older, &summary, room, progress);
+    hooks::after_compaction(turn, hooks::Trigger::Manual, &summary).await;
     Ok(true)
 }
 
