@@ -105,7 +105,8 @@ impl ClientAudience {
     }
 
     fn notice(&self, severity: Severity, text: &str) {
-        if let (Some(parent), Severity::Warning | Severity::NeedsAction) = (&self.parent, severity) {
+        if let (Some(parent), Severity::Warning | Severity::NeedsAction) = (&self.parent, severity)
+        {
             return parent.send(Event::Notice(severity, text));
         }
         let (level, sign) = match severity {

@@ -51,6 +51,9 @@ pub async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Handled, ll
                 }
                 Some(Reply::Said(output)) => {
                     turn.say(&output);
+                    if !images.is_empty() {
+                        turn.warn("This command takes no images, so no model got yours.");
+                    }
                     ANSWERED
                 }
                 Some(Reply::Failed(why)) => fail(turn, &why),

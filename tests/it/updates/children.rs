@@ -96,7 +96,8 @@ fn a_client_that_takes_the_turn_over_is_sent_only_what_it_understands() {
     let running = first.begin("go");
     gate.wait_reached();
 
-    let (_, same_kind) = server.connect(&server.urls[0]).initialized(every_addition()).load(&first.id);
+    let (_, same_kind) =
+        server.connect(&server.urls[0]).initialized(every_addition()).load(&first.id);
     assert_eq!(part_of(&same_kind.frames, child_id(&same_kind)).call().status, "completed");
     let (plain, _) = server.agent().load(&first.id);
     gate.release();

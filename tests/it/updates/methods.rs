@@ -108,18 +108,19 @@ fn a_login_ends_when_the_user_declines_its_page() {
 #[test]
 fn the_page_of_an_mcp_servers_login_goes_to_the_client_and_not_into_the_thread() {
     let world = World::bare().env("CHATCLI_MCP_OAUTH_PORT", "0");
-    let base = world.model.url("");
-    let metadata = json!({
-        "issuer": base, "authorization_endpoint": format!("{base}/authorize"),
-        "token_endpoint": format!("{base}/token"), "code_challenge_methods_supported": ["S256"],
+    let site = http::Server::start(|request| {
+        let base = format!("http://{}", request.header("host").unwrap());
+        let metadata = json!({
+            "issuer": base, "authorization_endpoint": format!("{base}/authorize"),
+            "token_endpoint": format!("{base}/token"), "code_challenge_methods_supported": ["S256"],
+        });
+        match request.path.as_str() {
+            "/mcp" => http::Response::status(401),
+            "/.well-known/oauth-authorization-server" => http::Response::json(200, &metadata),
+            _ => http::Response::status(404),
+        }
     });
-    let site = &world.model;
-    site.route("/mcp", |_| http::Response::status(401));
-    site.route("/.well-known/", move |request| match request.path.as_str() {
-        "/.well-known/oauth-authorization-server" => http::Response::json(200, &metadata),
-        _ => http::Response::status(404),
-    });
-    let server = json!({"type": "http", "url": format!("{base}/mcp"), "oauth": {"clientId": "mine"}});
+    let server = json!({"type": "http", "url": site.url("/mcp"), "oauth": {"clientId": "mine"}});
     world.write_json("~/.chatcli/mcp_servers.json", &json!({"mcpServers": {"s": server}}));
     let session = modern(&world).session();
     session.on("elicitation/create", |_| Answer::Result(json!({"action": "decline"})));

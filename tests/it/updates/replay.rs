@@ -136,7 +136,8 @@ fn a_mention_in_a_correction_stays_a_mention() {
     let session = world.session();
     let running = session.begin("Paint");
     gate.wait_reached();
-    let mention = json!({"type": "resource", "resource": {"uri": "file:///a", "text": "FILE_BODY"}});
+    let mention =
+        json!({"type": "resource", "resource": {"uri": "file:///a", "text": "FILE_BODY"}});
     session.method("_session/steering", json!({"prompt": [mention]})).unwrap();
     gate.release();
     running.finish();
