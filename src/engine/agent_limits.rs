@@ -167,8 +167,8 @@ fn effect_on(limits: &Limits, turn: &Turn, called: &str, action: &Action) -> Eff
     };
     let mut names = names_of(tool);
     // An MCP tool's aliases hold its server's name, after a prefix that opencode does not have.
-    let aliases = action.aliases.iter();
-    names.extend(aliases.filter_map(|alias| alias.strip_prefix("mcp_")).map(String::from));
+    let unprefixed = action.aliases.iter().filter_map(|alias| alias.strip_prefix("mcp_"));
+    names.extend(unprefixed.map(String::from).chain(action.qualified_name.clone()));
     if tool != called && limits.take_away(&names) {
         return Effect::Deny;
     }

@@ -72,8 +72,8 @@ async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
     .await
 }
 
-/// The instruction, skill, memory and context files that cannot be used, and why. This takes the
-/// session's notices, so it is for a session that runs no turns. This blocks.
+/// The memory and context files that cannot be used, and why; `findings` has all the others. This
+/// takes the session's notices, so it is for a session that runs no turns. This blocks.
 pub fn problems(session: &Session) -> Vec<String> {
     let recipient = Recipient {
         has_tools: false,
@@ -82,7 +82,8 @@ pub fn problems(session: &Session) -> Vec<String> {
         free_bytes: usize::MAX,
         may_read: &|_| true,
     };
-    gather(&Scan::new(session), &recipient, "");
+    let prompt = Prompt::new("", &session.workspace());
+    memory::add(&Scan::new(session), &recipient, &prompt, &mut Assembled::default());
     contexts::list(session);
     session.take_notices()
 }

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::budget::Budget;
 use super::instructions::{self, Instructions};
 use super::scan::Scan;
 use super::{agents, skills};
+use crate::config::settings;
 use crate::session::Session;
 use crate::text;
 use crate::trust::{Finding, Standing};
@@ -27,9 +29,10 @@ pub fn findings(session: &Session) -> Vec<Finding> {
             }
         }
     };
-    let describe = |file: &Arc<Instructions>| (file.path.clone(), file.applies.to_string());
-    add("Instructions", instructions::standing(&scan).iter().map(describe).collect());
-    add("Rules", instructions::rules(&scan).iter().map(describe).collect());
+    let mut budget = Budget::of(&session.config(), &settings::INSTRUCTIONS_BUDGET);
+    let mut describe = |file: &Arc<Instructions>| (file.path.clone(), file.describe(&mut budget));
+    add("Instructions", instructions::standing(&scan).iter().map(&mut describe).collect());
+    add("Rules", instructions::rules(&scan).iter().map(&mut describe).collect());
     let skills = skills::scan_for(&scan).into_iter();
     add("Skills", skills.map(|skill| (skill.path.clone(), text::code(&skill.name))).collect());
     let agents = agents::scan_for(&scan).into_iter();

@@ -1,8 +1,8 @@
 //! One instruction file or rule, in any agent's format.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, io};
 
 use super::imports;
 use crate::knowledge::budget::Budget;
@@ -36,19 +36,6 @@ pub enum Applies {
     ByDescription(String),
     /// It applies only when a prompt names it.
     WhenNamed,
-}
-
-impl fmt::Display for Applies {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Always => out.write_str("sent always"),
-            Self::ToFiles(globs) => {
-                write!(out, "sent for {}", text::code(globs.patterns.join(", ")))
-            }
-            Self::ByDescription(_) => out.write_str("listed for the model to read"),
-            Self::WhenNamed => out.write_str("sent when a prompt names it"),
-        }
-    }
 }
 
 pub struct Instructions {
@@ -115,6 +102,19 @@ impl Instructions {
             session.notify(format!("`{path}` was cut short to fit {}.", budget.limit()));
         }
         text
+    }
+
+    /// Says when it is sent, for a report. One that is always sent uses up some of the budget.
+    pub fn describe(&self, budget: &mut Budget) -> String {
+        match &self.applies {
+            Applies::Always if budget.cut(&self.text).len() < self.text.len() => {
+                format!("cut short to fit {}", budget.limit())
+            }
+            Applies::Always => "sent always".to_owned(),
+            Applies::ToFiles(globs) => format!("sent for {}", text::code(globs.patterns.join(", "))),
+            Applies::ByDescription(_) => "listed for the model to read".to_owned(),
+            Applies::WhenNamed => "sent when a prompt names it".to_owned(),
+        }
     }
 
     /// The heading under which the model gets it.

@@ -253,6 +253,28 @@ fn a_persona_is_saved_with_its_thread() {
 }
 
 #[test]
+fn config_and_doctor_list_what_is_in_force_and_name_the_rest_with_the_reason() {
+    let world = world();
+    world.write("AGENTS.md", "Ours.");
+    world.write("CLAUDE.md", "A copy.");
+    world.write(".cursor/rules/sql.mdc", "---\nglobs: *.sql\n---\nNo drops.");
+    world.write(".claude/skills/jam/SKILL.md", "Boil.");
+    world.write(".claude/commands/tidy.md", "Tidy.");
+    agent(&world, ".claude/agents/cook.md", "description: d", "Cook.");
+    agent(&world, "~/.claude/agents/cook.md", "description: d", "Cook.");
+    agent(&world, ".claude/agents/bad.md", "tools: [Read", "Go.");
+    let config = world.session().ask("/config");
+    let doctor = world.run(&["doctor", "--offline", "--json"]).stdout;
+    for report in [config, doctor] {
+        for part in ["sql.mdc", "jam/SKILL.md", "tidy.md", "CLAUDE.md"] {
+            assert_has(&report, part);
+        }
+        assert_has(&report, "takes its place");
+        assert_has(&report, "`tools` on line 2");
+    }
+}
+
+#[test]
 fn the_pickers_describe_their_entries_and_take_a_models_bare_name() {
     let world = world().env("ANTHROPIC_API_KEY", "dummy-key");
     let session = world.session();
