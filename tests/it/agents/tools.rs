@@ -83,7 +83,7 @@ fn a_persona_without_a_shell_runs_no_block_and_has_no_plain_subagent_do_it() {
     world.model.script([call("delegate_subagent", task), run("touch ran")]);
     session.ask("Go");
     assert!(world.model.request(0).tool("proc").is_none());
-    assert_has(world.model.request(2).last_result(), "no tool named `run_command`");
+    assert!(world.model.request(1).tool("run_command").is_none());
     assert_lacks(world.model.request(1).text(), "Cook.");
 
     session.set_mode("agent");
