@@ -16,5 +16,5 @@ mod watch;
 
 pub use current::listed;
 pub use expand::expand;
-pub use report::{findings, problems, report};
+pub use report::{findings, report};
 pub use watch::watch;

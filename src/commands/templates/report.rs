@@ -20,21 +20,6 @@ pub fn findings(session: &Session, registry: &Registry) -> Vec<Finding> {
     in_force.chain(skipped).map(finding).collect()
 }
 
-async fn current(session: &Arc<Session>, registry: &'static Registry) -> Vec<Finding> {
-    let session = session.clone();
-    sys::blocking(move || findings(&session, registry)).await
-}
-
-/// The files that were skipped, and why.
-pub async fn problems(session: &Arc<Session>, registry: &'static Registry) -> Vec<String> {
-    let found = current(session, registry).await.into_iter();
-    let problem = |found: Finding| match found.standing {
-        Standing::Broken(why) => Some(format!("{} was skipped: {why}", found.file.display())),
-        _ => None,
-    };
-    found.filter_map(problem).collect()
-}
-
 /// Shows the templates with their sources, and what was skipped and why.
 pub async fn report(session: &Arc<Session>, registry: &'static Registry) -> String {
     let directories = directories(session);
@@ -43,7 +28,9 @@ pub async fn report(session: &Arc<Session>, registry: &'static Registry) -> Stri
     }
     let mut loaded = Vec::new();
     let mut skipped = Vec::new();
-    for Finding { file, what, standing, .. } in current(session, registry).await {
+    let owner = session.clone();
+    let found = sys::blocking(move || findings(&owner, registry)).await;
+    for Finding { file, what, standing, .. } in found {
         let file = text::code(file.display());
         match standing {
             Standing::InForce => loaded.push(format!("{what}: {file}")),

@@ -111,7 +111,9 @@ impl Instructions {
                 format!("cut short to fit {}", budget.limit())
             }
             Applies::Always => "sent always".to_owned(),
-            Applies::ToFiles(globs) => format!("sent for {}", text::code(globs.patterns.join(", "))),
+            Applies::ToFiles(globs) => {
+                format!("sent for {}", text::code(globs.patterns.join(", ")))
+            }
             Applies::ByDescription(_) => "listed for the model to read".to_owned(),
             Applies::WhenNamed => "sent when a prompt names it".to_owned(),
         }
