@@ -180,3 +180,14 @@ fn the_debug_log_shows_each_model_call_and_nothing_that_was_said() {
     assert_lacks(&log, "7f3a9c2d41");
     assert_lacks(&log, "ZEBRA");
 }
+
+#[test]
+fn a_moved_state_folder_is_guarded_as_the_usual_one_is() {
+    let world = World::new().env("CHATCLI_POLICY_MODE", "edits");
+    world.set_env("CHATCLI_STATE_DIR", world.path("state"));
+    world.write("state/acp_token", "ZEBRA");
+    let session = world.session();
+    session.choose("reject-once");
+    fails(&world, &session, "write_file", json!({"file": "state/hooks.json", "content": "{}"}));
+    assert_lacks(fails(&world, &session, "read_file", json!({"file": "state/acp_token"})), "ZEBRA");
+}
