@@ -1,3 +1,0 @@
-//! The environment that child processes start in.
-
-pub use crate::config::child::command;
