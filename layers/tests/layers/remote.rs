@@ -171,6 +171,37 @@ async fn a_bridge_with_the_wrong_token_tells_the_editor_and_fails() {
 }
 
 #[tokio::test]
+async fn a_message_that_the_bridge_must_drop_fails_its_request() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("tcp://{}", listener.local_addr().unwrap()).parse().unwrap();
+    let (mut editor, _) = run(Bridge::new(endpoint, TOKEN));
+    editor.send(json!({ "id": 0, "method": method::INITIALIZE, "params": {} })).await;
+    // The test plays the agent too, since ours sends no such messages.
+    let mut agent = Editor(BufReader::new(listener.accept().await.unwrap().0));
+    agent.next().await;
+    agent.send(json!({ "id": 0, "result": {} })).await;
+    editor.next().await;
+
+    for (id, mebibytes, cause) in [(1, 0, "cannot be read"), (2, 257, "the limit of 256 MiB")] {
+        editor.send(json!({ "id": id, "method": "echo" })).await;
+        agent.next().await;
+        agent.0.write_all(format!(r#"{{"id":{id},"result":""#).as_bytes()).await.unwrap();
+        let filler = vec![b'x'; 1 << 20];
+        for _ in 0..mebibytes {
+            agent.0.write_all(&filler).await.unwrap();
+        }
+        agent.0.write_all(b"\n").await.unwrap();
+        let response = editor.next().await;
+        assert_eq!(response["id"], id);
+        assert!(response["error"]["message"].as_str().unwrap().contains(cause), "{response}");
+    }
+
+    agent.0.write_all(b"{\"id\":\"a\",\"method\":\"ask\",\"params\":{\n").await.unwrap();
+    let response = agent.next().await;
+    assert_eq!((&response["id"], &response["error"]["code"]), (&json!("a"), &json!(-32603)));
+}
+
+#[tokio::test]
 async fn a_bridge_maps_paths_both_ways_and_withholds_local_offers() {
     let server = TestServer::start("ws://127.0.0.1:0").await;
     let mut bridge = Bridge::new(server.endpoint.clone(), TOKEN);

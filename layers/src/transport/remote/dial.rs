@@ -20,7 +20,7 @@ use super::{
 use crate::MAX_FRAME;
 
 /// The agent's messages have no limit of their own, and a diff holds a file twice.
-const MAX_AGENT_FRAME: usize = 8 * MAX_FRAME;
+pub(super) const MAX_AGENT_FRAME: usize = 8 * MAX_FRAME;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why the bridge has no socket.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::Error;
+
 /// Any JSON-RPC message.
 ///
 /// The bridge has to pass on members that it does not know, so it keeps the whole object and reads
@@ -27,6 +29,12 @@ impl Message {
             ("method", method.into()),
             ("params", to_value(params)),
         ];
+        Self(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    }
+
+    /// Makes the response that fails the request with this id.
+    pub fn failure(id: Value, error: &Error) -> Self {
+        let members = [("jsonrpc", "2.0".into()), ("id", id), ("error", to_value(error))];
         Self(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
+    dial::MAX_AGENT_FRAME,
     message::{Address, Message, MessageKind},
     open_sessions::OpenSessions,
     paths::PathMap,
@@ -145,10 +146,31 @@ impl Traffic {
         None
     }
 
-    pub fn server_sent(&mut self, frame: &Frame) {
-        let Ok(mut message) = serde_json::from_slice::<Message>(frame.bytes()) else {
-            return tracing::warn!("dropped an unreadable message from the server");
+    /// Reads a frame of the server's. Nobody may be left waiting for one that cannot be passed on.
+    /// So such a request is failed here, and such a response becomes an error.
+    fn parse_or_fail(&self, frame: &Frame) -> Option<Message> {
+        let fault = match frame {
+            Frame::Message(bytes) => match serde_json::from_slice(bytes) {
+                Ok(message) => return Some(message),
+                Err(error) => format!("cannot be read: {error}"),
+            },
+            Frame::Oversized(_) => format!("is over the limit of {} MiB", MAX_AGENT_FRAME >> 20),
         };
+        let why = format!("the bridge dropped a message of the agent's that {fault}");
+        tracing::warn!("{why}");
+        let head = Envelope::parse_head(frame.bytes());
+        let id: Value = serde_json::from_str(head.valid_id()?.get()).ok()?;
+        let is_awaited = id == OWN_ID || self.editor_requests.contains_key(&id);
+        let failure = Message::failure(id, &error::internal(why));
+        if head.method.is_none() {
+            return is_awaited.then_some(failure);
+        }
+        self.server.as_ref()?.push(|frames| frames.push(&failure));
+        None
+    }
+
+    pub fn server_sent(&mut self, frame: &Frame) {
+        let Some(mut message) = self.parse_or_fail(frame) else { return };
         match message.kind() {
             MessageKind::Response { id } if id == OWN_ID => return self.own_request_answered(),
             MessageKind::Response { id } => self.editor_request_answered(id, &message),
