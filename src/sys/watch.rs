@@ -4,7 +4,7 @@
 //! watched at all. So only directories are watched, and which ones is worked out anew after every
 //! change.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak, mpsc};
 use std::time::{Duration, Instant};
@@ -69,18 +69,45 @@ struct WatchedPaths {
     trees: HashSet<PathBuf>,
 }
 
+/// What is at a path, without following a link there.
+#[derive(Clone)]
+enum Found {
+    Nothing,
+    Link(PathBuf),
+    Directory,
+    File,
+}
+
+/// What one look at the disk has found so far. Most paths share their first steps, and the system
+/// is asked about each only once.
+#[derive(Default)]
+struct Survey(HashMap<PathBuf, Found>);
+
+impl Survey {
+    fn at(&mut self, path: &Path) -> Found {
+        let look = || match path.symlink_metadata() {
+            Ok(found) if found.is_symlink() => path.read_link().map_or(Found::Nothing, Found::Link),
+            Ok(found) if found.is_dir() => Found::Directory,
+            Ok(_) => Found::File,
+            Err(_) => Found::Nothing,
+        };
+        self.0.entry(path.to_owned()).or_insert_with(look).clone()
+    }
+}
+
 impl WatchedPaths {
     fn of(paths: &[PathBuf]) -> Self {
+        let mut survey = Survey::default();
         let mut real_paths = Self::default();
         let mut pending: Vec<_> =
             paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
         while let Some(path) = pending.pop() {
             let mut real = PathBuf::new();
-            real_paths.follow(&mut real, &path, &mut 0);
+            real_paths.follow(&mut real, &path, &mut 0, &mut survey);
             if !real.parent().is_some_and(|parent| real_paths.trees.contains(parent)) {
                 real_paths.entries.insert(real.clone());
             }
-            if real.is_dir()
+            if matches!(survey.at(&real), Found::Directory)
                 && real_paths.trees.len() < MAX_DIRECTORIES
                 && !real_paths.trees.contains(&real)
             {
@@ -97,17 +124,27 @@ impl WatchedPaths {
     }
 
     /// Walks `real` along `path` as far as it exists, and says whether it got to the end.
-    fn follow(&mut self, real: &mut PathBuf, path: &Path, links: &mut u32) -> bool {
+    fn follow(
+        &mut self,
+        real: &mut PathBuf,
+        path: &Path,
+        links: &mut u32,
+        survey: &mut Survey,
+    ) -> bool {
         path.components().all(|component| {
             match component {
                 Component::CurDir => {}
                 Component::ParentDir => drop(real.pop()),
                 _ => real.push(component),
             }
-            let Ok(target) = real.read_link() else { return real.exists() };
+            let target = match survey.at(real) {
+                Found::Link(target) => target,
+                Found::Nothing => return false,
+                Found::Directory | Found::File => return true,
+            };
             self.entries.insert(real.clone());
             *links += 1;
-            *links <= MAX_LINKS && real.pop() && self.follow(real, &target, links)
+            *links <= MAX_LINKS && real.pop() && self.follow(real, &target, links, survey)
         })
     }
 
