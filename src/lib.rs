@@ -37,6 +37,8 @@ pub mod fuzz {
     pub use crate::commands::templates::fuzz::template;
     pub use crate::hooks::fuzz as hooks;
     pub use crate::llm::fuzz::stream;
+    pub use crate::policy::fuzz::rule;
     pub use crate::policy::shell::fuzz::command;
+    pub use crate::sandbox::proxy::fuzz as proxy;
     pub use crate::tools::fuzz::patch;
 }

@@ -183,7 +183,8 @@ fn words(text: &str) -> String {
 
 /// Reads any text as a file of hooks, and as what a hook has printed.
 #[cfg(fuzzing)]
-pub fn fuzz(text: &str) {
+pub fn fuzz(input: &[u8]) {
+    let text = &*String::from_utf8_lossy(input);
     if let Ok(json) = crate::compat::typed::TypedJson::new(text.to_owned()) {
         super::reader::hooks_of(&json);
     }

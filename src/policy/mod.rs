@@ -6,6 +6,8 @@ pub mod claude;
 pub mod confinement;
 mod decision;
 pub mod file;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod git;
 pub mod hosts;
 mod judge;

@@ -93,6 +93,16 @@ impl ProxyRequest {
     }
 }
 
+/// Reads any text as a request's head, and checks that what is passed on names the host that was judged.
+#[cfg(fuzzing)]
+pub fn fuzz(input: &[u8]) {
+    let Some(request) = ProxyRequest::parse(&String::from_utf8_lossy(input)) else { return };
+    if let Ok(head) = request.head(Some("")) {
+        let again = ProxyRequest::parse(&head).expect("what is passed on is a request");
+        assert_eq!(again.url.origin(), request.url.origin());
+    }
+}
+
 async fn relay<Admitting>(
     client: TcpStream,
     config: Arc<Config>,

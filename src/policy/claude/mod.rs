@@ -4,6 +4,8 @@ mod path_pattern;
 mod settings;
 mod target;
 
+#[cfg(fuzzing)]
+pub(super) use path_pattern::Anchors;
 pub(super) use path_pattern::{PathPattern, existing_matches};
 pub(super) use settings::{ClaudeRule, rules};
 pub use settings::{condition_holds, findings};
