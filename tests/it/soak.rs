@@ -1,6 +1,7 @@
 //! A long run with faults, over which resources stay flat.
 //!
-//! `CHATCLI_SOAK_TURNS` sets its length and `CHATCLI_SOAK_SEED` its choices.
+//! `CHATCLI_SOAK_TURNS` sets its length and `CHATCLI_SOAK_SEED` its choices. Every other session
+//! is at the sandbox level, and all have hooks and a language server.
 
 #![cfg(target_os = "linux")]
 
@@ -63,7 +64,7 @@ fn erratic_model(world: &World, seed: u64) {
             3 => say("cut sh").cut(),
             4 => call("read_file", json!({"file": "notes.txt"})).unfinished(),
             5 => call("run_command", json!({"cmd": format!("echo {word}")})),
-            6 => call("write_file", json!({"file": "out.txt", "content": word})),
+            6 => call("write_file", json!({"file": "out.c", "content": format!("BAD{word}"), "append": true})),
             7..=9 => think("Hm.")
                 .call("read_file", json!({"file": "notes.txt"}))
                 .call("search_files", json!({"term": word})),
@@ -72,11 +73,25 @@ fn erratic_model(world: &World, seed: u64) {
     });
 }
 
+/// Makes the project a trusted one with hooks, one of which fails, and with a language server.
+fn set_up_project(world: &World) {
+    let hook = |line: &str| json!([{"matcher": "Bash|Write", "hooks": [{"type": "command", "command": line}]}]);
+    let hooks = json!({"PreToolUse": hook("cat >/dev/null"), "PostToolUse": hook("exit 1"), "SessionEnd": [{"hooks": [{"type": "command", "command": "true"}]}]});
+    world.write_json(".claude/settings.json", &json!({"hooks": hooks}));
+    world.write("server/behaviour", "");
+    let server = world.write_executable("server/run", std::fs::read(fixture("lsp/server.sh")).unwrap());
+    world.set_env("CHATCLI_LSP_C_CMD", format!("'{}' '{}'", server.display(), world.abs("server")));
+    world.run(&["policy", "trust"]).ok();
+}
+
 /// One session's life on a connection of its own. The client asserts one response to each request.
 fn one_session(server: &Listener, rng: &mut Rng) {
     let connect =
         |rng: &mut Rng| server.connect(&server.urls[rng.usize(..2)]).initialized(json!({}));
     let mut session = connect(rng).session();
+    if rng.bool() {
+        assert_has(session.ask("/policy mode sandbox"), "**sandbox**. ");
+    }
     for _ in 0..TURNS_PER_SESSION {
         let running = session.begin("go on");
         let event = rng.u8(..20);
@@ -105,6 +120,7 @@ fn resources_stay_flat_through_cancels_faults_and_reconnects() {
     let (turns, seed) = (setting("CHATCLI_SOAK_TURNS", 120), setting("CHATCLI_SOAK_SEED", 1));
     let world = World::new().env("MAX_RETRIES", "1").env("INITIAL_BACKOFF", "1ms");
     world.write("notes.txt", "a line\n".repeat(50));
+    set_up_project(&world);
     erratic_model(&world, seed);
     let server = world.listen(&["--listen", "tcp://127.0.0.1:0", "--listen", "ws://127.0.0.1:0"]);
     let (mut rng, sessions) = (Rng::with_seed(seed), turns / TURNS_PER_SESSION);
@@ -117,6 +133,7 @@ fn resources_stay_flat_through_cancels_faults_and_reconnects() {
     eventually("resources are back to their warm level", || {
         Resources::of(&server).is_level_with(&warm)
     });
+    assert!(turns < 1000 || world.exists("server/pids"), "no language server was started");
     server.signal(rustix::process::Signal::TERM);
     assert_eq!(server.wait().code(), Some(0));
     assert_lacks(server.stderr(), "panicked");
