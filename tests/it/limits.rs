@@ -1,5 +1,7 @@
 //! Limits of `docs/limits.md` that only a large set-up reaches.
 
+mod edges;
+
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 

@@ -97,7 +97,7 @@ fn remote(tools: Vec<Value>) -> impl Fn(&Request) -> Response + Send + Sync {
     }
 }
 
-fn serve(tools: Vec<Value>) -> Server {
+pub fn serve(tools: Vec<Value>) -> Server {
     Server::start(remote(tools))
 }
 
