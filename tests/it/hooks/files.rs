@@ -32,6 +32,8 @@ fn a_projects_hooks_wait_for_trust_which_lapses_with_their_file() {
     session.ask("Hi");
     assert!(world.exists("ran"));
     world.write_json(SETTINGS, &touching("changed"));
+    // The `lsp` tool goes with the trust.
+    world.model.allow_new_beginning();
     assert_has(session.ask("Hi"), "`touch changed`");
     assert!(!world.exists("changed"));
 }
