@@ -10,7 +10,11 @@ pub const COMMANDS: &[Command] = &[Command {
     about: "Show the programs that run at events such as an edit",
     forms: &[
         form!("", "List the hooks, with how each last ended", list),
-        form!("claude <on|off>", "Use the hooks in `~/.claude/settings.json`, or stop using them", use_claudes),
+        form!(
+            "claude <on|off>",
+            "Use the hooks in `~/.claude/settings.json`, or stop using them",
+            use_claudes
+        ),
     ],
 }];
 
@@ -23,7 +27,8 @@ async fn list(turn: &Turn, _: &Args) -> Answer {
                    project's `.chatcli/hooks.json` and `.claude/settings.json`."
             .into());
     }
-    let line = |finding| format!("{}: {}", setup::described(&turn.session, finding), finding.standing);
+    let line =
+        |finding| format!("{}: {}", setup::described(&turn.session, finding), finding.standing);
     Ok(text::list(findings.iter().map(line)))
 }
 

@@ -16,13 +16,19 @@ pub fn rule(input: &[u8]) {
     why_idle(pattern);
     let root = Path::new("/p");
     let locate = |path: &str| root.join(path);
-    let anchors = Anchors { home: root, settings: root, cwd: root, resolve: &|path| PathBuf::from(path) };
+    let anchors =
+        Anchors { home: root, settings: root, cwd: root, resolve: &|path| PathBuf::from(path) };
     let decision = Decision::Deny;
-    let mut rules = vec![Rule::new(pattern.into(), decision, RuleSource::User, |path| [locate(path), locate(path)])];
+    let mut rules = vec![Rule::new(pattern.into(), decision, RuleSource::User, |path| {
+        [locate(path), locate(path)]
+    })];
     if let Ok(Some(target)) = Target::parse(pattern, decision, &anchors) {
         rules.push(Rule::of_claude_code(ClaudeRule { text: pattern.into(), decision, target }));
     }
-    let subjects = [Subject::new(EXEC, [("cmd", call.to_owned())].into()), Subject::of_path("read", &locate(call))];
+    let subjects = [
+        Subject::new(EXEC, [("cmd", call.to_owned())].into()),
+        Subject::of_path("read", &locate(call)),
+    ];
     for rule in rules {
         rule.matches(&subjects);
         for command in classify(call).commands {

@@ -64,7 +64,10 @@ fn erratic_model(world: &World, seed: u64) {
             3 => say("cut sh").cut(),
             4 => call("read_file", json!({"file": "notes.txt"})).unfinished(),
             5 => call("run_command", json!({"cmd": format!("echo {word}")})),
-            6 => call("write_file", json!({"file": "out.c", "content": format!("BAD{word}"), "append": true})),
+            6 => call(
+                "write_file",
+                json!({"file": "out.c", "content": format!("BAD{word}"), "append": true}),
+            ),
             7..=9 => think("Hm.")
                 .call("read_file", json!({"file": "notes.txt"}))
                 .call("search_files", json!({"term": word})),
@@ -79,7 +82,8 @@ fn set_up_project(world: &World) {
     let hooks = json!({"PreToolUse": hook("cat >/dev/null"), "PostToolUse": hook("exit 1"), "SessionEnd": [{"hooks": [{"type": "command", "command": "true"}]}]});
     world.write_json(".claude/settings.json", &json!({"hooks": hooks}));
     world.write("server/behaviour", "");
-    let server = world.write_executable("server/run", std::fs::read(fixture("lsp/server.sh")).unwrap());
+    let server =
+        world.write_executable("server/run", std::fs::read(fixture("lsp/server.sh")).unwrap());
     world.set_env("CHATCLI_LSP_C_CMD", format!("'{}' '{}'", server.display(), world.abs("server")));
     world.run(&["policy", "trust"]).ok();
 }

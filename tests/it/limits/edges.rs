@@ -9,7 +9,13 @@ const MIB: usize = 1 << 20;
 fn a_token_file_over_1_mib_fails_the_start() {
     let world = World::new();
     let file = world.write("../token", "t".repeat(MIB + 1));
-    let run = world.run(&["acp", "--listen", "tcp://127.0.0.1:0", "--token-file", file.to_str().unwrap()]);
+    let run = world.run(&[
+        "acp",
+        "--listen",
+        "tcp://127.0.0.1:0",
+        "--token-file",
+        file.to_str().unwrap(),
+    ]);
     assert_ne!(run.code, 0);
     assert_has(&run.stderr, file.to_str().unwrap());
     assert_has(run.stderr, "over the limit");
@@ -20,12 +26,14 @@ fn a_wait_searches_the_first_mib_of_a_reply() {
     let world = World::new().env("CHATCLI_PARK_MIN_INTERVAL", "10ms");
     let session = world.session();
     for (before, is_found) in [(MIB - "green".len(), true), (MIB, false)] {
-        let server = http::Server::start(move |_| http::Response::ok("text/plain", ".".repeat(before) + "green"));
+        let server = http::Server::start(move |_| {
+            http::Response::ok("text/plain", ".".repeat(before) + "green")
+        });
         let deadline = if is_found { "1h" } else { "1s" };
         let wait = json!({"cmd": "for_url", "url": server.url("/"), "interval": "200ms", "deadline": deadline, "success_when": "body contains:green"});
         world.model.script([call("park", wait), say("Done.")]);
-        let status = session.prompt("Wait").call().status;
-        assert_eq!(status == "completed", is_found, "{}", world.model.last().last_result());
+        session.prompt("Wait");
+        assert_eq!(world.model.last().last_result().starts_with("matched"), is_found);
     }
 }
 
@@ -50,11 +58,15 @@ fn git_asks_past_256_submodules_or_1_mib_of_settings() {
 fn a_templates_description_is_cut_after_500_characters() {
     let world = World::new();
     for length in [500, 501] {
-        world.write(format!(".claude/commands/n{length}.md"), format!("---\ndescription: {}\n---\nGo", "é".repeat(length)));
+        world.write(
+            format!(".claude/commands/n{length}.md"),
+            format!("---\ndescription: {}\n---\nGo", "é".repeat(length)),
+        );
     }
     let update = world.session().wait_update("available_commands_update");
     let about = |name: &str| {
-        let command = array(&update["availableCommands"]).iter().find(|command| command["name"] == name);
+        let command =
+            array(&update["availableCommands"]).iter().find(|command| command["name"] == name);
         string(&command.unwrap()["description"]).to_owned()
     };
     assert_eq!(about("n500"), "é".repeat(500));
@@ -83,7 +95,12 @@ fn memory_gives_30_facts_and_50_episodes() {
     }
     let recalled = succeeds(&world, &session, "memory", json!({"cmd": "recall", "query": "zebra"}));
     assert_eq!(recalled.matches("zebra a").count(), 30);
-    assert_eq!(succeeds(&world, &session, "memory", json!({"cmd": "timeline"})).matches("episode ").count(), 50);
+    assert_eq!(
+        succeeds(&world, &session, "memory", json!({"cmd": "timeline"}))
+            .matches("episode ")
+            .count(),
+        50
+    );
 }
 
 #[test]
@@ -93,14 +110,21 @@ fn a_context_bounds_its_description_its_lists_and_its_passages() {
         world.write(format!("src/{n}.py"), format!("zebra = {n}"));
     }
     let session = world.session();
-    let create = |length| session.ask(&format!("/context create code src --mode knowledge -d {}", "d".repeat(length)));
+    let create = |length| {
+        session.ask(&format!("/context create code src --mode knowledge -d {}", "d".repeat(length)))
+    };
     assert_has(create(501), "500");
     assert_has(create(500), "301 files");
     assert_has(session.ask("/context show code"), "and 101 more");
     session.ask("/context attach code");
     assert_has(succeeds(&world, &session, "knowledge", json!({"cmd": "toc"})), "and 1 more");
     for (wanted, given) in [(None, 8), (Some(12), 12), (Some(13), 12)] {
-        let found = succeeds(&world, &session, "knowledge", json!({"cmd": "search", "query": "zebra", "top_k": wanted}));
+        let found = succeeds(
+            &world,
+            &session,
+            "knowledge",
+            json!({"cmd": "search", "query": "zebra", "top_k": wanted}),
+        );
         assert_eq!(found.matches("zebra =").count(), given);
     }
 }
