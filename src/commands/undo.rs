@@ -96,12 +96,12 @@ async fn undo(turn: &Turn, args: &Args) -> Answer {
         _ => String::new(),
     };
     let words = Words { verb: "undo", done: "Undid", typed: &typed, closing: closing.trim_end() };
-    Ok(answer(turn, &outcome, &words))
+    answer(turn, &outcome, &words)
 }
 
 async fn redo(turn: &Turn, args: &Args) -> Answer {
     let outcome = checkpoint::redo(turn, &ToolDocuments, on_obstacle(args)).await?;
-    Ok(answer(turn, &outcome, &Words { verb: "redo", done: "Redid", typed: "redo", closing: "" }))
+    answer(turn, &outcome, &Words { verb: "redo", done: "Redid", typed: "redo", closing: "" })
 }
 
 /// The words in which the answer to an undo differs from that to a redo.
@@ -113,20 +113,20 @@ struct Words<'a> {
     closing: &'a str,
 }
 
-fn answer(turn: &Turn, outcome: &Outcome, words: &Words) -> String {
+fn answer(turn: &Turn, outcome: &Outcome, words: &Words) -> Answer {
     let Words { verb, typed, .. } = words;
     let workspace = turn.session.workspace();
     match outcome {
-        Outcome::NothingToDo => format!("Nothing to {verb}."),
-        Outcome::Conflicts(paths) => format!(
+        Outcome::NothingToDo => Ok(format!("Nothing to {verb}.")),
+        Outcome::Conflicts(paths) => Err(Failure::Refused(format!(
             "Cannot {verb} without overwriting later changes, so nothing was touched.\n\n{}\n\n\
              `/{typed} keep` leaves those as they are and does the rest.",
             path_list(&workspace, "Changed since", paths)
-        ),
-        Outcome::Impossible(cause) => format!(
+        ))),
+        Outcome::Impossible(cause) => Err(Failure::Refused(format!(
             "Cannot {verb}, since {cause}. Nothing was touched.\n\n\
              `/{typed} keep` leaves all files as they are and does only the messages."
-        ),
+        ))),
         Outcome::Done(report) => {
             turn.audience.send(Event::SessionChanged);
             let mut paragraphs = vec![opening(report, words.done)];
@@ -134,7 +134,7 @@ fn answer(turn: &Turn, outcome: &Outcome, words: &Words) -> String {
             paragraphs.extend(what_was_left(&workspace, report));
             paragraphs.extend(where_files_are_kept(report));
             paragraphs.push(words.closing.to_owned());
-            text::paragraphs(paragraphs)
+            Ok(text::paragraphs(paragraphs))
         }
     }
 }

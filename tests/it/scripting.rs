@@ -266,6 +266,17 @@ fn a_failed_command_and_an_unfinished_answer_are_status_1() {
 }
 
 #[test]
+fn an_undo_that_cannot_be_done_is_status_1() {
+    let world = World::new();
+    world.model.script([write("a"), say("Done.")]);
+    world.run(&["-p", "make a", "--approval", "edits"]).ok();
+    world.write("a", "the user's own");
+    let output = world.run(&["-p", "/undo", "--continue"]);
+    assert_eq!((output.code, world.read("a").as_str()), (1, "the user's own"));
+    assert_has(output.stderr, "`/undo keep`");
+}
+
+#[test]
 fn a_signal_stops_the_command_and_the_run_can_be_undone() {
     for signal in [Signal::INT, Signal::TERM] {
         let world = World::new();
