@@ -12,7 +12,7 @@ use crate::knowledge::scan::Scan;
 use crate::session::Session;
 use crate::sys::fs;
 use crate::text::front_matter::FrontMatter;
-use crate::text::rank;
+use crate::text::{self, rank};
 
 /// The folders that hold a `skills` folder in a project, and in the user's home besides our own. An
 /// earlier one wins a name over a later one.
@@ -54,6 +54,14 @@ pub fn scan_for(scan: &Scan) -> Vec<Arc<Skill>> {
             std::mem::swap(winner, &mut skill);
         }
         scan.pass_over_for(&skill.path, &winner.path);
+    }
+    if scan.is_survey() {
+        for skill in by_name.values() {
+            for inner in skill.inner_skills() {
+                let outer = text::code(&skill.name);
+                scan.pass_over(&inner, format!("it is no skill by itself, but a file of {outer}"));
+            }
+        }
     }
     by_name.into_values().collect()
 }

@@ -106,6 +106,15 @@ impl Skill {
         alike.min_by_key(|file| *file != named)
     }
 
+    /// The skills inside its folder, which are among its files and have no name of their own.
+    /// This blocks.
+    pub(super) fn inner_skills(&self) -> Vec<PathBuf> {
+        let Some(dir) = self.dir() else { return Vec::new() };
+        let main_files =
+            own_files(dir).filter(|file| is_main_file(file)).map(|file| dir.join(file));
+        main_files.filter(|file| *file != self.real).collect()
+    }
+
     /// Gives the text that the model is sent, with a list of the skill's files. This blocks.
     pub fn instructions(&self) -> String {
         let mut text = if self.body.is_empty() { &self.description } else { &self.body }.clone();
@@ -115,7 +124,8 @@ impl Skill {
         }
         if let Some(dir) = self.dir() {
             text = text.replace("${CLAUDE_SKILL_DIR}", &dir.to_string_lossy());
-            let others = own_files(dir).filter(|file| !is_main_file(file)).take(MAX_LISTED_FILES);
+            let others = own_files(dir).filter(|file| dir.join(file) != self.real);
+            let others = others.take(MAX_LISTED_FILES);
             let others: Vec<_> = others.map(|file| file.display().to_string()).collect();
             if !others.is_empty() {
                 text += &format!("\n\nIts files, in {}: {}", dir.display(), others.join(", "));

@@ -252,3 +252,13 @@ fn a_skills_own_files_are_read_unasked_and_nothing_beside_them() {
     }
     assert_eq!(dialogs("write_file", json!({"file": forms, "content": "x"})), 1);
 }
+
+#[test]
+fn a_skill_inside_another_is_one_of_its_files() {
+    let world = world();
+    world.write(".claude/skills/scale/SKILL.md", skill("description: d", "Scale it."));
+    world.write(".claude/skills/scale/up/SKILL.md", skill("description: d", "Upwards."));
+    let session = world.session();
+    assert_has(sent(&world, &session, "/scale"), ": up/SKILL.md");
+    assert_has(session.ask("/config setup"), "a file of `scale`");
+}
