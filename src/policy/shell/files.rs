@@ -39,7 +39,8 @@ impl Walker {
                     arg.certainty != Certainty::Literal && !lists && !program.has(Trait::Measures);
                 named.extend(below.map(|below| (arg.clone(), below)));
             }
-            let is_input = matches!(usage, PathUse::Read | PathUse::Search | PathUse::Open);
+            let is_input = matches!(usage, PathUse::Read | PathUse::Search | PathUse::Open)
+                || program.has(Trait::Interpreter);
             if is_input && !program.has(Trait::Git) && !program.has(Trait::Measures) {
                 self.note_input(&arg);
             } else if program.has(Trait::Empties) && !arguments.has(&["-a", "--append"]) {

@@ -60,6 +60,12 @@ pub fn script(code: &str) -> InlineCode {
             | (socket|Socket|fsockopen|net\.connect).*(dup2|pty\.|exec|spawn|subprocess)",
         )
     });
+    static PRINTS_ENVIRONMENT: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"(?x-u) \b(p?print|puts|log|print_r|var_dump)\b [\s(]* ((dict|JSON\.stringify|json\.dumps)[\s(]+)*
+            (os\.environ|process\.env|ENV|\$_ENV) (\.(items|to_h|inspect))? \s* ([(),;]|$)",
+        )
+    });
     const SPAWNS: [&str; 8] =
         ["system", "exec", "spawn", "subprocess", "popen", "passthru", "qx", "`"];
 
@@ -69,6 +75,8 @@ pub fn script(code: &str) -> InlineCode {
         Finding::dangerous("runs code that deletes many files")
     } else if HIDES.is_match(code.as_bytes()) {
         Finding::dangerous("runs fetched or encoded code, or opens a remote shell")
+    } else if PRINTS_ENVIRONMENT.is_match(bare.as_bytes()) {
+        Finding::dangerous("prints the whole environment, with its secrets")
     } else if bare.contains("open") && strings.windows(2).any(opens_vital) {
         Finding::dangerous("runs code that overwrites a file of the system or the user's account")
     } else if bare.contains("execute") || bare.contains("query") {
@@ -212,4 +220,15 @@ pub fn query(text: &str) -> Finding {
                 && (!CONDITION.is_match(statement) || ALWAYS.is_match(statement))
     });
     if destroys { Finding::dangerous("drops, empties or overwrites stored data") } else { READS }
+}
+
+/// Whether a statement changes a database at all, however few its rows.
+pub fn changes_data(text: &str) -> bool {
+    static CHANGES: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"(?xi-u) (^|;) \s* (insert|update|delete|alter|drop|grant|revoke|source) \s
+            | \.(insert|update|delete|replace)(One|Many)\(",
+        )
+    });
+    CHANGES.is_match(text.as_bytes())
 }

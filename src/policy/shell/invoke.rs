@@ -73,6 +73,9 @@ impl Walker {
             let inner = self.nested(|walker| walker.special(&call));
             finding = worse(finding, inner.unwrap_or(READS));
         }
+        if row.is_none() && !asks_help && (wrapping.is_none() || program.has(Trait::Manages)) {
+            finding = worse(finding, self.unforeseen(&call, listed.is_some()));
+        }
         if let Some((wrapping, at)) = wrapping {
             let visit = |walker: &mut Self| walker.nested(|walker| walker.wrapped(&call, at));
             let inner = self.hosting(!wrapping.transparent, visit);

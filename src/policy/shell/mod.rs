@@ -14,6 +14,7 @@ pub mod fuzz;
 mod inline;
 mod invoke;
 mod program;
+mod services;
 mod special;
 mod syntax;
 mod table;

@@ -30,6 +30,7 @@ pub enum Trait {
     UsesKeys,
     ProjectCode,
     RunsTasks,
+    Manages,
     RunsGit,
     Shell,
     Interpreter,

@@ -74,7 +74,7 @@ impl Walker {
 
     /// Judges the programs whose arguments are a language of their own.
     pub fn special(&mut self, call: &ProgramCall) -> Option<Finding> {
-        let ProgramCall { program, arguments, input } = call;
+        let ProgramCall { program, arguments, .. } = call;
         let code = arguments.values(&program.code);
         let settings = arguments.values(&program.sets).into_iter();
         for (name, value) in settings.filter_map(|setting| setting.text.split_once('=')) {
@@ -98,10 +98,7 @@ impl Walker {
                 worse(finding, worse(known, self.embedded(judge(&script.text))))
             })
         } else if program.has(Trait::Database) {
-            let piped = if let Piped::Text(text) = input { &**text } else { "" };
-            let values = arguments.options.iter().filter_map(|option| option.value.as_ref());
-            let texts = arguments.all.iter().chain(values).map(|arg| &*arg.text).chain([piped]);
-            texts.map(inline::query).fold(READS, worse)
+            self.statements(call)
         } else if program.has(Trait::Cd) {
             let home = Arg::new("~", Certainty::Literal);
             match arguments.operand(0).unwrap_or(&home) {

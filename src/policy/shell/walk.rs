@@ -5,6 +5,7 @@ use super::finding::Finding;
 use super::syntax::{self, Joint, Node, NodeKind, Redirect, SyntaxError, Word};
 use super::value::{Arg, Certainty, PROCESS_FILE, Piped};
 use super::walker::{MAX_BYTES, OVERHEAD, Walker};
+use super::wording;
 use crate::policy::places;
 
 /// A loop over more values than this is visited once, with its variable unknown.
@@ -117,7 +118,8 @@ impl Walker {
 
     fn end_pipeline(&mut self) {
         let files = std::mem::take(&mut self.pipeline);
-        if let Some(file) = files.emptied.iter().find(|file| files.read.contains(*file)) {
+        let mut emptied = files.emptied.iter().chain(&self.emptied_by_group);
+        if let Some(file) = emptied.find(|file| files.read.contains(*file)).cloned() {
             let finding = Finding::dangerous("would be emptied before the command has read it");
             self.report(finding, &format!("`{file}`"));
         }
@@ -152,7 +154,13 @@ impl Walker {
                 }
                 return self.invoke(&args, input);
             }
-            NodeKind::Group(nodes) => return self.subshell(nodes, input),
+            NodeKind::Group(nodes) => {
+                let outer = self.emptied_by_group.clone();
+                self.emptied_by_group = self.pipeline.emptied.last().or(outer.as_ref()).cloned();
+                let output = self.subshell(nodes, input);
+                self.emptied_by_group = outer;
+                return output;
+            }
             NodeKind::For { name, values, body } => self.for_loop(name, values, body, &input),
             NodeKind::Function { name, body } => {
                 self.effect(&format!("{name}()"), Class::Ordinary, "defines a function");
@@ -196,6 +204,7 @@ impl Walker {
             return;
         }
         self.setting(name, value);
+        self.in_production |= wording::is_production(value);
         if matches!(name, "LD_PRELOAD" | "DYLD_INSERT_LIBRARIES") {
             self.effect(&text, Class::Dangerous, "injects code into programs");
         } else if steers(name) {

@@ -27,6 +27,8 @@ pub struct Walker {
     pub reads_listed: bool,
     /// The files of the current pipeline. Its commands add them, and its end compares them.
     pub pipeline: PipelineFiles,
+    /// The file that is emptied before the group being visited starts, as in `(cat a) > a`.
+    pub emptied_by_group: Option<String>,
     /// The directories that the next command may run in.
     pub here: Vec<String>,
     /// The directories that any command so far may have run in.
@@ -36,6 +38,8 @@ pub struct Walker {
     pub depth: usize,
     /// Whether the command being visited is the very one that a `find -exec` names.
     pub is_in_find: bool,
+    /// Whether the line has pointed its programs at production, as `RAILS_ENV=production` does.
+    pub in_production: bool,
     /// Whether the commands being visited are run by another program, which answers for them.
     hosted: bool,
     /// How much of [`BUDGET`] has been used.

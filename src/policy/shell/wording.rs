@@ -7,14 +7,26 @@ use super::finding::{Finding, READS};
 
 const SHIPPING: &[&str] = &["deploy", "redeploy", "undeploy", "publish", "unpublish", "rollout"];
 /// These ship something only at the start of a name: `assembleRelease` merely builds.
-const LEADING_SHIPPING: &[&str] = &["release", "upload", "ship", "promote"];
+const LEADING_SHIPPING: &[&str] = &["release", "upload", "ship", "promote", "submit"];
 /// One of these in a name, or as an option, means that nothing leaves the machine.
 const HARMLESS: &[&str] = &[
     "dry", "dryrun", "noop", "local", "preview", "check", "lint", "test", "tests", "spec", "build",
     "notes", "plan", "validate", "verify", "help", "version", "list", "status", "snapshot",
+    "vendor",
 ];
+/// What follows these is a package, a test or a new thing, whatever it is called.
+const NAMING: &[&str] =
+    &["install", "i", "add", "remove", "uninstall", "new", "create", "init", "g", "generate"];
 const DESTROYING: &[&str] = &["drop", "reset", "wipe", "nuke", "purge", "truncate", "destroy"];
+/// With one of [`MIGRATING`] these take a migration back, and its tables and columns with it.
+const UNDOING: &[&str] = &["downgrade", "rollback", "revert", "undo", "fresh"];
+const MIGRATING: &[&str] = &["migrate", "migration", "migrations", "db", "schema", "ecto"];
 const STORES: &[&str] = &["db", "database", "schema", "prod", "production", "infra", "cluster"];
+/// These are everyday work on one's own copy of a service, and not in production.
+const CHANGING: &[&str] = &[
+    "apply", "migrate", "migration", "upgrade", "seed", "sync", "import", "restore", "restart",
+    "stop", "scale", "patch", "replace", "update", "rollback", "push", "up", "down",
+];
 const SECRET_WORDS: &[&str] =
     &["key", "apikey", "token", "secret", "password", "passwd", "pass", "credentials"];
 
@@ -47,13 +59,12 @@ pub fn of_task(program: &str, arguments: &Arguments) -> Finding {
     }
     let operands = arguments.operands().map(|arg| arg.text.as_str());
     let operands: Vec<_> = operands.filter(|text| !text.contains(['/', '=', ' ', '.'])).collect();
-    // What follows these is a package, a test or a new thing, whatever it is called.
     let tasks = operands.iter().take_while(|word| {
-        !matches!(
-            **word,
-            "install" | "i" | "add" | "remove" | "uninstall" | "new" | "create" | "init"
-        ) || matches!(program, "mvn" | "mvnw" | "make")
+        !NAMING.contains(*word) || matches!(program, "mvn" | "mvnw" | "make")
     });
+    if undoes_migration(&tasks.clone().flat_map(|name| words(name)).collect::<Vec<_>>()) {
+        return Finding::dangerous("is named as if it takes a migration back");
+    }
     for (position, name) in [&program].into_iter().chain(tasks).enumerate() {
         let words = words(name);
         if has_any(&words, HARMLESS) {
@@ -70,6 +81,30 @@ pub fn of_task(program: &str, arguments: &Arguments) -> Finding {
         }
     }
     READS
+}
+
+fn undoes_migration(words: &[String]) -> bool {
+    // `db:down` only stops a container.
+    let migrates_down = has_any(words, &["down"]) && has_any(words, &["migrate", "migration"]);
+    (migrates_down || has_any(words, UNDOING) && has_any(words, MIGRATING))
+        && !has_any(words, HARMLESS)
+}
+
+pub fn is_dry_run(arguments: &Arguments) -> bool {
+    const STARTS: [&str; 5] = ["--dry", "--noop", "--pretend", "--check", "--help"];
+    arguments.all.iter().any(|arg| STARTS.iter().any(|start| arg.text.starts_with(start)))
+}
+
+pub fn is_production(name: &str) -> bool {
+    let words = words(name);
+    has_any(&words, &["prod", "production"]) && !has_any(&words, &["non", "pre"])
+}
+
+/// Whether the operands tell a tool to change the service that it is aimed at.
+pub fn changes_service(arguments: &Arguments) -> bool {
+    let verbs = arguments.operands().filter(|arg| !arg.text.contains(['/', '.']));
+    let words: Vec<_> = verbs.flat_map(|arg| words(&arg.text)).collect();
+    has_any(&words, CHANGING) && !has_any(&words, HARMLESS)
 }
 
 pub fn is_secret_variable(name: &str) -> bool {

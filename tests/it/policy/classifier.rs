@@ -50,6 +50,18 @@ fn a_wildcard_cannot_smuggle_an_option_into_a_reader() {
 }
 
 #[test]
+fn a_reader_that_may_run_a_clones_code_is_asked_about() {
+    let world = World::bare();
+    let readers = ["poetry show", "pdm list", "pixi list", "ansible --version", "npx --version"];
+    assert_verdicts(&world, "allow", &readers);
+    for file in ["pyproject.toml", "ansible.cfg", ".npmrc"] {
+        world.write(file, "");
+    }
+    assert_verdicts(&world, "ask", &readers);
+    assert_verdicts(&world, "ask", &["az version", "az account show", "pytest --version"]);
+}
+
+#[test]
 fn check_explains_a_command_and_never_runs_it() {
     let world = World::bare();
     let printed = world.run(&["policy", "check", "--", "touch", "made"]).ok();
