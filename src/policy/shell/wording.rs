@@ -24,8 +24,24 @@ const MIGRATING: &[&str] = &["migrate", "migration", "migrations", "db", "schema
 const STORES: &[&str] = &["db", "database", "schema", "prod", "production", "infra", "cluster"];
 /// These are everyday work on one's own copy of a service, and not in production.
 const CHANGING: &[&str] = &[
-    "apply", "migrate", "migration", "upgrade", "seed", "sync", "import", "restore", "restart",
-    "stop", "scale", "patch", "replace", "update", "rollback", "push", "up", "down",
+    "apply",
+    "migrate",
+    "migration",
+    "upgrade",
+    "seed",
+    "sync",
+    "import",
+    "restore",
+    "restart",
+    "stop",
+    "scale",
+    "patch",
+    "replace",
+    "update",
+    "rollback",
+    "push",
+    "up",
+    "down",
 ];
 const SECRET_WORDS: &[&str] =
     &["key", "apikey", "token", "secret", "password", "passwd", "pass", "credentials"];
@@ -52,16 +68,19 @@ fn has_any(words: &[String], wanted: &[&str]) -> bool {
 pub fn of_task(program: &str, arguments: &Arguments) -> Finding {
     let is_trial = arguments.options.iter().any(|option| {
         let words = words(&option.name);
-        option.name == "-n" || words.first().is_some_and(|first| HARMLESS.contains(&first.as_str()))
+        let is_harmless = words.first().is_some_and(|first| HARMLESS.contains(&first.as_str()));
+        // Among other arguments, `--version` names what is to be released.
+        let names_release = option.name == "--version" && arguments.all.len() > 1;
+        option.name == "-n" || is_harmless && !names_release
     });
     if is_trial || arguments.operands().any(|arg| arg.text.starts_with("--dry")) {
         return READS;
     }
     let operands = arguments.operands().map(|arg| arg.text.as_str());
     let operands: Vec<_> = operands.filter(|text| !text.contains(['/', '=', ' ', '.'])).collect();
-    let tasks = operands.iter().take_while(|word| {
-        !NAMING.contains(*word) || matches!(program, "mvn" | "mvnw" | "make")
-    });
+    let tasks = operands
+        .iter()
+        .take_while(|word| !NAMING.contains(*word) || matches!(program, "mvn" | "mvnw" | "make"));
     if undoes_migration(&tasks.clone().flat_map(|name| words(name)).collect::<Vec<_>>()) {
         return Finding::dangerous("is named as if it takes a migration back");
     }
