@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::llm::{Choice, Effort, Logins, Selection};
+use crate::llm::{Choice, Effort, Logins, Selection, money};
 use crate::session::store;
 use crate::turn::{Event, Turn};
 use crate::{providers, text};
@@ -119,7 +119,7 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
         let window = overview.window.map(|window| format!("window {window}"));
         let prices = overview
             .prices
-            .map(|(input, output)| format!("{} in, {} out", price(input), price(output)));
+            .map(|(input, output)| format!("{} in, {} out", money::price(input), money::price(output)));
         let known: Vec<_> = window.into_iter().chain(prices).collect();
         let name = mark_current(&text::code(name), *name == model.name);
         if known.is_empty() { name } else { format!("{name}: {}", known.join("; ")) }
@@ -138,13 +138,6 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
         }
     }
     Ok(format!("{answer}{note}\n\nChange with `/model NAME`."))
-}
-
-/// Writes `$3`, `$2.50` or `$0.075`.
-fn price(dollars: f64) -> String {
-    let is_in_dimes =
-        dollars.to_string().split_once('.').is_some_and(|(_, cents)| cents.len() == 1);
-    if is_in_dimes { format!("${dollars:.2}") } else { format!("${dollars}") }
 }
 
 async fn set_provider(turn: &Turn, args: &Args) -> Answer {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::model::current_selection;
 use super::{Answer, Args, Command, form};
 use crate::config::settings;
-use crate::llm::{Selection, Spend};
+use crate::llm::{Selection, Spend, money};
 use crate::text::counted;
 use crate::turn::{RequestCount, Turn};
 use crate::{sys, text};
@@ -38,10 +38,6 @@ fn heading(current: Option<Selection>) -> String {
     })
 }
 
-fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${amount:.6}") } else { format!("${amount:.4}") }
-}
-
 async fn cost(turn: &Turn, _: &Args) -> Answer {
     let heading = heading(current_selection(turn).await);
     let spend = turn.session.spend();
@@ -49,8 +45,8 @@ async fn cost(turn: &Turn, _: &Args) -> Answer {
         return Ok(format!("{heading}. This thread has made no requests, and used 0 tokens."));
     };
     let total = match (spend.dollars(), spend.known_dollars()) {
-        (Some(total), _) => format!("**{}** at list prices", dollars(total)),
-        (None, known) if known > 0.0 => format!("**unknown**, and at least {}", dollars(known)),
+        (Some(total), _) => format!("**{}** at list prices", money::cost(total)),
+        (None, known) if known > 0.0 => format!("**unknown**, and at least {}", money::cost(known)),
         (None, _) => "**unknown**: no price is known, or the provider reported no counts".into(),
     };
     let duration = text::spoken(jiff::Timestamp::now().duration_since(since).unsigned_abs());
@@ -67,8 +63,8 @@ fn describe_account(spend: &Spend, model: &str) -> String {
     let account = &spend.models[model];
     let usage = account.usage;
     let cost = match account.unpriced {
-        0 => dollars(account.dollars),
-        _ if account.dollars > 0.0 => format!("at least {}", dollars(account.dollars)),
+        0 => money::cost(account.dollars),
+        _ if account.dollars > 0.0 => format!("at least {}", money::cost(account.dollars)),
         _ => "price unknown".to_owned(),
     };
     let share = |count: u64, what: &str| match count {

@@ -20,6 +20,7 @@ pub mod login;
 mod logins;
 mod message;
 mod model;
+pub mod money;
 mod rate_limits;
 mod resolve;
 mod retry;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::error::Error;
 use super::message::Usage;
 use super::model::Model;
+use super::money;
 use crate::config::{Config, settings};
 
 /// What a session has used, by `Model::id`.
@@ -98,8 +99,9 @@ impl Spend {
         match budget(config) {
             Some(budget) if spent >= budget && config.get(&settings::BUDGET_STOP) => {
                 Err(Error::Other(format!(
-                    "Stopped: this session has cost ${spent:.2}, and its budget is ${budget}. Start \
+                    "Stopped: this session has cost {}, and its budget is ${budget}. Start \
                      a new thread, or raise {} in {}/.env and ask me to go on.",
+                    money::cost(spent),
                     settings::BUDGET.name,
                     config.shown_dir()
                 )))
