@@ -87,6 +87,18 @@ fn a_profiles_key_is_withheld_masked_and_explained() {
 }
 
 #[test]
+fn a_running_job_that_misses_a_withheld_key_is_explained() {
+    let world = World::new().env("PAY_API_KEY", "pay-7f3a9c2d41");
+    world.write("serve.sh", "until [ -e go ]; do sleep 0.05; done; echo no PAY_API_KEY; sleep 60");
+    let session = world.session();
+    let proc = |arguments| succeeds(&world, &session, "proc", arguments);
+    assert_lacks(proc(json!({"cmd": "start", "command": "sh serve.sh"})), "withheld");
+    world.write("go", "");
+    let waited = proc(json!({"cmd": "wait", "until": "no PAY"}));
+    assert_has(waited, "withheld from commands: PAY_API_KEY.");
+}
+
+#[test]
 fn the_editors_terminal_gets_the_profiles_variables_and_no_secret() {
     let world = desktop("/bin/sh");
     world.write(

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::display::{SHOWN_BYTES, output_block};
-use super::{launch, withheld};
+use super::launch;
+use super::withheld::{self, Fate};
 use crate::session::Session;
 use crate::sys::process::{self, Running};
 use crate::text;
@@ -73,7 +74,7 @@ impl Work for Execution {
             Err(cause) => return Err(self.terminal_failed(cause)),
         };
         let mut text = launch::conclude(confinement, &self.line, code, self.partial()).await;
-        if let Some(note) = withheld::explain(session, &self.line, &text, code != 0) {
+        if let Some(note) = withheld::explain(session, &self.line, &text, Fate::of_exit(code)) {
             text += &note;
         }
         if code != 0 {

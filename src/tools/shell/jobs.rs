@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::display::abridged;
 use super::log::Log;
-use super::{launch, withheld};
+use super::launch;
+use super::withheld::{self, Fate};
 use crate::policy::Confinement;
 use crate::session::Session;
 use crate::sys::Part;
@@ -158,7 +159,7 @@ impl Job {
             if let Some(session) = session.upgrade() {
                 let mut note =
                     launch::conclude(confinement, &self.line, code, self.report(10)).await;
-                note.extend(withheld::explain(&session, &self.line, &note, code != 0));
+                note.extend(withheld::explain(&session, &self.line, &note, Fate::of_exit(code)));
                 let note = session.redact(&note);
                 session.conversation.tell_model(&format!("Job {} ", self.id), note);
             }

@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::display::{abridged, output_block};
 use super::jobs::{Job, Jobs};
 use super::launch;
+use super::withheld::{self, Fate};
 use crate::session::{CallKind, Session};
 use crate::text;
 use crate::tools::arguments::{self, positive};
@@ -171,7 +172,7 @@ impl Work for Start {
         let job =
             session.parts.get::<Jobs>().start(session, &self.line, command, confinement).await?;
         let _ = timeout(FIRST_LOOK, job.ended()).await;
-        let report = job.report(BRIEF_LINES);
+        let report = explained_report(session, &job, BRIEF_LINES);
         Ok(Output { shown: Some(output_block(session, &report)), ..report.into() })
     }
 }
@@ -198,10 +199,11 @@ impl Work for OnJob {
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
         let job = &self.job;
         let report = match &self.step {
-            JobRequest::Report(lines) => job.report(*lines),
+            JobRequest::Report(lines) => explained_report(&turn.session, job, *lines),
             JobRequest::Wait { until, limit, lines } => {
                 let outcome = idle(&turn, wait(job, until.clone(), *limit)).await;
-                format!("{}\n{}", outcome.as_deref().unwrap_or(INTERRUPTED), job.report(*lines))
+                let report = explained_report(&turn.session, job, *lines);
+                format!("{}\n{report}", outcome.as_deref().unwrap_or(INTERRUPTED))
             }
             JobRequest::Stop => {
                 job.stop().await;
@@ -215,6 +217,15 @@ impl Work for OnJob {
         };
         Ok(report.into())
     }
+}
+
+/// Reports on a job, and on a key that it may miss. The note of a job's end does that by itself.
+fn explained_report(session: &Session, job: &Job, lines: usize) -> String {
+    let mut report = job.report(lines);
+    if job.is_running() {
+        report.extend(withheld::explain(session, &job.line, &report, Fate::Running));
+    }
+    report
 }
 
 /// Says what ended the wait.

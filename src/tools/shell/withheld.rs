@@ -16,10 +16,25 @@ const COMPLAINTS: [&str; 8] = [
     "authentication",
 ];
 
+/// How far a command has come.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Succeeded,
+    /// A server often logs that it lacks a key, and goes on.
+    Running,
+    Failed,
+}
+
+impl Fate {
+    pub fn of_exit(code: i32) -> Self {
+        if code == 0 { Self::Succeeded } else { Self::Failed }
+    }
+}
+
 /// The note that follows the `output` of `line`, if a withheld key may explain it.
-pub fn explain(session: &Session, line: &str, output: &str, has_failed: bool) -> Option<String> {
+pub fn explain(session: &Session, line: &str, output: &str, fate: Fate) -> Option<String> {
     let config = session.config();
-    let names = suspects(config.withheld_names(), line, output, has_failed);
+    let names = suspects(config.withheld_names(), line, output, fate);
     if names.is_empty() {
         return None;
     }
@@ -40,16 +55,16 @@ fn suspects<'a>(
     withheld: Vec<&'a str>,
     line: &str,
     output: &str,
-    has_failed: bool,
+    fate: Fate,
 ) -> Vec<&'a str> {
     // A command that worked may only have printed a file which holds the name.
     let is_named = |name: &&str| {
         let is_expanded =
             line.contains(&format!("${name}")) || line.contains(&format!("${{{name}"));
-        is_expanded || (has_failed && (line.contains(name) || output.contains(name)))
+        is_expanded || (fate != Fate::Succeeded && (line.contains(name) || output.contains(name)))
     };
     let named: Vec<_> = withheld.iter().copied().filter(is_named).collect();
-    if !named.is_empty() || !has_failed {
+    if !named.is_empty() || fate != Fate::Failed {
         return named;
     }
     let output = output.to_lowercase();
@@ -63,11 +78,12 @@ mod tests {
     #[test]
     fn a_key_is_suspected_if_it_is_named_or_a_failure_speaks_of_keys() {
         let of =
-            |line, output, failed| suspects(vec!["A_API_KEY", "B_API_KEY"], line, output, failed);
-        assert_eq!(of("echo ${A_API_KEY:-none}", "none", false), ["A_API_KEY"]);
-        assert_eq!(of("make", "KeyError: 'B_API_KEY'", true), ["B_API_KEY"]);
-        assert_eq!(of("make", "401 Unauthorized", true).len(), 2);
-        assert!(of("grep -r A_API_KEY", "a.py: A_API_KEY", false).is_empty());
-        assert!(of("make", "syntax error", true).is_empty());
+            |line, output, fate| suspects(vec!["A_API_KEY", "B_API_KEY"], line, output, fate);
+        assert_eq!(of("echo ${A_API_KEY:-none}", "none", Fate::Succeeded), ["A_API_KEY"]);
+        assert_eq!(of("make", "KeyError: 'B_API_KEY'", Fate::Failed), ["B_API_KEY"]);
+        assert_eq!(of("make", "401 Unauthorized", Fate::Failed).len(), 2);
+        assert!(of("grep -r A_API_KEY", "a.py: A_API_KEY", Fate::Succeeded).is_empty());
+        assert!(of("make", "syntax error", Fate::Failed).is_empty());
+        assert!(of("serve", "GET / 401 Unauthorized", Fate::Running).is_empty());
     }
 }
