@@ -86,16 +86,29 @@ fn every_frame_of_a_session_with_all_the_additions_fits_the_sdks_schema() {
         say("One of three helped."),
         call("mcp_trigger-elicitation-request", json!({})),
         say("Asked."),
+        call("list_mcp_resources", json!({})),
+        call("read_mcp_resource", json!({"uri": "demo://resource/dynamic/text/1"})),
+        call("mcp_get-sum", json!({"a": "40", "b": "2"})),
+        call("mcp_get-tiny-image", json!({})),
+        say("Sunny."),
         say("The gist."),
         say("1. Do more."),
     ]);
     let expected = "notice compaction_update plan:items plan:markdown session_message child:running \
         child:requires_action child:idle user:resource_link elicitation:form elicitation:url \
-        CompleteElicitationNotification AuthStatusResponse SetSessionTitleResponse";
-    let mut endings = vec!["end_turn"; 6];
+        CompleteElicitationNotification AuthStatusResponse SetSessionTitleResponse \
+        /mcp:all:args-prompt";
+    let mut endings = vec!["end_turn"; 7];
     endings.push("error -32002");
     assert_eq!(run_sdk(&world, "additions", expected), json!(endings));
     assert_has(&world.model.last().system, "ZEBRA");
+
+    let after_prompt = world.model.request(14);
+    assert_has(after_prompt.last_user(), "weather in Lisbon");
+    assert_has(after_prompt.body.to_string(), "Everything Server");
+    for (index, result) in [(15, "demo://resource/static"), (16, "Resource 1"), (17, "is 42")] {
+        assert_has(world.model.request(index).last_result(), result);
+    }
 }
 
 #[test]

@@ -125,7 +125,8 @@ async function additions(connection: Connection): Promise<string[]> {
     ],
   });
   const outcomes: string[] = [stopReason];
-  for (const text of ["Delegate", "Ask the server", "/compact", "/plan more", "/session load nope"]) {
+  const fromServer = "/mcp:all:args-prompt Lisbon";
+  for (const text of ["Delegate", "Ask the server", fromServer, "/compact", "/plan more", "/session load nope"]) {
     outcomes.push(await prompt(connection, sessionId, text));
   }
   await connection.request(agent.session.setTitle, { sessionId, title: "Mine" });
@@ -167,6 +168,9 @@ const stopReasons = await acp
     seen.add(update.sessionUpdate);
     if (update.sessionUpdate === "plan_update") seen.add(`plan:${update.plan.type}`);
     if (update.sessionUpdate === "subagent_update") seen.add(`child:${update.state?.state}`);
+    if (update.sessionUpdate === "available_commands_update") {
+      for (const { name } of update.availableCommands) if (name.startsWith("mcp:")) seen.add(`/${name}`);
+    }
     if (update.sessionUpdate === "user_message_chunk") seen.add(`user:${update.content.type}`);
     if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
       if (mayStop && update.content.text.includes("Stop me")) stop(sessionId);
