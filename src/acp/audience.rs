@@ -74,11 +74,11 @@ impl Writing {
         Update::thought(text).in_message(id.clone())
     }
 
-    fn own_paragraph(&mut self, text: &str) -> Update {
+    fn own_paragraph(&mut self, id: u64, text: &str) -> Update {
         self.end_paragraph();
         let separator = if self.position == TextPosition::AfterParagraph { "\n\n" } else { "" };
         self.position = TextPosition::AfterParagraph;
-        Update::message([separator, text].concat()).in_message(new_id(Author::Program))
+        Update::message([separator, text].concat()).in_message(Author::Program.message_id(id))
     }
 }
 
@@ -101,7 +101,11 @@ impl ClientAudience {
     }
 
     fn say(&self, paragraph: &str) {
-        self.link.update(self.writing.lock().own_paragraph(&self.session.redact(paragraph)));
+        self.say_under(fastrand::u64(..), paragraph);
+    }
+
+    fn say_under(&self, id: u64, paragraph: &str) {
+        self.link.update(self.writing.lock().own_paragraph(id, &self.session.redact(paragraph)));
     }
 
     fn notice(&self, severity: Severity, text: &str) {
@@ -181,6 +185,7 @@ impl Audience for ClientAudience {
             Event::Text(text) => self.link.update(self.writing.lock().answer(text)),
             Event::Thought(text) => self.link.update(self.writing.lock().thought(text)),
             Event::Say(paragraph) => self.say(paragraph),
+            Event::Afterword { id, paragraph } => self.say_under(id, paragraph),
             Event::Notice(severity, text) => self.notice(severity, text),
             Event::Plan(steps) => self.link.update(updates::plan(session, &self.client(), steps)),
             Event::Proposal(text) => self.link.update(updates::proposal(session, text)),

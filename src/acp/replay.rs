@@ -94,8 +94,8 @@ impl<'a> Replay<'a> {
                 }
             }
         }
-        for (number, paragraph) in (0..).zip(&appearance.afterwords) {
-            self.add_text(Author::Program, id.wrapping_add(number), paragraph);
+        for (id, paragraph) in appearance.afterwords_with_ids(id) {
+            self.add_text(Author::Program, id, paragraph);
         }
         if let Some(summary) = summary {
             let id = updates::compaction_id(id) + &self.id_suffix;
@@ -147,7 +147,7 @@ impl<'a> Replay<'a> {
 
     /// Shows the outline of a child session, and gives its id. `result` is that of its call.
     fn add_child(&mut self, child: ShownChild, result: &str) -> SessionId {
-        let ShownChild { id, title, task, calls, end } = child;
+        let ShownChild { id, title, task, calls, report_id, end } = child;
         let id = SessionId::from(id + &self.id_suffix);
         let state = updates::end_of_child(&end).into();
         self.add(Update::SubagentUpdate(SubagentUpdate::new(id.clone(), state).titled(title)));
@@ -155,7 +155,8 @@ impl<'a> Replay<'a> {
             vec![Update::SessionMessage(SessionMessage::task(&self.session_id, &id, task))];
         own.extend(calls.into_iter().map(|call| self.finished_call(call, "", None)));
         if matches!(end, ChildEnd::Answered) && !result.is_empty() {
-            own.push(Update::message(result).in_message(format!("report-{id}")));
+            let message_id = Author::Model.message_id(report_id) + &self.id_suffix;
+            own.push(Update::message(result).in_message(message_id));
         }
         self.updates.extend(own.into_iter().map(|update| (id.clone(), update)));
         id

@@ -114,7 +114,7 @@ impl Run {
             }
         };
         if stop == Stop::OutputLimit {
-            turn.say(OUTPUT_LIMIT);
+            turn.say_for_good(OUTPUT_LIMIT);
             return Ok(Break(Ending::OutputLimit));
         }
         match slip {
@@ -135,7 +135,7 @@ impl Run {
             return Continue(());
         };
         let what = if steps == 1 { "step".to_owned() } else { format!("{steps} steps") };
-        self.turn().say(&format!(
+        self.turn().say_for_good(&format!(
             "⚠️ Stopped: the model repeated the same {what} {rounds} times with the same result. \
              Tell it what to try instead."
         ));
@@ -206,7 +206,7 @@ impl Run {
                 self.asker.model.id
             )));
         }
-        self.turn().say("The model ended its turn without a closing message.");
+        self.turn().say_for_good("The model ended its turn without a closing message.");
         Ok(())
     }
 
@@ -219,7 +219,7 @@ impl Run {
         if limit < MOST_STEPS {
             message += &format!(", or raise `{}`", settings::MAX_TURNS.name);
         }
-        self.turn().say(&(message + "."));
+        self.turn().say_for_good(&(message + "."));
     }
 
     fn keep(&self, reply: Message) {

@@ -37,6 +37,12 @@ pub struct WindowUse {
 }
 
 impl Appearance {
+    /// Each afterword of the entry with this id, with the id that it is shown under.
+    pub fn afterwords_with_ids(&self, entry: u64) -> impl Iterator<Item = (u64, &str)> {
+        let ids = (0..).map(move |number| entry.wrapping_add(number));
+        ids.zip(self.afterwords.iter().map(String::as_str))
+    }
+
     /// The typed words of a prompt that has mentions, or their names if nothing was typed.
     pub(super) fn words_for_title(&self) -> Option<String> {
         let mut typed = Vec::new();

@@ -101,13 +101,8 @@ impl Conversation {
         self.upcoming.lock().usage = Some(usage);
     }
 
-    /// Keeps a paragraph of our own for replays, after the last message.
-    pub fn keep_afterword(&self, paragraph: String) {
-        self.change(|history| {
-            if let Some(appearance) = history.last_appearance() {
-                appearance.afterwords.push(paragraph);
-            }
-        });
+    pub fn keep_afterword(&self, paragraph: String) -> Option<u64> {
+        self.change(|history| history.keep_afterword(paragraph))
     }
 
     pub fn propose_answer(&self) -> Option<String> {

@@ -42,6 +42,9 @@ pub struct ShownChild {
     pub title: String,
     pub task: String,
     pub calls: Vec<ShownCall>,
+    /// The id of the subagent's last reply, under which its report was shown.
+    #[serde(default)]
+    pub report_id: u64,
     pub end: ChildEnd,
 }
 

@@ -81,6 +81,15 @@ impl History {
         Some(&mut self.edit(last).appearance)
     }
 
+    /// Keeps a paragraph of our own after the last entry, and gives the id that a replay shows it
+    /// under.
+    pub(super) fn keep_afterword(&mut self, paragraph: String) -> Option<u64> {
+        let entry = self.entries.last()?.id;
+        let appearance = self.last_appearance()?;
+        appearance.afterwords.push(paragraph);
+        appearance.afterwords_with_ids(entry).last().map(|(id, _)| id)
+    }
+
     pub fn last_reply_id(&self) -> Option<u64> {
         self.last(Origin::Reply).map(|index| self.entries[index].id)
     }

@@ -20,6 +20,8 @@ pub enum Event<'a> {
     Thought(&'a str),
     /// This is a whole paragraph of our own, which is set apart from the model's text.
     Say(&'a str),
+    /// This is such a paragraph too, which a replay will show under the same id.
+    Afterword { id: u64, paragraph: &'a str },
     /// This is something of ours that the user should know.
     Notice(Severity, &'a str),
     /// The model's next text starts a new paragraph.

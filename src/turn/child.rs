@@ -47,6 +47,7 @@ impl ChildTurn {
                 title,
                 task: text::ends(&task, KEPT_TASK_BYTES).into_owned(),
                 calls: Vec::new(),
+                report_id: 0,
                 end: ChildEnd::default(),
             };
             parent.parts.get::<Children>().0.lock().insert(call_id.clone(), shown);
@@ -91,6 +92,7 @@ impl Drop for ChildTurn {
         let children = self.turn.parts.get::<Children>();
         if let Some(shown) = children.0.lock().get_mut(&self.call_id) {
             shown.calls = calls.collect();
+            shown.report_id = history.last_reply_id().unwrap_or_default();
             shown.end = std::mem::take(&mut self.end);
         }
     }

@@ -84,8 +84,10 @@ impl Turn {
 
     /// Shows a paragraph as `say` does, and keeps it for when the thread is loaded again.
     pub fn say_for_good(&self, paragraph: &str) {
-        self.say(paragraph);
-        self.conversation.keep_afterword(self.session.redact(paragraph));
+        match self.conversation.keep_afterword(self.session.redact(paragraph)) {
+            Some(id) => self.audience.send(Event::Afterword { id, paragraph }),
+            None => self.say(paragraph),
+        }
     }
 
     /// Shows the session's whole conversation, after it has been replaced with another.

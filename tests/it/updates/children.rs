@@ -42,6 +42,8 @@ fn a_child_has_its_own_calls_dialogs_and_words_and_comes_back_in_a_replay() {
     let replayed_parent = part_of(&replay.frames, &json!(session.id));
     let replayed_child = part_of(&replay.frames, child_id(&parent));
     assert_eq!(states(&replayed_parent), ["end_turn"]);
+    let report_id = |child: &Turn| child.updates("agent_message_chunk")[0]["messageId"].clone();
+    assert_eq!(report_id(&child), report_id(&replayed_child));
     for (parent, child) in [(&parent, &child), (&replayed_parent, &replayed_child)] {
         assert_eq!((&*parent.text(), &*child.text()), ("Done.", "Report."));
         assert_eq!(child.updates("session_message")[0]["content"][0]["text"], "Look at a");

@@ -145,3 +145,23 @@ fn a_mention_in_a_correction_stays_a_mention() {
     let (_, replay) = world.agent().load(&session.id);
     assert_eq!(each(&replay, "user_message_chunk", "content")[1]["uri"], "file:///a");
 }
+
+#[test]
+fn why_a_turn_stopped_comes_back_under_its_id() {
+    let read = |file: &str| call("read_file", json!({"file": file}));
+    for (replies, words) in [
+        (["a", "b", "c", "d"].map(read).into(), "Stopped at the limit"),
+        (vec![read("a"), read("a"), read("a"), read("a")], "Stopped: the model repeated"),
+        (vec![say("Half").finish(Finish::Length)], "reached the output limit"),
+        (vec![read("a"), say("")], "without a closing message"),
+    ] {
+        let world = World::new().env("CHATCLI_AGENT_PLUGIN_MAX_TURNS", "4");
+        world.model.script(replies);
+        let session = modern(&world).session();
+        let live = session.prompt("go");
+        let (_, replay) = modern(&world).load(&session.id);
+        assert_has(replay.text(), words);
+        let kind = "agent_message_chunk";
+        assert_eq!(message_ids(&live, kind), message_ids(&replay, kind), "{words}");
+    }
+}
