@@ -127,13 +127,16 @@ fn turn_end(handled: Result<Handled, llm::Error>) -> TurnEnd {
             Ending::Refusal => StopReason::Refusal,
             Ending::Cancelled => StopReason::Cancelled,
         }),
-        Ok(Handled::CommandFailed) => {
-            let meta = meta::with_one("chatcli", json!({ "commandFailed": true }));
-            TurnEnd::StoppedWithMeta(StopReason::EndTurn, meta)
-        }
+        Ok(Handled::CommandFailed) => flagged_end("commandFailed"),
+        Ok(Handled::EndedByHook) => flagged_end("endedByHook"),
         Err(llm::Error::Credentials(cause)) => TurnEnd::Failed(error::auth_required(cause)),
         Err(cause) => TurnEnd::Failed(error::internal(cause)),
     }
+}
+
+/// The protocol has no stop reason for these ends, so a flag of our own tells them from an answer.
+fn flagged_end(flag: &str) -> TurnEnd {
+    TurnEnd::StoppedWithMeta(StopReason::EndTurn, meta::with_one("chatcli", json!({ flag: true })))
 }
 
 /// The turn's hold on the run lock. A turn that is no run has none.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::command_list;
 use super::resolve::Resolved;
 use crate::briefing::PLANNING;
-use crate::commands::{self, Reply, Route, templates};
+use crate::commands::{self, Attachments, Reply, Route, templates};
 use crate::engine::{self, Ending};
+use crate::hooks;
 use crate::llm::{self, Image, Message};
 use crate::session::{Mode, store};
 use crate::turn::{Overrides, Turn};
@@ -16,6 +17,8 @@ pub enum Handled {
     Ended(Ending),
     /// A slash command failed, and has said why. A script needs to know, but it is no error.
     CommandFailed,
+    /// A hook blocked the prompt or ended the turn, which a script needs to know too.
+    EndedByHook,
 }
 
 const ANSWERED: Handled = Handled::Ended(Ending::Answered);
@@ -43,16 +46,21 @@ pub async fn follow_route(turn: &Turn, resolved: Resolved) -> Result<Handled, ll
             answer_text(turn, mode, text, images, &documents).await
         }
         Route::Command(command, arguments) => {
-            let attached = attached + &documents;
+            let attached = Attachments { text: attached + &documents, images: images.clone() };
+            let has_attachments = !attached.text.is_empty() || !images.is_empty();
             let running = command.reply(&commands::REGISTRY, turn, &arguments, attached);
             let handled = match turn.cancel.run_until_cancelled(running).await {
                 Some(Reply::Task { mode, text, overrides }) => {
                     return ask_model(turn, Task { mode, text, images, typed, overrides }).await;
                 }
+                Some(Reply::Answered) => ANSWERED,
                 Some(Reply::Said(output)) => {
                     turn.say(&output);
-                    if !images.is_empty() {
-                        turn.warn("This command takes no images, so no model got yours.");
+                    if has_attachments {
+                        // Some editors attach the open file to every prompt, so this is said once.
+                        let name = command.name;
+                        turn.session
+                            .notify(format!("No model got what was attached to `/{name}`."));
                     }
                     ANSWERED
                 }
@@ -110,5 +118,8 @@ async fn ask_model(turn: &Turn, task: Task) -> Result<Handled, llm::Error> {
     }
     let turn = Turn { overrides: Arc::new(overrides), ..turn.clone() };
     let message = Message { images, ..Message::user(text) };
-    engine::answer(&turn, mode, message, typed).await.map(Handled::Ended)
+    Ok(match engine::answer(&turn, mode, message, typed).await? {
+        Ending::Answered if hooks::have_ended_turn(&turn) => Handled::EndedByHook,
+        ending => Handled::Ended(ending),
+    })
 }

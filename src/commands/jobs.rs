@@ -48,6 +48,12 @@ fn summaries(session: &Session) -> Vec<Summary> {
     programs.chain(scheduled).collect()
 }
 
+/// Names each job that is running or waiting, with what it does.
+pub fn active_jobs(session: &Session) -> Vec<String> {
+    let active = summaries(session).into_iter().filter(|job| job.is_active);
+    active.map(|job| format!("{} ({})", job.id, text::one_line(&job.what, 120))).collect()
+}
+
 impl Summary {
     fn line(&self) -> String {
         format!("**{}** {}: {}", self.id, self.state, text::code(text::one_line(&self.what, 120)))

@@ -30,7 +30,8 @@ mod websearch;
 
 pub use built_in::{REGISTRY, listed};
 pub use disk::in_background;
+pub use jobs::active_jobs;
 pub(crate) use registry::form;
-pub use registry::{Answer, Args, Command, Failure, Form, Listed, Reply};
+pub use registry::{Answer, Args, Attachments, Command, Failure, Form, Listed, Reply};
 pub use reserved::refusal;
 pub use route::{Route, route, slash_word};

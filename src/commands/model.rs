@@ -117,9 +117,9 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
     let row = |name: &String| {
         let overview = model.overview_of(name);
         let window = overview.window.map(|window| format!("window {window}"));
-        let prices = overview
-            .prices
-            .map(|(input, output)| format!("{} in, {} out", money::price(input), money::price(output)));
+        let prices = overview.prices.map(|(input, output)| {
+            format!("{} in, {} out", money::price(input), money::price(output))
+        });
         let known: Vec<_> = window.into_iter().chain(prices).collect();
         let name = mark_current(&text::code(name), *name == model.name);
         if known.is_empty() { name } else { format!("{name}: {}", known.join("; ")) }

@@ -1,6 +1,7 @@
 //! `/refine`, `/verify` and `/moa`.
 
-use super::{Answer, Args, Command, form};
+use super::{Answer, Args, Command, Failure, Form, Reply, form};
+use crate::llm::Message;
 use crate::passes::moa;
 use crate::passes::quality::{Pass, Switch};
 use crate::turn::Turn;
@@ -31,7 +32,12 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "moa",
         about: "Ask several models at once and merge their answers",
-        forms: &[form!("<prompt...>", "Ask the models, with the conversation so far", ask)],
+        forms: &[Form {
+            syntax: "<prompt...>",
+            about: "Ask the models, with the conversation so far",
+            gives_task: false,
+            run: |turn, args| Box::pin(ask(turn, args)),
+        }],
     },
 ];
 
@@ -56,7 +62,9 @@ async fn switch(turn: &Turn, args: &Args, pass: Pass) -> Answer {
     Ok(format!("{pass:?} is {state}."))
 }
 
-async fn ask(turn: &Turn, args: &Args) -> Answer {
-    let prompt = format!("{}\n{}", &args["prompt"], args.attached);
-    Ok(moa::ask(turn, prompt.trim_end()).await?)
+async fn ask(turn: &Turn, args: &Args) -> Result<Reply, Failure> {
+    let text = format!("{}\n{}", &args["prompt"], args.attached.text);
+    let prompt = Message { images: args.attached.images.clone(), ..Message::user(text.trim_end()) };
+    moa::ask(turn, prompt, format!("/moa {}", &args["prompt"])).await?;
+    Ok(Reply::Answered)
 }

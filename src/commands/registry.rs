@@ -4,6 +4,7 @@ use std::ops::Index;
 
 use futures::future::BoxFuture;
 
+use crate::llm::Image;
 use crate::session::Mode;
 use crate::turn::{Overrides, Turn};
 use crate::{briefing, text};
@@ -87,6 +88,8 @@ pub enum Reply {
     Said(String),
     /// This is markdown for the user too, and the command did not do what was asked.
     Failed(String),
+    /// The command has had models answer, with its attachments, and has shown their answer.
+    Answered,
     /// The model is to work on this text, as it does on a prompt.
     Task { mode: Mode, text: String, overrides: Overrides },
 }
@@ -114,9 +117,16 @@ pub struct Args {
     pub typed: String,
     /// The first spelling of the form's last fixed word, so that forms can share a function.
     pub word: &'static str,
-    /// The files that came with the command, as text for a model.
-    pub attached: String,
+    pub attached: Attachments,
     values: Vec<(&'static str, String)>,
+}
+
+/// What came with a command, and is none of its arguments.
+#[derive(Clone, Default)]
+pub struct Attachments {
+    /// The files, as text for a model.
+    pub text: String,
+    pub images: Vec<Image>,
 }
 
 impl Index<&str> for Args {
@@ -134,7 +144,7 @@ impl Form {
             registry,
             typed: typed.to_owned(),
             word: "",
-            attached: String::new(),
+            attached: Attachments::default(),
             values: Vec::new(),
         };
         for part in self.syntax.split_whitespace() {
@@ -174,7 +184,7 @@ impl Command {
         registry: &'static Registry,
         turn: &Turn,
         typed: &str,
-        attached: String,
+        attached: Attachments,
     ) -> Reply {
         if !self.gives_task() {
             // A form such as `/export [path...]` would take these for its argument.

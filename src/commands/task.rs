@@ -91,7 +91,7 @@ async fn users_own(turn: &Turn, args: &Args, name: &str) -> Result<Option<Reply>
 }
 
 fn with_attachments(words: &str, args: &Args) -> String {
-    format!("{words}\n{}", args.attached).trim().to_owned()
+    format!("{words}\n{}", args.attached.text).trim().to_owned()
 }
 
 /// These tasks need to look at the project, which chat mode cannot.

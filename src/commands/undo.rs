@@ -117,6 +117,12 @@ fn answer(turn: &Turn, outcome: &Outcome, words: &Words) -> Answer {
     let Words { verb, typed, .. } = words;
     let workspace = turn.session.workspace();
     match outcome {
+        // A script would take a success for the change that it asked for.
+        Outcome::NothingToDo if turn.session.process.is_one_shot.get() => {
+            Err(Failure::Refused(format!(
+                "Nothing to {verb}. A run starts a new thread unless it has `--continue` or `--resume`."
+            )))
+        }
         Outcome::NothingToDo => Ok(format!("Nothing to {verb}.")),
         Outcome::Conflicts(paths) => Err(Failure::Refused(format!(
             "Cannot {verb} without overwriting later changes, so nothing was touched.\n\n{}\n\n\

@@ -15,7 +15,7 @@ use crate::sys::{self, Part, Slot};
 use crate::text;
 use crate::turn::Turn;
 
-/// Whether a hook has said that the whole turn is to end.
+/// Whether a hook has blocked the prompt, or said that the whole turn is to end.
 #[derive(Default)]
 pub struct EndedByHook(pub Slot<bool>);
 

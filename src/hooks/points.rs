@@ -55,6 +55,7 @@ pub async fn at_prompt(turn: &Turn, prompt: &str) -> Option<Vec<Section>> {
         in_both_formats(turn, |_| Occasion::UserPromptSubmit { prompt: prompt.to_owned() }).await;
     if let Some(reason) = outcome.block_reason() {
         turn.say(&format!("A hook blocked this prompt, so the model did not get it: {reason}"));
+        turn.parts.get::<EndedByHook>().0.set(true);
         return None;
     }
     let body = [start.unheard.replace(Vec::new()), outcome.for_model].concat().join("\n\n");

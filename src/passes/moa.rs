@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::whole_text::whole_text;
 use crate::config::settings;
 use crate::llm::{Choice, Message, Model, Request};
-use crate::session::{History, Mode, store};
+use crate::session::{Background, History, Mode, store};
 use crate::turn::{Event, Turn, Voice};
 use crate::{briefing, knowledge, policy, text};
 
@@ -18,8 +18,9 @@ const MAX_MEMBERS: usize = 16;
 const MEMBER_TIME: Duration = Duration::from_secs(180);
 const WHOLE_TIME: Duration = Duration::from_secs(300);
 
-/// Adds the prompt and the merged answer to the history. Returns who answered, and that answer.
-pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
+/// Shows who answered and the merged answer, and adds the prompt and that answer to the history.
+/// `typed` is the prompt as the user wrote it.
+pub async fn ask(turn: &Turn, prompt: Message, typed: String) -> Result<(), String> {
     let session = &turn.session;
     let start = Instant::now();
     let merger = match session.config().get(&settings::MOA_AGGREGATOR).as_str() {
@@ -29,7 +30,7 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let merger = merger.map_err(|error| error.to_string())?;
     let names = members(turn).await?;
     store::adopt(session).await;
-    let panel = Panel { turn, prompt };
+    let panel = Panel { turn, prompt: &prompt };
 
     let outcomes = join_all(names.iter().map(|name| panel.member(name, start + MEMBER_TIME))).await;
     let mut roll = String::new();
@@ -53,9 +54,12 @@ pub async fn ask(turn: &Turn, prompt: &str) -> Result<String, String> {
     let merged =
         merged.map_err(|cause| format!("{} could not merge the answers: {cause}", merger.id))?;
 
-    turn.conversation.push_prompt(Message::user(prompt), Some(format!("/moa {prompt}")));
-    turn.conversation.push_reply(Message::assistant(&merged));
-    Ok(format!("{roll}\nMerged by {}:\n\n{merged}", merger.id))
+    turn.say(&format!("{roll}\nMerged by {}:", merger.id));
+    turn.conversation.push_prompt_with(prompt, Some(typed), Background::default());
+    turn.audience.send(Event::Reply(turn.conversation.expect_reply()));
+    turn.audience.send(Event::Text(&session.redact(&merged)));
+    turn.conversation.push_reply(Message::assistant(merged));
+    Ok(())
 }
 
 /// The models that the user has listed, or else the first few providers that are set up.
@@ -88,13 +92,16 @@ fn choice(name: &str) -> Choice {
 /// Puts one prompt to any number of models.
 struct Panel<'a> {
     turn: &'a Turn,
-    prompt: &'a str,
+    prompt: &'a Message,
 }
 
 impl Panel<'_> {
     /// Gives the member's id and its answer, which is shown whole so that two never interleave.
     async fn member(&self, name: &str, deadline: Instant) -> Result<(String, String), String> {
         let model = self.turn.model_for(&choice(name)).await.map_err(|error| error.to_string())?;
+        if !self.prompt.images.is_empty() && !model.takes_images {
+            self.turn.warn(&format!("{} takes no images, so it did not get yours.", model.id));
+        }
         let answer = self.call(&model, "", deadline).await?;
         self.turn.audience.send(Event::Thought(&format!("**{}**\n\n{answer}\n\n", model.id)));
         Ok((model.id.clone(), answer))
@@ -105,10 +112,12 @@ impl Panel<'_> {
         let mode = Mode::Chat;
         // The knowledge is put together for each model anew, since their windows differ.
         let knowledge =
-            knowledge::assemble(session, mode, model, self.prompt, policy::readable).await;
+            knowledge::assemble(session, mode, model, &self.prompt.text, policy::readable).await;
         let background = briefing::background(self.turn, mode, model, knowledge).await;
         let mut history = History::clone(&session.conversation.history());
-        history.push_prompt_with(Message::user(format!("{}{more}", self.prompt)), None, background);
+        let mut prompt = self.prompt.clone();
+        prompt.text += more;
+        history.push_prompt_with(prompt, None, background);
         let request = Request {
             system: briefing::system_prompt(mode, session, &history).into(),
             messages: history.for_model(model, false),

@@ -470,3 +470,38 @@ fn doctor_lists_what_is_in_force_what_is_broken_and_what_waits_for_trust() {
     assert_lacks(world.run(&["doctor", "--offline"]).stdout, "waits for trust");
     assert!(!world.exists("ran"));
 }
+
+#[test]
+fn a_hook_that_keeps_the_model_from_answering_fails_the_run() {
+    let halt = r#"echo '{"continue": false, "stopReason": "NOT_NOW"}'"#;
+    for (event, command, status, answer) in [
+        ("UserPromptSubmit", "echo NOT_NOW >&2; exit 2", 1, ""),
+        ("PreToolUse", halt, 1, ""),
+        ("Stop", halt, 0, "Done.\n"),
+    ] {
+        let world = World::new();
+        let hook = json!({"hooks": [{"type": "command", "command": command}]});
+        world.write_json("~/.chatcli/hooks.json", &json!({"hooks": {event: [hook]}}));
+        world.model.script([write("a"), say("Done.")]);
+        let output = world.run(&["-p", "go", "--approval", "edits"]);
+        assert_eq!((output.code, output.stdout.as_str()), (status, answer), "{output:#?}");
+        assert_has(&output.stderr, "NOT_NOW");
+    }
+}
+
+#[test]
+fn an_undo_without_a_thread_fails_and_names_the_flag() {
+    let failed = summary(&World::new(), &["/undo"]);
+    assert_eq!(failed["exitStatus"], 1);
+    assert_has(string(&failed["error"]), "--continue");
+}
+
+#[test]
+fn a_job_that_the_end_of_the_run_cuts_short_is_named() {
+    let world = World::new();
+    let start = call("proc", json!({"cmd": "start", "command": "sleep 60"}));
+    world.model.script([start, say("Started.")]);
+    let output = world.run(&["-p", "go", "--approval", "auto"]);
+    assert_has(&output.stderr, "Job p1 (sleep 60) had not finished");
+    assert_eq!(output.ok(), "Started.\n");
+}

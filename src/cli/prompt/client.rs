@@ -59,6 +59,7 @@ pub struct Extensions {
 #[serde(default, rename_all = "camelCase")]
 pub struct OurExtension {
     pub command_failed: bool,
+    pub ended_by_hook: bool,
 }
 
 /// A request, or without an id a notification.

@@ -19,7 +19,7 @@ use crate::acp::Agent;
 use crate::cli::support::{CommandResult, printable, shutdown_token};
 use crate::llm::Role;
 use crate::session::{Process, Session, TurnId, store};
-use crate::{checkpoint, sys};
+use crate::{checkpoint, commands, sys};
 
 const PIPE_BYTES: usize = 64 << 10;
 
@@ -104,6 +104,10 @@ async fn drive(
 
     let Run { mut client, session, summary, turns } = run;
     client.console.release_words(&summary.text);
+    for job in commands::active_jobs(&session) {
+        let job = session.redact(&job);
+        print_note(&format!("warning: Job {job} had not finished, and ends with this run."));
+    }
     summary.count_spend(&spent_before, &session.spend());
     let changed = checkpoint::changed_paths(&session, turns).await;
     summary.changed_files =
@@ -168,8 +172,7 @@ impl Run<'_> {
     async fn correct_answer(&mut self, fault: &str) -> Result<(), Failure> {
         self.client.console.release_words("");
         print_note(&format!("Asking again, since the answer does not fit the schema: {fault}"));
-        let last_reply =
-            self.session.conversation.history().messages().last().map(|last| last.role);
+        let had_reply = self.ends_with_reply();
         let correction = format!(
             "That answer does not fit the schema: {fault}\nChange nothing, and reply with the \
              corrected JSON alone."
@@ -180,7 +183,7 @@ impl Run<'_> {
         let only_reworded = changed.is_complete && changed.paths.is_empty();
         if self.turns == 2 && only_reworded && !self.summary.text.is_empty() {
             self.session.conversation.drop_last_turn();
-            if last_reply == Some(Role::Assistant) {
+            if had_reply {
                 self.session.conversation.rewrite_last_reply(self.summary.text.clone());
             }
             self.turns = 1;
@@ -205,6 +208,11 @@ impl Run<'_> {
         let cause = match ended.stop_reason {
             StopReason::EndTurn if ended.meta.chatcli.command_failed => {
                 return Err(Failure::Failed(self.client.console.take_words()));
+            }
+            StopReason::EndTurn
+                if ended.meta.chatcli.ended_by_hook && !(is_new_turn && self.ends_with_reply()) =>
+            {
+                "a hook ended the turn before the model had answered"
             }
             StopReason::EndTurn => {
                 self.summary.text = self.final_answer(is_new_turn);
@@ -231,6 +239,11 @@ impl Run<'_> {
             Some(last) if last.role == Role::Tool && !console.has_open_question() => String::new(),
             _ => console.last_words().to_owned(),
         }
+    }
+
+    fn ends_with_reply(&self) -> bool {
+        let history = self.session.conversation.history();
+        history.messages().last().is_some_and(|last| last.role == Role::Assistant)
     }
 
     async fn last_turn(&self) -> Option<TurnId> {

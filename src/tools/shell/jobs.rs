@@ -12,8 +12,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::display::abridged;
-use super::log::Log;
 use super::launch;
+use super::log::Log;
 use super::withheld::{self, Fate};
 use crate::policy::Confinement;
 use crate::session::Session;

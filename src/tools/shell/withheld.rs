@@ -51,12 +51,7 @@ pub fn explain(session: &Session, line: &str, output: &str, fate: Fate) -> Optio
     ))
 }
 
-fn suspects<'a>(
-    withheld: Vec<&'a str>,
-    line: &str,
-    output: &str,
-    fate: Fate,
-) -> Vec<&'a str> {
+fn suspects<'a>(withheld: Vec<&'a str>, line: &str, output: &str, fate: Fate) -> Vec<&'a str> {
     // A command that worked may only have printed a file which holds the name.
     let is_named = |name: &&str| {
         let is_expanded =
@@ -77,8 +72,7 @@ mod tests {
 
     #[test]
     fn a_key_is_suspected_if_it_is_named_or_a_failure_speaks_of_keys() {
-        let of =
-            |line, output, fate| suspects(vec!["A_API_KEY", "B_API_KEY"], line, output, fate);
+        let of = |line, output, fate| suspects(vec!["A_API_KEY", "B_API_KEY"], line, output, fate);
         assert_eq!(of("echo ${A_API_KEY:-none}", "none", Fate::Succeeded), ["A_API_KEY"]);
         assert_eq!(of("make", "KeyError: 'B_API_KEY'", Fate::Failed), ["B_API_KEY"]);
         assert_eq!(of("make", "401 Unauthorized", Fate::Failed).len(), 2);

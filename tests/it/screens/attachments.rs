@@ -136,3 +136,40 @@ fn chat_mode_says_once_that_it_cannot_open_a_link() {
     assert_has(session.prompt_blocks(prompt.clone()).text(), "only the name of `/a.rs`");
     assert_eq!(session.prompt_blocks(prompt).text(), "Seen.");
 }
+
+#[test]
+fn a_command_that_calls_no_model_says_once_that_none_got_its_attachments() {
+    let world = World::new();
+    for attached in
+        [as_text("a.rs", "BODY"), as_bytes("dot", BASE64_STANDARD.decode(PIXEL).unwrap())]
+    {
+        let session = world.session();
+        for command in ["/cost", "/plan"] {
+            let shown = || session.prompt_blocks(json!([words(command), attached])).text();
+            assert_has(shown(), &format!("No model got what was attached to `{command}`"));
+            assert_lacks(shown(), "No model got");
+        }
+    }
+}
+
+#[test]
+fn moa_passes_attachments_on_and_a_reload_shows_the_mention() {
+    let world = World::new();
+    world.model.script([say("A member."), say("Merged.")]);
+    let session = world.session();
+    let picture = json!({"type": "image", "mimeType": "image/png", "data": PIXEL});
+    let live = session.prompt_blocks(json!([words("/moa look"), as_text("a.rs", "BODY"), picture]));
+    assert_lacks(live.text(), "No model got");
+    for request in [world.model.request(0), world.model.request(1)] {
+        assert_has(request.text(), "BODY");
+        assert!(request.items.iter().any(|item| matches!(item, Item::Image(_))));
+    }
+
+    let (_, replay) = world.agent().load(&session.id);
+    let prompt = replay.updates("user_message_chunk");
+    let kinds: Vec<_> = prompt.iter().map(|chunk| &chunk["content"]["type"]).collect();
+    assert_eq!(kinds, ["text", "resource_link", "image"]);
+    let answer_id =
+        |turn: &Turn| turn.updates("agent_message_chunk").last().unwrap()["messageId"].clone();
+    assert_eq!(answer_id(&live), answer_id(&replay));
+}
