@@ -11,7 +11,7 @@ use agent_client_protocol_schema::v1::{
 
 use crate::config::ApprovalLevel;
 use crate::knowledge::agents::{self, Agent, NO_AGENT};
-use crate::llm::{Choice, Effort, Logins, Models, Overview, Selection};
+use crate::llm::{Choice, Effort, Logins, Models, Overview, Selection, amounts};
 use crate::policy::approval;
 use crate::session::{Mode, Session};
 use crate::text;
@@ -168,26 +168,11 @@ impl ModelPicker {
 /// What is not known is left out, as in `OpenAI · 128k window · $2.50 in, $10 out per 1M tokens`.
 fn describe_model(provider: &str, overview: &Overview) -> String {
     let mut parts = vec![provider.to_owned()];
-    parts.extend(overview.window.map(|tokens| format!("{} window", rounded_tokens(tokens))));
+    parts.extend(overview.window.map(|tokens| format!("{} window", amounts::tokens(tokens))));
     parts.extend(overview.prices.map(|(input, output)| {
-        format!("{} in, {} out per 1M tokens", dollars(input), dollars(output))
+        format!("{} in, {} out per 1M tokens", amounts::price(input), amounts::price(output))
     }));
     parts.join(" · ")
-}
-
-fn rounded_tokens(tokens: u64) -> String {
-    match tokens {
-        ..1_000 => tokens.to_string(),
-        1_000..1_000_000 => format!("{}k", tokens / 1_000),
-        _ => format!("{}M", (tokens / 100_000) as f64 / 10.0),
-    }
-}
-
-/// Whole dollars have no cents, and a price is never rounded.
-fn dollars(price: f64) -> String {
-    let exact = price.to_string();
-    let has_one_decimal = exact.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 1);
-    format!("${exact}{}", if has_one_decimal { "0" } else { "" })
 }
 
 #[derive(Hash)]
@@ -232,16 +217,4 @@ fn describe_persona(agent: &Agent) -> String {
     parts.extend(agent.model.iter().map(|model| format!("model {}", text::one_line(model, 60))));
     parts.retain(|part| !part.is_empty());
     parts.join(" · ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn windows_and_prices_read_as_vendors_write_them() {
-        let windows = [512, 128_000, 1_048_576, 2_500_000].map(rounded_tokens);
-        assert_eq!(windows, ["512", "128k", "1M", "2.5M"]);
-        assert_eq!([10.0, 2.5, 0.075].map(dollars), ["$10", "$2.50", "$0.075"]);
-    }
 }

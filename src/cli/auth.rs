@@ -228,7 +228,7 @@ fn tell_if_not_default(config: &Arc<Config>, models: &Models, provider: &Provide
     {
         let usual = usual.provider.name;
         let name = provider.name;
-        print_line!("Sessions start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
+        print_line!("Threads start on {usual}; use the model picker, or set LLM_PROVIDER={name}.");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::llm::{Choice, Effort, Logins, Selection, money};
+use crate::llm::{Choice, Effort, Logins, Selection, amounts};
 use crate::session::store;
 use crate::turn::{Event, Turn};
 use crate::{providers, text};
@@ -116,9 +116,9 @@ async fn list_models(turn: &Turn, _: &Args) -> Answer {
     let others: BTreeSet<_> = catalogued.filter(|name| !names.contains(name)).collect();
     let row = |name: &String| {
         let overview = model.overview_of(name);
-        let window = overview.window.map(|window| format!("window {window}"));
+        let window = overview.window.map(|window| format!("window {}", amounts::tokens(window)));
         let prices = overview.prices.map(|(input, output)| {
-            format!("{} in, {} out", money::price(input), money::price(output))
+            format!("{} in, {} out", amounts::price(input), amounts::price(output))
         });
         let known: Vec<_> = window.into_iter().chain(prices).collect();
         let name = mark_current(&text::code(name), *name == model.name);

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::model::current_selection;
 use super::{Answer, Args, Command, form};
 use crate::config::settings;
-use crate::llm::{Selection, Spend, money};
+use crate::llm::{Selection, Spend, amounts};
 use crate::text::counted;
 use crate::turn::{RequestCount, Turn};
 use crate::{sys, text};
@@ -45,8 +45,8 @@ async fn cost(turn: &Turn, _: &Args) -> Answer {
         return Ok(format!("{heading}. This thread has made no requests, and used 0 tokens."));
     };
     let total = match (spend.dollars(), spend.known_dollars()) {
-        (Some(total), _) => format!("**{}** at list prices", money::cost(total)),
-        (None, known) if known > 0.0 => format!("**unknown**, and at least {}", money::cost(known)),
+        (Some(total), _) => format!("**{}** at list prices", amounts::cost(total)),
+        (None, known) if known > 0.0 => format!("**unknown**, and at least {}", amounts::cost(known)),
         (None, _) => "**unknown**: no price is known, or the provider reported no counts".into(),
     };
     let duration = text::spoken(jiff::Timestamp::now().duration_since(since).unsigned_abs());
@@ -63,8 +63,8 @@ fn describe_account(spend: &Spend, model: &str) -> String {
     let account = &spend.models[model];
     let usage = account.usage;
     let cost = match account.unpriced {
-        0 => money::cost(account.dollars),
-        _ if account.dollars > 0.0 => format!("at least {}", money::cost(account.dollars)),
+        0 => amounts::cost(account.dollars),
+        _ if account.dollars > 0.0 => format!("at least {}", amounts::cost(account.dollars)),
         _ => "price unknown".to_owned(),
     };
     let share = |count: u64, what: &str| match count {
@@ -119,7 +119,10 @@ async fn metrics(turn: &Turn, _: &Args) -> Answer {
     };
     let memory = sys::blocking(resident_memory).await.unwrap_or("unknown".into());
     let own = [
-        format!("Session: {}", text::code(session.binding().unwrap_or_else(|| session.id.clone()))),
+        match session.binding() {
+            Some(name) => format!("Saved session: {}", text::code(name)),
+            None => format!("Thread: {}", text::code(&session.id)),
+        },
         format!("History: {}", counted(history.len(), "message", "messages")),
         format!("User turns: {}", history.turn_count()),
         format!("Estimated tokens in the history: {context}"),

@@ -56,7 +56,7 @@ choice_of_words! {
 }
 
 choice_of_words! {
-    /// Which runs wait for each other.
+    /// Which turns wait for each other.
     LockScope { #[default] Global = "global", Workspace = "workspace", Off = "off", }
 }
 
@@ -98,14 +98,14 @@ settings! {
         PROVIDER: "LLM_PROVIDER" = "", Text, "The provider; unset, the one that is configured";
         MODEL: "LLM_MODEL" = "", Text, "The default provider's model; it beats the provider's own variable";
         CONTEXT_WINDOW: "CHATCLI_CONTEXT_WINDOW" = "", Text, "The window in tokens; unset, what the provider or the catalog says";
-        THINKING: "CHATCLI_THINKING" = "auto", DefaultThinking, "The effort until a session chooses one: `auto`, `off`, `low`, `medium`, `high` or `max`";
+        THINKING: "CHATCLI_THINKING" = "auto", DefaultThinking, "The effort until a thread chooses one: `auto`, `off`, `low`, `medium`, `high` or `max`";
         AUTH_DIR: "CHATCLI_AUTH_DIR" = "~/.chatcli", Location, "Where the files of logins are";
         KEYCHAIN_TIMEOUT: "CHATCLI_KEYCHAIN_TIMEOUT" = "10s", Time, "How long the keychain may take to answer";
         COPILOT_CLIENT_ID: "CHATCLI_COPILOT_CLIENT_ID" = "", Text, "Your GitHub OAuth app, for Copilot's device login";
         GITHUB_URL: "CHATCLI_GITHUB_URL" = "https://github.com", Text, "The GitHub server of Copilot's device login";
-        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", Option<Amount>, "A session's budget in US dollars; you are warned near it and past it";
-        BUDGET_STOP: "CHATCLI_SESSION_BUDGET_STOP" = "off", Switch, "Call no model once a session has used up its budget";
-        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of a session's budget at which you are warned";
+        BUDGET: "CHATCLI_SESSION_BUDGET_USD" = "", Option<Amount>, "A thread's budget in US dollars; you are warned near it and past it";
+        BUDGET_STOP: "CHATCLI_SESSION_BUDGET_STOP" = "off", Switch, "Call no model once a thread has used up its budget";
+        BUDGET_WARNING: "CHATCLI_BUDGET_WARNING_PCT" = "0.80", Amount, "The share of a thread's budget at which you are warned";
     }
     "resilience" {
         SOFT_WINDOW: "CHATCLI_SOFT_WINDOW" = "200000", Count, "Tokens past which old tool results are cleared; 0 for never";
@@ -115,9 +115,9 @@ settings! {
         STREAM_IDLE: "CHATCLI_STREAM_IDLE_TIMEOUT_SECONDS" = "300", Time, "Silence after which a model call has failed";
     }
     "agent" {
-        RUN_LOCK: "CHATCLI_ACP_RUN_LOCK" = "global", LockScope, "Which runs wait for each other: `global`, `workspace` or `off`";
-        MAX_TURNS: "CHATCLI_AGENT_PLUGIN_MAX_TURNS" = "200", Positive, "Model calls in one run, at most 1000";
-        EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", Switch, "Stop a run that repeats itself";
+        RUN_LOCK: "CHATCLI_ACP_RUN_LOCK" = "global", LockScope, "Which turns wait for each other: `global`, `workspace` or `off`";
+        MAX_TURNS: "CHATCLI_AGENT_PLUGIN_MAX_TURNS" = "200", Positive, "Model calls in one turn, at most 1000";
+        EARLY_EXIT: "CHATCLI_AGENT_EARLY_EXIT" = "on", Switch, "Stop a turn that repeats itself";
         EARLY_EXIT_TURNS: "CHATCLI_AGENT_EARLY_EXIT_TURNS" = "3", Count, "Rounds of the same steps before that stop, 2 to 10";
         COMMAND_TIMEOUT: "CHATCLI_AGENT_CMD_TIMEOUT" = "10m", Time, "Time for a command that names no limit of its own";
         LOGIN_SHELL: "CHATCLI_LOGIN_SHELL" = "on", Switch, "Give commands the `PATH` and variables of your login shell";

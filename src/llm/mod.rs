@@ -20,7 +20,7 @@ pub mod login;
 mod logins;
 mod message;
 mod model;
-pub mod money;
+pub mod amounts;
 mod rate_limits;
 mod resolve;
 mod retry;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::error::Error;
 use super::message::Usage;
 use super::model::Model;
-use super::money;
+use super::amounts;
 use crate::config::{Config, settings};
 
 /// What a session has used, by `Model::id`.
@@ -101,7 +101,7 @@ impl Spend {
                 Err(Error::Other(format!(
                     "Stopped: this session has cost {}, and its budget is ${budget}. Start \
                      a new thread, or raise {} in {}/.env and ask me to go on.",
-                    money::cost(spent),
+                    amounts::cost(spent),
                     settings::BUDGET.name,
                     config.shown_dir()
                 )))

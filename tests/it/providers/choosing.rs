@@ -242,7 +242,7 @@ fn a_providers_listing_beats_the_catalog_once_it_is_asked_for() {
     let window = || session.prompt("Hello").updates("usage_update")[0]["size"].clone();
     assert_eq!(window(), 1_000_000);
     let turn = session.prompt("/model");
-    assert_has(turn.text(), "**`claude-sonnet-4-6`** (current): window 55555; $3 in, $15 out");
+    assert_has(turn.text(), "**`claude-sonnet-4-6`** (current): window 55k; $3 in, $15 out");
     assert_has(turn.text(), "- `claude-new`\n");
     assert_has(turn.updates("config_option_update")[0].to_string(), "CLAUDEAI:claude-new");
     assert_eq!(window(), 55555);
