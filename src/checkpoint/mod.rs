@@ -35,4 +35,4 @@ pub use open_call::Moment;
 pub use record::Gap;
 pub use recording::{around, note_unsaved};
 pub use take_back::{OnObstacle, Outcome, Report, redo, undo};
-pub use turns::{changed_files, drop_refused_turn, earlier_version, last_turns};
+pub use turns::{FileCounts, changed_files, drop_refused_turn, earlier_version, last_turns};

@@ -101,8 +101,15 @@ fn is_read_only(command: &ShownCall) -> bool {
     line.is_some_and(|line| classify(line).class == Class::ReadOnly)
 }
 
+/// How many files a turn changed.
+pub struct FileCounts {
+    pub covered: usize,
+    /// An undo leaves these alone, as it does ignored files.
+    pub uncovered: usize,
+}
+
 /// The last turns, the latest first: each prompt, and how many files it changed, if that is known.
-pub async fn changed_files(session: &Arc<Session>, count: usize) -> Vec<(String, Option<usize>)> {
+pub async fn changed_files(session: &Arc<Session>, count: usize) -> Vec<(String, Option<FileCounts>)> {
     let _busy = exclusive(session).await;
     let turns = last_turns(session, count).await;
     let records = records(session, &session.conversation.history(), &turns).await;
@@ -110,8 +117,8 @@ pub async fn changed_files(session: &Arc<Session>, count: usize) -> Vec<(String,
         let files = record.changes().filter(|change| change.is_of_a_file());
         let mut paths: BTreeSet<_> = files.map(|change| change.path).collect();
         paths.extend(record.whole_moves().map(|moved| moved.to.clone()));
-        paths.extend(record.uncovered());
-        record.gaps.is_empty().then_some(paths.len())
+        let uncovered = record.uncovered().difference(&paths).count();
+        record.gaps.is_empty().then_some(FileCounts { covered: paths.len(), uncovered })
     };
     let prompts = turns.into_iter().map(|(_, prompt)| prompt);
     prompts.zip(records.into_iter().map(count_files)).rev().collect()

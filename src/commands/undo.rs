@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Answer, Args, Command, Failure, form};
-use crate::checkpoint::{self, Gap, OnObstacle, Outcome, Report};
-use crate::session::{Session, Workspace};
+use crate::checkpoint::{self, FileCounts, Gap, OnObstacle, Outcome, Report};
+use crate::session::{CallKind, History, Replayed, Session, Workspace};
 use crate::sys::{Part, Slot};
 use crate::text::{self, counted};
 use crate::tools::files::ToolDocuments;
@@ -50,6 +50,10 @@ pub const COMMANDS: &[Command] = &[
 
 const NOT_COVERED: &str = "Checkpoints do not cover what commands do to ignored files, to secrets, \
     outside the project or to git itself, nor background jobs and the shell lines of templates.";
+const GIT_STAYS: &str = "What git commands did to commits, branches, stashes or the index stays. \
+    `git status` and `git reflog` show it.";
+const CHANGING_GIT_WORDS: &str = "add am checkout cherry-pick commit merge mv pull push rebase \
+    reset revert rm stash switch tag";
 /// A longer list of paths, or of turns, is cut short.
 const MAX_LISTED: usize = 20;
 
@@ -86,6 +90,7 @@ async fn undo(turn: &Turn, args: &Args) -> Answer {
             if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };
         return Err(format!("there {turns}. `/rewind` lists what can be taken back.").into());
     }
+    let git_note = if has_changed_git(&turn.conversation.history(), count) { GIT_STAYS } else { "" };
     let outcome = checkpoint::undo(turn, &ToolDocuments, count, on_obstacle(args)).await?;
     let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
     let closing = match &outcome {
@@ -95,8 +100,24 @@ async fn undo(turn: &Turn, args: &Args) -> Answer {
         Outcome::Done(_) => caveat(turn).to_owned(),
         _ => String::new(),
     };
+    let closing = text::paragraphs([git_note.to_owned(), closing]);
     let words = Words { verb: "undo", done: "Undid", typed: &typed, closing: closing.trim_end() };
     answer(turn, &outcome, &words)
+}
+
+/// Guesses from their commands whether the last `count` turns changed git's own state, which no
+/// checkpoint sees.
+fn has_changed_git(history: &History, count: usize) -> bool {
+    let Some((first, _)) = history.turns().rev().take(count).last() else { return false };
+    let entries = history.replay_by_entry().skip_while(|entry| entry.id != first.0);
+    entries.flat_map(|entry| entry.items).any(|item| match item {
+        Replayed::Call { shown, .. } if shown.kind == CallKind::Execute => {
+            let words = shown.title.split(|c: char| c.is_whitespace() || ";&|()".contains(c));
+            let mut after_git = words.skip_while(|word| *word != "git");
+            after_git.any(|word| CHANGING_GIT_WORDS.split(' ').any(|changing| changing == word))
+        }
+        _ => false,
+    })
 }
 
 async fn redo(turn: &Turn, args: &Args) -> Answer {
@@ -240,14 +261,19 @@ fn bullet_list(label: &str, items: impl ExactSizeIterator<Item = String>) -> Str
     }
 }
 
+fn describe_counts(FileCounts { covered, uncovered }: FileCounts) -> String {
+    let changed = format!("{} changed", counted(covered, "file", "files"));
+    if uncovered == 0 { changed } else { format!("{changed}, and {uncovered} that would stay") }
+}
+
 async fn list(turn: &Turn, _: &Args) -> Answer {
     let turns = checkpoint::changed_files(&turn.session, MAX_LISTED).await;
     if turns.is_empty() {
         return Ok("Nothing to rewind.".into());
     }
     let rows = turns.into_iter().enumerate().map(|(index, (prompt, files))| {
-        let files = files.map_or("unknown files".into(), |count| counted(count, "file", "files"));
-        format!("`/rewind {}`: “{prompt}” ({files} changed)", index + 1)
+        let files = files.map_or("unknown files changed".into(), describe_counts);
+        format!("`/rewind {}`: “{prompt}” ({files})", index + 1)
     });
     Ok(format!("To go back to before a turn, type:\n\n{}", text::list(rows)))
 }

@@ -268,3 +268,16 @@ fn a_project_too_large_says_so_and_goes_on() {
     session.ask("/undo");
     assert!(world.exists("made"));
 }
+
+#[test]
+fn what_stays_of_a_turn_is_told_apart() {
+    let world = World::new();
+    world.write(".gitignore", "*.pyc\n");
+    world.sh("git init -q .");
+    let session = world.session();
+    run(&world, &session, "echo x > a.py; echo x > a.pyc; git status");
+    run(&world, &session, "git add -A && git -c user.name=a -c user.email=a@b commit -qm A");
+    assert_has(session.ask("/rewind"), "(1 file changed, and 1 that would stay)");
+    assert_has(session.ask("/undo"), "What git commands did");
+    assert_lacks(session.ask("/undo"), "What git commands did");
+}
