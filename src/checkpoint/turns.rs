@@ -109,7 +109,10 @@ pub struct FileCounts {
 }
 
 /// The last turns, the latest first: each prompt, and how many files it changed, if that is known.
-pub async fn changed_files(session: &Arc<Session>, count: usize) -> Vec<(String, Option<FileCounts>)> {
+pub async fn changed_files(
+    session: &Arc<Session>,
+    count: usize,
+) -> Vec<(String, Option<FileCounts>)> {
     let _busy = exclusive(session).await;
     let turns = last_turns(session, count).await;
     let records = records(session, &session.conversation.history(), &turns).await;

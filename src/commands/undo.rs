@@ -90,7 +90,8 @@ async fn undo(turn: &Turn, args: &Args) -> Answer {
             if available == 1 { "is only 1 turn" } else { &format!("are only {available} turns") };
         return Err(format!("there {turns}. `/rewind` lists what can be taken back.").into());
     }
-    let git_note = if has_changed_git(&turn.conversation.history(), count) { GIT_STAYS } else { "" };
+    let git_note =
+        if has_changed_git(&turn.conversation.history(), count) { GIT_STAYS } else { "" };
     let outcome = checkpoint::undo(turn, &ToolDocuments, count, on_obstacle(args)).await?;
     let typed = if args["n"].is_empty() { "undo".to_owned() } else { format!("rewind {count}") };
     let closing = match &outcome {

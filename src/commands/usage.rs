@@ -46,7 +46,9 @@ async fn cost(turn: &Turn, _: &Args) -> Answer {
     };
     let total = match (spend.dollars(), spend.known_dollars()) {
         (Some(total), _) => format!("**{}** at list prices", amounts::cost(total)),
-        (None, known) if known > 0.0 => format!("**unknown**, and at least {}", amounts::cost(known)),
+        (None, known) if known > 0.0 => {
+            format!("**unknown**, and at least {}", amounts::cost(known))
+        }
         (None, _) => "**unknown**: no price is known, or the provider reported no counts".into(),
     };
     let duration = text::spoken(jiff::Timestamp::now().duration_since(since).unsigned_abs());

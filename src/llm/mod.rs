@@ -2,6 +2,7 @@
 
 mod adapt;
 mod advice;
+pub mod amounts;
 mod aws;
 mod call;
 mod catalog;
@@ -20,7 +21,6 @@ pub mod login;
 mod logins;
 mod message;
 mod model;
-pub mod amounts;
 mod rate_limits;
 mod resolve;
 mod retry;

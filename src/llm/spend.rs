@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::amounts;
 use super::error::Error;
 use super::message::Usage;
 use super::model::Model;
-use super::amounts;
 use crate::config::{Config, settings};
 
 /// What a session has used, by `Model::id`.

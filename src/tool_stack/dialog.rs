@@ -24,7 +24,7 @@ impl Drop for Announced<'_> {
 
 pub async fn ask(permissions: Permissions, dialog: Dialog) -> Pressed {
     let Dialog { topic, title, text, buttons } = dialog;
-    let content = Some(vec![ToolContent::text(text)]);
+    let content = Some(if text.is_empty() { Vec::new() } else { vec![ToolContent::text(text)] });
     let kind = match topic {
         Topic::Network => ToolKind::Fetch,
         Topic::ApprovalLevel => ToolKind::SwitchMode,

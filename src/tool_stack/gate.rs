@@ -19,6 +19,8 @@ use crate::turn::{Content, PreparedCall, Turn};
 /// The user is told how to have fewer dialogs after this many that a level would have spared them.
 const DIALOGS_BEFORE_HINT: usize = 5;
 const SHOWN_ARGUMENT_BYTES: usize = 20_000;
+/// An editor may cut a title that is longer than this.
+const SURE_TITLE_BYTES: usize = 200;
 
 /// The product's policy, in the form that the gate layer asks.
 pub struct GatePolicy;
@@ -74,8 +76,9 @@ impl Policy<Prepared> for GatePolicy {
             "Allow"
         };
         let always = |verb: &str, pattern: &Option<String>| {
+            // Editors draw a label as plain text.
             pattern.as_ref().map(|pattern| {
-                format!("Always {verb} `{}` in every project", text::one_line(pattern, 200))
+                format!("Always {verb} “{}” in every project", text::one_line(pattern, 200))
             })
         };
         let buttons = [
@@ -166,16 +169,18 @@ async fn dialog(
     let mut preview = call.work.preview(turn).await?;
     // A title may be cut short, and the user must see all that would run.
     if let Some(shell) = &call.action.shell
+        && !is_plain_from_title(&shell.line, &call.title)
         && !preview
             .iter()
             .any(|part| matches!(part, Content::Text(text) if text.contains(&shell.line)))
     {
-        preview.push(Content::Text(text::fenced("sh", &shell.line)));
+        preview.insert(0, Content::Text(text::fenced("sh", &shell.line)));
     }
     // An MCP tool or a plugin has no preview, and its title says nothing of what it is given.
     if preview.is_empty()
         && call.locations.is_empty()
-        && call.input.as_object().is_some_and(|given| !given.is_empty())
+        && call.action.shell.is_none()
+        && !title_says_all_arguments(call)
     {
         let arguments = format!("{:#}", call.input);
         preview.push(Content::Text(text::fenced(
@@ -188,4 +193,20 @@ async fn dialog(
         preview: display::content(&turn.session, &preview),
         ..Question::default()
     })
+}
+
+fn is_plain_from_title(line: &str, title: &str) -> bool {
+    title == line.trim() && title.len() <= SURE_TITLE_BYTES && !title.contains(char::is_control)
+}
+
+/// Whether each argument is the action or the subject of a title such as `Remember: a fact`.
+fn title_says_all_arguments(call: &PreparedCall) -> bool {
+    let halves = call.title.split_once(": ").filter(|_| call.title.len() <= SURE_TITLE_BYTES);
+    let is_said = |argument: &str| {
+        halves.is_some_and(|(action, subject)| {
+            argument.eq_ignore_ascii_case(action) || argument == subject
+        })
+    };
+    let mut arguments = call.input.as_object().into_iter().flat_map(|given| given.values());
+    arguments.all(|argument| argument.as_str().is_some_and(is_said))
 }

@@ -16,6 +16,8 @@ use crate::turn::{
 
 const MAX_QUESTIONS: usize = 6;
 const MAX_OPTIONS: usize = 8;
+const TITLE_CHARACTERS: usize = 80;
+const LABEL_CHARACTERS: usize = 60;
 /// A question gets buttons if it has no more choices than there are ids here.
 const BUTTON_IDS: [&str; 5] = ["choice-1", "choice-2", "choice-3", "choice-4", "choice-5"];
 
@@ -96,7 +98,7 @@ impl BuiltIn for AskUser {
                 "Ask 1 to {MAX_QUESTIONS} questions of at most {MAX_OPTIONS} options."
             ));
         }
-        let title = format!("Asking: {}", text::one_line(&questions[0].question, 80));
+        let title = format!("Asking: {}", text::one_line(&questions[0].question, TITLE_CHARACTERS));
         let work = move |permit| ask(permit, questions.clone());
         let call = PreparedCall::new(title, CallKind::Other, Self::INFO.action().automatic(), work);
         Ok(PreparedCall { checkpointed: false, ..call })
@@ -133,13 +135,14 @@ async fn ask_with_buttons(permit: &Permit, questions: &[Question]) -> Vec<String
     for question in questions.iter().take_while(|question| question.suits_buttons()) {
         let mask = |text: &str| permit.turn.session.redact(text);
         let choices = || BUTTON_IDS.into_iter().zip(question.choices().map(|(label, _)| label));
-        let button =
-            |(id, label)| Button::new(id, text::one_line(&mask(label), 60), ButtonEffect::Allow);
+        let button = |(id, label)| {
+            Button::new(id, text::one_line(&mask(label), LABEL_CHARACTERS), ButtonEffect::Allow)
+        };
         let in_words = Button::new("in-words", "Answer in my own words", ButtonEffect::Reject);
         let dialog = Dialog {
             topic: Topic::Question { call_id: permit.call_id.clone() },
-            title: text::one_line(&mask(&question.question), 80),
-            text: mask(&question.markdown()),
+            title: text::one_line(&mask(&question.question), TITLE_CHARACTERS),
+            text: mask(&question.beyond_title_and_buttons()),
             buttons: choices().map(button).chain([in_words]).collect(),
         };
         let pressed = permit.turn.tools.ask(dialog).await;
@@ -212,14 +215,30 @@ impl Question {
         field
     }
 
+    /// Gives what a dialog's title and its buttons' labels leave unsaid, which may be nothing.
+    fn beyond_title_and_buttons(&self) -> String {
+        if text::one_line(&self.question, TITLE_CHARACTERS) != self.question {
+            return self.markdown();
+        }
+        let labels_say_all = self.choices().all(|(label, about)| {
+            about.is_none() && text::one_line(label, LABEL_CHARACTERS) == label
+        });
+        if labels_say_all { String::new() } else { self.numbered_choices().trim_start().to_owned() }
+    }
+
     fn markdown(&self) -> String {
+        format!("{}\n{}", self.question, self.numbered_choices()).trim_end().to_owned()
+    }
+
+    /// Each choice begins with a line end.
+    fn numbered_choices(&self) -> String {
         let choices = self.choices().zip(1..).map(|((label, about), number): (_, u8)| {
             format!(
                 "\n{number}. {label}{}",
                 about.map(|about| format!(": {about}")).unwrap_or_default()
             )
         });
-        format!("{}\n{}", self.question, choices.collect::<String>()).trim_end().to_owned()
+        choices.collect()
     }
 }
 

@@ -46,7 +46,7 @@ pub struct Execution {
 #[async_trait]
 impl Work for Execution {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        launch::preview(&turn.session, &self.line, &self.dir).await
+        launch::preview(&turn.session, &self.dir).await
     }
 
     async fn run(&self, permit: Permit) -> Result<Output, String> {

@@ -39,16 +39,13 @@ pub fn failed(error: std::io::Error) -> String {
     format!("Cannot run the command: {error}.")
 }
 
-/// Shows the whole line, which a title may cut, and where it runs if that is not the usual place.
-pub async fn preview(session: &Session, line: &str, dir: &Path) -> Result<Vec<Content>, String> {
+/// Shows where a line runs, if that is not the usual place. The gate shows the line itself.
+pub async fn preview(session: &Session, dir: &Path) -> Result<Vec<Content>, String> {
     // A slow profile runs while the user reads the dialog.
     child::ask_login_shell(&session.config());
     let name = existing(session, dir).await?;
-    let mut shown = text::fenced("sh", line);
-    if name != "." {
-        shown += &format!("\nIn {}", text::one_line(&name, 500));
-    }
-    Ok(vec![Content::Text(shown)])
+    let place = (name != ".").then(|| Content::Text(format!("In {}", text::one_line(&name, 500))));
+    Ok(Vec::from_iter(place))
 }
 
 /// Gives the directory's short name, if it exists.

@@ -162,7 +162,7 @@ struct Start {
 #[async_trait]
 impl Work for Start {
     async fn preview(&self, turn: &Turn) -> Result<Vec<Content>, String> {
-        launch::preview(&turn.session, &self.line, &self.dir).await
+        launch::preview(&turn.session, &self.dir).await
     }
 
     async fn run(&self, permit: Permit) -> Result<Output, String> {

@@ -10,7 +10,7 @@ fn a_dialog_shows_what_would_happen_and_why_under_the_announced_id() {
     assert_eq!(options(&turn), ["allow-once", "allow-always", "reject-once", "reject-always"]);
     assert_eq!(
         turn.dialogs()[0]["options"][1]["name"],
-        "Always allow `@coder write` in every project"
+        "Always allow “@coder write” in every project"
     );
     let shown = &turn.dialogs()[0]["toolCall"];
     assert_eq!((string(&shown["toolCallId"]), string(&shown["kind"])), (&*turn.call().id, "edit"));
@@ -24,6 +24,29 @@ fn a_dialog_shows_what_would_happen_and_why_under_the_announced_id() {
     assert_has(turn.dialogs()[0]["toolCall"]["content"].to_string(), &line);
     assert_has(turn.dialog_reason(), "deletes a whole directory tree");
     assert!(!world.exists("old") && !world.exists(USER_FILE));
+}
+
+#[test]
+fn a_dialog_repeats_only_what_its_title_may_not_show() {
+    let world = World::new();
+    let session = refusing(&world);
+    let remember = |arguments| call("memory", arguments);
+    for (call, words, is_repeated) in [
+        (run("touch a"), "touch a", false),
+        (run("touch a\ntouch b"), "touch b", true),
+        (call("proc", json!({"cmd": "start", "command": "touch a"})), "touch a", true),
+        (remember(json!({"cmd": "remember", "content": "Cats purr"})), "Cats purr", false),
+        (
+            remember(json!({"cmd": "remember", "content": "Cats purr".repeat(40)})),
+            "Cats purr",
+            true,
+        ),
+    ] {
+        let turn = attempt(&world, &session, call);
+        let shown = &turn.dialogs()[0]["toolCall"];
+        assert_has(string(&shown["title"]), words);
+        assert_eq!(shown["content"].to_string().contains(words), is_repeated, "{shown}");
+    }
 }
 
 #[test]

@@ -18,6 +18,8 @@ fn without_forms_each_question_with_few_choices_gets_buttons() {
     let labels: Vec<_> = array(&dialog["options"]).iter().map(|it| string(&it["name"])).collect();
     assert_eq!(labels, ["Red", "Blue", "Answer in my own words"]);
     assert_has(dialog["toolCall"].to_string(), "Blue: Calm");
+    assert_lacks(dialog["toolCall"]["content"].to_string(), "Which colour?");
+    assert_eq!(turn.dialogs()[1]["toolCall"]["content"], json!([]));
     assert_eq!(turn.statuses(), ["completed"]);
     let heard = "Which colour?\nAnswer: Blue\n\nWhich size?\nAnswer: Large";
     assert_eq!(world.model.last().last_result(), heard);
