@@ -28,11 +28,14 @@ impl TypedJson {
         &self.0
     }
 
+    /// The members of the top-level object.
+    pub fn members(&self) -> Result<Members<'_>, String> {
+        serde_json::from_str(&self.0).map_err(|_| "line 1: the file must hold an object".to_owned())
+    }
+
     /// The member of the top-level object that has this key, in any letter case.
     pub fn member(&self, key: &str) -> Result<Option<&RawValue>, String> {
-        let members: Members = serde_json::from_str(&self.0)
-            .map_err(|_| "line 1: the file must hold an object".to_owned())?;
-        let found = members.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(key));
+        let found = self.members()?.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(key));
         Ok(found.map(|(_, value)| value).filter(|value| value.get() != "null"))
     }
 

@@ -63,6 +63,7 @@ pub async fn before_dialog(turn: &Turn, call: &PreparedCall) -> Option<Ruling> {
     if ruling.is_none() {
         let message = format!("ChatCLI needs your permission: {}", call.title);
         let occasion = Occasion::Notification { message, notification_type: "permission_prompt" };
+        fire::in_background(Site::of_turn(turn), Format::Original, occasion.clone());
         fire::in_background(Site::of_turn(turn), Format::Claude, occasion);
     }
     ruling

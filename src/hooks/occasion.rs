@@ -13,6 +13,7 @@ use crate::compat::Time;
 use crate::config::ApprovalLevel;
 use crate::knowledge::agents;
 use crate::policy::approval;
+use crate::policy::claude::UNNAMED_AGENT;
 use crate::session::{Conversation, Session, store};
 use crate::sys::Part;
 use crate::text;
@@ -124,7 +125,7 @@ impl Site {
         let subagent = is_subagent.then(|| Subagent {
             agent_id: turn.conversation.parts.get::<SubagentId>().0.clone(),
             agent_type: agents::name_in(&turn.conversation)
-                .unwrap_or_else(|| "general-purpose".into()),
+                .unwrap_or_else(|| UNNAMED_AGENT.into()),
         });
         Self { session: turn.session.clone(), cancel: turn.cancel.clone(), subagent }
     }

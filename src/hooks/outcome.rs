@@ -9,6 +9,8 @@ use crate::text;
 pub const BLOCKING_CODE: i32 = 2;
 /// The model and the user get this much of any one text of a hook's.
 const MAX_WORDS_BYTES: usize = 10_000;
+/// These count only inside `hookSpecificOutput`, and are often printed beside it.
+const OFTEN_MISPLACED: [&str; 3] = ["permissionDecision", "additionalContext", "updatedInput"];
 
 /// How a hook ended by itself.
 pub struct Exit {
@@ -36,6 +38,8 @@ pub struct Outcome {
     pub end_of_turn: Option<String>,
     pub new_input: Option<Map<String, Value>>,
     pub new_output: Option<String>,
+    /// What one hook printed in vain, in words that complete "The hook …". It is no failure.
+    pub remark: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +52,8 @@ struct Printed {
     decision: Option<Word>,
     reason: Option<String>,
     hook_specific_output: Option<Specific>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -115,12 +121,7 @@ impl Outcome {
                     text::one_line(&error.to_string(), 200)
                 )),
             },
-            0 => match event {
-                Event::SessionStart | Event::UserPromptSubmit => {
-                    Ok(Self { for_model: vec![words(stdout)], ..Self::default() })
-                }
-                _ => Ok(Self::default()),
-            },
+            0 => Self::of_plain_text(stdout, event),
             code => {
                 let said = text::one_line(text::tail(exit.stderr.trim(), 300), 300);
                 let said = if said.is_empty() { said } else { format!(": {}", text::code(&said)) };
@@ -129,10 +130,30 @@ impl Outcome {
         }
     }
 
+    /// Formatters and tests say what they have done, but a guard's output is taken as its answer.
+    fn of_plain_text(stdout: &str, event: Event) -> Result<Self, String> {
+        let has_key = |key: &str| stdout.contains(&format!("\"{key}\":"));
+        let ends_in_answer = stdout.ends_with('}') && (has_key("hookSpecificOutput") || has_key("decision"));
+        let mut outcome = Self::default();
+        match event {
+            Event::SessionStart | Event::UserPromptSubmit => outcome.for_model.push(words(stdout)),
+            _ if ends_in_answer => {
+                return Err("printed other text before its JSON, which was therefore not read".into());
+            }
+            Event::PreToolUse | Event::PermissionRequest => {
+                outcome.remark = Some("printed text that is no JSON object, which decides nothing".into());
+            }
+            _ => {}
+        }
+        Ok(outcome)
+    }
+
     fn of_json(printed: Printed) -> Self {
+        let misplaced = OFTEN_MISPLACED.into_iter().find(|key| printed.others.contains_key(*key));
         let specific = printed.hook_specific_output.unwrap_or_default();
         // A dialog is about the call as it is, so an approval of another one is none.
-        let for_dialog = specific.decision.filter(|decision| decision.updated_input.is_none());
+        let for_dialog = specific.decision.filter(|decision| {
+ decision.updated_input.is_none() || !matches!(decision.behavior, Word::Allow)});
         let rulings = [
             printed.decision.and_then(|word| word.ruling(printed.reason)),
             specific
@@ -147,6 +168,9 @@ impl Outcome {
             for_user: printed.system_message.iter().map(|text| words(text)).collect(),
             end_of_turn: (printed.goes_on == Some(false)).then(|| words(&stop_reason)),
             new_input: specific.updated_input,
+            remark: misplaced.map(|key| {
+                format!("printed `{key}`, which counts only inside `hookSpecificOutput`")
+            }),
             new_output: specific.updated_tool_output.map(|output| match output {
                 Value::String(text) => text,
                 other => other["stdout"].as_str().map_or_else(|| other.to_string(), str::to_owned),
@@ -220,7 +244,7 @@ mod tests {
     #[test]
     fn json_that_cannot_be_used_is_a_failure_and_plain_text_is_none() {
         assert!(printed("{oops").is_err() && printed(r#"{"decision": "blok"}"#).is_err());
-        assert_eq!(printed("formatted 3 files"), Ok(Outcome::default()));
+        assert_eq!(printed("checked 3 files").unwrap().ruling, None);
     }
 
     #[test]

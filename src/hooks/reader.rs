@@ -37,7 +37,7 @@ struct OriginalEntry {
     timeout: Option<f64>,
     #[serde(alias = "Enabled")]
     enabled: Option<bool>,
-    #[serde(rename = "toolPattern", alias = "ToolPattern")]
+    #[serde(rename = "toolPattern", alias = "ToolPattern", alias = "toolpattern")]
     tool_pattern: Option<String>,
 }
 
@@ -73,7 +73,7 @@ struct ClaudeEntry {
 
 pub fn hooks_of(json: &TypedJson) -> Vec<Read> {
     let read = json.member("hooks").and_then(|hooks| match hooks {
-        None => Ok(Vec::new()),
+        None => Ok(misplaced_events(json, json.members()?)),
         Some(list) if list.get().starts_with('[') => {
             let entries: Vec<&RawValue> = json.read(list)?;
             Ok(entries.into_iter().filter_map(|entry| original(json, entry).transpose()).collect())
@@ -88,6 +88,12 @@ pub fn hooks_of(json: &TypedJson) -> Vec<Read> {
     read
 }
 
+/// People paste the inside of `hooks` into a file that has no such key.
+fn misplaced_events(json: &TypedJson, top: Members) -> Vec<Read> {
+    let events = top.into_iter().filter(|(name, _)| matches!(event_named(name), Ok(Some(_))));
+    events.map(|(name, raw)| Err(json.fault(raw, format!("`{name}` must be inside `hooks`")))).collect()
+}
+
 /// Gives `None` for a hook that the user has switched off.
 fn original(json: &TypedJson, raw: &RawValue) -> Result<Option<Hook>, String> {
     let entry: OriginalEntry = json.read(raw)?;
@@ -97,6 +103,9 @@ fn original(json: &TypedJson, raw: &RawValue) -> Result<Option<Hook>, String> {
     let located = |cause: String| json.fault(raw, cause);
     let event = event_named(&entry.event).map_err(located)?;
     let event = event.ok_or_else(|| located(format!("{} is no event", quoted(&entry.event))))?;
+    if event == Event::PermissionRequest {
+        return Err(located("only Claude Code's format has the event `PermissionRequest`".into()));
+    }
     let pattern = entry.tool_pattern.filter(|_| event.is_about_a_call()).unwrap_or_default();
     Ok(Some(Hook {
         format: Format::Original,
@@ -147,6 +156,9 @@ fn claude_hook(event: Event, matcher: &str, entry: ClaudeEntry) -> Read {
         }
         (handler, _) => handler,
     };
+    if entry.condition.is_some() && !event.is_about_a_call() {
+        return Err(format!("a {} hook with `if` never runs, as `if` is about a tool call", event.name()));
+    }
     let usual = if event == Event::SessionEnd { SESSION_END_TIMEOUT } else { CLAUDES_TIMEOUT };
     Ok(Hook {
         format: Format::Claude,

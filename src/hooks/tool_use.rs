@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::policy::claude::ClaudeTool;
 use crate::policy::{Action, EXEC, ShellLine};
 use crate::turn::{Content, PreparedCall};
 
@@ -25,7 +26,7 @@ pub struct ToolUse {
 /// How Claude Code knows one of our tools.
 struct Counterpart {
     subject: &'static str,
-    name: &'static str,
+    tool: ClaudeTool,
     /// Its name for each argument, with the names that our tool takes for it. The first of those is
     /// the tool's own.
     arguments: &'static [(&'static str, &'static [&'static str])],
@@ -37,17 +38,17 @@ const DIR: (&str, &[&str]) = ("path", &["dir", "path", "dir_path"]);
 const COUNTERPARTS: &[Counterpart] = &[
     Counterpart {
         subject: "@coder read",
-        name: "Read",
+        tool: ClaudeTool::Read,
         arguments: &[FILE, ("offset", &["start", "offset", "start_line"]), ("limit", &["limit"])],
     },
     Counterpart {
         subject: "@coder write",
-        name: "Write",
+        tool: ClaudeTool::Write,
         arguments: &[FILE, ("content", &["content"])],
     },
     Counterpart {
         subject: "@coder patch",
-        name: "Edit",
+        tool: ClaudeTool::Edit,
         arguments: &[
             FILE,
             ("old_string", &["search", "old_string"]),
@@ -56,11 +57,11 @@ const COUNTERPARTS: &[Counterpart] = &[
         ],
     },
     // Claude Code has no tools for these two, and a guard of edits must see them.
-    Counterpart { subject: "@coder delete", name: "Edit", arguments: &[FILE] },
-    Counterpart { subject: "@coder move", name: "Edit", arguments: &[FILE] },
+    Counterpart { subject: "@coder delete", tool: ClaudeTool::Edit, arguments: &[FILE] },
+    Counterpart { subject: "@coder move", tool: ClaudeTool::Edit, arguments: &[FILE] },
     Counterpart {
         subject: "@coder search",
-        name: "Grep",
+        tool: ClaudeTool::Grep,
         arguments: &[
             ("pattern", &["term", "query", "pattern"]),
             DIR,
@@ -69,27 +70,27 @@ const COUNTERPARTS: &[Counterpart] = &[
     },
     Counterpart {
         subject: "@coder tree",
-        name: "Glob",
+        tool: ClaudeTool::Glob,
         arguments: &[("pattern", &["glob", "pattern"]), DIR],
     },
-    Counterpart { subject: "@webfetch", name: "WebFetch", arguments: &[("url", &["url"])] },
-    Counterpart { subject: "@websearch", name: "WebSearch", arguments: &[("query", &["query"])] },
+    Counterpart { subject: "@webfetch", tool: ClaudeTool::WebFetch, arguments: &[("url", &["url"])] },
+    Counterpart { subject: "@websearch", tool: ClaudeTool::WebSearch, arguments: &[("query", &["query"])] },
     Counterpart {
         subject: "@coder delegate",
-        name: "Agent",
+        tool: ClaudeTool::Agent,
         arguments: &[
             ("prompt", &["prompt"]),
             ("description", &["description"]),
             ("subagent_type", &["agent", "subagent_type"]),
         ],
     },
-    Counterpart { subject: "@todo", name: "TodoWrite", arguments: &[("todos", &["todos"])] },
+    Counterpart { subject: "@todo", tool: ClaudeTool::TodoWrite, arguments: &[("todos", &["todos"])] },
     Counterpart {
         subject: "@ask",
-        name: "AskUserQuestion",
+        tool: ClaudeTool::AskUserQuestion,
         arguments: &[("questions", &["questions"])],
     },
-    Counterpart { subject: "@skill show", name: "Skill", arguments: &[("skill", &["name"])] },
+    Counterpart { subject: "@skill show", tool: ClaudeTool::Skill, arguments: &[("skill", &["name"])] },
 ];
 
 fn counterpart(action: &Action) -> Option<&'static Counterpart> {
@@ -135,7 +136,7 @@ impl ToolUse {
     pub fn for_claude(call: &PreparedCall, changes: &[Content]) -> Vec<Self> {
         let action = &call.action;
         if let Some(shell) = &action.shell {
-            return vec![Self::new(call, action, "Bash", bash_input(call, shell))];
+            return vec![Self::of_claude_tool(call, action, ClaudeTool::Bash, bash_input(call, shell))];
         }
         let parts =
             if action.parts.is_empty() { std::slice::from_ref(action) } else { &action.parts };
@@ -148,7 +149,7 @@ impl ToolUse {
             };
             let mut input = counterpart.input(call, part);
             if part.writes.is_empty() {
-                uses.push(Self::new(call, part, counterpart.name, input.clone().into()));
+                uses.push(Self::of_claude_tool(call, part, counterpart.tool, input.clone().into()));
             }
             for path in &part.writes {
                 input.insert(FILE.0.to_owned(), path.to_string_lossy().into());
@@ -159,23 +160,24 @@ impl ToolUse {
                         input.extend(whole_change(counterpart, old.as_deref(), new));
                     }
                 }
-                uses.push(Self::new(call, part, counterpart.name, input.clone().into()));
+                uses.push(Self::of_claude_tool(call, part, counterpart.tool, input.clone().into()));
             }
         }
         uses
     }
 
+    fn of_claude_tool(call: &PreparedCall, action: &Action, tool: ClaudeTool, input: Value) -> Self {
+        let mut tool_use = Self::new(call, action, &tool.name(), input);
+        tool_use.other_names.extend(tool.older_name().map(str::to_owned));
+        tool_use
+    }
+
     fn new(call: &PreparedCall, action: &Action, name: &str, tool_input: Value) -> Self {
-        let older_name = match name {
-            "Edit" => Some("MultiEdit"),
-            "Agent" => Some("Task"),
-            _ => None,
-        };
         Self {
             tool_name: name.to_owned(),
             tool_input,
             tool_use_id: call.id.clone(),
-            other_names: older_name.into_iter().chain([&*call.name]).map(str::to_owned).collect(),
+            other_names: vec![call.name.clone()],
             action: action.clone(),
         }
     }
@@ -202,7 +204,7 @@ impl Counterpart {
             input.extend(resolved.or_else(given).map(|value| ((*theirs).to_owned(), value)));
         }
         let line = |value: Option<&Value>| value.and_then(Value::as_i64);
-        if let Some(end) = line(call.input.get("end")).filter(|_| self.name == "Read") {
+        if let Some(end) = line(call.input.get("end")).filter(|_| self.tool == ClaudeTool::Read) {
             let count =
                 end.saturating_sub(line(input.get("offset")).unwrap_or(1)).saturating_add(1);
             input.insert("limit".to_owned(), count.into());
@@ -226,8 +228,8 @@ fn bash_input(call: &PreparedCall, shell: &ShellLine) -> Value {
 
 /// A patch has no single text that is replaced, so the file's whole text stands for it.
 fn whole_change(counterpart: &Counterpart, old: Option<&str>, new: &str) -> Vec<(String, Value)> {
-    match counterpart.name {
-        "Write" => vec![("content".into(), new.into())],
+    match counterpart.tool {
+        ClaudeTool::Write => vec![("content".into(), new.into())],
         _ => vec![
             ("old_string".into(), old.unwrap_or_default().into()),
             ("new_string".into(), new.into()),
@@ -265,7 +267,7 @@ pub fn rewritten(call: &PreparedCall, mut updated: Map<String, Value>) -> Option
         return None;
     }
     let Some(counterpart) = counterpart(action) else { return Some(updated.into()) };
-    if counterpart.name == "Read" {
+    if counterpart.tool == ClaudeTool::Read {
         replace(&["end", "end_line"], None);
     }
     for (theirs, ours) in counterpart.arguments {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::survey::{described, of_claude_files};
+use super::unread;
 use crate::policy::{self, SetupFile};
 use crate::session::Session;
-use crate::sys::{self, Part};
+use crate::sys::{self, Part, Slot};
 use crate::trust::consent::{self, Consent};
 use crate::trust::{Finding, Standing};
 use crate::turn::Turn;
@@ -21,6 +22,14 @@ struct Followed(OnceCell<()>);
 
 impl Part for Followed {
     type Scope = Turn;
+}
+
+/// Whether the project has been searched for files that we do not read, which a thread does once.
+#[derive(Default)]
+struct UnreadSought(Slot<bool>);
+
+impl Part for UnreadSought {
+    type Scope = Session;
 }
 
 /// Reads the files, the first time that a turn calls it.
@@ -56,6 +65,10 @@ async fn tell(session: &Arc<Session>, findings: Vec<Finding>) {
         session.notify_to_act(fault);
     }
     tell_what_waits_for_trust(session, &findings);
+    if !session.parts.get::<UnreadSought>().0.replace(true) {
+        let session = session.clone();
+        sys::blocking(move || tell_what_is_unread(&session)).await;
+    }
     if findings.iter().any(|finding| matches!(finding.standing, Standing::Unused(_))) {
         let session = session.clone();
         sys::blocking(move || offer_other_products_files(&session, &findings)).await;
@@ -85,6 +98,16 @@ fn tell_what_waits_for_trust(session: &Session, findings: &[Finding]) {
         "These are not used, as this project is not trusted as its files are now. If it is yours, {how}.\n\n{}",
         text::list(listed)
     ));
+}
+
+/// The files in the user's home would be named in every thread, so only a survey lists those. This blocks.
+fn tell_what_is_unread(session: &Session) {
+    let findings = unread::of_project(session, &SetupFile::of_claude_code(session));
+    let line = |finding: &Finding| format!("{}: {}.", described(session, finding), finding.standing);
+    if !findings.is_empty() {
+        let listed = text::list(first_few(findings.iter().map(line).collect()));
+        session.notify(format!("This project has set-up for other tools.\n\n{listed}"));
+    }
 }
 
 /// Each file is offered once, in whichever thread first finds it. This blocks.

@@ -3,6 +3,7 @@
 
 mod following;
 mod survey;
+mod unread;
 
 pub use following::{follow, follow_now};
 pub use survey::{described, survey};

@@ -1,5 +1,6 @@
 //! Lists what the files hold. It starts nothing.
 
+use super::unread;
 use crate::policy::{SetupFile, claude};
 use crate::session::Session;
 use crate::trust::Finding;
@@ -11,6 +12,8 @@ pub fn survey(session: &Session) -> Vec<Finding> {
     let mut findings = hooks::findings(session, &claude_files);
     findings.extend(of_claude_files(session, &claude_files));
     findings.extend(mcp::ProjectServers::read(session, &claude_files).findings);
+    findings.extend(unread::of_project(session, &claude_files));
+    findings.extend(unread::of_user(session, &claude_files));
     findings
 }
 

@@ -26,6 +26,20 @@ pub fn ends(text: &str, max: usize) -> Cow<'_, str> {
     format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
 }
 
+/// Whether the whole text fits a pattern in which `*` is any text.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let Some(mut rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else {
+        return false;
+    };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    for piece in pieces {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
+}
+
 /// One line of at most `max` characters and an ellipsis, with white space collapsed.
 pub fn one_line(text: &str, max: usize) -> String {
     let mut spaced =
@@ -95,6 +109,12 @@ pub fn spoken(duration: Duration) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_star_is_any_text() {
+        assert!(fits("a*c*e", "abcde") && fits("*", "") && fits("a*", "a"));
+        assert!(!fits("a*a", "a") && !fits("a*x*e", "abcde") && !fits("a", "ab"));
+    }
 
     #[test]
     fn cuts_fall_between_characters() {

@@ -58,14 +58,12 @@ mod tests {
     }
 
     #[test]
-    fn only_tools_that_stand_in_for_each_other_answer_to_one_name() {
+    fn no_two_tools_answer_to_one_name() {
         for info in standard_infos() {
             for name in info.aliases.iter().chain([&info.name]) {
-                let mut namesakes = standard_infos().filter(|other| other.answers_to(name));
-                assert!(namesakes.all(|other| other.subject == info.subject), "{name}");
+                let namesakes = standard_infos().filter(|other| other.answers_to(name));
+                assert_eq!(namesakes.count(), 1, "{name}");
             }
         }
-        let called = crate::tools::tool::find(standard(), "Edit").and_then(|tool| tool.info);
-        assert_eq!(called.map(|info| info.name), Some("patch_file"));
     }
 }

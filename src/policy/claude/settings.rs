@@ -48,8 +48,8 @@ pub fn findings(session: &Session, files: &[SetupFile]) -> Vec<Finding> {
             if count > 0 {
                 let waits = decision == Decision::Allow && !may_allow(session, file);
                 let standing = if waits { Standing::WaitsForTrust } else { Standing::InForce };
-                let what =
-                    format!("{count} `{decision}` rule{}", if count == 1 { "" } else { "s" });
+                let rule = format!("`{decision}` rule");
+                let what = text::counted(count, &rule, &format!("{rule}s"));
                 findings.push(file.finding(KIND, what, standing));
             }
         }

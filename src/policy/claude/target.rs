@@ -5,12 +5,13 @@ use std::path::Path;
 use url::Url;
 
 use super::path_pattern::{Anchors, PathPattern};
-use crate::policy::action::EXEC;
+use super::tool::{ClaudeTool, UNNAMED_AGENT};
 use crate::policy::decision::Decision;
 use crate::policy::subject::{Subject, unquoted};
+use crate::text::fits;
 
-const READING: &[&str] = &["@coder read", "@coder tree", "@coder search", "@lsp"];
-const EDITING: &[&str] = &["@coder write", "@coder patch", "@coder delete", "@coder move"];
+/// The subject of the `git` tool is this and its subcommand.
+const GIT_TOOL: &str = "@coder git-";
 const PATH_ARGUMENTS: [&str; 3] = ["file", "dir", "dest"];
 
 pub struct Target {
@@ -25,8 +26,9 @@ enum Specifier {
     Command(String),
     Paths(PathPattern),
     Domain(String),
-    /// The argument of this name has this value, in which `*` is any text.
-    Argument(&'static str, String),
+    /// This and `Skill` hold a name in lower case, in which `*` is any text.
+    Agent(String),
+    Skill(String),
     /// A server, as `mcp__server`, or tools of it.
     Mcp(String),
 }
@@ -48,40 +50,39 @@ impl Target {
         if name.starts_with("mcp__") {
             return Ok(Some(Self { tools: &[], specifier: Specifier::Mcp(name.to_owned()) }));
         }
-        let name = name.to_ascii_lowercase();
-        let tools = match &*name {
-            "bash" => &[EXEC][..],
-            "read" => READING,
-            "edit" | "multiedit" => EDITING,
-            "write" => &["@coder write"],
-            "grep" => &["@coder search"],
-            "glob" | "ls" => &["@coder tree"],
-            "webfetch" => &["@webfetch"],
-            "websearch" => &["@websearch"],
-            "agent" | "task" => &["@coder delegate"],
-            "skill" => &["@skill"],
-            "askuserquestion" => &["@ask"],
+        let tool = match ClaudeTool::named(name) {
+            Some(tool) => tool,
             // A rule that allows an unknown tool is idle, but one against it may be a misspelling.
-            _ if decision == Decision::Allow => return Ok(None),
-            _ => return Err("it names no tool that this agent has".into()),
+            None if decision == Decision::Allow => return Ok(None),
+            None => return Err("it names no tool that this agent has".into()),
         };
-        let specifier = match &*name {
+        let specifier = match tool {
+            ClaudeTool::TodoWrite if decision == Decision::Allow => return Ok(None),
+            ClaudeTool::TodoWrite => return Err("the to-do list is always allowed".into()),
             _ if given.is_empty() || given == "*" => Specifier::Any,
-            "bash" => Specifier::Command(unquoted(given)),
+            ClaudeTool::Bash => Specifier::Command(unquoted(given)),
             // Claude Code lets these allow nothing. Whoever wrote one to tighten means it all the same.
-            "write" | "grep" | "glob" | "ls" if decision == Decision::Allow => return Ok(None),
-            "webfetch" => match given.strip_prefix("domain:") {
+            ClaudeTool::Write | ClaudeTool::Grep | ClaudeTool::Glob if decision == Decision::Allow => {
+                return Ok(None);
+            }
+            ClaudeTool::Read
+            | ClaudeTool::Edit
+            | ClaudeTool::Write
+            | ClaudeTool::Grep
+            | ClaudeTool::Glob => Specifier::Paths(PathPattern::parse(given, anchors)?),
+            ClaudeTool::WebFetch => match given.strip_prefix("domain:") {
                 Some(domain) => Specifier::Domain(domain.trim().to_ascii_lowercase()),
                 None => return Err("write it as `WebFetch(domain:example.com)`".into()),
             },
-            "agent" | "task" => Specifier::Argument("agent", given.to_owned()),
-            "skill" => {
-                Specifier::Argument("name", given.trim_end_matches([':', ' ', '*']).to_owned())
+            ClaudeTool::Agent => Specifier::Agent(given.to_lowercase()),
+            ClaudeTool::Skill => {
+                Specifier::Skill(given.trim_end_matches([':', ' ', '*']).to_lowercase())
             }
-            "websearch" | "askuserquestion" => return Err("this tool takes no specifier".into()),
-            _ => Specifier::Paths(PathPattern::parse(given, anchors)?),
+            ClaudeTool::WebSearch | ClaudeTool::AskUserQuestion => {
+                return Err("this tool takes no specifier".into());
+            }
         };
-        Ok(Some(Self { tools, specifier }))
+        Ok(Some(Self { tools: tool.ruled_subjects(), specifier }))
     }
 
     pub fn matches(&self, subject: &Subject, decision: Decision) -> bool {
@@ -95,6 +96,11 @@ impl Target {
         match &self.specifier {
             Specifier::Mcp(pattern) => {
                 fits(pattern, &subject.tool) || subject.tool.starts_with(&format!("{pattern}__"))
+            }
+            // The `git` tool must not be a way around a rule against the same command.
+            Specifier::Command(pattern) if subject.tool.starts_with(GIT_TOOL) => {
+                decision != Decision::Allow
+                    && fits_command(pattern, &subject.tool.replacen(GIT_TOOL, "git ", 1))
             }
             _ if !self.tools.iter().any(is_tool) => false,
             Specifier::Any => true,
@@ -113,8 +119,12 @@ impl Target {
                 let host = url.as_ref().and_then(Url::host_str);
                 host.is_some_and(|host| fits(domain, host.trim_end_matches('.')))
             }
-            Specifier::Argument(key, pattern) => argument(*key)
-                .is_some_and(|value| fits(&pattern.to_lowercase(), &value.to_lowercase())),
+            Specifier::Agent(pattern) => {
+                fits(pattern, &argument("agent").map_or(UNNAMED_AGENT, String::as_str).to_lowercase())
+            }
+            Specifier::Skill(pattern) => {
+                argument("name").is_some_and(|name| fits(pattern, &name.to_lowercase()))
+            }
         }
     }
 
@@ -143,7 +153,7 @@ impl Target {
             Specifier::Any => 0,
             Specifier::Mcp(name) => name.len(),
             Specifier::Paths(pattern) => " --file ".len() + pattern.start.as_os_str().len(),
-            Specifier::Command(text) | Specifier::Domain(text) | Specifier::Argument(_, text) => {
+            Specifier::Command(text) | Specifier::Domain(text) | Specifier::Agent(text) | Specifier::Skill(text) => {
                 " --cmd ".len() + text.trim_end_matches([':', ' ', '*']).len()
             }
         }
@@ -161,23 +171,10 @@ fn fits_command(pattern: &str, line: &str) -> bool {
     continuations.iter().any(|rest| fits(&format!("{start}{rest}"), line))
 }
 
-/// Whether the whole text fits a pattern in which `*` is any text.
-fn fits(pattern: &str, text: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(mut rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else {
-        return false;
-    };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    for piece in pieces {
-        let Some((_, after)) = rest.split_once(piece) else { return false };
-        rest = after;
-    }
-    rest.ends_with(last)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::action::EXEC;
     use crate::policy::claude::path_pattern::tests::anchors;
 
     fn matches(rule: &str, tool: &str, key: &'static str, value: &str) -> bool {

@@ -37,7 +37,7 @@ impl BuiltIn for ApplyPatch {
         description: "Edit files, all or none. Give 3 lines of context.\n*** Begin Patch\n\
                       *** Update File: path\n[*** Move to: path]\n@@ [enclosing line]\n context\n\
                       -old\n+new\n*** Add File: path\n+line\n*** Delete File: path\n*** End Patch",
-        aliases: &["applypatch", "Edit"],
+        aliases: &["applypatch"],
         original_names: &["coder"],
         subject: "@coder patch",
         access: Access::EditsFiles,

@@ -229,6 +229,7 @@ fn a_hook_that_fails_costs_a_note_unless_it_asks_to_block() {
         (flood, "printed more than 1 MiB"),
         (command("echo '{oops'"), "printed JSON that cannot be used"),
         (command("echo broken >&2; exit 1"), "exit code 1: `broken`"),
+        (command(r#"echo checking; echo '{"decision": "block"}'"#), "other text before its JSON"),
         (missing, "could not be started"),
     ] {
         let world = project_with(&settings("PreToolUse", "", handler.clone()));
@@ -312,4 +313,28 @@ fn at_the_sandbox_level_a_projects_hook_is_confined() {
     assert_has(session.ask("/policy mode sandbox"), "**sandbox**. ");
     attempt(&world, &session, write("a", "a"));
     assert!(world.exists("inside") && !world.exists("~/outside"));
+}
+
+#[test]
+fn output_that_decides_nothing_costs_one_note_and_is_no_failure() {
+    for (mut handler, note) in [
+        (command("echo nonsense"), "printed text that is no JSON object"),
+        (printing(&json!({"permissionDecision": "deny"})), "only inside `hookSpecificOutput`"),
+    ] {
+        handler["onFailure"] = "block".into();
+        let world = project_with(&settings("PreToolUse", "", handler));
+        let session = world.session();
+        assert_has(attempt(&world, &session, write("a", "a")).0.text(), note);
+        assert_lacks(attempt(&world, &session, write("b", "b")).0.text(), note);
+        assert!(world.exists("a") && world.exists("b"));
+    }
+}
+
+#[test]
+fn a_refusal_of_a_dialog_holds_beside_new_arguments() {
+    let decision = json!({"behavior": "deny", "message": "Not today", "updatedInput": {}});
+    let handler = printing(&json!({"hookSpecificOutput": {"decision": decision}}));
+    let world = project_with(&settings("PermissionRequest", "", handler));
+    assert_has(attempt(&world, &world.session(), write("a", "a")).1, "Not today");
+    assert!(!world.exists("a"));
 }

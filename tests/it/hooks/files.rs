@@ -127,3 +127,38 @@ fn writing_a_file_that_starts_programs_always_asks() {
         );
     }
 }
+
+#[test]
+fn a_hook_that_could_never_run_is_named() {
+    let world = World::new();
+    world.write_json(".claude/settings.local.json", &touching("ran")["hooks"]);
+    let conditional = json!({"type": "command", "command": "true", "if": "Bash"});
+    world.write_json(SETTINGS, &settings("Stop", "", conditional));
+    let at_dialog = json!({"event": "PermissionRequest", "type": "command", "command": "true"});
+    world.write_json("~/.chatcli/hooks.json", &json!({"hooks": [at_dialog]}));
+    let (told, _) = first_turn(&world);
+    assert_has(&told, "`UserPromptSubmit` must be inside `hooks`");
+    assert_has(&told, "a Stop hook with `if` never runs");
+    assert_has(told, "only Claude Code's format has the event");
+}
+
+#[test]
+fn other_tools_files_that_are_not_obeyed_are_named_once() {
+    let world = World::new();
+    world.write_json(".codex/hooks.json", &touching("ran"));
+    world.write_json(SETTINGS, &json!({"env": {"A": "b"}, "enabledPlugins": {}}));
+    world.write("claude.md", "Be brief.");
+    world.write("~/.claude/CLAUDE.md", "Be kind.");
+    world.model.otherwise(|_| say("Hello."));
+    let session = world.session();
+    let told = session.ask("Hi");
+    assert_has(&told, "`.codex/hooks.json`: not used: these hooks are not run");
+    assert_has(&told, "`env` in `.claude/settings.json`");
+    assert_eq!(told.contains("must be named `CLAUDE.md`"), !world.exists("CLAUDE.md"));
+    assert_lacks(&told, "enabledPlugins");
+    assert_lacks(told, ".claude/CLAUDE.md");
+    assert_eq!(session.ask("Hi"), "Hello.");
+    let listed = session.ask("/config setup");
+    assert_has(&listed, ".codex/hooks.json");
+    assert_has(listed, ".claude/CLAUDE.md`: not used");
+}

@@ -55,3 +55,12 @@ fn the_first_block_ends_the_list_and_http_403_is_one() {
     world.set_env("CHATCLI_HOOKS_ENABLED", "false");
     assert_lacks(attempt(&world, &world.session(), run("ls")).1, "hook");
 }
+
+#[test]
+fn a_notification_hook_hears_of_a_dialog() {
+    let hook = json!({"event": "Notification", "type": "command", "command": "touch told"});
+    let world = user_with(&json!([hook]));
+    let session = world.session();
+    attempt(&world, &session, run("until [ -e told ]; do sleep 0.02; done"));
+    assert!(world.exists("told"));
+}

@@ -98,3 +98,20 @@ fn a_rule_that_cannot_be_read_is_named_and_the_rest_hold() {
     assert_has(turn.text(), "line 2: the `deny` rule `Bash(make`: its bracket is not closed");
     assert_has(turn.text(), "line 3: the `deny` rule `Bsh(ls)`");
 }
+
+#[test]
+fn no_other_tool_or_spelling_gets_around_a_rule() {
+    let world = project_with(&json!({"deny": ["Bash(git log:*)", "Agent(general-purpose)", "Skill(jam)"]}));
+    world.write(".claude/skills/jam/SKILL.md", "---\nname: jam\ndescription: d\n---\nBoil it.");
+    world.sh("git init -q");
+    let session = refusing(&world);
+    let denied = [
+        call("git", json!({"cmd": "log"})),
+        call("delegate_subagent", json!({"prompt": "Look around"})),
+        call("skill", json!({"cmd": "show", "name": "/Jam"})),
+    ];
+    for (index, call) in denied.into_iter().enumerate() {
+        assert_eq!(verdict(&world, &session, call), "deny", "call {index}");
+    }
+    assert_eq!(verdict(&world, &session, call("git", json!({"cmd": "status"}))), "allow");
+}
