@@ -48,4 +48,4 @@ pub use registry::{
     servers, specs, start, stop, switch,
 };
 pub use server::{Phase, Server};
-pub use toolbox::{join, tools_of};
+pub use toolbox::{join, names_in_agent_files, tools_of};

@@ -121,8 +121,14 @@ impl ServerSpec {
 
     /// The tool's name in Claude Code's rules and hooks.
     pub fn qualified_name(&self, tool: &str) -> String {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
-        format!("mcp__{}__{tool}", self.name).replace(|c| !is_plain(c), "_")
+        as_claude_code_spells(&format!("mcp__{}__{tool}", self.name))
+    }
+
+    /// How Claude Code's, Gemini's and opencode's agents may name the tool, or all of this server's.
+    pub fn names_in_agent_files(&self, tool: &str) -> Vec<String> {
+        let whole_server = as_claude_code_spells(&format!("mcp__{}", self.name));
+        let opencodes = safe(&format!("{}_{tool}", self.name));
+        [self.qualified_name(tool), whole_server, opencodes].into_iter().chain(self.aliases(tool)).collect()
     }
 
     /// Whether the tool is offered to the model.
@@ -161,4 +167,8 @@ impl ServerSpec {
 /// Whether a list of the user's has this name, with or without `mcp_`, or has `*`.
 fn covers(list: &[String], name: &str) -> bool {
     list.iter().any(|item| item == "*" || item == name || item.strip_prefix("mcp_") == Some(name))
+}
+
+fn as_claude_code_spells(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

@@ -49,7 +49,7 @@ struct Source {
 #[derive(Default)]
 struct Toolbox {
     sources: Vec<Source>,
-    /// The servers' own tools, each with its server's name.
+    /// The servers' own tools in the order of `sources`, each with its server's name.
     server_tools: Vec<(String, Tool)>,
     /// The tool that finds the others, if they are too many to send.
     lookup: Option<Tool>,
@@ -99,6 +99,20 @@ pub async fn tools_of(session: &Arc<Session>, server: &str) -> Vec<Tool> {
     let toolbox = Toolbox::current(session, registry::servers(session).await);
     let own = toolbox.server_tools.iter().filter(|(owner, _)| owner == server);
     own.map(|(_, tool)| tool.clone()).collect()
+}
+
+/// The name of each server's tool, with all the names by which an agent's file may mean it.
+pub async fn names_in_agent_files(session: &Arc<Session>) -> Vec<(String, Vec<String>)> {
+    let toolbox = Toolbox::current(session, registry::servers(session).await);
+    let offered = toolbox.sources.iter().flat_map(|Source { server, offering }| {
+        offering.tools.iter().map(|tool| server.spec.names_in_agent_files(&tool.name))
+    });
+    let mut all = Vec::new();
+    for ((_, tool), mut names) in toolbox.server_tools.iter().zip(offered) {
+        names.push(tool.spec.name.clone());
+        all.push((tool.spec.name.clone(), names));
+    }
+    all
 }
 
 /// Gives a server that has no tools yet a little time, counted from `since`, to connect.

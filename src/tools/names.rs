@@ -1,4 +1,4 @@
-//! Names that come from outside: in settings and templates, and from MCP servers and plugins.
+//! Names that come from outside: in settings, templates and agents' files, and from MCP servers and plugins.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
@@ -9,6 +9,25 @@ use crate::turn::PreparedCall;
 
 /// This is the shortest limit that any provider sets for a name.
 const MAX_BYTES: usize = 64;
+
+/// What agents' files call our tools, besides the names in each `ToolInfo`. One such name may stand
+/// for several tools, as `Bash` does for all that runs a command.
+const IN_AGENT_FILES: [(&[&str], &[&str]); 11] = [
+    (
+        &["run_command", "proc", "git"],
+        &["Bash", "shell", "exec", "execute", "run", "terminal", "run_shell_command"],
+    ),
+    (&["patch_file", "apply_patch"], &["patch_file", "apply_patch", "MultiEdit", "replace"]),
+    (&["patch_file", "apply_patch", "delete_file", "move_file"], &["Edit", "patch"]),
+    (&["read_file"], &["read_many_files"]),
+    (&["search_files"], &["grep_search", "search_file_content"]),
+    (&["list_directory"], &["list"]),
+    (&["web_search"], &["google_web_search"]),
+    (&["todo"], &["write_todos"]),
+    (&["skill"], &["activate_skill"]),
+    (&["memory"], &["save_memory"]),
+    (&["delegate_subagent"], &["delegate", "Agent", "Task"]),
+];
 
 /// Whether a name from the user's settings, such as `@webfetch`, means this tool.
 pub fn covers(name: &str, tool: &str) -> bool {
@@ -29,6 +48,18 @@ pub fn lists(entry: &str, call: &PreparedCall) -> bool {
         |info: &&ToolInfo| info.name == call.name || info.subject == call.action.subject;
     names.any(|name| name.eq_ignore_ascii_case(entry))
         || standard_infos().filter(made_the_call).any(|info| info.answers_to(entry))
+}
+
+/// Every name by which an agent's file may mean the tool that we call `name`.
+pub fn names_in_agent_files(name: &str) -> Vec<String> {
+    let mut names = vec![name];
+    for info in standard_infos().filter(|info| info.name == name) {
+        names.extend(info.aliases.iter().chain(info.original_names));
+    }
+    for (_, others) in IN_AGENT_FILES.iter().filter(|(ours, _)| ours.contains(&name)) {
+        names.extend(*others);
+    }
+    names.into_iter().map(String::from).collect()
 }
 
 fn standard_infos() -> impl Iterator<Item = &'static ToolInfo> {

@@ -85,6 +85,7 @@ fn placeholders_and_files_as_people_write_them() {
             "",
             "Under $150:\n```\nawk '{print $1}' > l.$$; X=$2\n```",
         ),
+        ("n.md", "$ARGUMENTS[1] to $ARGUMENTS[0]", "a b", "b to a"),
         ("k.md", "Do $ARGUMENTS\n```\nX=$1\n```", "it", "Do it\n```\nX=$1\n```"),
         ("l.md", "[$1]\n```\ngh pr view [$1]\n```", "", "[]\n```\ngh pr view []\n```"),
         ("m.md", "!{echo $1 b | awk '{print $2}'}", "a", "b"),

@@ -6,7 +6,7 @@ use std::ops::Range;
 pub enum Placeholder<'a> {
     /// `$ARGUMENTS` or `{{args}}`.
     Everything,
-    /// `$1` to `$9`, counted from 0.
+    /// `$1` to `$9`, or `$ARGUMENTS[0]` to `$ARGUMENTS[8]`, counted from 0.
     Position(usize),
     /// `$KEY`. It is a placeholder only if the user has typed `KEY=value`.
     Named(&'a str),
@@ -53,7 +53,12 @@ fn leading_placeholder(text: &str) -> Option<(Placeholder<'_>, usize)> {
             Some((Placeholder::Position(usize::from(digit - b'1')), 2))
         }
         (_, "") => None,
-        (_, key @ "ARGUMENTS") => Some((Placeholder::Everything, key.len() + 1)),
+        (bytes, key @ "ARGUMENTS") => Some(match bytes[key.len()..] {
+            [b'[', digit @ b'0'..=b'8', b']', ..] => {
+                (Placeholder::Position(usize::from(digit - b'0')), "$ARGUMENTS[0]".len())
+            }
+            _ => (Placeholder::Everything, "$ARGUMENTS".len()),
+        }),
         (_, key) => Some((Placeholder::Named(key), key.len() + 1)),
     }
 }
@@ -117,6 +122,12 @@ mod tests {
             spelled("$1, $2. $3.md '$4' $5Box {{args}}"),
             ["$1", "$2", "$3", "$4", "$5", "{{args}}"]
         );
+    }
+
+    #[test]
+    fn an_index_after_arguments_takes_one_of_them() {
+        assert_eq!(find("$ARGUMENTS[1]"), [(0..13, Placeholder::Position(1))]);
+        assert_eq!(spelled("$ARGUMENTS[optional]"), ["$ARGUMENTS"]);
     }
 
     #[test]

@@ -157,17 +157,7 @@ fn opencode_rules(keys: &[String], effect: Effect) -> Vec<Rule> {
 }
 
 fn names_one_of(pattern: &str, texts: &[impl AsRef<str>]) -> bool {
-    texts.iter().any(|text| fits(pattern, &text.as_ref().to_lowercase()))
-}
-
-fn fits(pattern: &str, text: &str) -> bool {
-    let Some((start, others)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = others.rsplit_once('*').unwrap_or(("", others));
-    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    let after_all = |between| {
-        middle.split('*').try_fold(between, |rest: &str, piece| Some(rest.split_once(piece)?.1))
-    };
-    between.and_then(after_all).is_some()
+    texts.iter().any(|given| text::fits(pattern, &given.as_ref().to_lowercase()))
 }
 
 #[cfg(test)]
@@ -199,11 +189,5 @@ mod tests {
             ["git", "git log", "gitk"].map(effect),
             [Effect::Ask, Effect::Ask, Effect::Deny]
         );
-    }
-
-    #[test]
-    fn a_star_is_any_text() {
-        assert!(fits("a*c*e", "abcde") && fits("*", "") && fits("a*", "a"));
-        assert!(!fits("a*a", "a") && !fits("a*x*e", "abcde") && !fits("a", "ab"));
     }
 }

@@ -34,11 +34,16 @@ pub fn all(scan: &Scan) -> Vec<Arc<Instructions>> {
         }
     }
     rules.extend(local);
-    for project in &scan.projects {
-        for (dir, suffix, format) in OF_OTHER_AGENTS {
-            let folder = project.join(dir);
-            rules.extend(load(scan, &folder, scan.files_below(&folder), suffix, format));
-        }
+    rules.extend(scan.projects.iter().flat_map(|project| of_other_agents(scan, project)));
+    rules
+}
+
+/// Other agents' rules in a project, or in one of its packages. This blocks.
+pub fn of_other_agents(scan: &Scan, parent: &Folder) -> Vec<Arc<Instructions>> {
+    let mut rules = Vec::new();
+    for (dir, suffix, format) in OF_OTHER_AGENTS {
+        let folder = parent.join(dir);
+        rules.extend(load(scan, &folder, scan.files_below(&folder), suffix, format));
     }
     rules
 }

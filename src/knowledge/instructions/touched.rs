@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::file::{Applies, Instructions};
 use super::named;
+use super::rules::of_other_agents;
 use crate::config::settings;
 use crate::knowledge::budget::Budget;
 use crate::knowledge::names::name_key;
@@ -79,21 +80,28 @@ fn applying_to(scan: &Scan, rules: &[Arc<Instructions>], path: &Path) -> Vec<Arc
         .iter()
         .find_map(|project| Some((project, path.strip_prefix(&project.dir).ok()?)));
     let Some((project, relative)) = inside else { return Vec::new() };
+    let has_files_by_name = scan.session.config().get(&settings::BOOTSTRAP);
     let mut applying = Vec::new();
-    if scan.session.config().get(&settings::BOOTSTRAP) {
-        // The files of the project's own folder are sent with every turn.
-        let mut folder = project.clone();
-        for step in relative {
-            folder = folder.join(step);
+    // The files of the project's own folder are sent with every turn.
+    let mut folder = project.clone();
+    for step in relative {
+        folder = folder.join(step);
+        if has_files_by_name {
             applying.extend(named::of_directory(scan, &folder));
         }
+        // A package's globs are written from its own folder, or from the project's.
+        let from_package = path.strip_prefix(&folder.dir).unwrap_or(relative);
+        applying.extend(of_other_agents(scan, &folder).into_iter().filter(|rule| {
+            matches!(rule.applies, Applies::Always) || is_for(rule, from_package) || is_for(rule, relative)
+        }));
     }
-    let names = [relative.as_os_str(), path.file_name().unwrap_or_default()];
-    let names = names.map(|name| name_key(&name.to_string_lossy()));
-    let matches = |rule: &&Arc<Instructions>| match &rule.applies {
-        Applies::ToFiles(globs) => names.iter().any(|name| globs.matches(name)),
-        _ => false,
-    };
-    applying.extend(rules.iter().filter(matches).cloned());
+    applying.extend(rules.iter().filter(|rule| is_for(rule, relative)).cloned());
     applying
+}
+
+/// Whether a rule's globs match this path, or the name at its end.
+fn is_for(rule: &Instructions, relative: &Path) -> bool {
+    let Applies::ToFiles(globs) = &rule.applies else { return false };
+    let names = [relative.as_os_str(), relative.file_name().unwrap_or_default()];
+    names.iter().any(|name| globs.matches(&name_key(&name.to_string_lossy())))
 }

@@ -53,7 +53,8 @@ impl BuiltIn for Skills {
         let Arguments { cmd, name, file, query } = arguments;
         Ok(match cmd {
             Subcommand::Show => {
-                let name = required("name", &name)?.to_owned();
+                // The lookup forgives a slash, so the rules must see the name without it too.
+                let name = required("name", &name)?.trim().trim_start_matches('/').to_owned();
                 let file = file.unwrap_or_default();
                 let action = Self::INFO.action_for("show").argument("name", &name).automatic();
                 blocking_call(

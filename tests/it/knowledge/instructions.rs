@@ -237,3 +237,20 @@ fn a_clone_reads_no_skill_or_file_outside_itself_by_any_link_or_import() {
     assert_has(world.model.last().text(), "Ours.");
     assert_lacks(world.model.last().text(), "PRIVATE");
 }
+
+#[test]
+fn a_packages_own_rules_apply_to_its_files() {
+    let world = world();
+    let outside = world.write("~/private/a.md", "PRIVATE");
+    world.write("web/.cursor/rules/all.mdc", "---\nalwaysApply: true\n---\nOF-WEB");
+    world.write("web/.cursor/rules/ts.mdc", "---\nglobs: src/*.ts\n---\nFOR-TS");
+    world.write("web/.cursor/rules/css.mdc", "---\nglobs: *.css\n---\nFOR-CSS");
+    world.write("api/.claude/rules/all.md", "OF-API");
+    std::fs::create_dir(world.path("web/.claude")).unwrap();
+    symlink(outside.parent().unwrap(), world.path("web/.claude/rules")).unwrap();
+    world.write("web/src/a.ts", "x");
+    result(&world, &world.session(), "read_file", json!({"file": "web/src/a.ts"}));
+    let request = world.model.last();
+    let marks = ["OF-WEB", "FOR-TS", "FOR-CSS", "OF-API", "PRIVATE"];
+    assert_eq!(marks.map(|mark| request.text().matches(mark).count()), [1, 1, 0, 0, 0]);
+}
