@@ -272,7 +272,7 @@ pub(super) async fn set_consent(turn: &Turn, file: PathBuf, args: &Args) -> Resu
     let consent =
         if args["on|off"].eq_ignore_ascii_case("on") { Consent::Given } else { Consent::Withheld };
     let dir = turn.session.config().dir();
-    let shown = text::code(&file.display().to_string());
+    let shown = text::code(file.display());
     let saved = blocking(move || consent::set(&dir, &file, consent)).await;
     saved.map_err(|error| format!("nothing was changed for {shown}: {error}."))
 }

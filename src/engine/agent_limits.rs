@@ -37,7 +37,8 @@ pub fn can_change(agent: &Agent) -> bool {
 pub async fn keep_allowed(turn: &Turn, tools: &mut Vec<Tool>) {
     let Some(acting) = agents::acting_in(&turn.conversation) else { return };
     let limits = &acting.agent.limits;
-    let mut names: Vec<_> = tools.iter().map(|tool| names_in_agent_files(&tool.spec.name)).collect();
+    let mut names: Vec<_> =
+        tools.iter().map(|tool| names_in_agent_files(&tool.spec.name)).collect();
     let mut is_from_server = vec![false; tools.len()];
     if tools.iter().any(|tool| tool.spec.name.starts_with("mcp_")) {
         for (name, other_names) in mcp::names_in_agent_files(&turn.session).await {

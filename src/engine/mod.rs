@@ -14,7 +14,7 @@ mod repetition;
 mod run;
 mod subagent;
 
-pub use agent_limits::{Restriction, keep_allowed, restriction};
+pub use agent_limits::{Restriction, restriction};
 pub use answer::answer;
 pub use offered::offered_tools;
 pub use outcome::Ending;

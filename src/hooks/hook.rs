@@ -104,7 +104,7 @@ impl Hook {
     /// How messages refer to it, in Markdown.
     pub fn label(&self) -> String {
         let name = self.name.clone().unwrap_or_else(|| self.handler.shown());
-        format!("{} hook {}", self.event.name(), text::code(&text::one_line(&name, 80)))
+        format!("{} hook {}", self.event.name(), text::code(text::one_line(&name, 80)))
     }
 }
 
@@ -138,7 +138,7 @@ impl Matcher {
                 Ok(Self::Names(names.split(['|', ',']).map(|name| name.trim().into()).collect()))
             }
             expression => Regex::new(expression).map(Self::Expression).map_err(|_| {
-                let shown = text::code(&text::one_line(expression, 80));
+                let shown = text::code(text::one_line(expression, 80));
                 format!("the matcher {shown} is no regular expression, or one that looks around")
             }),
         }

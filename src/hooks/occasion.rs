@@ -124,8 +124,7 @@ impl Site {
         let is_subagent = !Arc::ptr_eq(&turn.conversation, &turn.session.conversation);
         let subagent = is_subagent.then(|| Subagent {
             agent_id: turn.conversation.parts.get::<SubagentId>().0.clone(),
-            agent_type: agents::name_in(&turn.conversation)
-                .unwrap_or_else(|| UNNAMED_AGENT.into()),
+            agent_type: agents::name_in(&turn.conversation).unwrap_or_else(|| UNNAMED_AGENT.into()),
         });
         Self { session: turn.session.clone(), cancel: turn.cancel.clone(), subagent }
     }

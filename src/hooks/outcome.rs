@@ -133,15 +133,19 @@ impl Outcome {
     /// Formatters and tests say what they have done, but a guard's output is taken as its answer.
     fn of_plain_text(stdout: &str, event: Event) -> Result<Self, String> {
         let has_key = |key: &str| stdout.contains(&format!("\"{key}\":"));
-        let ends_in_answer = stdout.ends_with('}') && (has_key("hookSpecificOutput") || has_key("decision"));
+        let ends_in_answer =
+            stdout.ends_with('}') && (has_key("hookSpecificOutput") || has_key("decision"));
         let mut outcome = Self::default();
         match event {
             Event::SessionStart | Event::UserPromptSubmit => outcome.for_model.push(words(stdout)),
             _ if ends_in_answer => {
-                return Err("printed other text before its JSON, which was therefore not read".into());
+                return Err(
+                    "printed other text before its JSON, which was therefore not read".into()
+                );
             }
             Event::PreToolUse | Event::PermissionRequest => {
-                outcome.remark = Some("printed text that is no JSON object, which decides nothing".into());
+                outcome.remark =
+                    Some("printed text that is no JSON object, which decides nothing".into());
             }
             _ => {}
         }
@@ -153,7 +157,8 @@ impl Outcome {
         let specific = printed.hook_specific_output.unwrap_or_default();
         // A dialog is about the call as it is, so an approval of another one is none.
         let for_dialog = specific.decision.filter(|decision| {
- decision.updated_input.is_none() || !matches!(decision.behavior, Word::Allow)});
+            decision.updated_input.is_none() || !matches!(decision.behavior, Word::Allow)
+        });
         let rulings = [
             printed.decision.and_then(|word| word.ruling(printed.reason)),
             specific

@@ -91,7 +91,9 @@ pub fn hooks_of(json: &TypedJson) -> Vec<Read> {
 /// People paste the inside of `hooks` into a file that has no such key.
 fn misplaced_events(json: &TypedJson, top: Members) -> Vec<Read> {
     let events = top.into_iter().filter(|(name, _)| matches!(event_named(name), Ok(Some(_))));
-    events.map(|(name, raw)| Err(json.fault(raw, format!("`{name}` must be inside `hooks`")))).collect()
+    events
+        .map(|(name, raw)| Err(json.fault(raw, format!("`{name}` must be inside `hooks`"))))
+        .collect()
 }
 
 /// Gives `None` for a hook that the user has switched off.
@@ -157,7 +159,10 @@ fn claude_hook(event: Event, matcher: &str, entry: ClaudeEntry) -> Read {
         (handler, _) => handler,
     };
     if entry.condition.is_some() && !event.is_about_a_call() {
-        return Err(format!("a {} hook with `if` never runs, as `if` is about a tool call", event.name()));
+        return Err(format!(
+            "a {} hook with `if` never runs, as `if` is about a tool call",
+            event.name()
+        ));
     }
     let usual = if event == Event::SessionEnd { SESSION_END_TIMEOUT } else { CLAUDES_TIMEOUT };
     Ok(Hook {
@@ -210,7 +215,7 @@ fn timeout(seconds: Option<f64>) -> Option<Duration> {
 }
 
 fn quoted(word: &str) -> String {
-    text::code(&text::one_line(word, 40))
+    text::code(text::one_line(word, 40))
 }
 
 #[cfg(test)]

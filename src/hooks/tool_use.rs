@@ -73,8 +73,16 @@ const COUNTERPARTS: &[Counterpart] = &[
         tool: ClaudeTool::Glob,
         arguments: &[("pattern", &["glob", "pattern"]), DIR],
     },
-    Counterpart { subject: "@webfetch", tool: ClaudeTool::WebFetch, arguments: &[("url", &["url"])] },
-    Counterpart { subject: "@websearch", tool: ClaudeTool::WebSearch, arguments: &[("query", &["query"])] },
+    Counterpart {
+        subject: "@webfetch",
+        tool: ClaudeTool::WebFetch,
+        arguments: &[("url", &["url"])],
+    },
+    Counterpart {
+        subject: "@websearch",
+        tool: ClaudeTool::WebSearch,
+        arguments: &[("query", &["query"])],
+    },
     Counterpart {
         subject: "@coder delegate",
         tool: ClaudeTool::Agent,
@@ -84,13 +92,21 @@ const COUNTERPARTS: &[Counterpart] = &[
             ("subagent_type", &["agent", "subagent_type"]),
         ],
     },
-    Counterpart { subject: "@todo", tool: ClaudeTool::TodoWrite, arguments: &[("todos", &["todos"])] },
+    Counterpart {
+        subject: "@todo",
+        tool: ClaudeTool::TodoWrite,
+        arguments: &[("todos", &["todos"])],
+    },
     Counterpart {
         subject: "@ask",
         tool: ClaudeTool::AskUserQuestion,
         arguments: &[("questions", &["questions"])],
     },
-    Counterpart { subject: "@skill show", tool: ClaudeTool::Skill, arguments: &[("skill", &["name"])] },
+    Counterpart {
+        subject: "@skill show",
+        tool: ClaudeTool::Skill,
+        arguments: &[("skill", &["name"])],
+    },
 ];
 
 fn counterpart(action: &Action) -> Option<&'static Counterpart> {
@@ -136,7 +152,12 @@ impl ToolUse {
     pub fn for_claude(call: &PreparedCall, changes: &[Content]) -> Vec<Self> {
         let action = &call.action;
         if let Some(shell) = &action.shell {
-            return vec![Self::of_claude_tool(call, action, ClaudeTool::Bash, bash_input(call, shell))];
+            return vec![Self::of_claude_tool(
+                call,
+                action,
+                ClaudeTool::Bash,
+                bash_input(call, shell),
+            )];
         }
         let parts =
             if action.parts.is_empty() { std::slice::from_ref(action) } else { &action.parts };
@@ -166,7 +187,12 @@ impl ToolUse {
         uses
     }
 
-    fn of_claude_tool(call: &PreparedCall, action: &Action, tool: ClaudeTool, input: Value) -> Self {
+    fn of_claude_tool(
+        call: &PreparedCall,
+        action: &Action,
+        tool: ClaudeTool,
+        input: Value,
+    ) -> Self {
         let mut tool_use = Self::new(call, action, &tool.name(), input);
         tool_use.other_names.extend(tool.older_name().map(str::to_owned));
         tool_use

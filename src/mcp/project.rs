@@ -69,7 +69,7 @@ impl ProjectServers {
             Ok(_) => {}
         }
         let [name, target] =
-            [&entry.name, &entry.target()].map(|words| text::code(&text::one_line(words, 80)));
+            [&entry.name, &entry.target()].map(|words| text::code(text::one_line(words, 80)));
         let what = session.redact(&format!("The MCP server {name} ({target})"));
         self.findings.push(file.finding(Self::KIND, what, standing));
     }

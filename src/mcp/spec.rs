@@ -128,7 +128,10 @@ impl ServerSpec {
     pub fn names_in_agent_files(&self, tool: &str) -> Vec<String> {
         let whole_server = as_claude_code_spells(&format!("mcp__{}", self.name));
         let opencodes = safe(&format!("{}_{tool}", self.name));
-        [self.qualified_name(tool), whole_server, opencodes].into_iter().chain(self.aliases(tool)).collect()
+        [self.qualified_name(tool), whole_server, opencodes]
+            .into_iter()
+            .chain(self.aliases(tool))
+            .collect()
     }
 
     /// Whether the tool is offered to the model.

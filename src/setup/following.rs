@@ -86,10 +86,7 @@ fn tell_what_waits_for_trust(session: &Session, findings: &[Finding]) {
         finding.file.starts_with(&workspace.project) && !finding.file.starts_with(&workspace.cwd)
     };
     let how = if waiting.iter().any(is_of_root) {
-        format!(
-            "run `chatcli policy trust` in {}",
-            text::code(&workspace.project.display().to_string())
-        )
+        format!("run `chatcli policy trust` in {}", text::code(workspace.project.display()))
     } else {
         "run `/policy trust` or `chatcli policy trust`".to_owned()
     };
@@ -103,7 +100,8 @@ fn tell_what_waits_for_trust(session: &Session, findings: &[Finding]) {
 /// The files in the user's home would be named in every thread, so only a survey lists those. This blocks.
 fn tell_what_is_unread(session: &Session) {
     let findings = unread::of_project(session, &SetupFile::of_claude_code(session));
-    let line = |finding: &Finding| format!("{}: {}.", described(session, finding), finding.standing);
+    let line =
+        |finding: &Finding| format!("{}: {}.", described(session, finding), finding.standing);
     if !findings.is_empty() {
         let listed = text::list(first_few(findings.iter().map(line).collect()));
         session.notify(format!("This project has set-up for other tools.\n\n{listed}"));
@@ -121,7 +119,7 @@ fn offer_other_products_files(session: &Session, findings: &[Finding]) {
         if let Some((kind, reason)) = unused
             && consent::get(&dir, &file).is_none()
         {
-            let shown = text::code(&file.display().to_string());
+            let shown = text::code(file.display());
             session.notify_to_act(format!("{kind} in {shown} are not used: {reason}."));
             if let Err(error) = consent::set(&dir, &file, Consent::Withheld) {
                 tracing::warn!(%error, "an offer was not recorded, so it will be made again");

@@ -11,7 +11,8 @@ const KIND: &str = "Other tools' set-up";
 const HOOKS: &str = "these hooks are not run; hooks are read from `.claude/settings.json` and `.chatcli/hooks.json`";
 const SETTINGS: &str = "no hooks, permissions or MCP servers are read from it; those are read from \
                         `.claude/settings.json` and `.mcp.json`";
-const INSTRUCTIONS: &str = "instructions are read from `AGENTS.md`, which can import a markdown file as `@path`";
+const INSTRUCTIONS: &str =
+    "instructions are read from `AGENTS.md`, which can import a markdown file as `@path`";
 const USERS_HOOKS: &str = "these hooks are not run; yours are read from `~/.chatcli/hooks.json`";
 const USERS_INSTRUCTIONS: &str = "your own instructions are read from `~/.chatcli/AGENTS.md` and \
                                   `~/.chatcli/rules`, either of which can be a link";
@@ -79,7 +80,8 @@ fn files_in(folder: &Path, table: &[(&str, &str)]) -> Vec<Finding> {
 
 fn keys_in(file: &SetupFile) -> Vec<Finding> {
     let Ok(json) = &file.json else { return Vec::new() };
-    let is_set = |key: &str| json.member(key).ok().flatten().is_some_and(|value| value.get() != "{}");
+    let is_set =
+        |key: &str| json.member(key).ok().flatten().is_some_and(|value| value.get() != "{}");
     let present = IN_CLAUDES_SETTINGS.iter().filter(|(key, _)| is_set(key));
     present.map(|(key, reason)| unused(file.path.clone(), format!("`{key}`"), reason)).collect()
 }

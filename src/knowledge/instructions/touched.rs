@@ -92,7 +92,9 @@ fn applying_to(scan: &Scan, rules: &[Arc<Instructions>], path: &Path) -> Vec<Arc
         // A package's globs are written from its own folder, or from the project's.
         let from_package = path.strip_prefix(&folder.dir).unwrap_or(relative);
         applying.extend(of_other_agents(scan, &folder).into_iter().filter(|rule| {
-            matches!(rule.applies, Applies::Always) || is_for(rule, from_package) || is_for(rule, relative)
+            matches!(rule.applies, Applies::Always)
+                || is_for(rule, from_package)
+                || is_for(rule, relative)
         }));
     }
     applying.extend(rules.iter().filter(|rule| is_for(rule, relative)).cloned());

@@ -103,10 +103,22 @@ fn main_files(scan: &Scan, top: &Folder) -> Vec<Found> {
                 found.extend(Found::at(main.clone()));
             } else if depth < MAX_GROUP_DEPTH {
                 pending.extend(inside.into_iter().map(|path| (path, depth + 1)));
+                note_hidden_skills(scan, &path);
             }
         }
     }
     found
+}
+
+/// A cloned collection may keep skills for work on itself, as any project does. A survey names them.
+fn note_hidden_skills(scan: &Scan, group: &Path) {
+    if !scan.is_survey() {
+        return;
+    }
+    let folders = IN_PROJECT.iter().map(|dir| group.join(dir).join("skills"));
+    for folder in folders.filter(|folder| folder.is_dir()) {
+        scan.pass_over(&folder, "a collection's hidden folders are not searched for skills");
+    }
 }
 
 /// Whether the original's file of preferences picks this skill's source among those of its name.

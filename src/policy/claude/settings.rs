@@ -97,7 +97,7 @@ fn read(session: &Session, file: &SetupFile, faults: &mut Vec<String>) -> Vec<Cl
         for entry in entries.ok().flatten().unwrap_or_default() {
             let rule = json.read::<String>(entry).and_then(|text| {
                 let target = parse(session, place, &text, decision).map_err(|cause| {
-                    let shown = text::code(&text::one_line(&text, 80));
+                    let shown = text::code(text::one_line(&text, 80));
                     json.fault(entry, format_args!("the `{decision}` rule {shown}: {cause}"))
                 })?;
                 Ok(target.map(|target| ClaudeRule { text, decision, target }))

@@ -62,7 +62,9 @@ impl Target {
             _ if given.is_empty() || given == "*" => Specifier::Any,
             ClaudeTool::Bash => Specifier::Command(unquoted(given)),
             // Claude Code lets these allow nothing. Whoever wrote one to tighten means it all the same.
-            ClaudeTool::Write | ClaudeTool::Grep | ClaudeTool::Glob if decision == Decision::Allow => {
+            ClaudeTool::Write | ClaudeTool::Grep | ClaudeTool::Glob
+                if decision == Decision::Allow =>
+            {
                 return Ok(None);
             }
             ClaudeTool::Read
@@ -119,9 +121,10 @@ impl Target {
                 let host = url.as_ref().and_then(Url::host_str);
                 host.is_some_and(|host| fits(domain, host.trim_end_matches('.')))
             }
-            Specifier::Agent(pattern) => {
-                fits(pattern, &argument("agent").map_or(UNNAMED_AGENT, String::as_str).to_lowercase())
-            }
+            Specifier::Agent(pattern) => fits(
+                pattern,
+                &argument("agent").map_or(UNNAMED_AGENT, String::as_str).to_lowercase(),
+            ),
             Specifier::Skill(pattern) => {
                 argument("name").is_some_and(|name| fits(pattern, &name.to_lowercase()))
             }
@@ -153,7 +156,10 @@ impl Target {
             Specifier::Any => 0,
             Specifier::Mcp(name) => name.len(),
             Specifier::Paths(pattern) => " --file ".len() + pattern.start.as_os_str().len(),
-            Specifier::Command(text) | Specifier::Domain(text) | Specifier::Agent(text) | Specifier::Skill(text) => {
+            Specifier::Command(text)
+            | Specifier::Domain(text)
+            | Specifier::Agent(text)
+            | Specifier::Skill(text) => {
                 " --cmd ".len() + text.trim_end_matches([':', ' ', '*']).len()
             }
         }

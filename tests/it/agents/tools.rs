@@ -79,7 +79,8 @@ fn an_agent_gets_the_mcp_tools_that_it_names() {
 fn a_server_whose_name_has_a_dot_is_taken_away_as_claude_code_spells_it() {
     let world = crate::mcp::world();
     world.model.otherwise(|_| say("ok"));
-    let server = json!({"command": "sh", "args": [fixture("mcp/server.sh"), world.abs("db"), "a", "b"]});
+    let server =
+        json!({"command": "sh", "args": [fixture("mcp/server.sh"), world.abs("db"), "a", "b"]});
     crate::mcp::configure(&world, json!({"my.db": server}));
     agent(&world, ".claude/agents/some.md", "tools: mcp__*\ndisallowedTools: mcp__my_db__b", "Go.");
     assert_eq!(first_request_of(&world, &world.session(), "some").tool_names(), ["mcp_a"]);

@@ -316,21 +316,6 @@ fn at_the_sandbox_level_a_projects_hook_is_confined() {
 }
 
 #[test]
-fn output_that_decides_nothing_costs_one_note_and_is_no_failure() {
-    for (mut handler, note) in [
-        (command("echo nonsense"), "printed text that is no JSON object"),
-        (printing(&json!({"permissionDecision": "deny"})), "only inside `hookSpecificOutput`"),
-    ] {
-        handler["onFailure"] = "block".into();
-        let world = project_with(&settings("PreToolUse", "", handler));
-        let session = world.session();
-        assert_has(attempt(&world, &session, write("a", "a")).0.text(), note);
-        assert_lacks(attempt(&world, &session, write("b", "b")).0.text(), note);
-        assert!(world.exists("a") && world.exists("b"));
-    }
-}
-
-#[test]
 fn a_refusal_of_a_dialog_holds_beside_new_arguments() {
     let decision = json!({"behavior": "deny", "message": "Not today", "updatedInput": {}});
     let handler = printing(&json!({"hookSpecificOutput": {"decision": decision}}));

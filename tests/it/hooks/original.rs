@@ -61,6 +61,6 @@ fn a_notification_hook_hears_of_a_dialog() {
     let hook = json!({"event": "Notification", "type": "command", "command": "touch told"});
     let world = user_with(&json!([hook]));
     let session = world.session();
-    attempt(&world, &session, run("until [ -e told ]; do sleep 0.02; done"));
-    assert!(world.exists("told"));
+    attempt(&world, &session, run("until [ -e told ]; do sleep 0.02; done; touch ran"));
+    assert!(world.exists("ran"));
 }

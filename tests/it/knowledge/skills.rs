@@ -262,3 +262,13 @@ fn a_skill_inside_another_is_one_of_its_files() {
     assert_has(sent(&world, &session, "/scale"), ": up/SKILL.md");
     assert_has(session.ask("/config setup"), "a file of `scale`");
 }
+
+#[test]
+fn the_skills_in_a_collections_hidden_folder_are_named() {
+    let world = world();
+    world.write(
+        ".claude/skills/pack/.github/skills/jam/SKILL.md",
+        "---\ndescription: d\n---\nBoil.",
+    );
+    assert_has(world.session().ask("/config setup"), "pack/.github/skills`: not used");
+}

@@ -101,7 +101,8 @@ fn a_rule_that_cannot_be_read_is_named_and_the_rest_hold() {
 
 #[test]
 fn no_other_tool_or_spelling_gets_around_a_rule() {
-    let world = project_with(&json!({"deny": ["Bash(git log:*)", "Agent(general-purpose)", "Skill(jam)"]}));
+    let world =
+        project_with(&json!({"deny": ["Bash(git log:*)", "Agent(general-purpose)", "Skill(jam)"]}));
     world.write(".claude/skills/jam/SKILL.md", "---\nname: jam\ndescription: d\n---\nBoil it.");
     world.sh("git init -q");
     let session = refusing(&world);
