@@ -2,7 +2,8 @@
 //! its own.
 
 use layers::schema::{
-    OptionKind, PermissionOption, ToolCall, ToolContent, ToolKind, ToolStatus, Update,
+    Implementation, OptionKind, PermissionOption, ToolCall, ToolContent, ToolKind, ToolStatus,
+    Update,
 };
 use layers::{Answer, Link, Permissions};
 
@@ -28,6 +29,9 @@ pub async fn ask(permissions: Permissions, dialog: Dialog) -> Pressed {
     let kind = match topic {
         Topic::Network => ToolKind::Fetch,
         Topic::ApprovalLevel => ToolKind::SwitchMode,
+        Topic::Question { .. } if merges_buttons(permissions.link()) => {
+            return Pressed::NobodyThere;
+        }
         Topic::Question { call_id } => {
             let call = ToolCall { title: Some(title), content, ..ToolCall::new(&call_id) };
             return choose(&permissions, &call, &buttons).await;
@@ -49,6 +53,12 @@ pub async fn ask(permissions: Permissions, dialog: Dialog) -> Pressed {
         announced.status = ToolStatus::Completed;
     }
     pressed
+}
+
+/// CodeCompanion shows all buttons of a kind as one, and presses the last of them. The model would
+/// get an answer that the user never chose.
+fn merges_buttons(link: &Link) -> bool {
+    link.peer().get::<Implementation>().is_some_and(|client| client.name == "CodeCompanion.nvim")
 }
 
 async fn choose(permissions: &Permissions, call: &ToolCall, buttons: &[Button]) -> Pressed {

@@ -26,6 +26,17 @@ fn without_forms_each_question_with_few_choices_gets_buttons() {
 }
 
 #[test]
+fn a_client_that_merges_buttons_is_asked_in_the_chat() {
+    let world = World::new();
+    world.model.script([call("ask_user", json!({"questions": [colour()]}))]);
+    let agent = world.start(Transport::Pipes);
+    agent.call("initialize", json!({"clientInfo": {"name": "CodeCompanion.nvim"}}));
+    let turn = agent.session().prompt("Ask me");
+    assert!(turn.dialogs().is_empty());
+    assert_has(turn.text(), "Which colour?\n\n1. Red");
+}
+
+#[test]
 fn what_buttons_do_not_answer_goes_to_the_chat() {
     let several = json!({"question": "Which parts?", "options": ["a", "b"], "multiSelect": true});
     let ask = |answer: fn() -> Answer| {
