@@ -136,6 +136,9 @@ async fn run(site: &Site, filed: Arc<FiledHook>, occasion: &Occasion) -> Outcome
         session.notify(&told);
         if hook.fails_closed { Outcome::blocked(told) } else { Outcome::default() }
     });
+    if let Some(remark) = outcome.remark.take() {
+        session.notify(session.redact(&format!("The {label} {remark}.")));
+    }
     if let Some(Ruling::Ask(reason) | Ruling::Block(reason)) = &mut outcome.ruling {
         *reason = if reason.is_empty() {
             format!("the {label} gave no reason")

@@ -323,3 +323,18 @@ fn a_refusal_of_a_dialog_holds_beside_new_arguments() {
     assert_has(attempt(&world, &world.session(), write("a", "a")).1, "Not today");
     assert!(!world.exists("a"));
 }
+
+#[test]
+fn output_that_decides_nothing_costs_one_note_and_is_no_failure() {
+    for (mut handler, note) in [
+        (command("echo nonsense"), "printed text that is no JSON object"),
+        (printing(&json!({"permissionDecision": "deny"})), "only inside `hookSpecificOutput`"),
+    ] {
+        handler["onFailure"] = "block".into();
+        let world = project_with(&settings("PreToolUse", "", handler));
+        let session = world.session();
+        assert_has(attempt(&world, &session, write("a", "a")).0.text(), note);
+        assert_lacks(attempt(&world, &session, write("b", "b")).0.text(), note);
+        assert!(world.exists("a") && world.exists("b"));
+    }
+}
