@@ -32,11 +32,13 @@ pub async fn is_approved(turn: &Turn) -> bool {
         turn.audience.send(Event::Proposal(&plan));
     }
     let offered = approval::offered_levels(&turn.session);
+    // Some clients show one key for all buttons of a kind, and press the first or the last of them.
+    // So `auto` is neither.
     let starts = [
         (ApprovalLevel::Sandbox, "Start in the sandbox"),
         (ApprovalLevel::Edits, "Start, and allow edits"),
-        (ApprovalLevel::Interactive, "Start, and ask first"),
         (ApprovalLevel::Auto, "Start in auto, unconfined"),
+        (ApprovalLevel::Interactive, "Start, and ask first"),
     ];
     let starts = starts.into_iter().filter(|(level, _)| offered.contains(level));
     let mut buttons: Vec<_> =
