@@ -114,6 +114,10 @@ impl Link {
     /// Waits while the client is more than 1 MiB behind. Call it between streamed updates, racing
     /// the turn's token.
     pub async fn room(&self) {
+        // This is asked between all chunks of a stream, and the answer is nearly always yes.
+        if self.shared.driver.borrow().outbox().is_drained_to(SOFT_LIMIT) {
+            return;
+        }
         self.with_driver(|peer| async move { peer.outbox().drained_to(SOFT_LIMIT).await }).await;
     }
 

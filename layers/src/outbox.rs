@@ -87,15 +87,16 @@ impl Outbox {
         self.queue.lock().unwritten()
     }
 
-    /// Waits until at most `limit` bytes are unwritten, or the outbox is closed.
+    /// Whether at most `limit` bytes are unwritten, or the outbox is closed.
+    pub fn is_drained_to(&self, limit: usize) -> bool {
+        let queue = self.queue.lock();
+        queue.closed || queue.unwritten() <= limit
+    }
+
     pub async fn drained_to(&self, limit: usize) {
-        let fits = || {
-            let queue = self.queue.lock();
-            queue.closed || queue.unwritten() <= limit
-        };
-        while !fits() {
+        while !self.is_drained_to(limit) {
             let drained = self.drained.notified();
-            if !fits() {
+            if !self.is_drained_to(limit) {
                 drained.await;
             }
         }

@@ -16,8 +16,8 @@ use super::errors::store_error;
 use super::replay::Replay;
 use super::{closing, command_list, driver, relocation};
 use crate::config::settings::{self, ReplayOrder};
-use crate::session::{Session, store};
-use crate::{knowledge, mcp, sys};
+use crate::session::{Process, Session, store};
+use crate::{knowledge, mcp, sys, tools};
 
 /// Each additional directory is named to the model, and searched for instructions on every turn.
 const MAX_ADDITIONAL_DIRECTORIES: usize = 256;
@@ -200,7 +200,29 @@ fn reply_then_list_commands(
     let mut reply = Reply::json(response)?;
     command_list::send_after(reply.sent(), session, peer);
     tokio::spawn(offer_local_models(reply.sent(), Arc::downgrade(session)));
+    tokio::spawn(get_ready_for_first_prompt(reply.sent(), session.process.clone()));
     Ok(reply)
+}
+
+#[derive(Default)]
+struct ReadyForFirstPrompt(tokio::sync::OnceCell<()>);
+
+impl sys::Part for ReadyForFirstPrompt {
+    type Scope = Process;
+}
+
+/// Does the once-only work of a process's first turn while the user is typing.
+async fn get_ready_for_first_prompt(
+    response_sent: impl Future<Output = ()>,
+    process: Arc<Process>,
+) {
+    response_sent.await;
+    let work = || {
+        // The first use of local time lists the system's whole database of zones.
+        jiff::tz::TimeZone::system();
+        tools::standard();
+    };
+    process.parts.get::<ReadyForFirstPrompt>().0.get_or_init(|| sys::blocking(work)).await;
 }
 
 /// Fills the model picker from the user's own servers. They may be slow or down, so they are asked

@@ -56,14 +56,21 @@ impl Paths {
         let extra = std::env::split_paths(&extra)
             .map(|path| config.expand_home(&path.to_string_lossy()))
             .filter(|path| path.is_absolute());
+        // This is done for each call, and nearly all of these places share their way from the root.
+        let home = workspace.resolve(config.home());
+        let resolve = |path: PathBuf| match path.strip_prefix(config.home()) {
+            Ok(inside) => Workspace::resolve_in(&home, inside),
+            Err(_) => workspace.resolve(path),
+        };
         let own = [store::output_dir(&config), config.dir().join("skills")];
+        let logins_dir = resolve(config.get(&settings::AUTH_DIR));
         Self {
-            open: extra.chain(own).map(|path| workspace.resolve(path)).collect(),
-            home: workspace.resolve(config.home()),
-            own: workspace.resolve(config.dir()),
+            open: extra.chain(own).map(resolve).collect(),
+            own: resolve(config.dir()),
             environment: workspace.resolve(".env"),
             logins: ["credentials.json", "auth-profiles.json", ".auth-key"]
-                .map(|name| workspace.resolve(config.get(&settings::AUTH_DIR).join(name))),
+                .map(|name| Workspace::resolve_in(&logins_dir, name)),
+            home,
             config,
             workspace,
         }
@@ -192,7 +199,14 @@ impl Paths {
             paths.extend(git::controls(root));
         }
         paths.extend([trust::CLAUDE_FILES[0], HOOK_FOLDERS[0]].map(|name| self.home.join(name)));
-        let paths = paths.into_iter().map(|path| self.workspace.resolve(path));
+        let resolve = |path: PathBuf| {
+            let mut folders = self.workspace.roots.iter().chain([&self.home]);
+            match folders.find_map(|folder| Some((folder, path.strip_prefix(folder).ok()?))) {
+                Some((folder, inside)) => Workspace::resolve_in(folder, inside),
+                None => self.workspace.resolve(&path),
+            }
+        };
+        let paths = paths.into_iter().map(resolve);
         paths.filter(|path| !self.workspace.roots.contains(path)).collect()
     }
 

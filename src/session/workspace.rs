@@ -28,6 +28,11 @@ impl Workspace {
         real_path(&self.cwd.join(path))
     }
 
+    /// Like `resolve`, for a path that begins in a folder which has just been resolved.
+    pub fn resolve_in(real_folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+        real_path_from(real_folder.to_owned(), path.as_ref())
+    }
+
     /// Whether a resolved path is inside one of the roots.
     pub fn contains(&self, path: &Path) -> bool {
         self.roots.iter().any(|root| path.starts_with(root))
@@ -56,6 +61,10 @@ impl Workspace {
 
 /// Resolves a path as `canonicalize` does, but its end need not exist, and dangling links are followed.
 fn real_path(path: &Path) -> PathBuf {
+    real_path_from(PathBuf::new(), path)
+}
+
+fn real_path_from(mut real: PathBuf, path: &Path) -> PathBuf {
     /// This is the kernel's own limit, so opening a path with more links fails too.
     const MAX_LINKS: u32 = 40;
 
@@ -64,7 +73,8 @@ fn real_path(path: &Path) -> PathBuf {
             match component {
                 Component::CurDir => {}
                 Component::ParentDir => drop(real.pop()),
-                _ => {
+                Component::RootDir | Component::Prefix(_) => real.push(component),
+                Component::Normal(_) => {
                     real.push(component);
                     if let Some(target) = real.read_link().ok().filter(|_| *links <= MAX_LINKS) {
                         *links += 1;
@@ -75,7 +85,6 @@ fn real_path(path: &Path) -> PathBuf {
             }
         }
     }
-    let mut real = PathBuf::new();
     let mut links = 0;
     walk(&mut real, path, &mut links);
     // A half-resolved path could still be opened, so one past the limit is given no meaning.

@@ -9,6 +9,7 @@ use super::unread;
 use crate::policy::{self, SetupFile};
 use crate::session::Session;
 use crate::sys::{self, Part, Slot};
+use crate::tools::language_servers;
 use crate::trust::consent::{self, Consent};
 use crate::trust::{Finding, Standing};
 use crate::turn::Turn;
@@ -45,6 +46,7 @@ pub async fn follow(turn: &Turn) {
 pub async fn follow_now(session: &Arc<Session>) -> Vec<Finding> {
     let session = session.clone();
     sys::blocking(move || {
+        language_servers::note_trust(&session);
         let claude_files = SetupFile::of_claude_code(&session);
         let mut findings = hooks::reload(&session, &claude_files);
         findings.extend(of_claude_files(&session, &claude_files));

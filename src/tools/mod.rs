@@ -10,7 +10,7 @@ mod idle;
 pub mod image;
 mod info;
 mod knowledge;
-mod language_servers;
+pub mod language_servers;
 mod lenient;
 pub mod names;
 mod notebook;

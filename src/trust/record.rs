@@ -12,7 +12,8 @@ use crate::sys::fs;
 const MAX_FILE: u64 = 4 << 20;
 
 pub fn get<T: DeserializeOwned>(file: &Path, project: &Path) -> io::Result<Option<T>> {
-    Ok(read(file)?.remove(&key(project)?))
+    let mut all = read(file)?;
+    Ok(if all.is_empty() { None } else { all.remove(&key(project)?) })
 }
 
 /// Replaces the project's value with what `change` makes of it. `None` stands for no value.

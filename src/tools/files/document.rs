@@ -42,7 +42,12 @@ pub enum Saved {
 
 impl Document {
     pub async fn open(turn: &Turn, target: &Target) -> Result<Self, String> {
-        let (disk, encoding) = read_disk(&turn.session, target).await?.unzip();
+        Ok(Self::with_buffer(turn, target, read_disk(&turn.session, target).await?).await)
+    }
+
+    /// Puts what was read from the disk together with the editor's buffer.
+    pub async fn with_buffer(turn: &Turn, target: &Target, on_disk: OnDisk) -> Self {
+        let (disk, encoding) = on_disk.unzip();
         let mut document = Self {
             target: target.clone(),
             text: disk.clone(),
@@ -56,7 +61,7 @@ impl Document {
         let workspace = turn.session.workspace();
         let size = document.disk.as_ref().map_or(0, String::len);
         if !workspace.contains(&target.path) || !document.encoding.is_utf8() || size > MAX_BUFFER {
-            return Ok(document);
+            return document;
         }
         match turn.editor.read(&workspace.for_editor(&target.path)).await {
             // Some editors give no text in place of an error.
@@ -75,7 +80,7 @@ impl Document {
             Ok(_) | Err(Unavailable::Failed(_)) if size > 0 => {}
             _ => document.buffer_encoding = Some(document.encoding),
         }
-        Ok(document)
+        document
     }
 
     /// Takes over what the buffer has changed since it was last the same as the disk.
@@ -222,23 +227,28 @@ impl Document {
     }
 }
 
-async fn read_disk(
-    session: &Session,
-    target: &Target,
-) -> Result<Option<(String, Encoding)>, String> {
+/// A file's text and encoding, or `None` if there is no such file.
+pub type OnDisk = Option<(String, Encoding)>;
+
+async fn read_disk(session: &Session, target: &Target) -> Result<OnDisk, String> {
     let workspace = session.workspace();
     let target = target.clone();
     sys::blocking(move || {
         still_resolved(&workspace, &target.path)?;
-        if target.path.is_dir() {
-            return Err(format!("{} is a directory; use list_directory.", target.name));
-        }
-        let bytes = sys::fs::optional(sys::fs::read(&target.path, MAX_BYTES));
-        let Some(bytes) = bytes.map_err(|error| target.cannot("read", error))? else {
-            return Ok(None);
-        };
-        let binary = || format!("{} is a binary file ({} bytes).", target.name, bytes.len());
-        Encoding::decode(&bytes).map(Some).ok_or_else(binary)
+        text_on_disk(&target)
     })
     .await
+}
+
+/// The caller has checked that the path still leads where it did. This blocks.
+pub fn text_on_disk(target: &Target) -> Result<OnDisk, String> {
+    if target.path.is_dir() {
+        return Err(format!("{} is a directory; use list_directory.", target.name));
+    }
+    let bytes = sys::fs::optional(sys::fs::read(&target.path, MAX_BYTES));
+    let Some(bytes) = bytes.map_err(|error| target.cannot("read", error))? else {
+        return Ok(None);
+    };
+    let binary = || format!("{} is a binary file ({} bytes).", target.name, bytes.len());
+    Encoding::decode(&bytes).map(Some).ok_or_else(binary)
 }

@@ -12,6 +12,6 @@ mod server;
 
 pub use connection::Stopped;
 pub use language::Language;
-pub use pool::{has_servers, server_for};
+pub use pool::{has_servers, note_trust, server_for};
 pub use protocol::{Definition, Diagnostic, Hover, Location, Position, Symbol};
 pub use server::Server;

@@ -14,7 +14,7 @@ use crate::config::ApprovalLevel;
 use crate::config::child;
 use crate::policy::{self, Confinement};
 use crate::session::Session;
-use crate::sys::Part;
+use crate::sys::{Part, Slot};
 use crate::{sys, trust};
 
 /// A server must not download a toolchain that the project asks for.
@@ -44,17 +44,28 @@ struct Launch {
     is_sandboxed: bool,
 }
 
+/// Whether the project was trusted when the turn began.
+#[derive(Default)]
+struct TrustAtStart(Slot<bool>);
+
+impl Part for TrustAtStart {
+    type Scope = Session;
+}
+
+/// Call this when a turn begins, with its other looks at the disk. This blocks.
+pub fn note_trust(session: &Session) {
+    let is_trusted = trust::is_trusted(&session.config().dir(), &session.workspace().cwd);
+    session.parts.get::<TrustAtStart>().0.set(is_trusted);
+}
+
 /// Whether a server could be started for some language.
 pub async fn has_servers(session: &Arc<Session>) -> bool {
-    if !is_trusted(session).await {
+    if !session.parts.get::<TrustAtStart>().0.get() {
+        end_servers(session).await;
         return false;
     }
-    for language in language::ALL {
-        if find(session, language).await.is_ok() {
-            return true;
-        }
-    }
-    false
+    let finding = language::ALL.iter().map(|language| find(session, language));
+    futures::future::join_all(finding).await.iter().any(Result::is_ok)
 }
 
 /// Gives the server for a file, and starts it in the background if need be. The error tells the
@@ -87,10 +98,16 @@ async fn is_trusted(session: &Arc<Session>) -> bool {
     let dir = session.config().dir();
     let workspace = session.workspace();
     let is_trusted = sys::blocking(move || trust::is_trusted(&dir, &workspace.cwd)).await;
-    if !is_trusted && let Some(pool) = session.parts.existing::<Pool>() {
-        pool.0.lock().await.drain().for_each(|(_, member)| member.server.end());
+    if !is_trusted {
+        end_servers(session).await;
     }
     is_trusted
+}
+
+async fn end_servers(session: &Session) {
+    if let Some(pool) = session.parts.existing::<Pool>() {
+        pool.0.lock().await.drain().for_each(|(_, member)| member.server.end());
+    }
 }
 
 /// Finds a language's program among those that are installed.

@@ -11,11 +11,14 @@ use super::page::{self, Page, Wanted};
 use crate::session::{CallKind, Session, store};
 use crate::sys;
 use crate::tools::arguments::positive;
-use crate::tools::files::document::{self, Document};
+use crate::tools::files::document::{self, Document, OnDisk};
 use crate::tools::files::seen::SeenFiles;
 use crate::tools::files::{Target, encoding, page_size, still_resolved};
 use crate::tools::{Access, BuiltIn, ToolInfo, image, notebook, pdf};
 use crate::turn::{Output, Permit, PreparedCall, Turn};
+
+/// Paging a text of this many bytes takes less time than handing it to another thread.
+const SHORT_TEXT: usize = 16 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -110,8 +113,8 @@ enum Format {
     HugeText,
     /// A tool's saved output, which is encrypted as the conversation is.
     SealedOutput,
-    /// Text, or something that `Document` will explain is none.
-    Document,
+    /// Text that the editor may have a newer version of.
+    Document(OnDisk),
 }
 
 #[derive(Clone)]
@@ -130,9 +133,13 @@ impl Reading {
             Format::Pdf => self.off_thread(Self::pdf).await?,
             Format::HugeText => self.off_thread(Self::huge_text).await?,
             Format::SealedOutput => self.off_thread(Self::sealed_output).await?,
-            Format::Document => {
-                let document = Document::open(&self.turn, &self.target).await?;
-                self.off_thread(move |reading| reading.document(&document)).await?
+            Format::Document(on_disk) => {
+                let document = Document::with_buffer(&self.turn, &self.target, on_disk).await;
+                if document.text.as_ref().is_none_or(|text| text.len() <= SHORT_TEXT) {
+                    self.document(&document)?
+                } else {
+                    self.off_thread(move |reading| reading.document(&document)).await?
+                }
             }
         };
         Ok(text.into())
@@ -152,12 +159,13 @@ impl Reading {
         if store::is_sealed_output(&self.turn.session, path) {
             return Ok(Format::SealedOutput);
         }
+        let document = || document::text_on_disk(&self.target).map(Format::Document);
         // Opening a pipe would wait for a writer.
         let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-        let Some(size) = size else { return Ok(Format::Document) };
+        let Some(size) = size else { return document() };
         let mut start = Vec::new();
         if File::open(path).and_then(|file| file.take(8192).read_to_end(&mut start)).is_err() {
-            return Ok(Format::Document);
+            return document();
         }
         let is_binary = encoding::is_binary(&start);
         Ok(if pdf::is_pdf(&start) {
@@ -167,7 +175,7 @@ impl Reading {
         } else if !is_binary && size > document::MAX_BYTES {
             Format::HugeText
         } else {
-            Format::Document
+            document()?
         })
     }
 
