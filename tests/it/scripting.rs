@@ -68,6 +68,13 @@ fn a_silent_stdin_is_given_up_and_a_slow_prompt_is_waited_for() {
 }
 
 #[test]
+fn a_prompt_may_look_like_a_flag_that_is_none_of_ours() {
+    let world = World::new();
+    world.model.script([say("It forces.")]);
+    assert_has(world.run(&["-p", "--force-with-lease"]).ok(), "It forces.");
+}
+
+#[test]
 fn wrong_flags_and_input_are_status_2_and_call_no_model() {
     let world = World::new();
     let too_much = vec![b'a'; (5 << 20) + 1];

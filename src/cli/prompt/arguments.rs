@@ -49,11 +49,12 @@ pub struct Arguments {
 
 /// A prompt may start with a hyphen, so `-p --json` would send the flag to the model.
 fn parse_prompt(prompt: &str) -> Result<String, &'static str> {
-    let is_flag = prompt != FROM_STDIN
-        && prompt.starts_with('-')
-        && !prompt.contains(char::is_whitespace)
-        && prompt.trim_start_matches('-').starts_with(|first: char| first.is_ascii_lowercase());
-    if is_flag {
+    let name = prompt.split('=').next().unwrap_or_default();
+    let is_flag = |flag: &clap::Arg| {
+        flag.get_long().is_some_and(|long| name == format!("--{long}"))
+            || flag.get_short().is_some_and(|short| name == format!("-{short}"))
+    };
+    if Arguments::augment_args(clap::Command::default()).get_arguments().any(is_flag) {
         return Err("that looks like a flag; put the prompt, or `-` for stdin, right after `-p`");
     }
     Ok(prompt.to_owned())
