@@ -12,9 +12,15 @@ pub type Members<'a> = BTreeMap<String, &'a RawValue>;
 pub struct TypedJson(String);
 
 impl TypedJson {
-    pub fn new(mut text: String) -> Result<Self, String> {
+    pub fn new(typed: String) -> Result<Self, String> {
+        let mut bytes = typed.clone().into_bytes();
         // What it cannot strip is left for the parser, whose error has a line.
-        let _ = json_strip_comments::strip(&mut text);
+        let _ = json_strip_comments::strip_slice(&mut bytes);
+        // It blanks the line ends within a block comment too.
+        for at in memchr::memchr_iter(b'\n', typed.as_bytes()) {
+            bytes[at] = b'\n';
+        }
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
         if text.trim().is_empty() {
             text = "{}".to_owned();
         }
