@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::Kind;
 
-/// `deny` rules and safety-immune actions hold at every level.
+/// `deny` rules, and the dialogs that only the user can answer, hold at every level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalLevel {

@@ -31,7 +31,7 @@ impl fmt::Display for Source {
         match self {
             Self::Environment => out.write_str("the environment"),
             Self::File(path) => path.display().fmt(out),
-            Self::Session => out.write_str("this session"),
+            Self::Session => out.write_str("this thread"),
         }
     }
 }

@@ -78,7 +78,7 @@ impl Spend {
         } else {
             let (model, _) = self.models.iter().find(|(_, account)| account.unpriced > 0)?;
             return Some(format!(
-                "What `{model}` costs is not known, so it does not count against this session's \
+                "What `{model}` costs is not known, so it does not count against this thread's \
                  budget of ${budget}."
             ));
         };
@@ -88,7 +88,7 @@ impl Spend {
             format!("Work goes on past it unless `{}` is on", settings::BUDGET_STOP.name)
         };
         Some(format!(
-            "This session has {standing} its budget of ${budget}. {consequence}. `/cost` has the \
+            "This thread has {standing} its budget of ${budget}. {consequence}. `/cost` has the \
              details."
         ))
     }
@@ -99,9 +99,10 @@ impl Spend {
         match budget(config) {
             Some(budget) if spent >= budget && config.get(&settings::BUDGET_STOP) => {
                 Err(Error::Other(format!(
-                    "Stopped: this session has cost {}, and its budget is ${budget}. Start \
+                    "Stopped: this thread has cost {}, and its budget is {}. Start \
                      a new thread, or raise {} in {}/.env and ask me to go on.",
                     amounts::cost(spent),
+                    amounts::price(budget),
                     settings::BUDGET.name,
                     config.shown_dir()
                 )))

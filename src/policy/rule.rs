@@ -30,7 +30,7 @@ impl fmt::Display for RuleSource {
             Self::User => "your file",
             Self::Project => "project",
             Self::Untrusted => "project, not trusted",
-            Self::Session => "this session",
+            Self::Session => "this thread",
             Self::ClaudeCode => "Claude Code's settings",
         })
     }

@@ -59,7 +59,7 @@ impl Default for Circumstances {
     }
 }
 
-/// The one path that made an action safety-immune.
+/// The one path for which only the user can approve an action.
 pub struct ImmunePath {
     /// This names the action's tool on that path.
     pub pattern: String,

@@ -138,7 +138,7 @@ impl Judge<'_> {
             return;
         }
         if question.immune {
-            // One path makes an action safety-immune, so an answer to that is none for its tool.
+            // One path is why the user must be asked, so an answer to that is none for its tool.
             if let Some(path) = &self.immune_path {
                 question.always_reject = Some(path.pattern.clone());
                 question.always_allow = path.can_be_allowed.then(|| path.pattern.clone());

@@ -264,7 +264,7 @@ impl Work for ScheduledCommand {
         let job = self.clone();
         let (id, over) = session.parts.get::<ScheduledJobs>().add(&session, job.label.clone())?;
         let answer = format!(
-            "Scheduled as {id}; it first runs in {}, if this session is still open.",
+            "Scheduled as {id}; it first runs in {}, if this thread is still open.",
             text::spoken(job.delay)
         );
         tokio::spawn(over.clone().run_until_cancelled_owned(async move {

@@ -28,13 +28,13 @@ fn with_fixture(name: &str, tools: &str) -> (World, Server) {
 
 fn states(session: &Session) -> Vec<String> {
     let row = |line: &str| {
-        line.split(" | ").take(3).collect::<Vec<_>>().join(" ")[2..]
-            .split(':')
-            .next()
-            .unwrap()
-            .to_owned()
+        let (name, rest) = line.strip_prefix("- `")?.split_once("`: ")?;
+        let mut parts = rest.split(" · ");
+        let state = parts.next()?.split(':').next()?;
+        let transport = parts.next().filter(|part| !part.starts_with("tools")).unwrap_or_default();
+        Some(format!("{name} {transport} {state}"))
     };
-    session.ask("/mcp").lines().skip(2).map(row).collect()
+    session.ask("/mcp").lines().filter_map(row).collect()
 }
 
 fn was_sent(site: &Server, name: &str, value: &str) -> bool {

@@ -73,6 +73,8 @@ fn an_approved_plan_is_carried_out_in_the_same_turn_on_the_same_prefix() {
     let turn = session.prompt("/plan add a file");
     assert_eq!(turn.dialogs().len(), 1);
     assert_eq!(turn.dialogs()[0]["toolCall"]["kind"], "switch_mode");
+    // A client that has one key for all buttons that accept presses the last of them.
+    assert!(options(&turn).ends_with(&["edits", "auto", "interactive", "plan"]));
     assert!(world.exists("a"));
     assert_has(session.ask("/policy"), "**edits**");
 

@@ -76,7 +76,10 @@ fn a_budget_stops_a_run_if_told_to_and_raising_it_goes_on() {
     world.model.script([list(".").usage(costly), list("./").usage(costly), say("Done.")]);
     let session = world.session();
     for prompt in ["Look", "Go on"] {
-        assert_has(&session.prompt(prompt).error().message, "cost $0.50, and its budget is $0.3");
+        assert_has(
+            &session.prompt(prompt).error().message,
+            "cost $0.5000, and its budget is $0.30",
+        );
     }
     assert_eq!(world.model.count(), 2);
     world.write("~/.chatcli/.env", "CHATCLI_SESSION_BUDGET_USD=5");

@@ -146,7 +146,7 @@ fn a_command_that_calls_no_model_says_once_that_none_got_its_attachments() {
         let session = world.session();
         for command in ["/cost", "/plan"] {
             let shown = || session.prompt_blocks(json!([words(command), attached])).text();
-            assert_has(shown(), &format!("No model got what was attached to `{command}`"));
+            assert_has(shown(), format!("No model got what was attached to `{command}`"));
             assert_lacks(shown(), "No model got");
         }
     }
