@@ -40,7 +40,7 @@ fn the_theme_belongs_to_one_session() {
     let agent = world.agent();
     let (one, other) = (agent.session(), agent.session());
     one.ask("/config ui theme Nord");
-    assert_has(one.ask("/config ui"), "`nord` (from this session)");
+    assert_has(one.ask("/config ui"), "`nord` (from this thread)");
     assert_has(other.ask("/config ui theme"), "is `dark`");
     assert_has(one.ask("/config ui theme plaid"), "no theme `plaid`");
 }

@@ -180,7 +180,7 @@ fn the_mode_and_allowed_prefixes_belong_to_one_session() {
 
     second.ask("/policy allow touch");
     first.ask("/policy mode interactive");
-    assert_has(second.ask("/policy rules"), "this session");
+    assert_has(second.ask("/policy rules"), "this thread");
     assert_eq!(verdict(&world, &second, run("touch c")), "allow");
     assert_eq!(verdict(&world, &first, run("touch d")), "ask");
     second.ask("/policy forget touch");
