@@ -44,7 +44,8 @@ impl Run {
 impl Driver {
     pub fn connect(link: Link, token: Option<&str>) -> Self {
         let mut driver = Self::over(link, false);
-        let mut params = json!({"protocolVersion": 1, "clientCapabilities": {"session": {"notices": {}}}});
+        let mut params =
+            json!({"protocolVersion": 1, "clientCapabilities": {"session": {"notices": {}}}});
         if let Some(token) = token {
             params["_meta"] = json!({"token": token});
         }

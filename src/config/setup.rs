@@ -45,11 +45,14 @@ impl<'a> Setup<'a> {
 
     /// Which kind of variable sets the provider up to work without a key, if any does.
     pub fn keyless(&self) -> Option<Naming> {
+        if matches!(self.provider.without_key, WithoutKey::Never) {
+            return None;
+        }
         let by_address = self.address().map(|(variable, _)| match variable {
             AddressVariable { is_original: true, .. } => Naming::Original,
             _ => Naming::Vendor,
         });
-        let has_model = self.own("MODEL").is_some();
+        let has_model = || self.own("MODEL").is_some();
         match self.provider.without_key {
             WithoutKey::Never => None,
             WithoutKey::OnOwnServer { vendor_domain } => {
@@ -61,12 +64,12 @@ impl<'a> Setup<'a> {
             }
             WithoutKey::Always { switch } => match self.switch(switch) {
                 Some(false) => None,
-                None if !has_model => by_address,
+                None if !has_model() => by_address,
                 _ => Some(Naming::Original),
             },
             WithoutKey::AwsSignature => {
                 let has_keys = self.config.var("AWS_ACCESS_KEY_ID").is_some();
-                if has_keys || has_model || self.own("REGION").is_some() {
+                if has_keys || has_model() || self.own("REGION").is_some() {
                     return Some(Naming::Original);
                 }
                 by_address

@@ -26,8 +26,9 @@ struct Listing {
 }
 
 /// The lock is never held while the disk is read, since one slow mount would hold up every session.
+/// The keys are no `PathBuf`s, which take many times as long to hash.
 #[derive(Default)]
-pub struct Listings(Mutex<HashMap<PathBuf, Listing>>);
+pub struct Listings(Mutex<HashMap<OsString, Listing>>);
 
 impl Part for Listings {
     type Scope = Process;
@@ -62,7 +63,11 @@ impl Listings {
     }
 
     fn recall<T>(&self, dir: &Found, read: impl FnOnce(&Listing) -> Option<T>) -> Option<T> {
-        self.0.lock().get(&dir.path).filter(|listing| listing.stamp == dir.stamp).and_then(read)
+        self.0
+            .lock()
+            .get(dir.path.as_os_str())
+            .filter(|listing| listing.stamp == dir.stamp)
+            .and_then(read)
     }
 
     fn learn(&self, dir: &Found, write: impl FnOnce(&mut Listing)) {
@@ -71,7 +76,7 @@ impl Listings {
         if listings.len() >= MAX_DIRECTORIES {
             listings.clear();
         }
-        let listing = listings.entry(dir.path.clone()).or_insert_with(blank);
+        let listing = listings.entry(dir.path.clone().into()).or_insert_with(blank);
         if listing.stamp != dir.stamp {
             *listing = blank();
         }

@@ -1,6 +1,9 @@
 //! What is known of a model without asking its provider. `scripts/catalog.py` writes the table,
 //! which is searched as text and never parsed whole.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use super::choice::Effort;
 use super::message::Usage;
 use crate::providers::Provider;
@@ -87,9 +90,11 @@ pub fn exact(provider: &Provider, model: &str) -> Option<Facts> {
 }
 
 fn row(provider: &str, model: &str) -> Option<Facts> {
-    let key = format!("\n{provider}:{model}\t");
-    let start = memchr::memmem::find(TABLE.as_bytes(), key.as_bytes())? + key.len();
-    Facts::parse(TABLE[start..].lines().next()?)
+    static BY_NAME: LazyLock<HashMap<(&str, &str), &str>> = LazyLock::new(|| {
+        rows().map(|(provider, name, fields)| ((provider, name), fields)).collect()
+    });
+    let by_name: &HashMap<(&str, &str), &str> = &BY_NAME;
+    Facts::parse(by_name.get(&(provider, model))?)
 }
 
 /// The row of this model, else that of the nearest of its family: the latest that is not newer,

@@ -195,9 +195,12 @@ pub fn is_stream(path: &str) -> bool {
 
 /// Whether `path` holds the credentials of the user or the system.
 pub fn is_credential(path: &str) -> bool {
-    let path = plain(path);
-    is_in_home(&path, CREDENTIALS)
-        || is_under(path.strip_prefix("/private").unwrap_or(&path), SYSTEM_CREDENTIALS)
+    is_plain_credential(&plain(path))
+}
+
+fn is_plain_credential(path: &str) -> bool {
+    is_in_home(path, CREDENTIALS)
+        || is_under(path.strip_prefix("/private").unwrap_or(path), SYSTEM_CREDENTIALS)
         || path.starts_with("/proc/") && path.ends_with("/environ")
 }
 
@@ -209,7 +212,7 @@ pub fn is_secret(path: &str) -> bool {
         && ["auth", "secret", "credential", "token", "mcp_servers"]
             .iter()
             .any(|word| name.contains(word));
-    is_own || is_key_name(name) || is_credentials_name(name) || is_credential(path)
+    is_own || is_key_name(name) || is_credentials_name(name) || is_plain_credential(&plain)
 }
 
 /// Whether a file of this name, in lower case, is a key or a store of keys.

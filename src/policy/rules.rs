@@ -103,7 +103,8 @@ impl Rules {
         for pattern in session.approval.get().allowed {
             all.push(Rule::new(pattern, Decision::Allow, RuleSource::Session, locate));
         }
-        let idle = all.iter().filter_map(|rule| Some((rule, why_idle(&rule.pattern)?)));
+        let typed = all.iter().filter(|rule| rule.source != RuleSource::Default);
+        let idle = typed.filter_map(|rule| Some((rule, why_idle(&rule.pattern)?)));
         for (Rule { pattern, decision, source, .. }, why) in idle.take(MAX_IDLE_NOTICES) {
             session.notify(format!("The `{decision}` rule `{pattern}` ({source}) {why}"));
         }

@@ -79,8 +79,14 @@ impl Subject {
 
 /// Returns `text` without quotes and with single spaces, as both patterns and subjects are compared.
 pub fn unquoted(text: &str) -> String {
-    let words: Vec<_> = text.split_whitespace().collect();
-    words.join(" ").replace(['\'', '"'], "")
+    let mut plain = String::with_capacity(text.len());
+    for (index, word) in text.split_whitespace().enumerate() {
+        if index > 0 {
+            plain.push(' ');
+        }
+        plain.extend(word.split(['\'', '"']));
+    }
+    plain
 }
 
 #[cfg(test)]
