@@ -106,6 +106,13 @@ fn numbered(hunk: &Hunk, mut lines: Vec<Line>) -> Vec<Line> {
 fn with_other_indent_character(hunk: &Hunk) -> Vec<Line> {
     let has_tabs = indents(hunk).any(|indent| indent.contains('\t'));
     let (from, to) = if has_tabs { ("\t", "    ") } else { ("    ", "\t") };
+    // Where a new line mixes the two, as in a space before a tab, the slip would erase the only
+    // trace of that, and no tool could know what the commit has.
+    let survives = |indent: &str| indent.replace(from, to).replace(to, from) == indent;
+    let mut added = hunk.lines.iter().filter(|line| line.sign == Sign::Added);
+    if !added.all(|line| survives(indent(&line.text))) {
+        return hunk.lines.clone();
+    }
     in_all_lines(&hunk.lines, |text| indent(text).replace(from, to) + text.trim_start())
 }
 

@@ -203,9 +203,11 @@ impl<'a> Evidence<'a> {
         let quoted = indent(self.pairs[0].quoted);
         // A later line with the same wrong indentation shows that the model really believes in it.
         let is_repeated = self.new.iter().skip(1).any(|line| indent(line) == quoted);
+        // Only an indented line of the quote can show otherwise: one at the margin fits any level.
+        let has_witness = self.pairs[1..].iter().any(|pair| !indent(pair.quoted).is_empty());
         self.pairs[0].is_misindented()
             && indent(self.pairs[0].found).ends_with(quoted)
-            && (quoted.is_empty() || self.pairs.len() > 1 || !is_repeated)
+            && (quoted.is_empty() || has_witness || !is_repeated)
     }
 
     fn model_writes(&self, level: &str) -> bool {

@@ -38,10 +38,13 @@ pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<Patched
     }
 
     let before = &even[line_start(even, first)..first];
-    let has_lines = |text: &str| text.trim().contains('\n');
-    // The later lines of an exact quote prove its depth, and a single line has none to do so.
-    let depth_is_unproven =
-        !before.is_empty() && is_blank(before) && !has_lines(search) && has_lines(new);
+    // The later lines of an exact quote prove its depth, except those at the margin, which read the
+    // same whatever the model takes a level to be.
+    let mut later_lines = search.trim().lines().skip(1);
+    let depth_is_unproven = !before.is_empty()
+        && is_blank(before)
+        && new.trim().contains('\n')
+        && later_lines.all(|line| is_blank(line) || indent(line).is_empty());
     if depth_is_unproven && !indent(search).is_empty() && !is_blank(search) {
         return replace_loosely(text, search, new);
     }
@@ -190,6 +193,12 @@ mod tests {
             [nested, "if a:\n    b", "    if a:\n        b\n    c", &format!("{nested}    c\n")],
             ["f(\n\tx)\n", "f(\n    x)", "f(\n    g(\n        x))", "f(\n\tg(\n\t\tx))\n"],
         ]);
+    }
+
+    #[test]
+    fn quoted_lines_at_the_margin_say_nothing_of_the_depth_of_new_lines() {
+        let (text, new) = ("if a:\n    b\nc\n", "  b\n  d\nc");
+        assert_results(&[[text, "  b\nc", new, "if a:\n    b\n    d\nc\n"]]);
     }
 
     #[test]
