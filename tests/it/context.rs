@@ -147,6 +147,33 @@ fn the_model_hears_once_of_each_file_that_the_user_changed_or_rejected() {
 }
 
 #[test]
+fn a_change_that_was_announced_is_not_announced_again_after_the_models_own_patch() {
+    let world = world();
+    let patch = |old, new| call("patch_file", json!({"file": "a", "search": old, "replace": new}));
+    world.write("a", "one\ntwo\n");
+    world.model.script([read("a")]);
+    let session = world.session();
+    session.ask("Work");
+    world.write("a", "one\nthe user's\n");
+    world.model.script([patch("one", "1"), patch("1", "first")]);
+    session.ask("Go on");
+    assert_has(world.model.last().last_user(), "- a\n");
+    world.model.script([call("write_file", json!({"file": "a", "content": "new"}))]);
+    session.ask("And on");
+    assert_eq!(world.model.last().last_user(), "And on");
+    assert_has(world.model.last().last_result(), "changed since you last read it");
+
+    // Neither a rejection of that patch nor a change that a patch has built on goes untold.
+    world.write("a", "one\nthe user's\n");
+    let unseen = call("run_command", json!({"cmd": "echo more >> a"}));
+    world.model.script([unseen, patch("one", "1")]);
+    session.ask("Again");
+    assert_has(world.model.last().last_user(), "- a\n");
+    session.ask("Once more");
+    assert_has(world.model.last().last_user(), "- a\n");
+}
+
+#[test]
 fn the_plan_survives_a_restart_and_two_compactions() {
     let world = world();
     let todos = json!([

@@ -3,7 +3,7 @@
 use similar::TextDiff;
 
 use super::document::Document;
-use super::seen::SeenFiles;
+use super::seen::{self, SeenFiles};
 use super::target::Target;
 use crate::policy::Action;
 use crate::turn::{Content, Output, Turn};
@@ -44,11 +44,13 @@ impl Written {
             })
             .await;
             output.text += &format!("\n\nA hook then changed {}", target.name);
+            let seen = turn.conversation.parts.get::<SeenFiles>();
             if diff.len() <= MAX_DIFF_BYTES {
                 output.text += &format!(":\n{}", text::fenced("diff", &diff));
-                turn.conversation.parts.get::<SeenFiles>().patched(&target.path, &before, &after);
+                seen.patched(&target.path, &before, &after);
             } else {
                 output.text += ". Read it again before you edit it.";
+                seen.heard_of(&target.path, Some(seen::hash(&after)));
             }
             for shown in output.shown.iter_mut().flatten() {
                 if let Content::Diff { path, new, .. } = shown

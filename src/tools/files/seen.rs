@@ -31,6 +31,9 @@ impl Part for SeenFiles {
 struct Seen {
     /// The hash of the version's text.
     version: u64,
+    /// The version that the model expects the file to have, or `None` if it knows the file is gone.
+    /// This differs from `version` once the model was told of a change and has not read it.
+    expected: Option<u64>,
     /// The numbers of the lines that were not shown, in order.
     unseen: Vec<RangeInclusive<usize>>,
 }
@@ -63,7 +66,7 @@ impl SeenFiles {
             unseen.push(shown.end().saturating_add(1).max(*gap.start())..=*gap.end());
         }
         unseen.retain(|gap| !gap.is_empty() && *gap.start() < usize::MAX);
-        files.insert(path.to_owned(), Seen { version, unseen });
+        files.insert(path.to_owned(), Seen { version, expected: Some(version), unseen });
     }
 
     pub fn knowledge(&self, path: &Path, text: &str) -> SeenExtent {
@@ -85,7 +88,20 @@ impl SeenFiles {
             SeenExtent::Whole => self.saw(path, new),
             // The lines may have moved, so it is no longer known which of them were shown.
             SeenExtent::Part { .. } => self.saw_lines(path, new, 0..=0, new.lines().count()),
-            SeenExtent::Nothing | SeenExtent::AnOlderVersion => {}
+            SeenExtent::Nothing | SeenExtent::AnOlderVersion => {
+                if let Some(seen) = self.files.lock().get_mut(path)
+                    && seen.expected == Some(hash(old))
+                {
+                    seen.expected = Some(hash(new));
+                }
+            }
+        }
+    }
+
+    /// Notes that the model is told of a change to this version, without being shown its text.
+    pub fn heard_of(&self, path: &Path, version: Option<u64>) {
+        if let Some(seen) = self.files.lock().get_mut(path) {
+            seen.expected = version;
         }
     }
 
@@ -95,12 +111,13 @@ impl SeenFiles {
             && let Some((text, _)) = Encoding::decode(bytes)
         {
             seen.version = hash(&text);
+            seen.expected = Some(seen.version);
         }
     }
 
-    /// Each known file, with a number that differs between its versions.
-    pub fn versions(&self) -> Vec<(PathBuf, u64)> {
-        self.files.lock().iter().map(|(path, seen)| (path.clone(), seen.version)).collect()
+    /// Each known file, with the version that the model expects it to have.
+    pub fn expected_versions(&self) -> Vec<(PathBuf, Option<u64>)> {
+        self.files.lock().iter().map(|(path, seen)| (path.clone(), seen.expected)).collect()
     }
 
     pub fn saw_mask_word(&self) -> bool {
