@@ -91,3 +91,33 @@ fn a_notebook_is_written_and_patched_as_cells() {
     assert_eq!(notebook["cells"][0]["cell_type"], "markdown");
     assert_eq!(notebook["cells"][1]["source"], json!(["x = 1\n", "print(\"b\")"]));
 }
+
+#[test]
+fn a_failed_patch_shows_the_most_similar_lines_or_none() {
+    let world = World::new();
+    let long = "The completion script needs the completion package, so change the help of the \
+                completion command to show how the default completion is installed.";
+    let code = "fn total(items) {\n    log(items);\n    let sum = add(items);\n    round(sum)\n}";
+    world.write("a.md", format!("{long}\n### Change the default directive\n{code}\n"));
+    world.write("big", "the default line\n".repeat(100_000) + "the default directive\n");
+    let session = world.session();
+    for (file, search, ending) in [
+        (
+            "a.md",
+            "### Change the default completion directive",
+            "is:\n2\t### Change the default directive",
+        ),
+        (
+            "a.md",
+            "fn total(items) {\n    let sum = add(items);\n    round(sum)",
+            "sum = add(items);",
+        ),
+        ("a.md", "the help option", "not found. Read the file again."),
+        ("a.md", "?!", "not found. Read the file again."),
+        ("big", "the default directive too", "is:\n100001\tthe default directive"),
+    ] {
+        let result = fails(&world, &session, "patch_file", patch(file, search, "x"));
+        assert_has(&result, ending);
+        assert_lacks(&result, "package");
+    }
+}

@@ -1,39 +1,87 @@
 //! Shows a model what the file has where its quote was probably meant to be.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Only this many lines of a quote are compared, and shown.
 const MAX_LINES: usize = 20;
+/// Lines that are less like the quote than this would send the model to the wrong place.
+const LEAST_LIKENESS: f64 = 0.5;
 
-/// Gives a sentence with the lines that share the most words with the quote.
+/// Gives a sentence with the lines that are most like the quote, if any are much like it.
 pub(super) fn nearest(text: &str, quoted: &[&str]) -> String {
     let quoted = &quoted[..quoted.len().min(MAX_LINES)];
-    let mut rows_of_word: HashMap<&str, Vec<usize>> = HashMap::new();
-    for (row, line) in quoted.iter().enumerate() {
-        for word in words(line) {
-            let rows = rows_of_word.entry(word).or_default();
-            if !rows.contains(&row) {
-                rows.push(row);
-            }
-        }
+    let start = likeliest_start(text, quoted);
+    let found: Vec<&str> = text.lines().skip(start).take(quoted.len()).collect();
+    let (wanted, present) = (distinct_words(quoted), distinct_words(&found));
+    let shared = wanted.intersection(&present).map(|word| word.len()).sum();
+    if likeness(shared, size(&wanted), size(&present)) < LEAST_LIKENESS {
+        return "Read the file again.".into();
     }
-    // Each shared word votes for the line at which the quote would then start.
-    let mut votes = vec![0; text.lines().count()];
-    for (index, line) in text.lines().enumerate() {
-        for word in words(line) {
-            for row in rows_of_word.get(word).into_iter().flatten() {
-                votes[index.saturating_sub(*row)] += word.len();
-            }
-        }
-    }
-    let winner = votes.iter().enumerate().rev().max_by_key(|(_, votes)| **votes);
-    let Some((start, 1..)) = winner else { return "Read the file again.".into() };
     let mut shown = String::from("The nearest text is:");
-    for (index, line) in text.lines().enumerate().skip(start).take(quoted.len()) {
+    for (number, line) in (start + 1..).zip(found) {
         let line = if line.len() < 500 { line.trim_end() } else { "[a long line]" };
-        shown += &format!("\n{}\t{line}", index + 1);
+        shown += &format!("\n{number}\t{line}");
     }
     shown
+}
+
+#[derive(Default)]
+struct QuotedWord {
+    /// The rows of the quote that have it.
+    rows: Vec<usize>,
+    /// The last line of the file that had it, so that it counts once in a line.
+    last_line: Option<usize>,
+}
+
+/// Each line of the file votes, by its likeness to each row of the quote, for the line at which the
+/// quote would then start. This takes one pass.
+fn likeliest_start(text: &str, quoted: &[&str]) -> usize {
+    let mut quoted_words: HashMap<&str, QuotedWord> = HashMap::new();
+    let mut row_sizes = Vec::new();
+    for (row, line) in quoted.iter().enumerate() {
+        let words = distinct_words(&[*line]);
+        row_sizes.push(size(&words));
+        for word in words {
+            quoted_words.entry(word).or_default().rows.push(row);
+        }
+    }
+    // The votes are shifted by this much, since the quote may start above the first line.
+    let shift = quoted.len();
+    let mut votes = vec![0.0; text.lines().count() + shift];
+    for (index, line) in text.lines().enumerate() {
+        let mut shared = [0; MAX_LINES];
+        let mut line_size = 0;
+        for word in words(line) {
+            if let Some(known) = quoted_words.get_mut(word) {
+                if known.last_line.replace(index) == Some(index) {
+                    continue;
+                }
+                known.rows.iter().for_each(|row| shared[*row] += word.len());
+            }
+            line_size += word.len();
+        }
+        for (row, &row_size) in row_sizes.iter().enumerate() {
+            votes[index + shift - row] +=
+                likeness(shared[row], row_size, line_size) * row_size as f64;
+        }
+    }
+    let winner = votes.iter().enumerate().rev().max_by(|(_, a), (_, b)| f64::total_cmp(a, b));
+    winner.map_or(0, |(start, _)| start.saturating_sub(shift))
+}
+
+/// The share of two texts' words that they have in common, from 0 to 1. What only one of them has
+/// counts against it, so a long line gains nothing from its length.
+fn likeness(shared: usize, size: usize, other_size: usize) -> f64 {
+    (2 * shared) as f64 / (size + other_size).max(1) as f64
+}
+
+/// Words are weighed by their length, since a long one says more.
+fn size(words: &HashSet<&str>) -> usize {
+    words.iter().map(|word| word.len()).sum()
+}
+
+fn distinct_words<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
+    lines.iter().copied().flat_map(words).collect()
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
