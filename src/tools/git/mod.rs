@@ -1,6 +1,7 @@
 //! Looks at a repository without a dialog, so nothing in that repository may make git run a program.
 
 mod changes;
+mod left_out;
 mod runner;
 mod summary;
 mod tool;

@@ -65,6 +65,13 @@ impl Runner {
         git
     }
 
+    /// The names that a listing gives for `scope`. Its `words` have `-z`, and end in `--`.
+    pub async fn names(&self, words: &str, scope: &str) -> Result<Vec<String>, String> {
+        let mut git = self.command(words).await;
+        git.arg(scope);
+        fields(git).await
+    }
+
     /// The files in `scope` that were touched and that pass through a filter which is turned off.
     /// Git would compare their raw text with the filtered one, and call them changed.
     pub async fn incomparable(&self, scope: &str) -> Result<Vec<String>, String> {
@@ -73,9 +80,7 @@ impl Runner {
             return Ok(filtered);
         }
         let listing = "diff-files -z --name-only --relative --diff-filter=M --ignore-submodules --";
-        let mut touched = self.command(listing).await;
-        touched.arg(scope);
-        for names in fields(touched).await?.chunks(NAMES_AT_ONCE) {
+        for names in self.names(listing, scope).await?.chunks(NAMES_AT_ONCE) {
             let mut attributes = self.command("check-attr -z filter --").await;
             attributes.args(names);
             for [name, _, filter] in fields(attributes).await?.as_chunks().0 {

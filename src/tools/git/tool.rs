@@ -7,7 +7,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::runner::{DIFF, Runner, cannot_run, fields};
+use super::left_out::LeftOut;
+use super::runner::{DIFF, Runner, cannot_run};
 use crate::policy::{self, Action};
 use crate::session::{CallKind, Session};
 use crate::sys::{self, process};
@@ -74,7 +75,7 @@ impl BuiltIn for Git {
 
     const INFO: ToolInfo = ToolInfo {
         name: "git",
-        description: "Look at the git repository. To change it, use run_command.",
+        description: "Look at the git repository, without changing it.",
         aliases: &[],
         original_names: &["coder"],
         subject: "@coder git",
@@ -151,7 +152,7 @@ impl Inquiry {
         }
         report += &note("reading them needs permission", &withheld);
         report += &note(
-            "only the repository's own filter can tell whether they changed; ask git through run_command",
+            "only the repository's own filter can tell whether they changed; git in a shell can",
             &incomparable,
         );
         if cmd == Subcommand::Log
@@ -160,7 +161,44 @@ impl Inquiry {
         {
             report += "[There may be older commits; raise limit.]\n";
         }
+        if cmd == Subcommand::Diff && !self.arguments.staged {
+            return self.with_what_is_left_out(report, session, &runner, &scope).await;
+        }
         Ok(if report.is_empty() { self.nothing_found().to_owned() } else { report })
+    }
+
+    /// Completes a diff of the working files, which has neither staged changes nor new files.
+    async fn with_what_is_left_out(
+        &self,
+        mut diff: String,
+        session: &Arc<Session>,
+        runner: &Runner,
+        scope: &str,
+    ) -> Result<String, String> {
+        let left_out = match LeftOut::find(runner, &self.dir, scope).await {
+            Ok(left_out) => left_out,
+            Err(cause) => {
+                return Ok(format!("{diff}[Staged and untracked files are left out. {cause}]"));
+            }
+        };
+        if diff.is_empty() {
+            if let Some(path) = &self.path {
+                let name = session.workspace().short(path);
+                if left_out.is_untracked(path) {
+                    return Ok(format!("{name} is untracked, so it has no diff. Read it."));
+                }
+                if left_out.is_empty() && runner.names("ls-files -z --", scope).await?.is_empty() {
+                    return Ok(format!(
+                        "This repository tracks nothing at {name}. The path may be wrong, or ignored."
+                    ));
+                }
+            }
+            if left_out.is_empty() {
+                return Ok(self.nothing_found().to_owned());
+            }
+            diff += "No tracked file has unstaged changes.\n";
+        }
+        Ok(diff + &left_out.notes(session).await)
     }
 
     fn words(&self) -> String {
@@ -203,9 +241,7 @@ impl Inquiry {
     ) -> Result<Vec<String>, String> {
         let staged = flag(self.arguments.staged, "--cached");
         let listing = format!("{DIFF} {staged} --name-only -z --relative --no-renames --");
-        let mut changed = runner.command(&listing).await;
-        changed.arg(scope);
-        let mut names = fields(changed).await?;
+        let mut names = runner.names(&listing, scope).await?;
         let dir = self.dir.clone();
         let session = session.clone();
         let keep_unreadable = move || {
@@ -221,10 +257,7 @@ impl Inquiry {
             Subcommand::Branch => "HEAD is detached.",
             Subcommand::Log => "No commits.",
             Subcommand::Diff if self.arguments.staged => "No changes are staged.",
-            Subcommand::Diff => {
-                "No changes, unless staged or in untracked files; status lists those."
-            }
-            Subcommand::Status | Subcommand::Changed => "No changes.",
+            Subcommand::Diff | Subcommand::Status | Subcommand::Changed => "No changes.",
         }
     }
 }

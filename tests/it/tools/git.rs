@@ -79,3 +79,36 @@ fn a_file_that_was_only_touched_is_never_called_changed() {
         assert!(note.contains("filter") && note.ends_with("sub/a.cfg]\n"), "{note}");
     }
 }
+
+#[test]
+fn a_diff_says_what_it_leaves_out() {
+    let world = repository();
+    let rule = json!({"pattern": "@coder read --file private", "action": "deny"});
+    world.write_json("~/.chatcli/coder_policy.json", &json!({"rules": [rule]}));
+    let session = world.session();
+    let diff = |mut arguments: Value| {
+        arguments["cmd"] = "diff".into();
+        succeeds(&world, &session, "git", arguments)
+    };
+    world.write("tests/new.txt", "new\n");
+    world.write("private/plans.txt", "new\n");
+    let untracked = "[Untracked files are left out; read them: tests/new.txt and 1 more]\n";
+    for arguments in [json!({}), json!({"stat": true})] {
+        let result = diff(arguments);
+        assert!(result.contains("a.txt") && result.ends_with(untracked), "{result}");
+    }
+    assert_has(diff(json!({"path": "tests/new.txt"})), "tests/new.txt is untracked");
+    assert_has(diff(json!({"dir": "tests", "path": "new.txt"})), "tests/new.txt is untracked");
+    assert_has(diff(json!({"path": "tests"})), "read them: tests/new.txt]");
+    assert_has(diff(json!({"path": "b.txt"})), "tracks nothing at b.txt");
+    assert_eq!(diff(json!({"path": "--output=x"})), "No changes.");
+
+    world.sh("rm -r private tests; git add a.txt");
+    assert_eq!(
+        diff(json!({})),
+        "No tracked file has unstaged changes.\n\
+         [Staged changes are left out; set staged to see them: a.txt]\n"
+    );
+    world.sh("git commit -qm Second");
+    assert_eq!(diff(json!({})), "No changes.");
+}
