@@ -11,7 +11,8 @@ const MAX_DIFF_BYTES: u64 = 240_000;
 const MAX_NAMES_BYTES: usize = 8000;
 
 const INSTRUCTIONS: &str = "\
-For this message only what reads will run: change nothing, and do not try to fix what you find.
+For this message only what reads will run: change nothing, and do not try to fix what you find. Tests \
+and builds cannot be run in a review, so judge by reading.
 
 Look for faults that the change brings in: wrong results, cases that it misses, callers that it \
 breaks, lost data, security holes, and changed behaviour that has no test. Read the code around the \

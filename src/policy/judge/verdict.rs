@@ -16,8 +16,8 @@ use crate::text;
 const RECALLING: [&str; 2] = ["@memory recall", "@memory timeline"];
 const ONLY_PLANNING: &str = "the approval level is `plan`, at which only what reads may run. \
                              Put this step in your plan instead";
-const ONLY_REVIEWING: &str =
-    "this is a review, in which only what reads may run. Report it as a finding instead";
+const ONLY_REVIEWING: &str = "this is a review, in which only what reads may run, and so no edit, test or \
+    build. Judge by reading, and say what you could not check";
 
 pub async fn judge(
     session: &Arc<Session>,

@@ -89,6 +89,8 @@ fn review_only_reads_whatever_the_level_and_the_rules() {
         let session = world.session();
         let turn = session.prompt("/review main");
         assert_eq!(turn.statuses(), ["failed", "failed", "completed"], "{level}");
+        assert_has(world.model.request(0).text(), "Tests and builds cannot be run");
+        assert_has(world.model.last().results()[1], "no edit, test or build. Judge by reading");
         assert!(turn.dialogs().is_empty() && !world.exists("written") && !world.exists("ran"));
         if level != "plan" {
             world.model.script([write(), say("Mended.")]);
