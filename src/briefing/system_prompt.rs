@@ -1,17 +1,19 @@
 //! Writes out a system prompt.
 
 use crate::session::{History, Mode, Session};
+use crate::tools::Tool;
 
 /// The mode's own prompt, followed by the history's briefing. What differs least between
 /// conversations comes first, so that they can share a provider's cache.
-pub fn system_prompt(mode: Mode, session: &Session, history: &History) -> String {
+pub fn system_prompt(mode: Mode, session: &Session, history: &History, tools: &[Tool]) -> String {
     let workspace = session.workspace();
-    let mut system = format!(
-        "{}\n\nWorking directory: {} ({})\n",
-        mode.spec().prompt,
-        workspace.cwd.display(),
-        std::env::consts::OS
-    );
+    let mut system = mode.spec().prompt.to_owned();
+    let is_offered = |name: &str| tools.iter().any(|tool| tool.spec.name == name);
+    for rule in mode.spec().rules.iter().filter(|rule| rule.applies(is_offered)) {
+        system += &format!("\n- {}", rule.text);
+    }
+    system +=
+        &format!("\n\nWorking directory: {} ({})\n", workspace.cwd.display(), std::env::consts::OS);
     for dir in &workspace.additional {
         system += &format!("Also in the project: {}\n", dir.display());
     }

@@ -19,7 +19,7 @@ pub enum Restriction {
     Ask(String),
 }
 
-fn only_reads(tool: &Tool) -> bool {
+pub fn only_reads(tool: &Tool) -> bool {
     tool.info.is_some_and(|info| info.access == Access::Reads)
 }
 

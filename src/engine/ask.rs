@@ -14,6 +14,7 @@ use crate::{briefing, mcp};
 
 const SUBAGENT_PROMPT: &str = "\n\nAnother agent gave you this task and sees only your last reply: \
     put every finding in it, with paths.";
+const ONLY_READING: &str = " You can only read: you cannot change files, or run commands or tests.";
 
 /// Whose run it is.
 #[derive(Clone, Copy, PartialEq)]
@@ -127,9 +128,12 @@ impl Asker {
         if let Some(suspect) = left_out {
             Arc::make_mut(&mut history).withhold(suspect);
         }
-        let mut system = briefing::system_prompt(self.mode, &self.turn.session, &history);
+        let mut system = briefing::system_prompt(self.mode, &self.turn.session, &history, tools);
         if self.speaker == Speaker::Subagent {
             system += SUBAGENT_PROMPT;
+            if tools.iter().all(agent_limits::only_reads) {
+                system += ONLY_READING;
+            }
         }
         let native_calls = self.mode.offers_tools();
         let listed = tools.iter().filter(|tool| native_calls && tool.listed);

@@ -166,10 +166,19 @@ impl Delegation {
         let model = turn.model().await?;
         let prompt = &self.task.prompt;
         let agent = self.agent.clone();
-        let knowledge =
-            knowledge::assemble_for_subagent(session, agent, &model, prompt, policy::readable)
-                .await;
         let tools = self.tools(session, &model).await;
+        let mut allowed = tools.clone();
+        agent_limits::keep_allowed(&turn, &mut allowed).await;
+        let names = allowed.iter().map(|tool| tool.spec.name.clone()).collect();
+        let knowledge = knowledge::assemble_for_subagent(
+            session,
+            agent,
+            names,
+            &model,
+            prompt,
+            policy::readable,
+        )
+        .await;
         let background = briefing::background(&turn, mode, &model, knowledge).await;
         turn.conversation.push_prompt_with(Message::user(prompt.clone()), None, background);
 

@@ -17,7 +17,10 @@ use crate::sys;
 enum Reader {
     /// The session's own model, which acts as the persona if there is one.
     Thread(Mode),
-    Subagent(Option<Arc<Agent>>),
+    Subagent {
+        agent: Option<Arc<Agent>>,
+        tools: Vec<String>,
+    },
 }
 
 /// Puts together all that a turn tells the model besides the conversation, and makes the session's
@@ -33,15 +36,16 @@ pub async fn assemble<Readable: Fn(&Path) -> bool + 'static>(
     assemble_for(Reader::Thread(mode), session, model, prompt, readable).await
 }
 
-/// Like `assemble`, for a subagent that acts as this agent, or as none.
+/// Like `assemble`, for a subagent that acts as this agent, or as none, and has the `tools` named.
 pub async fn assemble_for_subagent<Readable: Fn(&Path) -> bool + 'static>(
     session: &Arc<Session>,
     agent: Option<Arc<Agent>>,
+    tools: Vec<String>,
     model: &Model,
     prompt: &str,
     readable: fn(&Session) -> Readable,
 ) -> Assembled {
-    assemble_for(Reader::Subagent(agent), session, model, prompt, readable).await
+    assemble_for(Reader::Subagent { agent, tools }, session, model, prompt, readable).await
 }
 
 async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
@@ -58,16 +62,19 @@ async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
         let readable = LazyCell::new(|| readable(&session));
         let may_read = &|path: &Path| (*readable)(path);
         let scan = Scan::new(&session);
-        let is_subagent = matches!(reader, Reader::Subagent(_));
-        let (has_tools, agent) = match reader {
+        let is_subagent = matches!(reader, Reader::Subagent { .. });
+        let (has_tools, agent, only_tools) = match reader {
             Reader::Thread(mode) => {
                 let has_tools = mode.offers_tools();
-                (has_tools, agents::begin_turn(&scan, has_tools, may_read))
+                (has_tools, agents::begin_turn(&scan, has_tools, may_read), None)
             }
-            Reader::Subagent(agent) => (true, agent),
+            Reader::Subagent { agent, tools } => (true, agent, Some(tools)),
         };
         let agent = agent.as_deref();
-        gather(&scan, &Recipient { has_tools, is_subagent, agent, free_bytes, may_read }, &prompt)
+        let only_tools = only_tools.as_deref();
+        let recipient =
+            Recipient { has_tools, only_tools, is_subagent, agent, free_bytes, may_read };
+        gather(&scan, &recipient, &prompt)
     })
     .await
 }
@@ -77,6 +84,7 @@ async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
 pub fn problems(session: &Session) -> Vec<String> {
     let recipient = Recipient {
         has_tools: false,
+        only_tools: None,
         is_subagent: false,
         agent: None,
         free_bytes: usize::MAX,

@@ -25,6 +25,8 @@ pub struct Assembled {
 pub struct Recipient<'a> {
     /// Whether it can load more by itself, so that a pointer to a file or skill is of use.
     pub has_tools: bool,
+    /// The names of all its tools, if they are settled before its request is, as a subagent's are.
+    pub only_tools: Option<&'a [String]>,
     /// Whether it works for another model, and so has no persona and cannot delegate.
     pub is_subagent: bool,
     /// The agent that it acts as.
@@ -38,7 +40,10 @@ pub struct Recipient<'a> {
 impl Recipient<'_> {
     /// Whether it has the tool that goes by these names.
     pub fn has_tool(&self, names: &[&str], only_reads: bool) -> bool {
-        self.has_tools && self.agent.is_none_or(|agent| agent.limits.allow(names, only_reads))
+        let is_named = |tool: &String| names.contains(&tool.as_str());
+        self.has_tools
+            && self.only_tools.is_none_or(|tools| tools.iter().any(is_named))
+            && self.agent.is_none_or(|agent| agent.limits.allow(names, only_reads))
     }
 }
 

@@ -119,7 +119,7 @@ impl Panel<'_> {
         prompt.text += more;
         history.push_prompt_with(prompt, None, background);
         let request = Request {
-            system: briefing::system_prompt(mode, session, &history).into(),
+            system: briefing::system_prompt(mode, session, &history, &[]).into(),
             messages: history.for_model(model, false),
             ..Request::default()
         };

@@ -6,7 +6,8 @@ use crate::policy::Action;
 pub struct ToolInfo {
     /// The name under which the model is offered the tool. Saved histories hold it.
     pub name: &'static str,
-    /// What the model is told. Users pay for it with every request, so it is short.
+    /// What the model is told. Users pay for it with every request, so it is short. It names
+    /// no other tool, since a subagent or a persona may not have that one.
     pub description: &'static str,
     /// What other agents call such a tool. A model or a template may use these, in any letter case.
     pub aliases: &'static [&'static str],

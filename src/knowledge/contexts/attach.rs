@@ -216,7 +216,8 @@ fn file_list(context: &Context, recipient: &Recipient) -> String {
         }
         listed.push(path);
     }
-    let more = if recipient.has_tools { " Use the knowledge tool for more." } else { "" };
+    let can_search = recipient.has_tool(&["knowledge"], true);
+    let more = if can_search { " Use the knowledge tool for more." } else { "" };
     let count = context.files.len();
     let paths = listed.join("\n");
     format!(

@@ -80,7 +80,7 @@ impl BuiltIn for PatchFile {
 
     const INFO: ToolInfo = ToolInfo {
         name: "patch_file",
-        description: "Replace text in a file. Prefer it to write_file for existing files.",
+        description: "Replace text in a file.",
         aliases: &["Edit", "MultiEdit"],
         original_names: &["coder"],
         subject: "@coder patch",

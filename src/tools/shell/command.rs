@@ -66,7 +66,7 @@ impl BuiltIn for RunCommand {
 
     const INFO: ToolInfo = ToolInfo {
         name: "run_command",
-        description: "Run a line in a fresh shell with no input, and wait. For servers use proc.",
+        description: "Run a line in a fresh shell with no input, and wait for its end.",
         aliases: &["Bash", "shell", "shell_command", "exec_command"],
         original_names: &["coder"],
         subject: "@coder exec",

@@ -134,3 +134,45 @@ fn a_personas_step_limit_ends_its_turn() {
     world.model.script([run("pwd")]);
     assert_eq!(session.prompt("Go").stop(), "max_turn_requests");
 }
+
+/// Fails if the system prompt or a description names a tool that the request does not offer.
+#[track_caller]
+fn assert_names_only_its_tools(request: &ModelRequest) {
+    let described =
+        request.tools.iter().map(|tool| format!("{} {}", tool.description, tool.schema));
+    let told = described.fold(request.system.clone(), |told, more| told + " " + &more);
+    let words: Vec<_> = told.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let names = "read_file list_directory search_files write_file patch_file apply_patch delete_file \
+                 move_file run_command proc ask_user web_fetch web_search todo park scheduler skill \
+                 knowledge delegate_subagent";
+    for name in names.split(' ').filter(|name| request.tool(name).is_none()) {
+        assert!(!words.contains(&name), "{name} is not offered, yet named in: {told}");
+    }
+    assert_eq!(
+        request.system.contains("running the project's tests"),
+        request.tool("run_command").is_some()
+    );
+}
+
+#[test]
+fn no_prompt_or_description_names_a_tool_that_is_not_offered() {
+    for matter in ["color: red", "tools: Read, Edit, Task", "tools: Bash, Task"] {
+        let world = world();
+        agent(&world, ".claude/skills/boil/SKILL.md", "description: d", "Boil it.");
+        let session = as_persona(&world, matter);
+        for (task, only_reads) in [
+            (json!({"prompt": "Look"}), true),
+            (json!({"prompt": "Look closer", "tools": ["Read"]}), true),
+            (json!({"prompt": "Mend", "read_only": false}), false),
+        ] {
+            let before = world.model.count();
+            world.model.script([call("delegate_subagent", task)]);
+            session.ask("Go");
+            let child = world.model.request(before + 1);
+            assert_eq!(child.system.contains("You can only read"), only_reads, "{matter}");
+            assert!(!(only_reads && child.system.contains("a patch")), "{}", child.system);
+            assert_names_only_its_tools(&child);
+            assert_names_only_its_tools(&world.model.last());
+        }
+    }
+}
