@@ -18,6 +18,7 @@ mod sandbox;
 mod stack;
 mod unasked;
 mod verdict;
+mod wrong_path;
 
 pub use stack::new;
 pub use unasked::report_unanswered_dialogs;

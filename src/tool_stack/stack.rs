@@ -15,6 +15,7 @@ use super::from_fn::from_fn;
 use super::request::{PlaceInReply, Prepared, Requested};
 use super::{
     checkpoint, dialog, gate, hooks, instructions, invocation, order, prepare, record, sandbox,
+    wrong_path,
 };
 use crate::turn::{Dialog, Finished, Pressed, RequestedCall, ToolStack, Turn};
 
@@ -32,6 +33,7 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         .layer(from_fn(hooks::ask_before_policy))
         .layer(from_fn(order::wait_for_earlier_reads))
         .layer(from_fn(instructions::add_for_touched_files))
+        .layer(from_fn(wrong_path::suggest_others))
         .layer(from_fn(record::record_outcome))
         .map_request(move |tool: Prepared| Invocation { tool, permissions: permissions.clone() })
         .layer(AnnounceLayer)

@@ -24,6 +24,7 @@ mod read;
 mod reformatting;
 mod restoring;
 mod seen;
+mod similar_paths;
 mod target;
 mod write;
 
@@ -38,5 +39,6 @@ use page_size::page_size;
 pub use read::ReadFile;
 pub use reformatting::Written;
 pub use restoring::ToolDocuments;
+pub use similar_paths::similar_paths;
 use target::{Target, still_resolved};
 pub use write::{PatchFile, WriteFile};

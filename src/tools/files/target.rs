@@ -74,7 +74,7 @@ impl Target {
     }
 
     pub(super) fn missing(&self) -> String {
-        format!("{} does not exist. Find the right path with list_directory.", self.name)
+        format!("{} does not exist. Check the path.", self.name)
     }
 }
 

@@ -142,3 +142,55 @@ fn no_argument_is_dropped_in_silence() {
     succeeds(&world, &session, "run_command", json!({"cmd": "rm a.txt", "workdir": "pkg"}));
     assert!(world.exists("a.txt") && !world.exists("pkg/a.txt"));
 }
+
+#[test]
+fn a_wrong_path_is_answered_with_the_similar_ones_that_may_be_read() {
+    let world = World::new();
+    for file in ["src/click/core.py", "core.py", "private/core.py", "out/core.py", "a/.env"] {
+        world.write(file, "x\n");
+    }
+    for file in ["site/docs/_index.md", "site/docs/other.md", "index.md", "src/app.ts", "a.txt"] {
+        world.write(file, "x\n");
+    }
+    world.sh("git init -q; echo out > .gitignore");
+    let rule = json!({"pattern": "@coder read --file private", "action": "deny"});
+    world.write_json("~/.chatcli/coder_policy.json", &json!({"rules": [rule]}));
+    let session = world.session();
+    let cores = Some("src/click/core.py, core.py");
+    let update = "*** Begin Patch\n*** Add File: new\n+x\n*** Update File: click/core.py\n@@\n-x\n+y\n\
+                  *** End Patch";
+    for (name, arguments, expected) in [
+        ("read_file", json!({"file": "click/core.py"}), cores),
+        ("patch_file", patch("click/core.py", "x", "y"), cores),
+        ("apply_patch", json!({"input": update}), cores),
+        ("delete_file", json!({"file": "click/core.py"}), cores),
+        ("move_file", json!({"file": "click/core.py", "dest": "b"}), cores),
+        ("list_directory", json!({"dir": "click"}), Some("src/click/")),
+        ("search_files", json!({"term": "x", "dir": "Docs"}), Some("site/docs/")),
+        ("read_file", json!({"file": "site/docs/index.md"}), Some("site/docs/_index.md, index.md")),
+        ("read_file", json!({"file": "src/app.js"}), Some("src/app.ts")),
+        ("read_file", json!({"file": "b.txt"}), None),
+        ("read_file", json!({"file": "a/.envy"}), None),
+    ] {
+        let result = fails(&world, &session, name, arguments);
+        assert_has(&result, "does not exist");
+        assert_eq!(
+            result.split_once("\nSimilar paths: ").map(|(_, paths)| paths),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_plan_that_follows_a_refused_step_is_not_shown_and_can_be_sent_again() {
+    let world = World::new();
+    let session = world.session();
+    session.choose("reject-once");
+    let plan = json!({"todos": [{"description": "Build", "status": "completed"}]});
+    world
+        .model
+        .script([call("run_command", json!({"cmd": "make"})).call("todo", plan), say("No.")]);
+    assert!(session.prompt("Build").updates("plan").is_empty());
+    assert_has(world.model.last().last_result(), "This one was not refused: make it again");
+}
