@@ -62,6 +62,11 @@ impl Conversation {
         inbox.push(note);
     }
 
+    /// Drops an unheard note that starts with `topic`, since a tool's result says the same.
+    pub fn withdraw_note(&self, topic: &str) {
+        self.inbox.lock().retain(|unheard| !unheard.starts_with(topic));
+    }
+
     /// The notes that the model has not heard yet.
     pub fn take_inbox(&self) -> Vec<String> {
         std::mem::take(&mut self.inbox.lock())

@@ -56,14 +56,26 @@ impl Capture {
 
     /// Everything if it fits in `max` bytes, else the two ends around a note of what is missing.
     pub fn ends(&self, max: usize) -> String {
+        self.ends_around("", max)
+    }
+
+    /// How many lines the last of the two `ends` has.
+    pub fn lines_after_cut(&self, max: usize) -> usize {
+        let max = max.min(self.limit);
+        self.tail(max - max / 3).lines().count()
+    }
+
+    /// Like `ends`, with `inset` after the note. Its room is taken from the last end.
+    pub fn ends_around(&self, inset: &str, max: usize) -> String {
         let max = max.min(self.limit);
         if self.total <= max {
             return String::from_utf8_lossy(&self.head).into_owned();
         }
-        let (head, tail) = (self.head(max / 3), self.tail(max - max / 3));
+        let (head, tail) =
+            (self.head(max / 3), self.tail((max - max / 3).saturating_sub(inset.len())));
         let head = head.strip_suffix('\n').unwrap_or(&head);
         let missing = self.total.saturating_sub(head.len() + tail.len());
-        format!("{head}\n[… {missing} bytes left out …]\n{tail}")
+        format!("{head}\n[… {missing} bytes left out …]\n{inset}{tail}")
     }
 }
 

@@ -1,7 +1,9 @@
 //! Cutting and shaping text, always between characters.
 
+pub mod error_lines;
 pub mod front_matter;
 pub mod rank;
+pub mod terminal;
 
 use std::borrow::Cow;
 use std::time::Duration;

@@ -3,7 +3,7 @@
 mod arguments;
 mod ask;
 pub mod attachment;
-mod diagnostics;
+pub mod diagnostics;
 pub mod files;
 pub mod git;
 mod idle;
@@ -22,7 +22,6 @@ mod reader;
 mod schema;
 pub mod shell;
 mod standard;
-mod terminal_text;
 mod todo;
 mod tool;
 pub mod waits;

@@ -16,7 +16,7 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
 use crate::text;
-use crate::tools::terminal_text::plain;
+use crate::text::terminal::plain;
 
 const MAX_OUTPUT_BYTES: usize = 2000;
 const OUTPUT_MARKER: &str = "# %% [output]";

@@ -3,16 +3,18 @@
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::terminal_text::plain;
 use crate::config::{Config, settings};
 use crate::session::Session;
 use crate::session::store;
 use crate::sys::{self, process::Capture};
+use crate::text::error_lines::ErrorLines;
+use crate::text::terminal::plain;
 
 /// Up to this much is held in memory and handed on whole, unless the limit for results is higher.
 const WHOLE: usize = 64 << 10;
@@ -28,6 +30,8 @@ pub struct Printed {
     last_line_is_open: bool,
     /// The `Recorder` sets it once there is too much output to hold.
     file: Option<PathBuf>,
+    /// The file's writer fills it, so its lines are masked and numbered as in the file.
+    errors: Arc<Mutex<ErrorLines>>,
     /// Why some of the output is neither here nor in the file.
     pub lost: Option<String>,
 }
@@ -48,6 +52,7 @@ impl Printed {
             line_ends: 0,
             last_line_is_open: false,
             file: None,
+            errors: Arc::default(),
             lost: None,
         }
     }
@@ -77,6 +82,13 @@ impl Printed {
         self.total_bytes() <= self.whole_bytes
     }
 
+    /// Notes that the output goes to `file`, and gives the errors for its writer to fill.
+    fn continue_in(&mut self, file: PathBuf) -> Arc<Mutex<ErrorLines>> {
+        self.file = Some(file);
+        *self.errors.lock() = ErrorLines::from_line(self.capture.first_cut_line(self.end_bytes));
+        self.errors.clone()
+    }
+
     pub fn tail(&self, max: usize) -> String {
         plain(&self.capture.tail(max))
     }
@@ -84,9 +96,9 @@ impl Printed {
     /// The output as the model gets it.
     pub fn text(&self) -> String {
         let size = if self.is_whole() { self.whole_bytes } else { self.end_bytes };
-        let mut text = plain(&self.capture.ends(size));
+        let lines = self.line_ends + usize::from(self.last_line_is_open);
+        let mut text = plain(&store::cut_output(&self.capture, lines, &self.errors.lock(), size));
         if let Some(file) = &self.file {
-            let lines = self.line_ends + usize::from(self.last_line_is_open);
             let next = self.capture.first_cut_line(size);
             text += &format!("\n[{}]", store::where_to_read_on(file, lines, next));
         }
@@ -123,10 +135,10 @@ impl<'a> Recorder<'a> {
         self.waiting.extend(bytes);
         if self.writer.is_none() && !self.printed.lock().is_whole() {
             let path = store::output_path(self.session);
-            self.printed.lock().file = Some(path.clone());
+            let errors = self.printed.lock().continue_in(path.clone());
             let (pieces, source) = mpsc::channel(8);
             let config = self.session.config();
-            let done = tokio::task::spawn_blocking(move || write(&path, &config, source));
+            let done = tokio::task::spawn_blocking(move || write(&path, &config, &errors, source));
             self.writer = Some(Writer { pieces, done });
         }
         if let Some(writer) = &self.writer {
@@ -144,7 +156,12 @@ impl<'a> Recorder<'a> {
     }
 }
 
-fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+fn write(
+    path: &Path,
+    config: &Config,
+    errors: &Mutex<ErrorLines>,
+    mut source: mpsc::Receiver<Vec<u8>>,
+) -> io::Result<()> {
     path.parent().map_or(Ok(()), sys::fs::create_private_dir)?;
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -153,6 +170,7 @@ fn write(path: &Path, config: &Config, mut source: mpsc::Receiver<Vec<u8>>) -> i
     let mut append = |bytes: &[u8]| {
         let text = String::from_utf8_lossy(bytes);
         let masked = config.redact(&text);
+        errors.lock().push(&masked);
         file.write_all(&config.seal.close_piece(masked.as_bytes())?)
     };
     let mut waiting = Vec::new();

@@ -10,6 +10,7 @@ use super::directory::files_in;
 use crate::config::{Config, settings};
 use crate::session::live::{Process, Session};
 use crate::sys::{self, Part, process::Capture};
+use crate::text::error_lines::ErrorLines;
 
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// What is kept when a new output begins. With the largest output, of 256 MiB, that makes 1 GiB.
@@ -63,16 +64,30 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
         let preview = PREVIEW_BYTES.min(limit);
         let mut capture = Capture::new(preview);
         capture.push(text.as_bytes());
+        let lines = text.lines().count();
+        let next = capture.first_cut_line(preview);
+        let mut errors = ErrorLines::from_line(next);
+        errors.push(&text);
         let piece = seal.close_piece(text.as_bytes());
         let advice = match piece.and_then(|piece| sys::fs::write_private(&path, &piece)) {
-            Ok(()) => {
-                where_to_read_on(&path, text.lines().count(), capture.first_cut_line(preview))
-            }
+            Ok(()) => where_to_read_on(&path, lines, next),
             Err(error) => format!("The rest could not be kept ({error}); ask for less"),
         };
-        format!("{}\n[{advice}]", capture.ends(preview))
+        format!("{}\n[{advice}]", cut_output(&capture, lines, &errors, preview))
     })
     .await
+}
+
+/// The one rule by which an output of `lines` lines is cut to `max` bytes: its two ends, and the
+/// first errors between them, since a run's first failure is seldom at either end.
+pub fn cut_output(capture: &Capture, lines: usize, errors: &ErrorLines, max: usize) -> String {
+    let first_of_tail = lines.saturating_sub(capture.lines_after_cut(max)) + 1;
+    let errors = errors.numbered(first_of_tail, max / 4);
+    if errors.is_empty() {
+        return capture.ends(max);
+    }
+    let inset = format!("[The first lines there that look like errors:]\n{errors}[The end:]\n");
+    capture.ends_around(&inset, max)
 }
 
 /// Tells the model where the whole of an output of `lines` lines is, which was cut at line `next`.

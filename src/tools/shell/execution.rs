@@ -14,8 +14,8 @@ use super::withheld::{self, Fate};
 use crate::session::Session;
 use crate::sys::process::{self, Running};
 use crate::text;
+use crate::text::terminal::plain;
 use crate::tools::printed::{Printed, Recorder};
-use crate::tools::terminal_text::plain;
 use crate::turn::{Content, Event, Output, Permit, Terminal, Turn, Unavailable, Work};
 
 /// The user sees this many bytes of the output while a command runs.

@@ -1,7 +1,7 @@
 //! A session's background jobs, which go on until they end, are stopped, or the session closes.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ use super::launch;
 use super::log::Log;
 use super::withheld::{self, Fate};
 use crate::policy::Confinement;
-use crate::session::Session;
+use crate::session::{Conversation, Session};
 use crate::sys::Part;
 use crate::sys::process::Running;
 
@@ -87,6 +87,7 @@ impl Jobs {
             line: line.to_owned(),
             log: Mutex::default(),
             state: Mutex::new(State::Running),
+            explanation: OnceLock::new(),
             stop: session.closed.child_token(),
             ended: CancellationToken::new(),
         });
@@ -101,6 +102,8 @@ pub struct Job {
     pub line: String,
     log: Mutex<Log>,
     state: Mutex<State>,
+    /// What the note of its exit says besides the report, such as what the sandbox stopped.
+    explanation: OnceLock<String>,
     /// Fired to ask the job to end, by `stop` or by the closing of the session.
     stop: CancellationToken,
     /// Fired by `supervise` once the job has ended and `state` says how.
@@ -157,11 +160,12 @@ impl Job {
         if let Some(code) = self.stop.run_until_cancelled(self.follow(&mut running)).await {
             *self.state.lock() = State::Exited(code);
             if let Some(session) = session.upgrade() {
+                let report = self.report(10);
                 let mut note =
-                    launch::conclude(confinement, &self.line, code, self.report(10)).await;
+                    launch::conclude(confinement, &self.line, code, report.clone()).await;
                 note.extend(withheld::explain(&session, &self.line, &note, Fate::of_exit(code)));
-                let note = session.redact(&note);
-                session.conversation.tell_model(&format!("Job {} ", self.id), note);
+                session.conversation.tell_model(&self.topic(), session.redact(&note));
+                let _ = self.explanation.set(note.split_off(report.len()));
             }
         } else {
             running.group.terminate();
@@ -188,6 +192,17 @@ impl Job {
             return state;
         }
         format!("{state}\n{}", self.last_lines(lines)).trim_end().to_owned()
+    }
+
+    /// If the job has exited, this gives a report that takes the place of the note of its exit.
+    pub fn report_exit(&self, conversation: &Conversation, lines: usize) -> Option<String> {
+        let explanation = self.explanation.get()?;
+        conversation.withdraw_note(&self.topic());
+        Some(self.report(lines) + explanation)
+    }
+
+    fn topic(&self) -> String {
+        format!("Job {} ", self.id)
     }
 
     pub fn last_lines(&self, lines: usize) -> String {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use regex::Regex;
 use tokio::sync::oneshot;
 
-use crate::tools::terminal_text::plain;
+use crate::text::terminal::plain;
 
 const KEPT_BYTES: usize = 256 << 10;
 

@@ -69,7 +69,7 @@ impl BuiltIn for Proc {
 
     const INFO: ToolInfo = ToolInfo {
         name: "proc",
-        description: "Background jobs, such as a dev server. You are told when one ends.",
+        description: "Background jobs: use it for servers and watchers. You are told when one ends.",
         aliases: &[],
         original_names: &[],
         subject: "@proc",
@@ -172,7 +172,7 @@ impl Work for Start {
         let job =
             session.parts.get::<Jobs>().start(session, &self.line, command, confinement).await?;
         let _ = timeout(FIRST_LOOK, job.ended()).await;
-        let report = explained_report(session, &job, BRIEF_LINES);
+        let report = explained_report(&permit.turn, &job, BRIEF_LINES);
         Ok(Output { shown: Some(output_block(session, &report)), ..report.into() })
     }
 }
@@ -199,10 +199,10 @@ impl Work for OnJob {
     async fn run(&self, Permit { turn, .. }: Permit) -> Result<Output, String> {
         let job = &self.job;
         let report = match &self.step {
-            JobRequest::Report(lines) => explained_report(&turn.session, job, *lines),
+            JobRequest::Report(lines) => explained_report(&turn, job, *lines),
             JobRequest::Wait { until, limit, lines } => {
                 let outcome = idle(&turn, wait(job, until.clone(), *limit)).await;
-                let report = explained_report(&turn.session, job, *lines);
+                let report = explained_report(&turn, job, *lines);
                 format!("{}\n{report}", outcome.as_deref().unwrap_or(INTERRUPTED))
             }
             JobRequest::Stop => {
@@ -219,11 +219,17 @@ impl Work for OnJob {
     }
 }
 
-/// Reports on a job, and on a key that it may miss. The note of a job's end does that by itself.
-fn explained_report(session: &Session, job: &Job, lines: usize) -> String {
+/// Reports on a job, and on what may have hindered it, such as a key that it misses.
+fn explained_report(turn: &Turn, job: &Job, lines: usize) -> String {
+    // Beside a report with no log, the note of the job's exit is still news.
+    if lines > 0
+        && let Some(report) = job.report_exit(&turn.conversation, lines)
+    {
+        return report;
+    }
     let mut report = job.report(lines);
     if job.is_running() {
-        report.extend(withheld::explain(session, &job.line, &report, Fate::Running));
+        report.extend(withheld::explain(&turn.session, &job.line, &report, Fate::Running));
     }
     report
 }

@@ -101,7 +101,13 @@ impl BuiltIn for Scheduler {
             }
             Subcommand::Query => {
                 let id = text::one_line(required("id", &arguments.id)?, 40);
-                on_jobs(format!("Checking {id}"), action.automatic(), move |jobs| jobs.query(&id))
+                let title = format!("Checking {id}");
+                let query = move |Permit { turn, .. }: Permit| {
+                    turn.conversation.withdraw_note(&topic(&id));
+                    let report = turn.session.parts.get::<ScheduledJobs>().query(&id);
+                    std::future::ready(report.map(Output::from))
+                };
+                PreparedCall::new(title, CallKind::Other, action.automatic(), query)
             }
             Subcommand::Cancel => {
                 let id = text::one_line(required("id", &arguments.id)?, 40);
@@ -192,11 +198,16 @@ fn shell_line(action: &str) -> Result<&str, String> {
 
 /// Keeps a job's result, and has the next step of a turn hear the latest one.
 fn record_result(session: &Session, id: &str, label: &str, result: String) {
-    let topic = format!("Scheduled {id} (");
-    session
-        .conversation
-        .tell_model(&topic, format!("{topic}{label}): {}", session.redact(&result)));
+    let topic = topic(id);
+    let note = format!("{topic}{label}): {}", session.redact(&result));
+    // The result is kept first, so that a query which withdraws the note is sure to give it.
     session.parts.get::<ScheduledJobs>().record(id, result);
+    session.conversation.tell_model(&topic, note);
+}
+
+/// How the note of a job's result begins.
+fn topic(id: &str) -> String {
+    format!("Scheduled {id} (")
 }
 
 struct Wait {

@@ -176,3 +176,50 @@ fn a_job_is_waited_for_and_stopped_without_a_dialog() {
     assert!(session.prompt("Stop it").dialogs().is_empty());
     assert_has(world.model.last().last_result(), "was stopped");
 }
+
+#[test]
+fn the_end_of_a_job_is_told_once() {
+    let world = World::new();
+    let session = world.session();
+    let proc = |arguments| succeeds(&world, &session, "proc", arguments);
+    proc(json!({"cmd": "start", "command": "until [ -e go ]; do sleep 0.05; done; exit 3"}));
+    let go = call("run_command", json!({"cmd": "touch go"}));
+    world.model.script([go.call("proc", json!({"cmd": "wait"})), say("Done.")]);
+    session.ask("Wait for it");
+    world.model.script([say("None.")]);
+    session.ask("Any news?");
+    assert_eq!(world.model.last().text().matches("exited with code 3").count(), 1);
+}
+
+#[test]
+fn cut_output_keeps_the_first_errors_with_their_numbers_in_the_saved_file() {
+    let world = World::new();
+    let session = world.session();
+    let errors = [
+        "E       assert not AttributeError('kyes')",
+        "\x1b[31merror[E0308]\x1b[0m: mismatched types",
+        "a.c:3:1: fatal error: b.h: No such file",
+        "src/a.ts(3,1): error TS2304: Cannot find name 'b'.",
+        "json.decoder.JSONDecodeError: Expecting value",
+        "thread 'a' panicked at src/a.rs:3:1:",
+    ];
+    // The shorter output is cut as any result is, and the longer one as it streams.
+    for (error, rows) in errors.into_iter().zip([600, 5000].into_iter().cycle()) {
+        let verdicts: String = (1..=rows).map(|row| format!("test_{row} FAILED\n")).collect();
+        let source = "    error: String,\nexcept ValueError:\n--- PASS: TestError\n\n".repeat(20);
+        let detail = format!("the line before\n{error}\nthe line after\n\n").repeat(5);
+        world.write("out", [&*verdicts, &source, &detail, &"all is over\n".repeat(1500)].concat());
+        let result = succeeds(&world, &session, "run_command", json!({"cmd": "cat out"}));
+        let error = error.replace("\x1b[31m", "").replace("\x1b[0m", "");
+        let [before, number, after] = [81, 82, 83].map(|offset| rows + offset);
+        let expected = format!(
+            "\n{before}\tthe line before\n{number}\t{error}\n{after}\tthe line after\n[The end:]\n"
+        );
+        assert_has(&result, expected);
+        assert_lacks(&result, "String");
+        let (shown, note) = result.split_once(" lines are in ").unwrap();
+        assert!(shown.len() < 6050, "{}", shown.len());
+        let saved = world.read(note.split(' ').next().unwrap());
+        assert_eq!(saved.lines().nth(before - 1), Some("the line before"));
+    }
+}
