@@ -91,7 +91,7 @@ impl ErrorLines {
         } else if PATTERNS.is_match(&whole)
             && let Some(kind) = PATTERNS.matches(&whole).into_iter().next()
             && self.found.iter().filter(|found| found.kind == kind).count() < KINDS[kind].most
-            && self.found.iter().all(|found| found.line != *line)
+            && self.found.iter().all(|found| found.line != *line && found.after != *line)
         {
             self.found.push(Found {
                 kind,

@@ -210,3 +210,18 @@ fn a_job_is_checked_against_deny_rules_when_it_fires() {
     deny_touch(&world);
     eventually("the job was refused", || session.ask("news?").contains("not run"));
 }
+
+#[test]
+fn a_result_that_a_query_gave_is_not_told_again() {
+    let world = world();
+    // The second run hangs, and its start shows that the first one has its result.
+    let line =
+        "shell: if [ -e once ]; then touch again; sleep 600; fi; touch once; echo $((6 * 7))";
+    let reply = call("scheduler", json!({"cmd": "schedule", "when": "@every 1s", "do": line}))
+        .call("run_command", json!({"cmd": "until [ -e again ]; do sleep 0.05; done"}))
+        .call("scheduler", json!({"cmd": "query", "id": "job-1"}));
+    world.model.script([reply, say("Noted.")]);
+    world.session().ask("later");
+    assert_has(world.model.last().last_result(), "exit code 0\n42");
+    assert_lacks(world.model.last().text(), "Scheduled job-1");
+}
