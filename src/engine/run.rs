@@ -12,6 +12,7 @@ use crate::hooks;
 use crate::llm::{self, Message, Reply, Request, Stop};
 use crate::passes::quality;
 use crate::session::{Actions, History, store};
+use crate::tools::diagnostics;
 use crate::turn::{Event, Relay, Turn};
 
 /// No setting can give a run more steps than this.
@@ -68,6 +69,7 @@ impl Run {
     async fn step(&mut self) -> Next {
         let turn = self.turn().clone();
         turn.audience.send(Event::Pause);
+        diagnostics::tell_late_findings(&turn).await;
         self.take_news();
         store::save_progress(&turn.session);
 

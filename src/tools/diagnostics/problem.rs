@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::text;
 
 /// A bigger file is seldom written by hand, and parsing it would slow down each edit.
-const MAX_BYTES: usize = 512 << 10;
+pub(super) const MAX_BYTES: usize = 512 << 10;
 /// A file's report lists this many errors.
-const MAX_LISTED: usize = 10;
+pub(super) const MAX_LISTED: usize = 10;
 
 #[derive(Clone)]
 pub struct EditedFile {
@@ -41,9 +41,9 @@ pub(super) struct Problem {
 /// Gives the problems of the new text that the old one did not have. An edit moves lines and may
 /// change a faulty one, so each old problem excuses one new one with its message, and by preference
 /// one on a line that reads the same.
-pub(super) fn caused(file: &EditedFile, before: &[Problem], after: &[Problem]) -> Vec<Problem> {
-    let old_lines: Vec<&str> = file.old.lines().collect();
-    let new_lines: Vec<&str> = file.new.lines().collect();
+pub(super) fn caused(old: &str, before: &[Problem], new: &str, after: &[Problem]) -> Vec<Problem> {
+    let old_lines: Vec<&str> = old.lines().collect();
+    let new_lines: Vec<&str> = new.lines().collect();
     let mut caused = after.to_vec();
     let mut unmatched = Vec::new();
     for old in before {
@@ -65,13 +65,13 @@ pub(super) fn caused(file: &EditedFile, before: &[Problem], after: &[Problem]) -
 }
 
 /// Gives a line for each problem, with a newline before it.
-pub(super) fn listed(name: &str, problems: &[Problem]) -> String {
+pub(super) fn listed(name: &str, problems: &[Problem], most: usize) -> String {
     let mut list = String::new();
-    for Problem { line, column, message } in problems.iter().take(MAX_LISTED) {
+    for Problem { line, column, message } in problems.iter().take(most) {
         list += &format!("\n{name}:{line}:{column}: {}", text::one_line(message, 250));
     }
-    if problems.len() > MAX_LISTED {
-        list += &format!("\n[There are {} more.]", problems.len() - MAX_LISTED);
+    if problems.len() > most {
+        list += &format!("\n[There are {} more.]", problems.len() - most);
     }
     list
 }
@@ -82,15 +82,9 @@ mod tests {
 
     #[test]
     fn an_old_problem_that_moved_or_whose_line_changed_is_not_new() {
-        let file = EditedFile {
-            path: PathBuf::new(),
-            name: String::new(),
-            old: "f(x)\ng(y)\n".into(),
-            new: "h(x)\nf(x)\ng(y, 1)\n".into(),
-        };
         let at = |line, message: &str| Problem { line, column: 1, message: message.into() };
         let before = [at(1, "no x"), at(2, "no y")];
         let after = [at(1, "no x"), at(2, "no x"), at(3, "no y")];
-        assert_eq!(caused(&file, &before, &after), [at(1, "no x")]);
+        assert_eq!(caused("f(x)\ng(y)\n", &before, "h(x)\nf(x)\ng(y, 1)\n", &after), [at(1, "no x")]);
     }
 }

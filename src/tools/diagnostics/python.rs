@@ -1,8 +1,35 @@
-//! Finds the faults of indentation that Python refuses and its tree-sitter grammar lets pass.
+//! Finds the faults of Python that its tree-sitter grammar lets pass, or blames on the wrong code.
 
 use tree_sitter::Node;
 
 use super::problem::Problem;
+use super::tokens;
+
+const BLOCK_KEYWORDS: [&str; 12] = [
+    "async", "class", "def", "elif", "else", "except", "finally", "for", "if", "try", "while", "with",
+];
+
+/// Gives the last token of the first statement that opens a block and has no colon.
+pub(super) fn end_without_colon<'a>(module: Node<'a>, text: &str) -> Option<Node<'a>> {
+    let source = |token: &Node| text.get(token.byte_range()).unwrap_or_default();
+    let mut tokens = tokens::of(module).into_iter().peekable();
+    while let Some(mut last) = tokens.next() {
+        let mut needs_colon = BLOCK_KEYWORDS.contains(&source(&last));
+        let mut depth = tokens::opens(&last);
+        while let Some(token) = tokens.next_if(|next| {
+            let gap = text.get(last.end_byte()..next.start_byte()).unwrap_or_default();
+            depth > 0 || !gap.contains('\n') || gap.contains('\\')
+        }) {
+            depth += tokens::opens(&token);
+            needs_colon &= depth > 0 || source(&token) != ":";
+            last = token;
+        }
+        if needs_colon && depth == 0 {
+            return Some(last);
+        }
+    }
+    None
+}
 
 pub(super) fn indentation_problems(module: Node) -> Vec<Problem> {
     let mut problems = Vec::new();

@@ -1,12 +1,13 @@
 //! Gathers what the parsers and the language servers say of an edit, in a bounded time.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::problem::{self, EditedFile};
+use super::problem::{self, EditedFile, Problem};
 use super::syntax::Syntax;
 use super::watch;
 use crate::config::settings;
@@ -16,6 +17,8 @@ use crate::{policy, sys};
 
 /// An edit is promised to take at most two seconds longer, and this leaves some of them spare.
 const MAX_WAIT: Duration = Duration::from_millis(1800);
+/// Further syntax errors mostly follow from the first ones.
+const MAX_SYNTAX_ERRORS: usize = 3;
 
 /// Whether there is a parser or a language server for this kind of file.
 pub fn can_check(path: &Path) -> bool {
@@ -45,7 +48,7 @@ async fn report(turn: &Turn, file: EditedFile, deadline: Instant) -> String {
         && let Some(report) = sys::blocking(move || syntax_report(syntax, &checked, deadline)).await
     {
         // A server would only repeat a syntax error, with all that follows from it.
-        watch::postpone(turn, &file);
+        watch::postpone(turn, &file).await;
         return report;
     }
     watch::server_report(turn, file, deadline).await.unwrap_or_default()
@@ -57,14 +60,28 @@ fn syntax_report(syntax: Syntax, file: &EditedFile, deadline: Instant) -> Option
     let problems = |text| syntax.problems(text, deadline.into_std());
     let caused = problems(&file.new).and_then(|after| {
         let before = if after.is_empty() { Vec::new() } else { problems(&file.old)? };
-        Some(problem::caused(file, &before, &after))
+        Some(problem::caused(&file.old, &before, &file.new, &after))
     });
     match caused {
         None => Some(format!("\n[{name} took too long to be checked for errors.]")),
         Some(caused) if caused.is_empty() => None,
         Some(caused) => Some(format!(
             "\n[The edit was made, and a parser finds new syntax errors:]{}",
-            problem::listed(name, &caused)
+            problem::listed(name, &without_follow_ons(file, caused), MAX_SYNTAX_ERRORS)
         )),
     }
+}
+
+/// After an error a parser stumbles over sound code. So a later error counts only on a line that
+/// the edit wrote.
+fn without_follow_ons(file: &EditedFile, mut caused: Vec<Problem>) -> Vec<Problem> {
+    let old_lines: HashSet<&str> = file.old.lines().collect();
+    let new_lines: Vec<&str> = file.new.lines().collect();
+    let is_written = |problem: &Problem| {
+        new_lines.get(problem.line.wrapping_sub(1)).is_some_and(|line| !old_lines.contains(line))
+    };
+    let later = caused.split_off(caused.len().min(1));
+    caused.extend(later.into_iter().filter(is_written));
+    caused.dedup_by_key(|problem| problem.line);
+    caused
 }

@@ -8,11 +8,13 @@ use serde::de::IgnoredAny;
 use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::problem::Problem;
-use super::python;
+use super::{python, tokens};
 use crate::text;
 
 /// Later errors are mostly the consequences of earlier ones.
 const MAX_PROBLEMS: usize = 100;
+/// Each missing colon costs one more parse.
+const MAX_COLONS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) enum Syntax {
@@ -59,12 +61,12 @@ impl Syntax {
             Self::Rust => tree_sitter_rust::LANGUAGE,
         };
         // Go's grammar wants a line end behind the last declaration.
-        let text = &format!("{text}\n");
-        let tree = parse(&grammar.into(), text, deadline)?;
-        let mut problems = tree_problems(tree.root_node(), text);
-        if matches!(self, Self::Python) {
-            problems.extend(python::indentation_problems(tree.root_node()));
-        }
+        let text = format!("{text}\n");
+        let grammar = grammar.into();
+        let mut problems = match self {
+            Self::Python => python_problems(&grammar, text, deadline)?,
+            _ => tree_problems(parse(&grammar, &text, deadline)?.root_node(), &text),
+        };
         problems.sort_by_key(|problem| (problem.line, problem.column));
         problems.truncate(MAX_PROBLEMS);
         Some(problems)
@@ -128,24 +130,56 @@ fn parse(grammar: &Language, text: &str, deadline: Instant) -> Option<Tree> {
     parser.parse_with_options(&mut read, None, Some(options))
 }
 
+/// A missing colon makes the parser stumble over all that follows, so it is put in before the rest
+/// is judged.
+fn python_problems(grammar: &Language, mut text: String, deadline: Instant) -> Option<Vec<Problem>> {
+    let mut problems = Vec::new();
+    let mut tree = parse(grammar, &text, deadline)?;
+    while problems.len() < MAX_COLONS && tree.root_node().has_error() {
+        let Some(last) = python::end_without_colon(tree.root_node(), &text) else { break };
+        let end = last.end_position();
+        let Some((before, after)) = text.split_at_checked(last.end_byte()) else { break };
+        let mended_text = format!("{before}:{after}");
+        let mended = parse(grammar, &mended_text, deadline)?;
+        // After another error, the words of a string may have been taken for code.
+        let others = tree_problems(mended.root_node(), &mended_text);
+        if others.iter().any(|other| other.line == end.row + 1) {
+            break;
+        }
+        let message = "`:` is missing".to_owned();
+        problems.push(Problem { line: end.row + 1, column: end.column + 1, message });
+        text = mended_text;
+        tree = mended;
+    }
+    problems.extend(tree_problems(tree.root_node(), &text));
+    problems.extend(python::indentation_problems(tree.root_node()));
+    Some(problems)
+}
+
 /// Gives a problem for each innermost node that has an error.
 fn tree_problems(root: Node, text: &str) -> Vec<Problem> {
+    if !root.has_error() {
+        return Vec::new();
+    }
+    let has_open_bracket = tokens::of(root).iter().map(tokens::opens).sum::<isize>() > 0;
     let mut problems = Vec::new();
-    let mut open: Vec<Node> = [root].into_iter().filter(Node::has_error).collect();
+    let mut open = vec![root];
     while let Some(node) = open.pop() {
         let known = open.len();
         open.extend(node.children(&mut node.walk()).filter(Node::has_error));
         if open.len() > known {
             continue;
         }
-        let message = if node.is_missing() {
-            format!("`{}` is missing", node.kind())
-        } else {
-            let source = text.get(node.byte_range()).unwrap_or_default();
-            let line = source.lines().next().unwrap_or_default();
-            // A cut line could end in half a secret, which would not be recognised.
-            let shown = if line.len() <= 100 { line.trim() } else { "…" };
-            format!("`{shown}` does not parse; the cause may be an unclosed bracket nearby")
+        let source = text.get(node.byte_range()).unwrap_or_default();
+        let message = match source.lines().map(str::trim).find(|line| !line.is_empty()) {
+            _ if node.is_missing() => format!("`{}` is missing", node.kind()),
+            None => "something is missing here".to_owned(),
+            Some(line) => {
+                // A cut line could end in half a secret, which would not be recognised.
+                let shown = if line.len() <= 100 { line } else { "…" };
+                let hint = if has_open_bracket { "; a bracket is not closed" } else { "" };
+                format!("`{shown}` does not parse{hint}")
+            }
         };
         let start = node.start_position();
         problems.push(Problem { line: start.row + 1, column: start.column + 1, message });

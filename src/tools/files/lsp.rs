@@ -15,9 +15,9 @@ use super::target::Target;
 use crate::session::{CallKind, Session};
 use crate::tools::arguments::positive;
 use crate::tools::language_servers::{
-    self, Definition, Diagnostic, Hover, Location, Position, Server, Symbol,
+    self, Definition, Diagnostic, Hover, Location, Place, Position, Server, Source, Stamp, Symbol,
 };
-use crate::tools::{Access, BuiltIn, ToolInfo};
+use crate::tools::{Access, BuiltIn, ToolInfo, diagnostics};
 use crate::turn::{Output, Permit, PreparedCall, Turn};
 use crate::{policy, sys, text};
 
@@ -56,7 +56,7 @@ pub struct Arguments {
     line: Option<i64>,
     #[serde(alias = "character")]
     column: Option<i64>,
-    #[schemars(description = "A name on that line, in place of column")]
+    #[schemars(description = "A name in the file, in place of column")]
     symbol: Option<String>,
     #[schemars(skip)]
     limit: Option<i64>,
@@ -91,55 +91,44 @@ impl BuiltIn for Lsp {
 }
 
 async fn answer(turn: Turn, target: Target, arguments: Arguments) -> Result<Output, String> {
+    let stamp = Stamp::read(&target.path).await;
     let document = Document::open(&turn, &target).await?;
-    let text: Arc<str> = document.text.ok_or_else(|| target.missing())?.into();
+    let text = document.text.ok_or_else(|| target.missing())?.into();
+    let source = Source { path: target.path.clone(), text, stamp };
     let server = language_servers::server_for(&turn.session, &target.path).await?;
     let limit = positive(arguments.limit).unwrap_or(USUAL_LIMIT);
-    let query = Query { turn, server, target, text, limit };
-    let lines = match arguments.cmd {
+    let mut query = Query { turn, server, name: target.name, source, limit, notes: Vec::new() };
+    let mut lines = match arguments.cmd {
         Question::Diagnostics => query.diagnostics().await?,
         Question::Symbols => query.symbols().await?,
-        Question::Hover => query.hover(place(&query.text, &arguments)?).await?,
-        Question::Definition => query.definition(place(&query.text, &arguments)?).await?,
-        Question::References => query.references(place(&query.text, &arguments)?).await?,
+        Question::Hover => {
+            let position = query.locate(&arguments).await?;
+            query.hover(position).await?
+        }
+        Question::Definition => {
+            let position = query.locate(&arguments).await?;
+            query.definition(position).await?
+        }
+        Question::References => {
+            let position = query.locate(&arguments).await?;
+            query.references(position).await?
+        }
     };
+    for note in query.notes {
+        lines += &format!("\n{note}");
+    }
     Ok(lines.into())
-}
-
-/// Turns the model's line, with its column or name, into the protocol's position.
-fn place(text: &str, arguments: &Arguments) -> Result<Position, String> {
-    let number = positive(arguments.line).ok_or("This `cmd` needs `line`.")?;
-    let line = text.lines().nth(number - 1).ok_or_else(|| format!("There is no line {number}."))?;
-    let symbol = arguments.symbol.as_deref().filter(|symbol| !symbol.is_empty());
-    let offset = match (symbol, positive(arguments.column)) {
-        (Some(symbol), _) => {
-            let in_name = |c: char| c.is_alphanumeric() || c == '_';
-            let is_whole = |at: &usize| {
-                !line[..*at].ends_with(in_name) && !line[at + symbol.len()..].starts_with(in_name)
-            };
-            let start = line.match_indices(symbol).map(|(at, _)| at).find(is_whole);
-            let start = start.ok_or_else(|| format!("Line {number} does not have `{symbol}`."))?;
-            // Of a name such as `os.path`, the last part is meant.
-            start + symbol.rfind(['.', ':']).map_or(0, |separator| separator + 1)
-        }
-        (None, Some(column)) => {
-            let character = line.char_indices().nth(column - 1);
-            character.ok_or_else(|| format!("Line {number} has no column {column}."))?.0
-        }
-        (None, None) => return Err("This `cmd` needs `symbol` or `column`.".into()),
-    };
-    Ok(Position {
-        line: (number - 1) as u32,
-        character: line[..offset].encode_utf16().count() as u32,
-    })
 }
 
 struct Query {
     turn: Turn,
     server: Arc<Server>,
-    target: Target,
-    text: Arc<str>,
+    /// The file's name in messages.
+    name: String,
+    source: Source,
     limit: usize,
+    /// What the model must know to read the answer rightly.
+    notes: Vec<String>,
 }
 
 impl Query {
@@ -148,21 +137,44 @@ impl Query {
         method: &str,
         params: serde_json::Value,
     ) -> Result<Option<T>, String> {
-        let path = &self.target.path;
-        self.server.show(path, &self.text).await.map_err(|stopped| stopped.to_string())?;
-        self.server.ask(method, path, params).await
+        self.server.ask(method, &self.source, params).await
     }
 
-    async fn diagnostics(&self) -> Result<String, String> {
-        let Target { path, name } = &self.target;
-        let published = async {
-            let mut feed = self.server.show(path, &self.text).await?;
-            self.server.catch_up(path).await?;
-            let next = feed.next(Instant::now() + DIAGNOSTICS_TIME).await?;
-            Ok::<_, language_servers::Stopped>(next.or_else(|| feed.latest()))
-        };
-        let Some(diagnostics) = published.await.map_err(|stopped| stopped.to_string())? else {
-            return Ok(format!("{} has said nothing of {name} so far.", self.server.name));
+    /// Finds the place that is asked about, and waits until the server can answer in full.
+    async fn locate(&mut self, arguments: &Arguments) -> Result<Position, String> {
+        let Arguments { line, column, symbol, .. } = arguments;
+        let place =
+            Place::find(&self.source.text, positive(*line), positive(*column), symbol.as_deref())?;
+        self.notes.extend(place.note);
+        let doubt = self.server.wait_for_project(&self.source).await;
+        self.notes.extend(doubt.map_err(|stopped| stopped.to_string())?);
+        Ok(place.position)
+    }
+
+    async fn diagnostics(&mut self) -> Result<String, String> {
+        let name = &self.name;
+        let server = &self.server.name;
+        let feed = self.server.diagnose(&self.source).await;
+        let feed = feed.map_err(|stopped| stopped.to_string())?;
+        let mut feed = feed.ok_or_else(|| format!("{name} has changed meanwhile. Ask again."))?;
+        let settled = feed.next(Instant::now() + DIAGNOSTICS_TIME).await;
+        let diagnostics = match (settled.map_err(|stopped| stopped.to_string())?, feed.latest()) {
+            (Some(settled), _) => {
+                diagnostics::note_shown(&self.turn, &self.source, &settled);
+                settled
+            }
+            (None, Some(latest)) => {
+                self.notes.push(format!(
+                    "[{server} has not confirmed this, so it may be partial or out of date.]"
+                ));
+                latest
+            }
+            (None, None) => {
+                return Ok(format!(
+                    "{server} has said nothing of the current text of {name}. It may be busy, or \
+                     find just what it found before. Ask again, or run the project's build."
+                ));
+            }
         };
         let entry = |diagnostic: &Diagnostic| {
             let severity = if diagnostic.is_error() { "error" } else { "warning" };
@@ -209,7 +221,7 @@ impl Query {
         let session = self.turn.session.clone();
         let limit = self.limit;
         let mut texts: HashMap<PathBuf, Arc<str>> =
-            [(self.target.path.clone(), self.text.clone())].into();
+            [(self.source.path.clone(), self.source.text.clone())].into();
         sys::blocking(move || {
             let workspace = session.workspace();
             let is_readable = policy::readable(&session);

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
 use super::framing::{self, Fault, FloodMeter};
-use super::protocol::PublishedDiagnostics;
+use super::protocol::Notification;
 use crate::sys::process::{Capture, Group};
 use crate::{sys, text};
 
@@ -70,7 +70,7 @@ impl Connection {
     pub fn open(
         name: &str,
         mut command: Command,
-        on_diagnostics: impl Fn(PublishedDiagnostics) + Send + Sync + 'static,
+        on_notification: impl Fn(Notification) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let (outbox, unsent) = mpsc::channel(MAX_UNSENT);
         let connection = Arc::new(Self {
@@ -85,7 +85,7 @@ impl Connection {
         let serving = connection.clone();
         tokio::spawn(async move {
             match Group::spawn(command).await {
-                Ok(group) => serving.serve(group, unsent, on_diagnostics).await,
+                Ok(group) => serving.serve(group, unsent, on_notification).await,
                 Err(error) => drop(serving.fail(&format!("it cannot be started ({error})"))),
             }
         });
@@ -148,7 +148,7 @@ impl Connection {
         self: Arc<Self>,
         mut group: Group,
         unsent: mpsc::Receiver<Vec<u8>>,
-        on_diagnostics: impl Fn(PublishedDiagnostics),
+        on_notification: impl Fn(Notification),
     ) {
         let child = &mut group.child;
         let (Some(input), Some(output), Some(errors)) =
@@ -159,7 +159,7 @@ impl Connection {
         let mut last_words = Capture::new(400);
         let mut cause = tokio::select! {
             _ = self.until_stopped() => return,
-            cause = self.receive(output, on_diagnostics) => cause,
+            cause = self.receive(output, on_notification) => cause,
             cause = write_all(input, unsent) => cause,
             cause = read_errors(errors, &mut last_words) => cause,
         }
@@ -175,7 +175,7 @@ impl Connection {
     async fn receive(
         &self,
         output: ChildStdout,
-        on_diagnostics: impl Fn(PublishedDiagnostics),
+        on_notification: impl Fn(Notification),
     ) -> &'static str {
         const GARBLED: &str = "what it sent is not the language server protocol";
         let mut output = BufReader::new(output);
@@ -196,19 +196,19 @@ impl Connection {
             let parse = move || serde_json::from_slice::<Incoming>(&body);
             let message = if is_large { sys::blocking(parse).await } else { parse() };
             let Ok(message) = message else { return GARBLED };
-            self.handle(message, &on_diagnostics);
+            self.handle(message, &on_notification);
             tokio::task::yield_now().await;
         }
     }
 
-    fn handle(&self, message: Incoming, on_diagnostics: &impl Fn(PublishedDiagnostics)) {
+    fn handle(&self, message: Incoming, on_notification: &impl Fn(Notification)) {
         match (message.id, message.method.as_deref()) {
-            (None, Some("textDocument/publishDiagnostics")) => {
-                if let Ok(published) = serde_json::from_value(message.params) {
-                    on_diagnostics(published);
+            (None, method) => {
+                let parsed = method.and_then(|method| Notification::parse(method, message.params));
+                if let Some(notification) = parsed {
+                    on_notification(notification);
                 }
             }
-            (None, _) => {}
             (Some(id), None) => {
                 self.is_lagging.store(false, Ordering::Relaxed);
                 let waiting = id.as_u64().and_then(|id| self.unanswered.lock().remove(&id));

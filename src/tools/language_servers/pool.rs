@@ -147,6 +147,6 @@ async fn start(
     };
     command.args(&launch.arguments).envs(NO_DOWNLOADS).current_dir(&session.workspace().cwd);
     let name = launch.program.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let server = Arc::new(Server::start(name, language, command, session));
+    let server = Server::start(name, language, command, session);
     Ok(Member { server, launch, _confinement: confinement })
 }

@@ -1,6 +1,6 @@
 //! The parts of the Language Server Protocol's messages that are read here.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -20,7 +20,7 @@ pub struct Range {
 #[derive(Clone, Deserialize)]
 pub struct Diagnostic {
     pub range: Range,
-    severity: Option<u8>,
+    pub(super) severity: Option<u8>,
     pub message: String,
 }
 
@@ -32,6 +32,44 @@ impl Diagnostic {
     pub fn is_warning(&self) -> bool {
         self.severity == Some(2)
     }
+}
+
+/// What a server says unasked, as far as it is heeded.
+pub(super) enum Notification {
+    Diagnostics(PublishedDiagnostics),
+    Progress(Progress),
+}
+
+impl Notification {
+    pub fn parse(method: &str, params: serde_json::Value) -> Option<Self> {
+        match method {
+            "textDocument/publishDiagnostics" => {
+                serde_json::from_value(params).ok().map(Self::Diagnostics)
+            }
+            "$/progress" => serde_json::from_value(params).ok().map(Self::Progress),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Progress {
+    /// A number or a string that names the job.
+    pub token: serde_json::Value,
+    pub value: ProgressValue,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ProgressValue {
+    pub kind: Stage,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Stage {
+    Begin,
+    Report,
+    End,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +93,10 @@ impl Location {
     pub fn path(&self) -> Option<PathBuf> {
         path_of(&self.uri)
     }
+}
+
+pub(super) fn uri(path: &Path) -> String {
+    Url::from_file_path(path).map(String::from).unwrap_or_default()
 }
 
 /// Servers escape different characters in a URI, so only paths can be compared.

@@ -1,57 +1,94 @@
-//! A running language server, and the documents that it has been shown.
+//! A running language server, whose view of the project is kept in step with the disk.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::process::Command;
-use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, timeout, timeout_at};
-use url::Url;
+use tokio::sync::{Notify, RwLock, watch};
+use tokio::time::{Instant, timeout};
 
+use super::activity::Activity;
 use super::connection::{Connection, Stopped};
+use super::disk::{Look, Snapshot, Source, Stamp};
+use super::documents::Documents;
+use super::feed::{Feed, Published};
 use super::language::Language;
-use super::protocol::{self, Diagnostic, PublishedDiagnostics};
+use super::protocol::{self, Diagnostic, Notification, uri};
+use super::typescript;
 use crate::config::settings;
 use crate::session::Session;
 use crate::sys;
 
-/// Past this many open documents, the one that was shown longest ago is closed.
-const MAX_OPEN: usize = 40;
-/// A document's further diagnostics are dropped.
-const MAX_DIAGNOSTICS: usize = 1000;
-/// Servers publish in stages, so diagnostics count once they have stood for this long.
-const SETTLING_TIME: Duration = Duration::from_millis(250);
+/// A server is given this long to notice the new files that it was not shown.
+const NOTICING_TIME: Duration = Duration::from_secs(5);
+/// An earlier text is left with the server for this long at most, since questions wait meanwhile.
+const TRIAL_TIME: Duration = Duration::from_secs(10);
 
 pub struct Server {
     /// The name of its program.
     pub name: String,
     language: &'static Language,
+    roots: Vec<PathBuf>,
     connection: Arc<Connection>,
-    documents: Arc<Documents>,
+    inbox: Arc<Inbox>,
+    /// Whoever gives the server a text that is not the file's holds this alone.
+    true_view: RwLock<()>,
+    /// Whoever tells the server of the disk's changes holds this.
+    disk: tokio::sync::Mutex<KnownDisk>,
     /// It becomes true when the server has answered `initialize`.
-    is_ready: watch::Receiver<bool>,
+    is_ready: watch::Sender<bool>,
     /// Each use signals this, which puts off the end for idleness.
-    used: Arc<Notify>,
-    lag_was_told: AtomicBool,
+    used: Notify,
     failure_was_told: AtomicBool,
 }
 
-type Documents = Mutex<HashMap<PathBuf, OpenDocument>>;
+/// Where the server's notifications go.
+struct Inbox {
+    documents: Mutex<Documents>,
+    activity: Arc<Activity>,
+    /// Whether diagnostics are asked for, and those that the server publishes are ignored.
+    pulls_diagnostics: AtomicBool,
+}
 
-struct OpenDocument {
-    version: u32,
-    text: Arc<str>,
-    shown_at: Instant,
-    /// When the file had last been written, as of `shown_at`.
-    modified: Option<SystemTime>,
-    /// The latest that the server has published, for whichever version.
-    diagnostics: watch::Sender<Option<Vec<Diagnostic>>>,
+impl Inbox {
+    fn take(&self, notification: Notification) {
+        match notification {
+            Notification::Progress(progress) => self.activity.note_progress(&progress),
+            Notification::Diagnostics(published) => {
+                self.activity.note_diagnostics();
+                if !self.pulls_diagnostics.load(Ordering::Relaxed)
+                    && let Some(path) = protocol::path_of(&published.uri)
+                {
+                    self.documents.lock().record(&path, published.version, published.diagnostics);
+                }
+            }
+        }
+    }
+}
+
+/// The disk as the server knows it.
+#[derive(Default)]
+struct KnownDisk {
+    /// There is none if the project is too large.
+    snapshot: Option<Arc<Snapshot>>,
+    /// When the last look at the disk began.
+    looked_at: Option<Instant>,
+    /// Until then the server may not have noticed all new files.
+    noticing_until: Option<Instant>,
+}
+
+/// The server has an earlier text of a file until this is dropped.
+struct Trial<'a>(&'a Server);
+
+impl Drop for Trial<'_> {
+    fn drop(&mut self) {
+        self.0.inbox.documents.lock().end_trial(&self.0.connection);
+    }
 }
 
 impl Server {
@@ -61,41 +98,37 @@ impl Server {
         language: &'static Language,
         command: Command,
         session: &Session,
-    ) -> Self {
-        let documents = Arc::<Documents>::default();
-        let publish_to = documents.clone();
-        let connection =
-            Connection::open(&name, command, move |published| record(&publish_to, published));
-        let (ready, is_ready) = watch::channel(false);
-        let used = Arc::<Notify>::default();
-
-        let life = live(
-            connection.clone(),
-            initialize_params(&session.workspace().roots),
-            ready,
-            used.clone(),
-            session.config().get(&settings::LSP_IDLE),
-        );
-        let closed = session.closed.clone();
-        let ending = connection.clone();
-        tokio::spawn(async move {
-            tokio::select! {
-                () = life => {}
-                () = closed.cancelled() => {}
-                _ = ending.until_stopped() => {}
-            }
-            ending.stop(Stopped::Ended);
+    ) -> Arc<Self> {
+        let inbox = Arc::new(Inbox {
+            documents: Mutex::new(Documents::new(language)),
+            activity: Arc::new(Activity::new()),
+            pulls_diagnostics: AtomicBool::new(false),
         });
-        Self {
+        let receiver = inbox.clone();
+        let server = Arc::new(Self {
+            connection: Connection::open(&name, command, move |said| receiver.take(said)),
             name,
             language,
-            connection,
-            documents,
-            is_ready,
-            used,
-            lag_was_told: AtomicBool::new(false),
+            roots: session.workspace().roots.clone(),
+            inbox,
+            true_view: RwLock::default(),
+            disk: tokio::sync::Mutex::default(),
+            is_ready: watch::Sender::new(false),
+            used: Notify::new(),
             failure_was_told: AtomicBool::new(false),
-        }
+        });
+        let idle = session.config().get(&settings::LSP_IDLE);
+        let closed = session.closed.clone();
+        let living = server.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = living.live(idle) => {}
+                () = closed.cancelled() => {}
+                _ = living.connection.until_stopped() => {}
+            }
+            living.end();
+        });
+        server
     }
 
     pub fn stopped(&self) -> Option<Stopped> {
@@ -110,14 +143,12 @@ impl Server {
         self.connection.is_lagging.load(Ordering::Relaxed)
     }
 
-    /// Notes that somebody has given up waiting. It gives true the first time that this was because
-    /// a request is unanswered, and not because the server had nothing new to say.
-    pub fn note_lag(&self) -> bool {
-        if !self.connection.is_busy() {
-            return false;
+    /// Notes that somebody has given up waiting. It is a lag only if a request is unanswered, and
+    /// not if the server had nothing new to say.
+    pub fn note_lag(&self) {
+        if self.connection.is_busy() {
+            self.connection.is_lagging.store(true, Ordering::Relaxed);
         }
-        self.connection.is_lagging.store(true, Ordering::Relaxed);
-        !self.lag_was_told.swap(true, Ordering::Relaxed)
     }
 
     /// Gives true to the first caller after a failure, who then tells of it.
@@ -126,36 +157,68 @@ impl Server {
             && !self.failure_was_told.swap(true, Ordering::Relaxed)
     }
 
-    /// Has the server take `text` for the file's content, and gives its diagnostics from then on.
-    pub async fn show(&self, path: &Path, text: &Arc<str>) -> Result<Feed, Stopped> {
-        self.used.notify_one();
-        let mut is_ready = self.is_ready.clone();
-        if is_ready.wait_for(|is_ready| *is_ready).await.is_err() {
-            return Err(self.connection.until_stopped().await);
+    /// Gives the diagnostics of this text from now on, or `None` if the file has changed again.
+    pub async fn diagnose(&self, source: &Source) -> Result<Option<Feed>, Stopped> {
+        self.until_ready().await?;
+        let _true_view = self.true_view.read().await;
+        if !self.show(source).await {
+            return Ok(None);
         }
-        self.refresh_others(path).await;
-        let file = path.to_owned();
-        let modified = sys::blocking(move || modified(&file)).await;
-        Ok(Feed {
-            connection: self.connection.clone(),
-            diagnostics: self.send_text(path, text, modified),
-        })
+        let published = self.inbox.documents.lock().subscribe(&self.connection, &source.path);
+        self.feed(&source.path, published).await
     }
 
-    /// Waits until the server has read all that it was sent, which also shows that it does not hang.
-    pub async fn catch_up(&self, path: &Path) -> Result<(), Stopped> {
-        let params = json!({"textDocument": {"uri": uri(path)}});
-        self.connection.request("textDocument/documentSymbol", &params).await.map(drop)
+    /// Gives the diagnostics that a file would have with an earlier text, if they come in time.
+    pub async fn diagnose_earlier(
+        &self,
+        current: &Source,
+        earlier: &str,
+    ) -> Result<Option<Vec<Diagnostic>>, Stopped> {
+        let _alone = self.true_view.write().await;
+        let published = self.inbox.documents.lock().begin_trial(&self.connection, current, earlier);
+        let _trial = Trial(self);
+        match self.feed(&current.path, published).await? {
+            Some(mut feed) => feed.next(Instant::now() + TRIAL_TIME).await,
+            None => Ok(None),
+        }
     }
 
-    /// Asks about a file that has been shown. It gives `None` if the server knows nothing.
+    /// Waits a bounded time for the server to know the whole project. If it may not, this gives a
+    /// note that says so.
+    pub async fn wait_for_project(&self, source: &Source) -> Result<Option<String>, Stopped> {
+        self.until_ready().await?;
+        // Some servers load a project only when one of its files is opened.
+        let true_view = self.true_view.read().await;
+        self.show(source).await;
+        drop(true_view);
+        let has_loaded = tokio::select! {
+            reason = self.connection.until_stopped() => return Err(reason),
+            has_loaded = self.inbox.activity.wait_for_load() => has_loaded,
+        };
+        let disk = self.disk.lock().await;
+        let doubt = if !has_loaded || disk.noticing_until.is_some_and(|end| Instant::now() < end) {
+            "may still be loading the project, so this may be partial. Ask again, or use search_files"
+        } else if disk.snapshot.is_none() {
+            "is not told of every changed file in a project this large. To be sure, use search_files"
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(format!("[{} {doubt}.]", self.name)))
+    }
+
+    /// Asks about a file. It gives `None` if the server knows nothing.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         method: &str,
-        path: &Path,
+        source: &Source,
         mut params: Value,
     ) -> Result<Option<T>, String> {
-        params["textDocument"] = json!({"uri": uri(path)});
+        self.until_ready().await.map_err(|stopped| stopped.to_string())?;
+        let _true_view = self.true_view.read().await;
+        if !self.show(source).await {
+            return Err("The file has changed meanwhile. Ask again.".into());
+        }
+        params["textDocument"] = json!({"uri": uri(&source.path)});
         let response = self.connection.request(method, &params).await;
         let result = response.map_err(|stopped| stopped.to_string())?;
         let result =
@@ -164,116 +227,100 @@ impl Server {
             .map_err(|error| format!("{} gave a faulty answer: {error}.", self.name))
     }
 
-    /// A server does not look at the disk for an open document, so one that a command or the user
-    /// has changed is closed.
-    async fn refresh_others(&self, except: &Path) {
-        let known = |(path, document): (&PathBuf, &OpenDocument)| (path.clone(), document.modified);
-        let mut open: Vec<_> = self.documents.lock().iter().map(known).collect();
-        open.retain(|(path, _)| path != except);
-        let changed = sys::blocking(move || {
-            open.retain(|(path, when)| modified(path) != *when);
-            open
-        });
-        for (path, _) in changed.await {
-            self.close(&mut self.documents.lock(), &path);
-        }
+    /// Initializes the server, and returns when it has not been used for the time `idle`.
+    async fn live(&self, idle: Duration) {
+        // This comes before the server reads anything, so that no later change is missed.
+        let roots = self.roots.clone();
+        let language = self.language;
+        let snapshot = sys::blocking(move || Snapshot::take(&roots, language)).await;
+        self.disk.lock().await.snapshot = snapshot.map(Arc::new);
+
+        let connection = &self.connection;
+        let initialized =
+            match connection.request("initialize", &initialize_params(&self.roots)).await {
+                Ok(Ok(initialized)) => initialized,
+                Ok(Err(message)) => return drop(connection.fail(crate::text::head(&message, 500))),
+                Err(_) => return,
+            };
+        self.inbox.pulls_diagnostics.store(typescript::can_be_asked(&initialized), Ordering::Relaxed);
+        connection.notify("initialized", &json!({}));
+        self.is_ready.send_replace(true);
+        while timeout(idle, self.used.notified()).await.is_ok() {}
     }
 
-    fn send_text(
-        &self,
-        path: &Path,
-        text: &Arc<str>,
-        modified: Option<SystemTime>,
-    ) -> watch::Receiver<Option<Vec<Diagnostic>>> {
-        let mut documents = self.documents.lock();
-        let uri = uri(path);
-        if let Some(document) = documents.get_mut(path) {
-            let mut diagnostics = document.diagnostics.subscribe();
-            document.shown_at = Instant::now();
-            document.modified = modified;
-            if document.text == *text {
-                // The server will say nothing new, so what it said last is the answer.
-                diagnostics.mark_changed();
-                return diagnostics;
-            }
-            document.version += 1;
-            document.text = text.clone();
-            let changed = json!({"uri": uri, "version": document.version});
-            let params = json!({"textDocument": changed, "contentChanges": [{"text": text}]});
-            self.connection.notify("textDocument/didChange", &params);
-            return diagnostics;
-        }
-        let oldest = documents.iter().min_by_key(|(_, document)| document.shown_at);
-        if documents.len() >= MAX_OPEN
-            && let Some(oldest) = oldest.map(|(path, _)| path.clone())
-        {
-            self.close(&mut documents, &oldest);
-        }
-        let opened = json!({"uri": uri, "languageId": self.language.id_of(path), "version": 1, "text": text});
-        self.connection.notify("textDocument/didOpen", &json!({"textDocument": opened}));
-        let (diagnostics, receiver) = watch::channel(None);
-        let document = OpenDocument {
-            version: 1,
-            text: text.clone(),
-            shown_at: Instant::now(),
-            modified,
-            diagnostics,
-        };
-        documents.insert(path.to_owned(), document);
-        receiver
-    }
-
-    fn close(&self, documents: &mut HashMap<PathBuf, OpenDocument>, path: &Path) {
-        if documents.remove(path).is_some() {
-            self.connection
-                .notify("textDocument/didClose", &json!({"textDocument": {"uri": uri(path)}}));
-        }
-    }
-}
-
-/// The diagnostics that a server publishes for one document.
-pub struct Feed {
-    connection: Arc<Connection>,
-    diagnostics: watch::Receiver<Option<Vec<Diagnostic>>>,
-}
-
-impl Feed {
-    /// Gives the next diagnostics once they have settled, or `None` if none come by the deadline.
-    pub async fn next(&mut self, deadline: Instant) -> Result<Option<Vec<Diagnostic>>, Stopped> {
-        let diagnostics = &mut self.diagnostics;
-        let settled = async {
-            diagnostics.changed().await.ok()?;
-            diagnostics.wait_for(Option::is_some).await.ok()?;
-            while let Ok(Ok(())) = timeout(SETTLING_TIME, diagnostics.changed()).await {}
-            diagnostics.borrow_and_update().clone()
-        };
+    async fn until_ready(&self) -> Result<(), Stopped> {
+        self.used.notify_one();
+        let mut is_ready = self.is_ready.subscribe();
+        let ready = async { is_ready.wait_for(|is_ready| *is_ready).await.is_ok() };
         tokio::select! {
             reason = self.connection.until_stopped() => Err(reason),
-            settled = timeout_at(deadline, settled) => Ok(settled.ok().flatten()),
+            _ = ready => Ok(()),
         }
     }
 
-    /// Gives what the server published last, which still holds if it has stayed silent since.
-    pub fn latest(&self) -> Option<Vec<Diagnostic>> {
-        self.diagnostics.borrow().clone()
+    /// Brings the server up to date with the disk and with this text. It gives false if the text is
+    /// itself out of date.
+    async fn show(&self, source: &Source) -> bool {
+        let asked_at = Instant::now();
+        let mut disk = self.disk.lock().await;
+        // The files of one patch share a look.
+        if disk.looked_at.is_none_or(|looked_at| looked_at < asked_at) {
+            self.follow_disk(&mut disk, &source.path).await;
+        }
+        let is_current = Stamp::read(&source.path).await == source.stamp;
+        if is_current {
+            self.inbox.documents.lock().show(&self.connection, source);
+        }
+        is_current
     }
-}
 
-/// Initializes a server, and returns when it has not been used for the time `idle`.
-async fn live(
-    connection: Arc<Connection>,
-    params: Value,
-    ready: watch::Sender<bool>,
-    used: Arc<Notify>,
-    idle: Duration,
-) {
-    match connection.request("initialize", &params).await {
-        Ok(Ok(_)) => connection.notify("initialized", &json!({})),
-        Ok(Err(message)) => return drop(connection.fail(crate::text::head(&message, 500))),
-        Err(_) => return,
+    /// Tells the server of every change since the last look. The file `shown` is left open, since
+    /// its new text is about to be sent.
+    async fn follow_disk(&self, disk: &mut KnownDisk, shown: &Path) {
+        let looked_at = Instant::now();
+        let roots = self.roots.clone();
+        let language = self.language;
+        let known = disk.snapshot.clone();
+        let open = self.inbox.documents.lock().stamps();
+        let look = move || Look::take(&roots, language, known.as_deref(), open);
+        let Look { snapshot, changes, stale, new_files, has_unread_files } =
+            sys::blocking(look).await;
+
+        let mut documents = self.inbox.documents.lock();
+        for path in stale.iter().filter(|path| *path != shown) {
+            documents.close(&self.connection, path);
+        }
+        documents.announce(&self.connection, &changes);
+        for source in new_files.iter().filter(|source| source.path != shown) {
+            documents.show(&self.connection, source);
+        }
+        disk.snapshot = snapshot.map(Arc::new);
+        disk.looked_at = Some(looked_at);
+        if has_unread_files {
+            disk.noticing_until = Some(Instant::now() + NOTICING_TIME);
+        }
     }
-    ready.send_replace(true);
-    while timeout(idle, used.notified()).await.is_ok() {}
+
+    /// Waits until the server has read all that it was sent, which also shows that it does not hang.
+    async fn feed(
+        &self,
+        path: &Path,
+        published: Option<Published>,
+    ) -> Result<Option<Feed>, Stopped> {
+        let Some(published) = published else { return Ok(None) };
+        let asked_at = Instant::now();
+        if self.inbox.pulls_diagnostics.load(Ordering::Relaxed) {
+            let version = self.inbox.documents.lock().version_of(path);
+            if let Some(diagnostics) = typescript::diagnostics(&self.connection, path).await? {
+                self.inbox.documents.lock().record(path, version, diagnostics);
+            }
+        } else {
+            let params = json!({"textDocument": {"uri": uri(path)}});
+            _ = self.connection.request("textDocument/documentSymbol", &params).await?;
+        }
+        let connection = self.connection.clone();
+        Ok(Some(Feed { connection, activity: self.inbox.activity.clone(), published, asked_at }))
+    }
 }
 
 fn initialize_params(roots: &[PathBuf]) -> Value {
@@ -284,33 +331,20 @@ fn initialize_params(roots: &[PathBuf]) -> Value {
         "clientInfo": {"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")},
         "rootUri": roots.first().map(|root| uri(root)),
         "workspaceFolders": roots.iter().map(folder).collect::<Vec<_>>(),
-        // TypeScript's server would otherwise download type definitions.
-        "initializationOptions": {"disableAutomaticTypingAcquisition": true},
-        "capabilities": {"textDocument": {
-            "publishDiagnostics": {"versionSupport": true},
-            "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
-            "hover": {"contentFormat": ["plaintext", "markdown"]},
-        }},
+        // TypeScript's server would otherwise download type definitions, and answer from the one
+        // file alone while it loads the project.
+        "initializationOptions": {
+            "disableAutomaticTypingAcquisition": true,
+            "tsserver": {"useSyntaxServer": "never"},
+        },
+        "capabilities": {
+            "textDocument": {
+                "publishDiagnostics": {"versionSupport": true},
+                "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
+                "hover": {"contentFormat": ["plaintext", "markdown"]},
+            },
+            "window": {"workDoneProgress": true},
+        },
     })
 }
 
-fn record(documents: &Documents, mut published: PublishedDiagnostics) {
-    let documents = documents.lock();
-    let Some(document) = protocol::path_of(&published.uri).and_then(|path| documents.get(&path))
-    else {
-        return;
-    };
-    if published.version.is_none_or(|version| version == document.version) {
-        published.diagnostics.truncate(MAX_DIAGNOSTICS);
-        document.diagnostics.send_replace(Some(published.diagnostics));
-    }
-}
-
-fn uri(path: &Path) -> String {
-    Url::from_file_path(path).map(String::from).unwrap_or_default()
-}
-
-/// Gives the time of the file's last change. This blocks.
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|metadata| metadata.modified()).ok()
-}

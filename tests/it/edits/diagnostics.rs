@@ -3,6 +3,9 @@
 use crate::support::*;
 use crate::tools::{fails, patch, succeeds};
 
+pub const PENDING: &str =
+    "Patched a.c.\n[cls has not checked a.c yet. You will be told of new errors.]";
+
 #[test]
 fn only_new_syntax_errors_are_reported() {
     let world = World::new();
@@ -22,6 +25,29 @@ fn only_new_syntax_errors_are_reported() {
 }
 
 #[test]
+fn a_syntax_error_is_named_once_and_a_hint_is_true() {
+    let world = World::new();
+    let session = world.session();
+    let write = |file: &str, content: &str| {
+        let result = succeeds(&world, &session, "write_file", json!({"file": file, "content": content}));
+        result.lines().skip(2).collect::<Vec<_>>().join("\n")
+    };
+    let test = |name: &str, colon: &str| {
+        format!("@mark(\"a\", [1])\ndef {name}(a, b){colon}  # note\n    \"\"\"Do it\n    if so\n    \"\"\"\n    @command()\n    def cli(c):\n        echo(c)\n\n    assert run(cli)\n\n\n")
+    };
+    let tests = test("a", "") + &test("b", ":") + &test("c", ":");
+    assert_eq!(write("a.py", &tests), "a.py:2:12: `:` is missing");
+    assert_eq!(
+        write("b.py", "if a[1:]\n    b\nfor c in (\n    d\n)\n    e\n"),
+        "b.py:1:9: `:` is missing\nb.py:5:2: `:` is missing"
+    );
+    assert_has(write("c.py", "x = [1, 2\nif x:\n    y = 1\n"), "a bracket is not closed");
+    let no_comma = write("d.go", "package d\n\nvar x = [][]int{\n\t{1}\n\t{2},\n}\n");
+    assert_has(&no_comma, "d.go:");
+    assert_lacks(no_comma, "bracket");
+}
+
+#[test]
 fn the_checks_can_be_turned_off() {
     let world = World::new().env("CHATCLI_CODER_AUTODIAG", "off");
     let write = json!({"file": "a.json", "content": "{"});
@@ -29,7 +55,7 @@ fn the_checks_can_be_turned_off() {
 }
 
 /// A project with a C file, for which the scripted server is set up but not yet trusted.
-fn world_with_server(behaviour: &str) -> World {
+pub fn world_with_server(behaviour: &str) -> World {
     let world = World::new();
     world.write("notes/behaviour", behaviour);
     world.write("a.c", "é main BAD1 one two three\n");
@@ -38,7 +64,7 @@ fn world_with_server(behaviour: &str) -> World {
     world
 }
 
-fn trusted_session(world: &World) -> Session {
+pub fn trusted_session(world: &World) -> Session {
     let session = world.session();
     session.ask("/policy trust");
     session
@@ -72,7 +98,7 @@ fn a_server_starts_only_in_a_trusted_project_and_reports_only_new_errors() {
 
     session.ask("/policy trust");
     succeeds(&world, &session, "patch_file", patch("a.c", "two", "BAD2"));
-    wait_until_told(&world, &session, "cls finds new errors:]\na.c:1:3: BAD2 is bad");
+    wait_until_told(&world, &session, "Unedited files are not checked.]\na.c:1:3: BAD2 is bad");
     assert!(world.model.last().tool("lsp").is_some());
     for old_news in ["BAD1 is bad", "a hint"] {
         assert_lacks(world.model.last().text(), old_news);
@@ -87,16 +113,28 @@ fn a_slow_server_holds_up_no_edit_and_its_errors_come_later() {
     world.write("notes/hold", "");
     let session = trusted_session(&world);
     let result = succeeds(&world, &session, "patch_file", patch("a.c", "one", "BAD2"));
-    assert_has(result, "cls has not answered yet");
-    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "two", "2")), "Patched a.c.");
+    assert_eq!(result, PENDING);
+    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "two", "2")), PENDING);
     std::fs::remove_file(world.path("notes/hold")).unwrap();
-    wait_until_told(&world, &session, "BAD2 is bad");
+    wait_until_told(&world, &session, "[After your edit of a.c, cls finds new errors in it.");
+    assert_has(world.model.last().text(), "BAD2 is bad");
 }
 
 #[test]
-fn a_server_that_hangs_crashes_or_floods_costs_one_note() {
+fn a_server_that_hangs_is_waited_for_once_and_no_edit_passes_for_clean() {
+    let world = world_with_server("hang");
+    let session = trusted_session(&world);
+    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "one", "1")), PENDING);
+    let start = std::time::Instant::now();
+    for word in ["two", "three"] {
+        assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", word, "n")), PENDING);
+    }
+    assert!(start.elapsed().as_millis() < 3600);
+}
+
+#[test]
+fn a_server_that_crashes_or_floods_costs_one_note() {
     for (behaviour, note) in [
-        ("hang", "has not answered yet"),
         ("crash", "it has exited, and said `out of memory`"),
         ("flood", "it sent far too much"),
         ("flood-errors", "it sent far too much"),
