@@ -127,7 +127,8 @@ impl Check {
         let server = &server.name;
         if untold.is_empty() {
             let are_gone = had_errors && self.reported.is_empty();
-            return are_gone.then(|| format!("\n[The errors that {server} reported in {name} are gone.]"));
+            return are_gone
+                .then(|| format!("\n[The errors that {server} reported in {name} are gone.]"));
         }
         let what = if verdict.is_sure { "new errors" } else { "errors, which may not all be new," };
         Some(format!(

@@ -85,6 +85,9 @@ mod tests {
         let at = |line, message: &str| Problem { line, column: 1, message: message.into() };
         let before = [at(1, "no x"), at(2, "no y")];
         let after = [at(1, "no x"), at(2, "no x"), at(3, "no y")];
-        assert_eq!(caused("f(x)\ng(y)\n", &before, "h(x)\nf(x)\ng(y, 1)\n", &after), [at(1, "no x")]);
+        assert_eq!(
+            caused("f(x)\ng(y)\n", &before, "h(x)\nf(x)\ng(y, 1)\n", &after),
+            [at(1, "no x")]
+        );
     }
 }

@@ -6,7 +6,8 @@ use super::problem::Problem;
 use super::tokens;
 
 const BLOCK_KEYWORDS: [&str; 12] = [
-    "async", "class", "def", "elif", "else", "except", "finally", "for", "if", "try", "while", "with",
+    "async", "class", "def", "elif", "else", "except", "finally", "for", "if", "try", "while",
+    "with",
 ];
 
 /// Gives the last token of the first statement that opens a block and has no colon.

@@ -132,7 +132,11 @@ fn parse(grammar: &Language, text: &str, deadline: Instant) -> Option<Tree> {
 
 /// A missing colon makes the parser stumble over all that follows, so it is put in before the rest
 /// is judged.
-fn python_problems(grammar: &Language, mut text: String, deadline: Instant) -> Option<Vec<Problem>> {
+fn python_problems(
+    grammar: &Language,
+    mut text: String,
+    deadline: Instant,
+) -> Option<Vec<Problem>> {
     let mut problems = Vec::new();
     let mut tree = parse(grammar, &text, deadline)?;
     while problems.len() < MAX_COLONS && tree.root_node().has_error() {

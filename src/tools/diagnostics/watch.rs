@@ -72,7 +72,9 @@ pub(super) async fn server_report(
     let name = &file.name;
     let server = timeout_at(deadline, language_servers::server_for(&turn.session, &file.path));
     let Ok(server) = server.await else {
-        return Some(format!("\n[{name} was not checked by a language server: there was no time.]"));
+        return Some(format!(
+            "\n[{name} was not checked by a language server: there was no time.]"
+        ));
     };
     let server = server.ok()?;
     if server.stopped().is_some() {
@@ -80,7 +82,10 @@ pub(super) async fn server_report(
     }
     let checks = turn.conversation.parts.get::<Checks>();
     if !checks.add(&file).await {
-        return Some(format!("\n[{name} was not checked by {}: too many files changed.]", server.name));
+        return Some(format!(
+            "\n[{name} was not checked by {}: too many files changed.]",
+            server.name
+        ));
     }
     let mut verdict = checks.0.lock().get_mut(&file.path)?.start(server.clone());
     checks.check_others_again(&file.path, &server);
@@ -95,7 +100,10 @@ pub(super) async fn server_report(
         }
     }
     failure_note(&server).or_else(|| {
-        Some(format!("\n[{} has not checked {name} yet. You will be told of new errors.]", server.name))
+        Some(format!(
+            "\n[{} has not checked {name} yet. You will be told of new errors.]",
+            server.name
+        ))
     })
 }
 

@@ -137,7 +137,8 @@ impl Look {
             }
             // An open document may be one that no snapshot covers.
             if !changes.iter().any(|(changed, _)| *changed == path) {
-                let change = if now.0.is_some() { FileChange::Changed } else { FileChange::Deleted };
+                let change =
+                    if now.0.is_some() { FileChange::Changed } else { FileChange::Deleted };
                 changes.push((path.clone(), change));
             }
             stale.push(path);
@@ -146,7 +147,8 @@ impl Look {
             *change == FileChange::Created && language.id_of(path).is_some()
         });
         let first = created.by_ref().take(MAX_NEW_FILES);
-        let new_files = first.filter_map(|(path, _)| Source::read(path, MAX_NEW_FILE_BYTES)).collect();
+        let new_files =
+            first.filter_map(|(path, _)| Source::read(path, MAX_NEW_FILE_BYTES)).collect();
         let has_unread_files = created.next().is_some();
         Self { snapshot, changes, stale, new_files, has_unread_files }
     }

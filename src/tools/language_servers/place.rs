@@ -46,6 +46,10 @@ impl Place {
         let use_in =
             |(line, number)| offset_of(symbol, line).map(|offset| Use { number, line, offset });
         let mut uses: Vec<Use> = text.lines().zip(1..).filter_map(use_in).collect();
+        // A definition's comment often repeats its name, and a server knows nothing of that place.
+        if uses.iter().any(|found| !found.is_comment()) {
+            uses.retain(|found| !found.is_comment() || Some(found.number) == given);
+        }
         let distance = |found: &Use| given.map_or(0, |given| given.abs_diff(found.number));
         uses.sort_by_key(distance);
         let miss = given.map(|given| format!("Line {given} does not have `{symbol}`. "));
@@ -65,6 +69,10 @@ impl Place {
 }
 
 impl Use<'_> {
+    fn is_comment(&self) -> bool {
+        ["//", "/*", "* ", "# "].iter().any(|mark| self.line.trim_start().starts_with(mark))
+    }
+
     fn position(&self) -> Position {
         Position {
             line: (self.number - 1) as u32,

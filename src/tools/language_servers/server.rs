@@ -242,7 +242,9 @@ impl Server {
                 Ok(Err(message)) => return drop(connection.fail(crate::text::head(&message, 500))),
                 Err(_) => return,
             };
-        self.inbox.pulls_diagnostics.store(typescript::can_be_asked(&initialized), Ordering::Relaxed);
+        self.inbox
+            .pulls_diagnostics
+            .store(typescript::can_be_asked(&initialized), Ordering::Relaxed);
         connection.notify("initialized", &json!({}));
         self.is_ready.send_replace(true);
         while timeout(idle, self.used.notified()).await.is_ok() {}
@@ -347,4 +349,3 @@ fn initialize_params(roots: &[PathBuf]) -> Value {
         },
     })
 }
-

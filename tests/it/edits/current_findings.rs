@@ -43,7 +43,10 @@ fn a_question_in_the_same_reply_hides_no_error_and_is_about_the_new_text() {
 fn an_early_empty_list_does_not_pass_for_clean() {
     let world = world_with_server("in-stages");
     let session = trusted_session(&world);
-    assert_eq!(succeeds(&world, &session, "lsp", ask("diagnostics")), "a.c:1:3: error: BAD1 is bad");
+    assert_eq!(
+        succeeds(&world, &session, "lsp", ask("diagnostics")),
+        "a.c:1:3: error: BAD1 is bad"
+    );
 }
 
 #[test]
@@ -101,7 +104,10 @@ fn the_model_hears_when_an_edit_of_another_file_has_mended_an_error() {
     wait_until_told(&world, &session, "[The errors that cls reported in a.c are gone.]");
 
     world.write("declared.c", "BAD1\nBAD2\n");
-    assert_eq!(succeeds(&world, &session, "lsp", ask("diagnostics")), "cls finds no error or warning.");
+    assert_eq!(
+        succeeds(&world, &session, "lsp", ask("diagnostics")),
+        "cls finds no error or warning."
+    );
 }
 
 #[test]
@@ -124,10 +130,13 @@ fn a_server_hears_of_every_change_on_disk_before_the_next_question() {
     let name = |file: &Value| file["uri"].as_str().unwrap().rsplit('/').next().unwrap().to_owned();
     let announced = told("didChangeWatchedFiles");
     let changes = announced.iter().flat_map(|params| params["changes"].as_array().unwrap());
-    let mut changes: Vec<_> = changes.map(|file| format!("{} {}", name(file), file["type"])).collect();
+    let mut changes: Vec<_> =
+        changes.map(|file| format!("{} {}", name(file), file["type"])).collect();
     changes.sort();
     assert_eq!(changes, ["changed.c 2", "created.c 1", "deleted.c 3", "open.c 2"]);
-    let names = |method| told(method).iter().map(|params| name(&params["textDocument"])).collect::<Vec<_>>();
+    let names = |method| {
+        told(method).iter().map(|params| name(&params["textDocument"])).collect::<Vec<_>>()
+    };
     assert_eq!(names("didClose"), ["open.c"]);
     assert_eq!(names("didOpen"), ["open.c", "created.c", "a.c"]);
 }
@@ -145,13 +154,19 @@ fn a_question_waits_for_the_load_or_says_that_the_answer_may_be_partial() {
 #[test]
 fn a_name_is_found_without_its_exact_line_unless_that_would_be_a_guess() {
     let world = world_with_server("");
-    world.write("b.c", format!("\nint once, twice;\n{}  twice = 2;\n", "\n".repeat(20)));
+    world.write("b.c", format!("// once\nint once, twice;\n{}  twice = 2;\n", "\n".repeat(20)));
     let session = trusted_session(&world);
     let hover = |line: Option<u32>, symbol| json!({"cmd": "hover", "file": "b.c", "line": line, "symbol": symbol});
     for (question, answer) in [
         (hover(None, "once"), "at 4\n[This is about the one on line 2.]"),
-        (hover(Some(99), "once"), "at 4\n[Line 99 does not have `once`. This is about the one on line 2.]"),
-        (hover(Some(21), "twice"), "at 2\n[Line 21 does not have `twice`. This is about the one on line 23.]"),
+        (
+            hover(Some(99), "once"),
+            "at 4\n[Line 99 does not have `once`. This is about the one on line 2.]",
+        ),
+        (
+            hover(Some(21), "twice"),
+            "at 2\n[Line 21 does not have `twice`. This is about the one on line 23.]",
+        ),
     ] {
         assert_eq!(succeeds(&world, &session, "lsp", question), answer);
     }
@@ -159,5 +174,8 @@ fn a_name_is_found_without_its_exact_line_unless_that_would_be_a_guess() {
         let error = fails(&world, &session, "lsp", hover(line, "twice"));
         assert_has(error, "have the name:\n2\tint once, twice;\n23\ttwice = 2;");
     }
-    assert_has(fails(&world, &session, "lsp", hover(Some(2), "onc")), "No line of the file has `onc`.");
+    assert_has(
+        fails(&world, &session, "lsp", hover(Some(2), "onc")),
+        "No line of the file has `onc`.",
+    );
 }

@@ -29,11 +29,14 @@ fn a_syntax_error_is_named_once_and_a_hint_is_true() {
     let world = World::new();
     let session = world.session();
     let write = |file: &str, content: &str| {
-        let result = succeeds(&world, &session, "write_file", json!({"file": file, "content": content}));
+        let result =
+            succeeds(&world, &session, "write_file", json!({"file": file, "content": content}));
         result.lines().skip(2).collect::<Vec<_>>().join("\n")
     };
     let test = |name: &str, colon: &str| {
-        format!("@mark(\"a\", [1])\ndef {name}(a, b){colon}  # note\n    \"\"\"Do it\n    if so\n    \"\"\"\n    @command()\n    def cli(c):\n        echo(c)\n\n    assert run(cli)\n\n\n")
+        format!(
+            "@mark(\"a\", [1])\ndef {name}(a, b){colon}  # note\n    \"\"\"Do it\n    if so\n    \"\"\"\n    @command()\n    def cli(c):\n        echo(c)\n\n    assert run(cli)\n\n\n"
+        )
     };
     let tests = test("a", "") + &test("b", ":") + &test("c", ":");
     assert_eq!(write("a.py", &tests), "a.py:2:12: `:` is missing");

@@ -38,7 +38,12 @@ fn assert_reports_only_the_new_error(
 }
 
 /// `defining` has `double` on its first line. `caller` is a file that uses it, and is never opened.
-fn assert_references_follow_the_disk(world: &World, session: &Session, defining: &str, caller: &str) {
+fn assert_references_follow_the_disk(
+    world: &World,
+    session: &Session,
+    defining: &str,
+    caller: &str,
+) {
     let question = json!({"cmd": "references", "file": defining, "line": 1, "symbol": "double"});
     let references = || succeeds(world, session, "lsp", question.clone());
     assert_has(references(), format!("{caller}:2:"));
@@ -69,7 +74,10 @@ fn pyright_finds_a_new_error() {
 #[ignore = "needs the programs of .ci/install"]
 fn the_typescript_server_finds_a_new_error() {
     let world = World::new();
-    world.write("app.ts", "export const double = (n: number) => 2 * n;\nlong_missing;\ndouble(2);\n");
+    world.write(
+        "app.ts",
+        "export const double = (n: number) => 2 * n;\nlong_missing;\ndouble(2);\n",
+    );
     // The server takes the project's own TypeScript.
     std::fs::create_dir(world.path("node_modules")).unwrap();
     std::os::unix::fs::symlink(
@@ -81,5 +89,10 @@ fn the_typescript_server_finds_a_new_error() {
     world.write("tsconfig.json", "{}");
     world.write("other.ts", "import {double} from './app';\ndouble(1);\n");
     assert_references_follow_the_disk(&world, &session, "app.ts", "other.ts");
-    assert_reports_only_the_new_error(&world, &session, "app.ts", "app.ts:1:14 export const double");
+    assert_reports_only_the_new_error(
+        &world,
+        &session,
+        "app.ts",
+        "app.ts:1:14 export const double",
+    );
 }
