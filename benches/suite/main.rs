@@ -7,6 +7,7 @@ mod support;
 
 mod chart;
 mod checkpoints;
+mod comparison;
 mod confinement;
 mod driver;
 mod edits;
@@ -44,6 +45,12 @@ struct Options {
     /// Also send that agent prompts; it must be using the scripted model
     #[arg(long, requires = "agent")]
     prompts: bool,
+    /// Compare with another build of chatcli, such as the last release
+    #[arg(long, value_name = "FILE", conflicts_with = "agent")]
+    against: Option<PathBuf>,
+    /// How often each part runs on each of the two builds
+    #[arg(long, value_name = "COUNT", default_value_t = 3, requires = "against")]
+    repeats: usize,
     /// A binary of benches/baseline; by default it is built
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -96,6 +103,19 @@ enum Part {
 }
 
 impl Part {
+    /// The parts that measure the cost of the binary, in ways that every release supports.
+    const COMPARED: [Self; 9] = [
+        Self::Requests,
+        Self::Turns,
+        Self::History,
+        Self::Files,
+        Self::Checkpoints,
+        Self::Sessions,
+        Self::Knowledge,
+        Self::Connections,
+        Self::Flood,
+    ];
+
     fn run(self, options: &Options) -> Section {
         match self {
             Self::Layers => stack::layers(options),
@@ -138,13 +158,18 @@ fn main() -> ExitCode {
     }
     raise_descriptor_limit();
     let mut report = Report::begin(&options);
-    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    let all = if options.against.is_some() { &Part::COMPARED } else { Part::value_variants() };
+    let parts = if options.parts.is_empty() { all } else { &options.parts };
     if let Some(agent) = options.agent.clone() {
         report.add("agent", guarded(&options, move |options| load::foreign(&agent, options)));
     } else {
         for &part in parts {
             let name = part.to_possible_value().unwrap();
-            report.add(name.get_name(), guarded(&options, move |options| part.run(options)));
+            let section = match &options.against {
+                Some(other) => comparison::part(name.get_name(), other, &options),
+                None => guarded(&options, move |options| part.run(options)),
+            };
+            report.add(name.get_name(), section);
         }
     }
     report.finish(&options.out)

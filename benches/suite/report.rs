@@ -12,7 +12,7 @@ use crate::{Options, chart};
 pub struct Table {
     pub title: String,
     /// The heading of the rows' names, then those of their figures.
-    pub columns: Vec<&'static str>,
+    pub columns: Vec<String>,
     pub rows: Vec<(String, Vec<f64>)>,
     /// Whether the first figure of each row is drawn as a bar.
     #[serde(skip)]
@@ -20,8 +20,9 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(title: impl Into<String>, columns: &[&'static str]) -> Self {
-        Self { title: title.into(), columns: columns.into(), rows: Vec::new(), charted: false }
+    pub fn new(title: impl Into<String>, columns: &[&str]) -> Self {
+        let columns = columns.iter().map(ToString::to_string).collect();
+        Self { title: title.into(), columns, rows: Vec::new(), charted: false }
     }
 
     pub fn charted(self) -> Self {
@@ -47,10 +48,7 @@ impl Display for Table {
             format!("| {name:width$} |{cells}\n")
         };
         write!(out, "### {}\n\n", self.title)?;
-        out.write_str(&line(
-            self.columns[0],
-            self.columns[1..].iter().map(ToString::to_string).collect(),
-        ))?;
+        out.write_str(&line(&self.columns[0], self.columns[1..].to_vec()))?;
         out.write_str(&line(
             &"-".repeat(width),
             widths().map(|width| "-".repeat(width - 1) + ":").collect(),
