@@ -53,7 +53,7 @@ pub fn send_after(
         send(&session, When::Always).await;
         for pause in pauses {
             tokio::time::sleep(Duration::from_millis(*pause)).await;
-            watch_sources(&session);
+            watch_sources(&session).await;
             send(&session, When::Always).await;
         }
     }));
@@ -64,7 +64,7 @@ pub async fn refresh(session: &Arc<Session>) {
     send(session, When::IfChanged).await;
 }
 
-fn watch_sources(session: &Arc<Session>) {
+async fn watch_sources(session: &Arc<Session>) {
     if session.parts.get::<CommandList>().is_watched.set(()).is_err() {
         return;
     }
@@ -75,7 +75,7 @@ fn watch_sources(session: &Arc<Session>) {
             runtime.spawn(async move { refresh(&session).await });
         }
     };
-    templates::watch(session, changed.clone());
+    templates::watch(session, changed.clone()).await;
     mcp::on_prompts_changed(session, changed);
 }
 

@@ -1,6 +1,6 @@
 //! The kinds of value that settings take, and how each is read from a variable's text.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::time::Duration;
 
 use crate::text;
@@ -112,9 +112,11 @@ macro_rules! choice_of_words {
 pub(super) use choice_of_words;
 
 pub(super) fn expand_home(path: &str, home: &Path) -> PathBuf {
-    match Path::new(path).strip_prefix("~") {
-        Ok(rest) => home.join(rest),
-        Err(_) => path.into(),
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with(is_separator) => {
+            home.join(rest.trim_matches(is_separator))
+        }
+        _ => path.into(),
     }
 }
 

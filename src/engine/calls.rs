@@ -21,7 +21,7 @@ pub async fn run(turn: &Turn, calls: Vec<ToolCall>) -> StepOutcome {
     let mut outcome = StepOutcome::default();
     for call in calls {
         let finished = results.next().await.unwrap_or_else(Finished::stopped);
-        outcome.add((&call.name, call.arguments.to_string()), &finished);
+        outcome.add((&call.name, call.arguments_text()), &finished);
         let Finished { output, shown, .. } = finished;
         let result = Message {
             role: Role::Tool,

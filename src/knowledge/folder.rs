@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::files::{FileStamp, Found};
-use super::listings::Listings;
+use super::listings::{Listing, Listings};
 use crate::session::{Session, Workspace};
 
 /// A directory as it stood when it was opened. Looking into one that is missing costs nothing.
@@ -13,50 +13,65 @@ pub struct Folder {
     pub dir: PathBuf,
     /// A project may have been cloned from anyone, so its links must stay under this resolved root.
     /// It is `None` for a folder of the user's own.
-    pub confined_to: Option<PathBuf>,
+    pub confined_to: Option<Arc<Path>>,
     /// It is `None` if there is no such directory.
-    stamp: Option<FileStamp>,
+    listing: Option<Arc<Listing>>,
     listings: Arc<Listings>,
 }
 
 impl Folder {
     /// This blocks.
     pub fn of_user(session: &Session, dir: PathBuf) -> Self {
+        let listings = session.process.parts.get::<Listings>();
         let stamp = FileStamp::of(&dir).filter(|stamp| stamp.is_dir);
-        Self { dir, confined_to: None, stamp, listings: session.process.parts.get() }
+        let listing = stamp.map(|stamp| listings.of(&dir, stamp));
+        Self { dir, confined_to: None, listing, listings }
     }
 
     /// This blocks.
     pub fn of_project(session: &Session, dir: PathBuf) -> Self {
-        Self { confined_to: Some(dir.clone()), ..Self::of_user(session, dir) }
+        Self { confined_to: Some(dir.as_path().into()), ..Self::of_user(session, dir) }
     }
 
     /// The folder at a relative path, which need not exist. This blocks.
     pub fn join(&self, path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        let stamp = self.find(path).map(|found| found.stamp).filter(|stamp| stamp.is_dir);
-        Self { dir: self.dir.join(path), stamp, ..self.clone() }
+        let found = self.find(path).filter(|found| found.stamp.is_dir);
+        Self {
+            dir: self.dir.join(path),
+            confined_to: self.confined_to.clone(),
+            listing: found.map(|found| self.listing_of(&found)),
+            listings: self.listings.clone(),
+        }
     }
 
-    /// What is at a relative path, if anything. This blocks.
+    pub fn exists(&self) -> bool {
+        self.listing.is_some()
+    }
+
+    /// What is at a relative path below it, if anything. This blocks.
     pub fn find(&self, path: impl AsRef<Path>) -> Option<Found> {
-        path.as_ref().iter().try_fold(self.found()?, |dir, name| {
-            self.listings.may_hold(&dir, name).then(|| Found::at(dir.path.join(name)))?
-        })
+        let step = |listing: &Listing, dir: &Path, name| {
+            listing.may_hold(dir, name).then(|| Found::at(dir.join(name)))?
+        };
+        let listing = self.listing.as_ref()?;
+        let mut names = path.as_ref().iter();
+        let first = step(listing, &self.dir, names.next()?)?;
+        names.try_fold(first, |dir, name| step(&self.listing_of(&dir), &dir.path, name))
     }
 
     /// The visible entries in order of name. This blocks.
     pub fn entries(&self) -> Vec<PathBuf> {
-        self.found().map(|dir| self.entries_of(&dir)).unwrap_or_default()
+        self.listing.as_ref().map(|listing| listing.entries(&self.dir)).unwrap_or_default()
     }
 
     /// Like `entries`, for a directory that was found below this one.
     pub fn entries_of(&self, dir: &Found) -> Vec<PathBuf> {
-        self.listings.entries(dir)
+        self.listing_of(dir).entries(&dir.path)
     }
 
-    fn found(&self) -> Option<Found> {
-        Some(Found { stamp: self.stamp?, path: self.dir.clone() })
+    fn listing_of(&self, dir: &Found) -> Arc<Listing> {
+        self.listings.of(&dir.path, dir.stamp)
     }
 }
 

@@ -6,80 +6,79 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::files::{self, FileStamp, Found};
+use super::files::{self, FileStamp};
 use crate::session::Process;
 use crate::sys::Part;
 
 /// Past this many directories, all is forgotten and learned anew.
 const MAX_DIRECTORIES: usize = 4096;
 
-struct Listing {
-    stamp: FileStamp,
-    /// Each name that has been asked for, and whether it is there.
-    names: HashMap<OsString, bool>,
-    /// The visible entries, once they have been asked for.
-    entries: Option<Vec<PathBuf>>,
-}
-
-/// The lock is never held while the disk is read, since one slow mount would hold up every session.
 /// The keys are no `PathBuf`s, which take many times as long to hash.
 #[derive(Default)]
-pub struct Listings(Mutex<HashMap<OsString, Listing>>);
+pub struct Listings(Mutex<HashMap<OsString, Arc<Listing>>>);
 
 impl Part for Listings {
     type Scope = Process;
 }
 
 impl Listings {
-    /// Gives `false` only if the directory has no entry of this name. This blocks.
-    pub fn may_hold(&self, dir: &Found, name: &OsStr) -> bool {
-        if !dir.stamp.is_settled {
-            return true;
+    /// What is known of a directory that has this stamp now.
+    pub fn of(&self, dir: &Path, stamp: FileStamp) -> Arc<Listing> {
+        let blank =
+            || Arc::new(Listing { stamp, names: Mutex::default(), entries: OnceLock::new() });
+        if !stamp.is_settled {
+            return blank();
         }
-        self.recall(dir, |listing| listing.names.get(name).copied()).unwrap_or_else(|| {
-            // A link that leads nowhere counts, since its target can appear without a trace here.
-            let probe = dir.path.join(name).symlink_metadata();
-            let is_there = !probe.is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
-            self.learn(dir, |listing| {
-                listing.names.insert(name.to_owned(), is_there);
-            });
-            is_there
-        })
-    }
-
-    /// The directory's entries, as `files::entries` gives them. This blocks.
-    pub fn entries(&self, dir: &Found) -> Vec<PathBuf> {
-        self.recall(dir, |listing| listing.entries.clone()).unwrap_or_else(|| {
-            let entries = files::entries(&dir.path);
-            if dir.stamp.is_settled {
-                self.learn(dir, |listing| listing.entries = Some(entries.clone()));
-            }
-            entries
-        })
-    }
-
-    fn recall<T>(&self, dir: &Found, read: impl FnOnce(&Listing) -> Option<T>) -> Option<T> {
-        self.0
-            .lock()
-            .get(dir.path.as_os_str())
-            .filter(|listing| listing.stamp == dir.stamp)
-            .and_then(read)
-    }
-
-    fn learn(&self, dir: &Found, write: impl FnOnce(&mut Listing)) {
-        let blank = || Listing { stamp: dir.stamp, names: HashMap::new(), entries: None };
         let mut listings = self.0.lock();
+        if let Some(known) = listings.get(dir.as_os_str()).filter(|known| known.stamp == stamp) {
+            return known.clone();
+        }
         if listings.len() >= MAX_DIRECTORIES {
             listings.clear();
         }
-        let listing = listings.entry(dir.path.clone().into()).or_insert_with(blank);
-        if listing.stamp != dir.stamp {
-            *listing = blank();
+        let listing = blank();
+        listings.insert(dir.into(), listing.clone());
+        listing
+    }
+}
+
+/// What has been learned of one directory. No lock is held while the disk is read, since one slow
+/// mount would hold up every session.
+pub struct Listing {
+    stamp: FileStamp,
+    /// Each name that has been asked for, and whether it is there.
+    names: Mutex<HashMap<OsString, bool>>,
+    /// The visible entries, once they have been asked for.
+    entries: OnceLock<Vec<PathBuf>>,
+}
+
+impl Listing {
+    /// Gives `false` only if `dir` has no entry of this name. This blocks.
+    pub fn may_hold(&self, dir: &Path, name: &OsStr) -> bool {
+        if !self.stamp.is_settled {
+            return true;
         }
-        write(listing);
+        if let Some(is_there) = self.names.lock().get(name) {
+            return *is_there;
+        }
+        // A link that leads nowhere counts, since its target can appear without a trace here.
+        let probe = dir.join(name).symlink_metadata();
+        let is_there = !probe.is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        self.names.lock().insert(name.to_owned(), is_there);
+        is_there
+    }
+
+    /// The entries of `dir`, as `files::entries` gives them. This blocks.
+    pub fn entries(&self, dir: &Path) -> Vec<PathBuf> {
+        if let Some(entries) = self.entries.get() {
+            return entries.clone();
+        }
+        let entries = files::entries(dir);
+        self.entries.get_or_init(|| entries).clone()
     }
 }

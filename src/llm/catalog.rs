@@ -1,5 +1,5 @@
 //! What is known of a model without asking its provider. `scripts/catalog.py` writes the table,
-//! which is searched as text and never parsed whole.
+//! of which a row's fields are parsed only when it is asked for.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -106,18 +106,20 @@ pub fn nearest(provider: &Provider, model: &str) -> Option<Facts> {
     // A broker writes the maker before a slash.
     let model = model.rsplit('/').next().unwrap_or(model);
     let wanted = Name::parse(model);
-    let opening = model.get(..2)?;
+    let opening = model.as_bytes().get(..2)?;
     let may_be_related =
-        |name: &str| name.get(..2).is_some_and(|o| o.eq_ignore_ascii_case(opening));
+        |name: &str| name.as_bytes().get(..2).is_some_and(|o| o.eq_ignore_ascii_case(opening));
     let relatives = rows().filter(|(_, name, _)| may_be_related(name));
     let ranked = relatives.filter_map(|(seller, name, fields)| {
         let facts = Facts::parse(fields)?;
+        let is_from_maker = facts.has(Trait::FromMaker);
+        if !(is_from_maker || seller == provider.name) {
+            return None;
+        }
         let name = Name::parse(name);
         let is_same_model = name == wanted;
         let is_older = !name.version.is_empty() && name.version <= wanted.version;
-        let is_relative = name.family == wanted.family && (is_same_model || is_older);
-        let is_from_maker = facts.has(Trait::FromMaker);
-        if !is_relative || !(is_from_maker || seller == provider.name) {
+        if name.family != wanted.family || !(is_same_model || is_older) {
             return None;
         }
         let closeness = Closeness {
@@ -156,11 +158,16 @@ pub fn names(provider: &Provider) -> impl Iterator<Item = &'static str> {
 
 /// The provider, the model's name and the other fields of each row.
 fn rows() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
-    TABLE.lines().filter_map(|line| {
-        let (id, fields) = line.split_once('\t')?;
-        let (provider, name) = id.split_once(':')?;
-        Some((provider, name, fields))
-    })
+    // A model that the table lacks is compared with every row at each turn.
+    static ROWS: LazyLock<Vec<(&str, &str, &str)>> = LazyLock::new(|| {
+        let split = |line: &'static str| {
+            let (id, fields) = line.split_once('\t')?;
+            let (provider, name) = id.split_once(':')?;
+            Some((provider, name, fields))
+        };
+        TABLE.lines().filter_map(split).collect()
+    });
+    ROWS.iter().copied()
 }
 
 /// A model's name in parts: `gpt-6.2-sol` is the variant `sol` of version 6.2 of the family `gpt`.

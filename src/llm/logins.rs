@@ -93,11 +93,11 @@ impl<'a> Logins<'a> {
         }
         let setup = Setup::new(provider, self.config);
         let is_keyless = setup.keyless().is_some();
-        let is_wanted = is_keyless || self.is_named(provider);
+        let is_wanted = || is_keyless || self.is_named(provider);
         let without_key = match provider.without_key {
-            WithoutKey::AwsSignature if is_wanted => Some(Origin::Aws),
-            WithoutKey::TokenCommand { .. } if is_wanted => Some(Origin::TokenCommand),
-            WithoutKey::Always { .. } if is_wanted => Some(Origin::NoKey),
+            WithoutKey::AwsSignature if is_wanted() => Some(Origin::Aws),
+            WithoutKey::TokenCommand { .. } if is_wanted() => Some(Origin::TokenCommand),
+            WithoutKey::Always { .. } if is_wanted() => Some(Origin::NoKey),
             _ => is_keyless.then_some(Origin::NoKey),
         };
         let Some(key) = setup.key() else { return without_key };

@@ -57,6 +57,13 @@ pub struct ToolCall {
     pub fault: Option<String>,
 }
 
+impl ToolCall {
+    /// The arguments as JSON. Every request repeats every call, and `Display` takes thrice as long.
+    pub fn arguments_text(&self) -> String {
+        serde_json::to_string(&self.arguments).unwrap_or_default()
+    }
+}
+
 /// What a model needs back of its own reasoning. No other model may be sent it. It is empty if it
 /// only records which model spelled the ids of the message's calls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,8 @@
 //! The one check of resolved paths, for every tool and for the files that commands name.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet};
@@ -77,26 +78,20 @@ impl Paths {
     }
 
     /// Spells `path` with the home directory as `~`.
-    fn spelt(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.home) {
-            Ok(rest) => format!("~/{}", rest.display()),
-            Err(_) => path.display().to_string(),
-        }
+    fn spelt<'a>(&self, path: &'a Path) -> Cow<'a, str> {
+        respelt(path, &self.home, "~/").map_or_else(|| path.to_string_lossy(), Cow::from)
     }
 
     /// Spells `path` as `places` knows it, to which the user's own folder is `~/.chatcli` wherever
     /// it is.
-    fn usual_spelling(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.own) {
-            Ok(rest) => format!("~/.chatcli/{}", rest.display()),
-            Err(_) => self.spelt(path),
-        }
+    fn usual_spelling<'a>(&self, path: &'a Path) -> Cow<'a, str> {
+        respelt(path, &self.own, "~/.chatcli/").map_or_else(|| self.spelt(path), Cow::from)
     }
 
     /// Spells `path` for a message.
     pub fn shown(&self, path: &Path) -> String {
         let inside = self.workspace.contains(path);
-        format!("`{}`", if inside { self.workspace.short(path) } else { self.spelt(path) })
+        format!("`{}`", if inside { self.workspace.short(path).into() } else { self.spelt(path) })
     }
 
     pub fn is_inside(&self, path: &Path) -> bool {
@@ -108,11 +103,18 @@ impl Paths {
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
+        // A search asks about each of its files, and whole paths are slow to compare.
+        let name = path.file_name();
+        let ends_in_name = |other: &Path| {
+            let name = name.unwrap_or_default().as_encoded_bytes();
+            other.as_os_str().as_encoded_bytes().ends_with(name)
+        };
+        let is_same = |other: &PathBuf| ends_in_name(other) && other == path;
         let is_named_so = places::is_secret(&self.usual_spelling(path))
-            || path == self.environment
-            || self.logins.iter().any(|login| login == path);
+            || is_same(&self.environment)
+            || self.logins.iter().any(is_same);
         if !is_named_so {
-            return path.ends_with(".npmrc") && holds_npm_token(path);
+            return name == Some(".npmrc".as_ref()) && holds_npm_token(path);
         }
         // A directory such as `.env` or `py3.env` is a Python environment.
         !(self.is_inside(path) && path.to_string_lossy().ends_with(".env") && path.is_dir())
@@ -241,6 +243,14 @@ impl Paths {
         }
         Some(found.into_iter().map(|path| self.workspace.resolve(path)).collect())
     }
+}
+
+/// Spells a resolved path with `name` in place of the resolved `folder`, if it is in there.
+fn respelt(path: &Path, folder: &Path, name: &str) -> Option<String> {
+    let path = path.to_string_lossy();
+    let rest = path.strip_prefix(folder.to_string_lossy().trim_end_matches(is_separator))?;
+    let inside = if rest.is_empty() { rest } else { rest.strip_prefix(is_separator)? };
+    Some([name, inside].concat())
 }
 
 /// A project's `.npmrc` mostly holds harmless settings, or names a variable for its token.

@@ -152,22 +152,33 @@ pub fn join(base: &str, path: &str) -> String {
 
 /// Returns `path` in lower case without `.` and `..`, and with any user's home as `~`.
 fn plain(path: &str) -> String {
-    let lower = path.to_lowercase();
+    let mut plain = without_dots(path.to_lowercase());
+    let mut steps = plain.split('/');
+    let home_bytes = match (steps.next(), steps.next(), steps.next()) {
+        (Some(""), Some("root"), _) => "/root".len(),
+        (Some(""), Some(homes @ ("home" | "users")), Some(user)) => homes.len() + user.len() + 2,
+        _ => return plain,
+    };
+    plain.replace_range(..home_bytes, "~");
+    plain
+}
+
+fn without_dots(path: String) -> String {
+    let is_absolute = path.starts_with('/');
+    // A search asks about each of its files, whose paths are resolved already.
+    let mut steps = path.as_bytes().split(|byte| *byte == b'/').skip(is_absolute.into());
+    if !steps.any(|step| matches!(step, b"" | b"." | b"..")) {
+        return path;
+    }
     let mut parts = Vec::new();
-    for part in lower.split('/').filter(|part| !matches!(*part, "" | ".")) {
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
         match (part, parts.last()) {
             ("..", Some(&last)) if last != ".." => drop(parts.pop()),
-            ("..", None) if path.starts_with('/') => {}
+            ("..", None) if is_absolute => {}
             _ => parts.push(part),
         }
     }
-    match (path.starts_with('/'), parts.as_slice()) {
-        (true, ["root", rest @ ..] | ["home" | "users", _, rest @ ..]) => {
-            [&["~"], rest].concat().join("/")
-        }
-        (true, _) => format!("/{}", parts.join("/")),
-        (false, _) => parts.join("/"),
-    }
+    if is_absolute { format!("/{}", parts.join("/")) } else { parts.join("/") }
 }
 
 fn is_under(path: &str, directories: &[&str]) -> bool {
@@ -268,6 +279,25 @@ mod tests {
             assert!(is_credential(path), "{path}");
         }
         assert!(!is_credential("~/.sshrc") && !is_credential("project/.ssh"));
+    }
+
+    #[test]
+    fn a_plain_path_has_no_dots_and_no_users_name() {
+        for (path, expected) in [
+            ("/", "/"),
+            ("", ""),
+            ("/home", "/home"),
+            ("/home/", "/home"),
+            ("/Home/Ann", "~"),
+            ("/root/a", "~/a"),
+            ("/rooted/a", "/rooted/a"),
+            ("//users/ann/./a//b/", "~/a/b"),
+            ("/../a/../etc", "/etc"),
+            ("../a/./b/..", "../a"),
+            ("home/ann/a", "home/ann/a"),
+        ] {
+            assert_eq!(plain(path), expected, "{path}");
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@
 //! change.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak, mpsc};
 use std::time::{Duration, Instant};
@@ -81,7 +82,7 @@ enum Found {
 /// What one look at the disk has found so far. Most paths share their first steps, and the system
 /// is asked about each only once.
 #[derive(Default)]
-struct Survey(HashMap<PathBuf, Found>);
+struct Survey(HashMap<OsString, Found>);
 
 impl Survey {
     fn at(&mut self, path: &Path) -> Found {
@@ -91,7 +92,7 @@ impl Survey {
             Ok(_) => Found::File,
             Err(_) => Found::Nothing,
         };
-        self.0.entry(path.to_owned()).or_insert_with(look).clone()
+        self.0.entry(path.into()).or_insert_with(look).clone()
     }
 }
 

@@ -3,34 +3,44 @@
 
 use std::cell::LazyCell;
 use std::convert::Infallible;
+use std::path::PathBuf;
 
 use tower::ServiceExt;
 
 use super::from_fn::Next;
 use super::request::Prepared;
 use crate::knowledge::instructions;
-use crate::turn::Finished;
+use crate::turn::{Finished, Turn};
 use crate::{policy, sys};
 
-pub async fn add_for_touched_files(
+pub async fn note_touched_files(
     request: Prepared,
     next: Next<Prepared, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
-    let session = request.turn.session.clone();
-    let conversation = request.turn.conversation.clone();
-    let cancel = request.turn.cancel.clone();
+    let session = &request.turn.session;
+    let touched = request.place.touched.clone();
     let paths = request.call.locations.iter().map(|location| location.path.clone());
-    let paths: Vec<_> = paths.filter(|path| instructions::may_apply_to(&session, path)).collect();
+    let paths: Vec<_> = paths.filter(|path| instructions::may_apply_to(session, path)).collect();
 
     let Ok(finished) = next.oneshot(request).await;
-    if !paths.is_empty() && !finished.refused {
-        let telling = sys::blocking(move || {
-            let readable = LazyCell::new(|| policy::readable(&session));
-            instructions::tell_of_touched_files(&session, &conversation, &paths, &|path| {
-                (*readable)(path)
-            });
-        });
-        cancel.run_until_cancelled(telling).await;
+    if !finished.refused {
+        touched.lock().extend(paths);
     }
     Ok(finished)
+}
+
+/// The model hears nothing before its next step, so one look serves all the calls of a reply.
+pub async fn add_for_touched_files(turn: &Turn, paths: Vec<PathBuf>) {
+    if paths.is_empty() {
+        return;
+    }
+    let session = turn.session.clone();
+    let conversation = turn.conversation.clone();
+    // Stop does not wait for it, but the next turn must still hear what it finds.
+    let telling = tokio::spawn(sys::blocking(move || {
+        let readable = LazyCell::new(|| policy::readable(&session));
+        let may_read = |path: &_| (*readable)(path);
+        instructions::tell_of_touched_files(&session, &conversation, &paths, &may_read);
+    }));
+    turn.cancel.run_until_cancelled(telling).await;
 }

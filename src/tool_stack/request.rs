@@ -1,5 +1,9 @@
 //! What travels down the tool stack.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::hooks::Ruling;
@@ -26,6 +30,8 @@ pub struct PlaceInReply {
     pub index: usize,
     /// All calls of the reply share this. The layers of `order` update it and wait on it.
     pub progress: watch::Sender<Progress>,
+    /// The `instructions` layer collects here the files that the reply's calls have touched.
+    pub touched: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 /// How far the calls of one reply have come.
@@ -44,10 +50,13 @@ pub struct Progress {
 }
 
 impl PlaceInReply {
-    /// The places of a reply's calls, in order.
-    pub fn in_new_reply() -> impl Iterator<Item = Self> {
-        let progress = watch::Sender::new(Progress::default());
-        (0..).map(move |index| Self { index, progress: progress.clone() })
+    /// The place of the first call of a new reply.
+    pub fn first() -> Self {
+        Self {
+            index: 0,
+            progress: watch::Sender::new(Progress::default()),
+            touched: Arc::default(),
+        }
     }
 
     pub async fn wait_until(&self, is_reached: impl FnMut(&Progress) -> bool) -> Progress {

@@ -1,6 +1,7 @@
 //! The tool stack as one expression.
 
 use std::convert::Infallible;
+use std::mem::take;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -32,7 +33,7 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         // A call that a hook rewrites is prepared again, and so judged afresh.
         .layer(from_fn(hooks::ask_before_policy))
         .layer(from_fn(order::wait_for_earlier_reads))
-        .layer(from_fn(instructions::add_for_touched_files))
+        .layer(from_fn(instructions::note_touched_files))
         .layer(from_fn(wrong_path::suggest_others))
         .layer(from_fn(record::record_outcome))
         .map_request(move |tool: Prepared| Invocation { tool, permissions: permissions.clone() })
@@ -57,17 +58,28 @@ struct Stack {
 
 impl ToolStack for Stack {
     fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
+        let first = PlaceInReply::first();
+        let count = calls.len();
         let mut running = Vec::new();
-        for (call, place) in calls.into_iter().zip(PlaceInReply::in_new_reply()) {
-            running.push(self.service.clone().oneshot(Requested {
-                turn: turn.clone(),
-                place,
-                call,
-                hooks_ruling: None,
-            }));
+        for (index, call) in calls.into_iter().enumerate() {
+            let place = PlaceInReply { index, ..first.clone() };
+            let request = Requested { turn: turn.clone(), place, call, hooks_ruling: None };
+            running.push(self.service.clone().oneshot(request));
         }
         let results = futures::stream::iter(running).buffered(MOST_CALLS_AT_ONCE);
-        results.map(|Ok(finished)| finished).boxed()
+        let turn = turn.clone();
+        let pass_on = move |(index, Ok(finished)): (usize, Result<Finished, Infallible>)| {
+            // Results come in order, so with the last one every call has ended.
+            let at_end =
+                (index + 1 == count).then(|| (turn.clone(), take(&mut *first.touched.lock())));
+            async move {
+                if let Some((turn, touched)) = at_end {
+                    instructions::add_for_touched_files(&turn, touched).await;
+                }
+                finished
+            }
+        };
+        results.enumerate().then(pass_on).boxed()
     }
 
     fn ask(&self, dialog: Dialog) -> BoxFuture<'static, Pressed> {

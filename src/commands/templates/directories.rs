@@ -63,6 +63,9 @@ pub struct Directory {
 
 pub fn all(config: &Config, project: &Path) -> Vec<Directory> {
     let home = config.home();
+    let is_home = project == home;
+    // With one spelling for both, a directory that is listed twice has the same bytes.
+    let project = if is_home { home } else { project };
     let mut directories: Vec<Directory> = Vec::new();
     for &(dir, formats) in DIRECTORIES {
         let in_home = dir.strip_prefix("~/");
@@ -71,8 +74,8 @@ pub fn all(config: &Config, project: &Path) -> Vec<Directory> {
             Some(dir) => home.join(dir),
             None => project.join(dir),
         };
-        let confined_to = (in_home.is_none() && project != home).then(|| project.to_owned());
-        if directories.iter().all(|earlier| earlier.path != path) {
+        let confined_to = (in_home.is_none() && !is_home).then(|| project.to_owned());
+        if directories.iter().all(|earlier| earlier.path.as_os_str() != path.as_os_str()) {
             directories.push(Directory {
                 path,
                 formats,

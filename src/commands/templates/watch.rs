@@ -38,13 +38,10 @@ impl Part for Subscription {
     type Scope = Session;
 }
 
-/// Calls `changed` once the watch is in place, and after each change until the session closes.
-pub fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
-    let session = session.clone();
-    let closed = session.closed.clone();
-    tokio::spawn(closed.run_until_cancelled_owned(async move {
-        in_background(&session, |session| subscribe(session, Arc::new(changed))).await;
-    }));
+/// Calls `changed` after each change until the session closes. Read the files after this returns, so
+/// that no change is missed.
+pub async fn watch(session: &Arc<Session>, changed: impl Fn() + Send + Sync + 'static) {
+    in_background(session, |session| subscribe(session, Arc::new(changed))).await;
 }
 
 fn subscribe(session: &Session, changed: Arc<Changed>) {
@@ -69,6 +66,5 @@ fn subscribe(session: &Session, changed: Arc<Changed>) {
     });
     watcher.listeners.lock().retain(|old| old.strong_count() > 0);
     watcher.listeners.lock().push(Arc::downgrade(&changed));
-    changed();
     *session.parts.get::<Subscription>().0.lock() = Some((watcher, changed));
 }

@@ -86,6 +86,9 @@ fn applying_to(scan: &Scan, rules: &[Arc<Instructions>], path: &Path) -> Vec<Arc
     let mut folder = project.clone();
     for step in relative {
         folder = folder.join(step);
+        if !folder.exists() {
+            break;
+        }
         if has_files_by_name {
             applying.extend(named::of_directory(scan, &folder));
         }

@@ -14,12 +14,27 @@ use crate::sys::fs;
 use crate::text::front_matter::FrontMatter;
 use crate::text::{self, rank};
 
-/// The folders that hold a `skills` folder in a project, and in the user's home besides our own. An
-/// earlier one wins a name over a later one.
-const IN_PROJECT: [&str; 8] =
-    [".agent", ".claude", ".agents", ".codex", ".cursor", ".gemini", ".github", ".opencode"];
-const IN_HOME: [&str; 7] =
-    [".claude", ".agents", ".codex", ".cursor", ".gemini", ".copilot", ".config/opencode"];
+/// The folders of skills in a project, and in the user's home besides our own. An earlier one wins a
+/// name over a later one.
+const IN_PROJECT: [&str; 8] = [
+    ".agent/skills",
+    ".claude/skills",
+    ".agents/skills",
+    ".codex/skills",
+    ".cursor/skills",
+    ".gemini/skills",
+    ".github/skills",
+    ".opencode/skills",
+];
+const IN_HOME: [&str; 7] = [
+    ".claude/skills",
+    ".agents/skills",
+    ".codex/skills",
+    ".cursor/skills",
+    ".gemini/skills",
+    ".copilot/skills",
+    ".config/opencode/skills",
+];
 
 /// A collection that was cloned whole has its skills a few folders down.
 const MAX_GROUP_DEPTH: usize = 5;
@@ -27,13 +42,13 @@ const MAX_GROUP_DEPTH: usize = 5;
 const MAX_GROUPS: usize = 500;
 
 fn folders(scan: &Scan) -> Vec<Folder> {
-    let mut parents = Vec::new();
+    let mut folders = Vec::new();
     for project in &scan.projects {
-        parents.extend(IN_PROJECT.map(|dir| project.join(dir)));
+        folders.extend(IN_PROJECT.map(|dir| project.join(dir)));
     }
-    parents.push(scan.own.clone());
-    parents.extend(IN_HOME.map(|dir| scan.home.join(dir)));
-    parents.iter().map(|parent| parent.join("skills")).collect()
+    folders.push(scan.own.join("skills"));
+    folders.extend(IN_HOME.map(|dir| scan.home.join(dir)));
+    folders
 }
 
 /// Where skills are looked for. This blocks.
@@ -48,7 +63,11 @@ pub fn all(session: &Session) -> Vec<Arc<Skill>> {
 
 pub fn scan_for(scan: &Scan) -> Vec<Arc<Skill>> {
     let mut by_name = BTreeMap::<String, Arc<Skill>>::new();
-    for mut skill in folders(scan).iter().flat_map(|folder| found_in(scan, folder)) {
+    for mut skill in folders(scan)
+        .iter()
+        .filter(|folder| folder.exists())
+        .flat_map(|folder| found_in(scan, folder))
+    {
         let winner = by_name.entry(skill.key.clone()).or_insert_with(|| skill.clone());
         if winner.source != skill.source && is_preferred(scan, &skill) {
             std::mem::swap(winner, &mut skill);
@@ -115,7 +134,7 @@ fn note_hidden_skills(scan: &Scan, group: &Path) {
     if !scan.is_survey() {
         return;
     }
-    let folders = IN_PROJECT.iter().map(|dir| group.join(dir).join("skills"));
+    let folders = IN_PROJECT.iter().map(|dir| group.join(dir));
     for folder in folders.filter(|folder| folder.is_dir()) {
         scan.pass_over(&folder, "a collection's hidden folders are not searched for skills");
     }

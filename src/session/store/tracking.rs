@@ -208,12 +208,14 @@ impl TrackedFiles {
         }
         let details = self.autosave_details(session);
         let details_json = serde_json::to_string(&details).unwrap_or_default();
-        let file = SessionFile::autosave(&config, &session.id)?;
-        let autosave = self.autosave.get_or_insert_with(|| Autosave {
-            tracked: TrackedFile::unwritten(file),
-            details: None,
-            journal: None,
-        });
+        let autosave = match &mut self.autosave {
+            Some(autosave) => autosave,
+            none => none.insert(Autosave {
+                tracked: TrackedFile::unwritten(SessionFile::autosave(&config, &session.id)?),
+                details: None,
+                journal: None,
+            }),
+        };
         if autosave.holds(&history) && autosave.details.as_ref() == Some(&details_json) {
             return Ok(());
         }

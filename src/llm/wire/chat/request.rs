@@ -296,7 +296,7 @@ fn assistant_message<'a>(
             Part::Text(_) => {}
             Part::Call(call) => wire.tool_calls.push(WireCall {
                 id: &call.id,
-                function: Function { name: &call.name, arguments: call.arguments.to_string() },
+                function: Function { name: &call.name, arguments: call.arguments_text() },
                 extra_content: call_signature.take(),
             }),
             Part::Signed(block) if let Some(signature) = block.get(kept::CALL_SIGNATURE) => {

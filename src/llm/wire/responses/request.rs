@@ -147,7 +147,7 @@ fn assistant_items<'a>(model: &Model, message: &'a Message) -> Vec<Item<'a>> {
             Part::Call(call) => items.push(Item::FunctionCall {
                 call_id: &call.id,
                 name: &call.name,
-                arguments: call.arguments.to_string(),
+                arguments: call.arguments_text(),
             }),
             // A message's phase is kept when the message is done, and so follows its text.
             Part::Signed(block) if let Some(kept_phase) = block.get("phase") => {

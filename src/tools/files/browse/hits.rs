@@ -19,16 +19,31 @@ const MASKED_MARGIN: usize = 4096;
 #[derive(Default)]
 pub struct Hits {
     /// The matching lines and their context, as far as there was room for them.
-    pub text: String,
+    pub lines: Vec<Line>,
+    /// The length of those lines together.
+    pub bytes: usize,
     pub matching_lines: usize,
     pub is_binary: bool,
+}
+
+/// One line of a result, with its line end.
+#[derive(Clone)]
+pub struct Line {
+    pub text: String,
+    pub is_context: bool,
+}
+
+impl Line {
+    pub fn found(text: String) -> Self {
+        Self { text, is_context: false }
+    }
 }
 
 /// Takes the searcher's findings for one file.
 pub struct Collector<'a> {
     pub path: &'a Path,
-    /// Gives a path's name in results. Most files have no match, and so never need one.
-    pub name_of: &'a dyn Fn(&Path) -> String,
+    /// Gives the name that starts a file's lines, if one does. Most files never need it.
+    pub name_of: &'a dyn Fn(&Path) -> Option<String>,
     pub matcher: &'a RegexMatcher,
     pub config: &'a Config,
     /// Past this many bytes of text, matches are only counted.
@@ -37,11 +52,14 @@ pub struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    fn add(&mut self, mark: char, number: u64, line: &[u8]) {
-        if self.hits.text.len() < self.room {
-            let name = (self.name_of)(self.path);
+    fn add(&mut self, is_context: bool, number: u64, line: &[u8]) {
+        if self.hits.bytes < self.room {
+            let mark = if is_context { '-' } else { ':' };
+            let name = (self.name_of)(self.path).map(|name| format!("{name}{mark}"));
             let line = excerpt(line, self.matcher, |text| self.config.redact(text).into_owned());
-            self.hits.text += &format!("{name}{mark}{number}{mark}{line}\n");
+            let text = format!("{}{number}{mark}{line}\n", name.unwrap_or_default());
+            self.hits.bytes += text.len();
+            self.hits.lines.push(Line { text, is_context });
         }
     }
 }
@@ -52,13 +70,13 @@ impl Sink for Collector<'_> {
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
         for (line, number) in found.lines().zip(found.line_number().unwrap_or(1)..) {
             self.hits.matching_lines += 1;
-            self.add(':', number, line);
+            self.add(false, number, line);
         }
         Ok(true)
     }
 
     fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
-        self.add('-', line.line_number().unwrap_or(0), line.bytes());
+        self.add(true, line.line_number().unwrap_or(0), line.bytes());
         Ok(true)
     }
 

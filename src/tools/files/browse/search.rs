@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::globs::Globs;
-use super::hits::{Collector, Hits};
+use super::hits::{Collector, Hits, Line};
 use super::skipped::{Reason, Skipped};
 use super::walk::{MAX_ENTRIES, Tree, Walk};
 use crate::session::{CallKind, Session};
@@ -251,7 +251,7 @@ impl Search {
         let readable = policy::readable(&self.session);
         let workspace = self.session.workspace();
         let config = self.session.config();
-        let name_of = |path: &Path| workspace.short(path);
+        let name_of = |path: &Path| (!self.names_file_once(path)).then(|| workspace.short(path));
         let size = if self.query.form() == Form::Lines { page_size(&self.session) } else { 0 };
         let next = AtomicUsize::new(0);
         let filled = AtomicUsize::new(0);
@@ -265,7 +265,7 @@ impl Search {
                 let index = next.fetch_add(1, SeqCst);
                 let Some(path) = files.get(index) else { break };
                 // The gate has judged a file that the call names.
-                let outcome = if *path == self.target.path || readable(path) {
+                let outcome = if self.is_named(path) || readable(path) {
                     let hits = Hits::default();
                     let collector =
                         Collector { path, name_of: &name_of, matcher, config: &config, room, hits };
@@ -276,7 +276,7 @@ impl Search {
                 match outcome {
                     Ok(hits) if hits.matching_lines == 0 => {}
                     Ok(hits) => {
-                        filled.fetch_add(hits.text.len(), SeqCst);
+                        filled.fetch_add(hits.bytes, SeqCst);
                         matches.lock().push((index, hits));
                     }
                     Err(reason) => skipped.lock().add(reason, path.clone(), false),
@@ -295,6 +295,11 @@ impl Search {
         matches.into_iter().map(|(index, hits)| (files[index].as_path(), hits)).collect()
     }
 
+    /// Whether the call names this very file. The walk spells it as the call does.
+    fn is_named(&self, path: &Path) -> bool {
+        path.as_os_str() == self.target.path.as_os_str()
+    }
+
     fn search_file(
         &self,
         searcher: &mut Searcher,
@@ -304,7 +309,7 @@ impl Search {
             return Ok(Hits { matching_lines: 1, ..Hits::default() });
         }
         let Collector { path, matcher, .. } = collector;
-        let is_named = path == self.target.path;
+        let is_named = self.is_named(path);
         let detection = if is_named { BinaryDetection::none() } else { BinaryDetection::quit(0) };
         searcher.set_binary_detection(detection);
         let searched = match self.text_as_read(path) {
@@ -322,8 +327,7 @@ impl Search {
     /// notebook or PDF has other lines, and another encoding has other bytes for all but ASCII.
     fn text_as_read(&self, path: &Path) -> Option<String> {
         // Extracting a PDF's text is slow, so it is done only for one that the call names.
-        if path == self.target.path
-            && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pdf"))
+        if self.is_named(path) && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pdf"))
         {
             return pdf::to_text(&sys::fs::read(path, pdf::MAX_BYTES as u64).ok()?).ok();
         }
@@ -335,35 +339,56 @@ impl Search {
         if is_notebook { notebook::as_text(&text).ok() } else { Some(text) }
     }
 
+    /// Whether this is the one file searched and its name is a whole path, as that of a command's
+    /// saved output is. On each line, that would take more room than the matches.
+    fn names_file_once(&self, path: &Path) -> bool {
+        self.is_named(path) && Path::new(&self.target.name).is_absolute()
+    }
+
     /// As many of the first results as fit in `room` bytes, and the totals if those are not all.
     fn report(&self, matches: &Matches, room: usize) -> String {
         let workspace = self.session.workspace();
         let has_term = !self.query.term.is_empty();
         let form = if has_term { self.query.form() } else { Form::Files };
-        let entry = |(path, hits): &(&Path, Hits)| match form {
-            Form::Lines => hits.text.clone(),
-            Form::Files => format!("{}\n", workspace.short(path)),
-            Form::Count => format!("{}:{}\n", workspace.short(path), hits.matching_lines),
+        let lines_of = |(path, hits): &(&Path, Hits)| match form {
+            Form::Lines => hits.lines.clone(),
+            Form::Files => vec![Line::found(format!("{}\n", workspace.short(path)))],
+            Form::Count => {
+                vec![Line::found(format!("{}:{}\n", workspace.short(path), hits.matching_lines))]
+            }
         };
-        let all: String = matches.iter().map(entry).collect();
         let mut report = String::new();
-        for line in all.split_inclusive('\n').take(positive(self.query.limit).unwrap_or(usize::MAX))
-        {
+        if form == Form::Lines && matches.iter().any(|(path, _)| self.names_file_once(path)) {
+            report = format!("In {}:\n", self.target.name);
+        }
+        let limit = positive(self.query.limit).unwrap_or(usize::MAX);
+        let mut shown = 0;
+        let mut is_cut = false;
+        for (index, line) in matches.iter().flat_map(lines_of).enumerate() {
             // A result that was filled to the brim may lack lines, so it must count as cut.
-            if report.len() + line.len() >= room {
+            is_cut = index == limit || report.len() + line.text.len() >= room;
+            if is_cut {
                 break;
             }
-            report += line;
+            report += &line.text;
+            shown += usize::from(!line.is_context);
         }
         let lines: usize = matches.iter().map(|(_, hits)| hits.matching_lines).sum();
-        let totals = if has_term {
-            format!("{lines} matching lines in {} files", matches.len())
-        } else {
-            format!("{} files", matches.len())
-        };
-        if report.len() < all.len() {
-            let advice = "Narrow the search, or set output to files or count";
-            report += &format!("[These are the first by name, of {totals}. {advice}.]\n");
+        let mut totals = text::counted(matches.len(), "file", "files");
+        if has_term {
+            totals =
+                format!("{} in {totals}", text::counted(lines, "matching line", "matching lines"));
+        }
+        if is_cut {
+            let (what, advice) = match form {
+                Form::Lines => (
+                    "matching line",
+                    "Narrow the search, ask for less context, or set output to files or count",
+                ),
+                Form::Files | Form::Count => ("file", "Narrow the search"),
+            };
+            let shown = text::counted(shown, what, &format!("{what}s"));
+            report += &format!("[These are the first {shown} by name, of {totals}. {advice}.]\n");
         } else if form == Form::Count {
             report += &format!("[{totals}]\n");
         }

@@ -1,9 +1,9 @@
 //! Walks a tree as ripgrep does, and also finds out what the ignore files hid.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::FileType;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
@@ -43,12 +43,38 @@ pub struct Tree {
 struct Pass {
     /// What the ignore files let through, whether or not the globs do.
     passed: Vec<Entry>,
-    /// All that the entered directories hold. The walker never reports what it ignores, so that is
-    /// found as the difference between this and `passed`.
-    present: Vec<Entry>,
+    /// The directories in which ignore files were obeyed, each with how many entries it holds.
+    entered: Vec<(PathBuf, usize)>,
     unreadable: Vec<PathBuf>,
     /// Whether anything passed but directories that were entered.
     has_content: bool,
+}
+
+impl Pass {
+    /// The walker never reports what it ignores, so that is looked for in each directory of which
+    /// fewer entries have passed than it holds.
+    fn hidden(&self) -> Vec<Entry> {
+        let mut passed_names: HashMap<&[u8], Vec<&[u8]>> = HashMap::new();
+        for entry in &self.passed {
+            let (parent, name) = parent_and_name(&entry.path);
+            passed_names.entry(parent).or_default().push(name);
+        }
+        let mut hidden = Vec::new();
+        for (dir, count) in &self.entered {
+            let passed =
+                passed_names.remove(parent_and_name(&dir.join("any")).0).unwrap_or_default();
+            if passed.len() >= *count {
+                continue;
+            }
+            let passed: HashSet<_> = passed.into_iter().collect();
+            for child in children(dir).into_iter().flatten() {
+                if !passed.contains(child.file_name().as_encoded_bytes()) {
+                    hidden.extend(child.file_type().map(|kind| Entry { path: child.path(), kind }));
+                }
+            }
+        }
+        hidden
+    }
 }
 
 impl Walk<'_> {
@@ -64,15 +90,13 @@ impl Walk<'_> {
     fn add_to(&self, tree: &mut Tree) {
         let pass = self.pass(MAX_ENTRIES.saturating_sub(tree.entries.len()));
         tree.is_cut |= tree.entries.len() + pass.passed.len() >= MAX_ENTRIES;
-        let passed: HashSet<&OsStr> = pass.passed.iter().map(|it| it.path.as_os_str()).collect();
-        let mut hidden = pass.present;
-        hidden.retain(|entry| !tree.is_cut && !passed.contains(entry.path.as_os_str()));
+        let hidden = if tree.is_cut { Vec::new() } else { pass.hidden() };
         if !pass.has_content && !hidden.is_empty() {
             return Walk { obeys_ignore_files: false, ..*self }.add_to(tree);
         }
 
         let is_wanted = |entry: &Entry| {
-            entry.path == self.root || !self.globs.exclude(&entry.path, entry.kind.is_dir())
+            !self.globs.exclude(&entry.path, entry.kind.is_dir()) || entry.path == self.root
         };
         tree.entries.extend(pass.passed.into_iter().filter(is_wanted));
         for path in pass.unreadable {
@@ -128,11 +152,12 @@ impl Walk<'_> {
             && Some(entry.depth()) != self.max_depth
             && (is_root_dir || !self.globs.exclude(entry.path(), true));
         let path = entry.into_path();
-        let children = is_entered.then(|| self.children(&path));
+        let count = |children| if self.obeys_ignore_files { Iterator::count(children) } else { 0 };
+        let children = is_entered.then(|| children(&path).map(count));
 
         let mut pass = pass.lock();
         match children {
-            Some(Ok(children)) => pass.present.extend(children),
+            Some(Ok(count)) => pass.entered.push((path.clone(), count)),
             Some(Err(_)) => pass.unreadable.push(path.clone()),
             None => pass.has_content = true,
         }
@@ -140,28 +165,25 @@ impl Walk<'_> {
             pass.passed.push(Entry { path, kind });
         }
         if pass.passed.len() >= room || self.stop.is_cancelled() {
-            pass.present.clear();
+            pass.entered.clear();
             return WalkState::Quit;
         }
         if is_entered { WalkState::Continue } else { WalkState::Skip }
     }
+}
 
-    /// What the directory holds that an ignore file could hide.
-    fn children(&self, dir: &Path) -> std::io::Result<Vec<Entry>> {
-        let children = dir.read_dir()?.flatten();
-        if !self.obeys_ignore_files {
-            return Ok(Vec::new());
-        }
-        let children = children.filter(|child| !is_version_control(&child.file_name()));
-        let entry = |child: std::fs::DirEntry| {
-            Some(Entry { path: child.path(), kind: child.file_type().ok()? })
-        };
-        Ok(children.filter_map(entry).collect())
-    }
+/// What the directory holds that an ignore file could hide.
+fn children(dir: &Path) -> std::io::Result<impl Iterator<Item = std::fs::DirEntry> + use<>> {
+    Ok(dir.read_dir()?.flatten().filter(|child| !is_version_control(&child.file_name())))
+}
+
+fn parent_and_name(path: &Path) -> (&[u8], &[u8]) {
+    let bytes = sort_key(path);
+    bytes.split_at(memchr::memrchr(MAIN_SEPARATOR as u8, bytes).map_or(0, |at| at + 1))
 }
 
 fn is_version_control(name: &OsStr) -> bool {
-    matches!(name.to_str(), Some(".git" | ".hg" | ".svn"))
+    name == ".git" || name == ".hg" || name == ".svn"
 }
 
 /// Comparing bytes is many times quicker than comparing paths by their components.
