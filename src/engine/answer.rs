@@ -67,9 +67,9 @@ async fn begin(
     let session = &turn.session;
     reload_settings_after_failure(session).await;
     store::adopt(session).await;
-    let (_, prepared) =
-        tokio::join!(setup::follow(turn), model_and_knowledge(turn.clone(), mode, &message.text));
-    let (turn, model, mut knowledge) = prepared?;
+    setup::follow(turn).await;
+    let (turn, model, mut knowledge) =
+        model_and_knowledge(turn.clone(), mode, &message.text).await?;
     let Some(from_hooks) = hooks::at_prompt(&turn, typed.as_ref().unwrap_or(&message.text)).await
     else {
         return Ok(None);

@@ -34,7 +34,17 @@ impl Models {
         config: &Arc<Config>,
         choice: &Choice,
     ) -> Result<Model, Error> {
-        let logins = Logins::load(config).await;
+        Logins::load(config).await;
+        self.resolve_by_known_logins(config, choice).await
+    }
+
+    /// Like `resolve`, for a caller that has just read the logins.
+    pub async fn resolve_by_known_logins(
+        self: &Arc<Self>,
+        config: &Arc<Config>,
+        choice: &Choice,
+    ) -> Result<Model, Error> {
+        let logins = Logins::known(config);
         let mut model = self.resolve_with(config, &logins, choice).await?;
         let provider = model.provider;
         // Our default model is seldom on a server of the user's own, so that server is asked.

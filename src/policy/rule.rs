@@ -85,8 +85,11 @@ impl Rule {
         };
         let mut forms = Vec::new();
         let mut path = None;
-        if let Some((key, (head, rest))) =
-            PATH_KEYS.iter().find_map(|key| Some((key, plain.split_once(key)?)))
+        // The rules are read for every call, and most name nothing but a tool.
+        let has_arguments = plain.split(' ').any(|word| word.starts_with("--"));
+        if has_arguments
+            && let Some((key, (head, rest))) =
+                PATH_KEYS.iter().find_map(|key| Some((key, plain.split_once(key)?)))
         {
             let (value, tail) = rest.split_at(rest.find(" --").unwrap_or(rest.len()));
             let [literal, resolved] = locate(value);

@@ -33,32 +33,38 @@ impl Part for UnreadSought {
     type Scope = Session;
 }
 
-/// Reads the files, the first time that a turn calls it.
+/// Reads the files and the logins, the first time that a turn calls it.
 pub async fn follow(turn: &Turn) {
-    let followed = turn.parts.get::<Followed>();
-    followed
-        .0
-        .get_or_init(async || tell(&turn.session, follow_now(&turn.session).await).await)
-        .await;
+    let follow = || {
+        let turn = turn.clone();
+        sys::blocking(move || {
+            turn.read_logins();
+            tell(&turn.session, &read(&turn.session));
+        })
+    };
+    turn.parts.get::<Followed>().0.get_or_init(follow).await;
 }
 
 /// Reads the files again, and says what they hold. The user is told nothing.
 pub async fn follow_now(session: &Arc<Session>) -> Vec<Finding> {
     let session = session.clone();
-    sys::blocking(move || {
-        language_servers::note_trust(&session);
-        let claude_files = SetupFile::of_claude_code(&session);
-        let mut findings = hooks::reload(&session, &claude_files);
-        findings.extend(of_claude_files(&session, &claude_files));
-        let servers = mcp::ProjectServers::read(&session, &claude_files);
-        mcp::follow_project(&session, servers.specs);
-        findings.extend(servers.findings);
-        findings
-    })
-    .await
+    sys::blocking(move || read(&session)).await
 }
 
-async fn tell(session: &Arc<Session>, findings: Vec<Finding>) {
+/// This blocks.
+fn read(session: &Arc<Session>) -> Vec<Finding> {
+    language_servers::note_trust(session);
+    let claude_files = SetupFile::of_claude_code(session);
+    let mut findings = hooks::reload(session, &claude_files);
+    findings.extend(of_claude_files(session, &claude_files));
+    let servers = mcp::ProjectServers::read(session, &claude_files);
+    mcp::follow_project(session, servers.specs);
+    findings.extend(servers.findings);
+    findings
+}
+
+/// This blocks.
+fn tell(session: &Session, findings: &[Finding]) {
     let faults = findings.iter().filter_map(|finding| match &finding.standing {
         Standing::Broken(fault) => Some(format!("{}: {fault}.", described(session, finding))),
         _ => None,
@@ -66,14 +72,12 @@ async fn tell(session: &Arc<Session>, findings: Vec<Finding>) {
     for fault in first_few(faults.collect()) {
         session.notify_to_act(fault);
     }
-    tell_what_waits_for_trust(session, &findings);
+    tell_what_waits_for_trust(session, findings);
     if !session.parts.get::<UnreadSought>().0.replace(true) {
-        let session = session.clone();
-        sys::blocking(move || tell_what_is_unread(&session)).await;
+        tell_what_is_unread(session);
     }
     if findings.iter().any(|finding| matches!(finding.standing, Standing::Unused(_))) {
-        let session = session.clone();
-        sys::blocking(move || offer_other_products_files(&session, &findings)).await;
+        offer_other_products_files(session, findings);
     }
 }
 

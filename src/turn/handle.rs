@@ -16,7 +16,7 @@ use super::request::RequestedCall;
 use super::request_counts::RequestCounts;
 use crate::llm::{self, Choice, Model};
 use crate::session::{ChildEnd, Conversation, Notice, Session, store};
-use crate::sys::Parts;
+use crate::sys::{self, Part, Parts, Slot};
 
 /// What lives from a prompt until its response. Clones refer to the same turn.
 #[derive(Clone)]
@@ -74,6 +74,14 @@ pub trait ChildSession: Send + Sync {
 pub trait RunLock: Send + Sync {
     /// Lets other runs go ahead during `wait`, then queues for the lock again.
     async fn lend(&self, wait: BoxFuture<'_, ()>);
+}
+
+/// Whether `read_logins` has run in this turn.
+#[derive(Default)]
+struct LoginsRead(Slot<bool>);
+
+impl Part for LoginsRead {
+    type Scope = Turn;
 }
 
 impl Turn {
@@ -153,10 +161,20 @@ impl Turn {
         .await
     }
 
+    /// Reads the logins for this turn, since another process may have changed them. This blocks.
+    pub fn read_logins(&self) {
+        self.session.config().read_logins();
+        self.parts.get::<LoginsRead>().0.set(true);
+    }
+
     /// Resolves a choice, and tells the user what is doubtful about it.
     pub async fn model_for(&self, choice: &Choice) -> Result<Model, llm::Error> {
         let models = &self.session.process.models;
-        let mut model = models.resolve(&self.session.config(), choice).await?;
+        if !self.parts.get::<LoginsRead>().0.get() {
+            let turn = self.clone();
+            sys::blocking(move || turn.read_logins()).await;
+        }
+        let mut model = models.resolve_by_known_logins(&self.session.config(), choice).await?;
         model.cache_for_session(&self.session.id);
         if self.session.mode.get().acts() {
             model.think_by_default();

@@ -185,7 +185,10 @@ fn replace_with_summary(
     }
     if let Some(request) = &older.request {
         let words = text::ends(&request.text, quoted_bytes);
-        note += &format!("\n\nThe user's latest request, in their words:\n{words}");
+        // Later requests may follow this note, and the model must not take it for the current one.
+        note += &format!(
+            "\n\nThe last request that this summary covers, in the user's words:\n{words}"
+        );
     }
     progress.succeed(&note);
     turn.conversation.summarise(older, note);

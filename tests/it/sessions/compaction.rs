@@ -109,7 +109,7 @@ fn a_long_run_is_compacted_between_its_steps_and_keeps_its_task() {
     let text = world.session().ask("Read all eight");
     assert_has(&text, "excerpts stand in");
     assert!(text.ends_with("All read."));
-    assert_has(world.model.last().user_texts()[0], "in their words:\nRead all eight");
+    assert_has(world.model.last().user_texts()[0], "in the user's words:\nRead all eight");
     assert!(world.model.requests().iter().all(|request| request.body.to_string().len() < 44_000));
 }
 

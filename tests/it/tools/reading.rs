@@ -96,10 +96,33 @@ fn a_search_that_is_cut_gives_the_first_by_name_and_the_totals() {
     }
     let result = succeeds(&world, &world.session(), "search_files", json!({"term": "common"}));
     let (lines, note) = result.trim_end().rsplit_once('\n').unwrap();
-    assert_has(note, "6000 matching lines in 300 files");
+    let shown = lines.lines().count();
+    assert_has(
+        note,
+        &format!("first {shown} matching lines by name, of 6000 matching lines in 300 files"),
+    );
     for (index, line) in lines.lines().enumerate() {
         assert_eq!(line, format!("f{:03}.py:{}:import common_name", index / 20, index % 20 + 1));
     }
+}
+
+#[test]
+fn context_lines_do_not_count_among_the_matches_that_a_cut_search_shows() {
+    let world = World::new();
+    world.write("a.txt", "before\nneedle\nafter\n".repeat(9));
+    let query = json!({"term": "needle", "context": 1, "head_limit": 7});
+    let result = succeeds(&world, &world.session(), "search_files", query);
+    assert_has(result, "first 2 matching lines by name, of 9 matching lines in 1 file.");
+}
+
+#[test]
+fn a_searched_file_outside_the_project_is_named_once() {
+    let world = World::new();
+    world.write("~/log.txt", "FAIL a\nok\nFAIL b\n");
+    let path = world.abs("~/log.txt");
+    let query = json!({"term": "FAIL", "dir": path});
+    let result = succeeds(&world, &world.session(), "search_files", query);
+    assert_eq!(result, format!("In {path}:\n1:FAIL a\n3:FAIL b\n"));
 }
 
 #[test]
