@@ -90,21 +90,22 @@ pub(super) async fn server_report(
     let mut verdict = checks.0.lock().get_mut(&file.path)?.start(server.clone());
     checks.check_others_again(&file.path, &server);
 
-    // A server that has been slow once is not waited for until it has answered again.
-    if !server.is_lagging() {
-        let judged = async { verdict.wait_for(Option::is_some).await.is_ok() };
-        match timeout_at(deadline, judged).await {
-            Ok(true) => return checks.0.lock().get_mut(&file.path)?.take_news(),
-            Ok(false) => {}
-            Err(_) => server.note_lag(),
-        }
+    // A server that has been slow once is not waited for, or spoken of, until it has answered again.
+    if server.is_lagging() {
+        return failure_note(&server);
     }
-    failure_note(&server).or_else(|| {
-        Some(format!(
-            "\n[{} has not checked {name} yet. You will be told of new errors.]",
-            server.name
-        ))
-    })
+    let judged = async { verdict.wait_for(Option::is_some).await.is_ok() };
+    if let Ok(true) = timeout_at(deadline, judged).await {
+        return checks.0.lock().get_mut(&file.path)?.take_news();
+    }
+    // Another file of the same patch may have got the note.
+    let is_told = server.is_lagging();
+    server.note_lag();
+    let pending = format!(
+        "\n[{} has not checked {name} yet, and may be late with later edits too. You will be told of new errors.]",
+        server.name
+    );
+    failure_note(&server).or((!is_told).then_some(pending))
 }
 
 /// Notes that the model has been shown a file's diagnostics, so that no note repeats them.

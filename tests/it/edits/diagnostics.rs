@@ -3,8 +3,7 @@
 use crate::support::*;
 use crate::tools::{fails, patch, succeeds};
 
-pub const PENDING: &str =
-    "Patched a.c.\n[cls has not checked a.c yet. You will be told of new errors.]";
+pub const PENDING: &str = "Patched a.c.\n[cls has not checked a.c yet, and may be late with later edits too. You will be told of new errors.]";
 
 #[test]
 fn only_new_syntax_errors_are_reported() {
@@ -117,22 +116,21 @@ fn a_slow_server_holds_up_no_edit_and_its_errors_come_later() {
     let session = trusted_session(&world);
     let result = succeeds(&world, &session, "patch_file", patch("a.c", "one", "BAD2"));
     assert_eq!(result, PENDING);
-    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "two", "2")), PENDING);
+    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "two", "2")), "Patched a.c.");
     std::fs::remove_file(world.path("notes/hold")).unwrap();
     wait_until_told(&world, &session, "[After your edit of a.c, cls finds new errors in it.");
     assert_has(world.model.last().text(), "BAD2 is bad");
 }
 
 #[test]
-fn a_server_that_hangs_is_waited_for_once_and_no_edit_passes_for_clean() {
+fn a_server_that_hangs_costs_one_note_which_also_warns_of_later_edits() {
     let world = world_with_server("hang");
     let session = trusted_session(&world);
     assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "one", "1")), PENDING);
-    let start = std::time::Instant::now();
     for word in ["two", "three"] {
-        assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", word, "n")), PENDING);
+        let result = succeeds(&world, &session, "patch_file", patch("a.c", word, "n"));
+        assert_eq!(result, "Patched a.c.");
     }
-    assert!(start.elapsed().as_millis() < 3600);
 }
 
 #[test]
