@@ -16,11 +16,16 @@ pub struct Blob(pub [u8; 20]);
 impl Blob {
     pub fn of(bytes: &[u8]) -> Self {
         let mut hash = digest::Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
-        hash.update(format!("blob {}\0", bytes.len()).as_bytes());
+        hash.update(Self::header(bytes).as_bytes());
         hash.update(bytes);
         let mut name = [0; 20];
         name.copy_from_slice(hash.finish().as_ref());
         Self(name)
+    }
+
+    /// What git puts before a content, to name it and to store it.
+    pub fn header(bytes: &[u8]) -> String {
+        format!("blob {}\0", bytes.len())
     }
 
     /// Where git keeps this content below a directory of objects, if it is in no pack.

@@ -27,6 +27,8 @@ pub fn shutdown_token() -> io::Result<CancellationToken> {
     #[cfg(unix)]
     let signals = {
         use tokio::signal::unix::{SignalKind, signal};
+        // A write past `ulimit -f` ends a process that does not catch this. Now it only fails.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal)
     };
     #[cfg(windows)]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use super::directory::{Store, children};
@@ -29,20 +30,29 @@ impl Store {
         if self.dir.join("borrowed").exists() { "objects:borrowed" } else { "objects" }
     }
 
-    /// Runs a git that writes objects. They join the store only if it succeeds, so that a failure,
-    /// as on a full disk, gives all of its space back. The caller keeps other writers out.
+    /// Runs a git that writes objects, as `receive` says.
     pub(super) fn run_writing(
         &self,
         mut git: Command,
         feed: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send,
     ) -> Result<String, Error> {
-        let incoming = self.dir.join("incoming");
+        self.receive(|incoming| {
+            sys::fs::create_private_dir(&incoming.join("pack"))?;
+            git.env("GIT_OBJECT_DIRECTORY", "incoming");
+            run(git, feed)
+        })
+    }
+
+    /// Lets `write` put objects in a directory. They join the store only if it succeeds, so that a
+    /// failure, as on a full disk, gives all of its space back. The caller keeps other writers out.
+    pub(super) fn receive<T>(
+        &self,
+        write: impl FnOnce(&Path) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.remove_litter();
-        sys::fs::create_private_dir(&incoming.join("pack"))?;
-        git.env("GIT_OBJECT_DIRECTORY", "incoming");
-        let outcome = run(git, feed).and_then(|printed| {
+        let outcome = write(&self.dir.join("incoming")).and_then(|written| {
             self.adopt_incoming()?;
-            Ok(printed)
+            Ok(written)
         });
         self.remove_litter();
         outcome

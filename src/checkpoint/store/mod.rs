@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `objects` | The contents that were copied |
 //! | `borrowed` | Hard links to the objects of the project's own repositories |
-//! | `incoming` | What git is writing, which joins `objects` only if git succeeds |
+//! | `incoming` | What is being written, which joins `objects` only if all of it succeeds |
 //! | `turns` | A journal for each turn |
 //! | `listings` | The files from before each call that has not ended |
 //! | `stamps` | The blob of each file that has been read before |

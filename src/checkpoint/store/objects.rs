@@ -6,6 +6,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
 
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+
 use super::directory::{Hold, Store, children};
 use super::git::{self, MORE_OBJECTS};
 use crate::checkpoint::error::Error;
@@ -14,7 +17,7 @@ use crate::checkpoint::progress::Progress;
 use crate::checkpoint::version::Blob;
 use crate::sys;
 
-/// Git keeps fewer contents than this as loose objects, and more of them as a pack.
+/// Fewer contents than this are kept as loose objects, and more of them as a pack.
 const PACK_THRESHOLD: usize = 100;
 
 impl Store {
@@ -26,7 +29,7 @@ impl Store {
         mut blobs: HashSet<Blob>,
         repositories: &[PathBuf],
         size: impl Fn(Blob) -> u64,
-        mut read: impl FnMut(Blob) -> Option<Vec<u8>> + Send,
+        read: impl FnMut(Blob) -> Option<Vec<u8>> + Send,
         progress: &Progress,
     ) -> Result<(), Error> {
         let is_many = blobs.len() >= PACK_THRESHOLD;
@@ -45,22 +48,31 @@ impl Store {
         }
         self.check_space(blobs.iter().map(|blob| size(*blob)).sum())?;
 
-        // A few contents pass through a pack that git drops at once, and that need not be synced.
-        let is_pack = blobs.len() > PACK_THRESHOLD;
-        let sync = if is_pack { "core.fsync=objects" } else { "core.fsync=-pack,loose-object" };
-        let mut git = self.git(&["-c", sync, "fast-import", "--quiet", "--depth=0"]);
-        git.env(MORE_OBJECTS, "objects");
-        self.run_writing(git, |input| {
-            // What was copied before a Stop is kept, so that the next attempt goes on from there.
-            for blob in blobs.into_iter().take_while(|_| progress.check().is_ok()) {
-                let Some(bytes) = read(blob) else { continue };
-                write!(input, "blob\ndata {}\n", bytes.len())?;
-                input.write_all(&bytes)?;
-                progress.count_copied();
-            }
-            Ok(())
-        })?;
+        let is_pack = blobs.len() >= PACK_THRESHOLD;
+        // What was copied before a Stop is kept, so that the next attempt goes on from there.
+        let wanted = blobs.into_iter().take_while(|_| progress.check().is_ok());
+        let mut contents = wanted.filter_map(read).inspect(|_| progress.count_copied());
+        if is_pack {
+            self.write_pack(contents)?;
+        } else {
+            // Git reads them back, so the user must hear now if it is missing.
+            self.find_git()?;
+            self.receive(|incoming| Ok(contents.try_for_each(|it| write_loose(incoming, &it))?))?;
+        }
         progress.check()
+    }
+
+    fn write_pack(&self, mut contents: impl Iterator<Item = Vec<u8>> + Send) -> Result<(), Error> {
+        let mut git =
+            self.git(&["-c", "core.fsync=objects", "fast-import", "--quiet", "--depth=0"]);
+        git.env(MORE_OBJECTS, "objects");
+        let feed = |input: &mut dyn Write| {
+            contents.try_for_each(|bytes| {
+                write!(input, "blob\ndata {}\n", bytes.len())?;
+                input.write_all(&bytes)
+            })
+        };
+        self.run_writing(git, feed).map(drop)
     }
 
     /// Stores one content that is in no file.
@@ -83,6 +95,12 @@ impl Store {
         let mut git = self.git(&["--version"]);
         git.current_dir("/");
         git::run(git, |_| Ok(())).map(drop)
+    }
+
+    /// Fails unless git is on the search path, which is quicker to tell than whether it starts.
+    fn find_git(&self) -> Result<(), Error> {
+        let mut folders = self.search_path.iter().flat_map(std::env::split_paths);
+        if folders.any(|folder| folder.join("git").is_file()) { Ok(()) } else { self.check_git() }
     }
 
     /// This holds for what was stored lately, so git need not be started to find that out.
@@ -159,6 +177,17 @@ impl Store {
         let _ = fs::remove_file(self.dir.join("stamps"));
         let _ = fs::remove_file(self.dir.join("objects").join(blob.loose_path()));
     }
+}
+
+/// Writes one content durably, as git would. Git itself takes two processes for that, which would be
+/// most of the time of an edit.
+fn write_loose(objects: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = objects.join(Blob::of(bytes).loose_path());
+    path.parent().map(sys::fs::create_private_dir).transpose()?;
+    let mut object = ZlibEncoder::new(fs::File::create(path)?, Compression::fast());
+    object.write_all(Blob::header(bytes).as_bytes())?;
+    object.write_all(bytes)?;
+    object.finish()?.sync_all()
 }
 
 /// A pack that cannot be linked, as on another disk, is left out, and its contents are copied.

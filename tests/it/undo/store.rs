@@ -102,13 +102,32 @@ fn a_slow_checkpoint_shows_progress_and_stop_ends_it() {
 
 #[test]
 fn a_failed_checkpoint_gives_its_space_back() {
+    // A few files are stored one by one, and many as a pack.
+    for count in [9, 200] {
+        fail_a_checkpoint(count);
+    }
+}
+
+#[test]
+fn without_git_the_first_edit_says_that_it_cannot_be_undone() {
+    let world = World::new();
+    world.set_env("PATH", world.path("no-programs"));
+    world.write("a.txt", "old\n");
+    let edit = json!({"file": "a.txt", "search": "old", "replace": "new"});
+    world.model.script([call("patch_file", edit), say("Done.")]);
+    let answer = world.session().ask("Go");
+    assert_has(&answer, "No checkpoint");
+    assert_has(&answer, "is it installed?");
+}
+
+/// One of the files is larger than any that the agent may write.
+fn fail_a_checkpoint(count: usize) {
     let world = World::new();
     let mut random = fastrand::Rng::with_seed(1);
-    for name in ["a", "b", "c"] {
-        world.write(
-            name,
-            std::iter::repeat_with(|| random.u8(..)).take(300_000).collect::<Vec<_>>(),
-        );
+    for number in 0..count {
+        let size = if number == 0 { 900_000 } else { 2000 };
+        let noise: Vec<_> = std::iter::repeat_with(|| random.u8(..)).take(size).collect();
+        world.write(format!("file{number}"), noise);
     }
     let mut limited = world.program("sh");
     limited.args(["-c", r#"ulimit -f 600; exec "$0" acp"#]).arg(World::binary());
