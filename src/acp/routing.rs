@@ -93,7 +93,7 @@ async fn answer_text(
     }
     let mut expanded = None;
     if let Some((name, arguments)) = commands::slash_word(&text) {
-        expanded = templates::expand(&commands::REGISTRY, turn, name, arguments).await;
+        expanded = Box::pin(templates::expand(&commands::REGISTRY, turn, name, arguments)).await;
         if expanded.is_none()
             && let Some(refusal) = commands::refusal(&turn.session, name).await
         {

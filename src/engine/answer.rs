@@ -31,7 +31,8 @@ pub async fn answer(
     message: Message,
     typed: Option<String>,
 ) -> Result<Ending, llm::Error> {
-    let begun = turn.cancel.run_until_cancelled(begin(turn, mode, message, typed)).await;
+    let beginning = Box::pin(begin(turn, mode, message, typed));
+    let begun = turn.cancel.run_until_cancelled(beginning).await;
     let Some(begun) = begun else { return Ok(Ending::Cancelled) };
     turn.show_notices();
     let ending = match begun {

@@ -74,7 +74,8 @@ impl Run {
         store::save_progress(&turn.session);
 
         let relay = Relay::new(&turn, self.asker.voice);
-        let Some(asked) = turn.cancel.run_until_cancelled(self.asker.ask(&relay)).await else {
+        let asking = Box::pin(self.asker.ask(&relay));
+        let Some(asked) = turn.cancel.run_until_cancelled(asking).await else {
             let shown = relay.into_shown_text();
             if self.asker.mode.acts() && !shown.trim().is_empty() {
                 turn.conversation.push_reply(Message::assistant(shown));

@@ -33,7 +33,8 @@ pub async fn in_turn(turn: &Turn, format: Format, occasion: &Occasion) -> Outcom
     for message in hooks.iter().filter_map(|filed| filed.hook.status_message.as_ref()) {
         turn.inform(&text::one_line(message, 200));
     }
-    let outcome = run_all(&site, hooks, occasion).await;
+    // Unboxed, its several kilobytes would be copied with every turn and call that has no hooks.
+    let outcome = Box::pin(run_all(&site, hooks, occasion)).await;
     turn.show_notices();
     for message in &outcome.for_user {
         turn.inform(message);
@@ -47,7 +48,7 @@ pub async fn in_turn(turn: &Turn, format: Format, occasion: &Occasion) -> Outcom
 
 /// Fires the hooks of one format where there is no turn to show anything in.
 pub async fn quietly(site: &Site, format: Format, occasion: &Occasion) -> Outcome {
-    run_all(site, matching(site, format, occasion).await, occasion).await
+    Box::pin(run_all(site, matching(site, format, occasion).await, occasion)).await
 }
 
 /// Fires the hooks of one format without holding anything up. The process waits briefly for them

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::path::{Component, Path, PathBuf, is_separator};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet};
@@ -79,13 +79,13 @@ impl Paths {
 
     /// Spells `path` with the home directory as `~`.
     fn spelt<'a>(&self, path: &'a Path) -> Cow<'a, str> {
-        respelt(path, &self.home, "~/").map_or_else(|| path.to_string_lossy(), Cow::from)
+        respelt(path, &self.home, "~/").unwrap_or_else(|| path.to_string_lossy())
     }
 
     /// Spells `path` as `places` knows it, to which the user's own folder is `~/.chatcli` wherever
     /// it is.
     fn usual_spelling<'a>(&self, path: &'a Path) -> Cow<'a, str> {
-        respelt(path, &self.own, "~/.chatcli/").map_or_else(|| self.spelt(path), Cow::from)
+        respelt(path, &self.own, "~/.chatcli/").unwrap_or_else(|| self.spelt(path))
     }
 
     /// Spells `path` for a message.
@@ -246,11 +246,12 @@ impl Paths {
 }
 
 /// Spells a resolved path with `name` in place of the resolved `folder`, if it is in there.
-fn respelt(path: &Path, folder: &Path, name: &str) -> Option<String> {
-    let path = path.to_string_lossy();
-    let rest = path.strip_prefix(folder.to_string_lossy().trim_end_matches(is_separator))?;
-    let inside = if rest.is_empty() { rest } else { rest.strip_prefix(is_separator)? };
-    Some([name, inside].concat())
+fn respelt(path: &Path, folder: &Path, name: &str) -> Option<Cow<'static, str>> {
+    let folder = folder.as_os_str().as_encoded_bytes();
+    let folder = folder.strip_suffix(&[MAIN_SEPARATOR as u8]).unwrap_or(folder);
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder)?;
+    let inside = if rest.is_empty() { rest } else { rest.strip_prefix(&[MAIN_SEPARATOR as u8])? };
+    Some([name, &String::from_utf8_lossy(inside)].concat().into())
 }
 
 /// A project's `.npmrc` mostly holds harmless settings, or names a variable for its token.

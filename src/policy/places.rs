@@ -166,8 +166,9 @@ fn plain(path: &str) -> String {
 fn without_dots(path: String) -> String {
     let is_absolute = path.starts_with('/');
     // A search asks about each of its files, whose paths are resolved already.
-    let mut steps = path.as_bytes().split(|byte| *byte == b'/').skip(is_absolute.into());
-    if !steps.any(|step| matches!(step, b"" | b"." | b"..")) {
+    let bytes = path.as_bytes();
+    let may_be_dots = |start: usize| matches!(bytes.get(start), None | Some(b'/' | b'.'));
+    if is_absolute && !memchr::memchr_iter(b'/', bytes).any(|slash| may_be_dots(slash + 1)) {
         return path;
     }
     let mut parts = Vec::new();
@@ -184,7 +185,7 @@ fn without_dots(path: String) -> String {
 fn is_under(path: &str, directories: &[&str]) -> bool {
     let holds = |directory: &&str| {
         path.split_at_checked(directory.len()).is_some_and(|(start, rest)| {
-            start.eq_ignore_ascii_case(directory) && (rest.is_empty() || rest.starts_with('/'))
+            matches!(rest.as_bytes(), [] | [b'/', ..]) && start.eq_ignore_ascii_case(directory)
         })
     };
     directories.iter().any(holds)

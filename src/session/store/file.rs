@@ -160,7 +160,11 @@ impl SessionFile {
 
     /// Mostly there is none. One that stays does no harm, since it names a write that is gone.
     fn remove_journal(&self) {
-        let _ = std::fs::remove_file(self.journal_path());
+        let journal = self.journal_path();
+        // Even a removal that finds nothing locks the folder, in which every thread is saved.
+        if journal.exists() {
+            let _ = std::fs::remove_file(journal);
+        }
     }
 
     fn failure(&self, cause: io::Error) -> Error {

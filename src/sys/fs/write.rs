@@ -11,6 +11,10 @@ use super::read::optional;
 
 /// Creates a directory and its parents for this user alone.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    // Nearly always it is there, and even a failing attempt to make it locks its parent.
+    if dir.is_dir() {
+        return Ok(());
+    }
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -161,6 +165,9 @@ fn sync_parent(path: &Path) {
 }
 
 fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    if !path.is_symlink() {
+        return Ok(path.to_owned());
+    }
     Ok(optional(fs::canonicalize(path))?.unwrap_or_else(|| path.to_owned()))
 }
 

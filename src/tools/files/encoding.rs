@@ -37,7 +37,7 @@ impl Encoding {
         if has_byte_order_mark {
             text.remove(0);
         }
-        let crlf = text.contains("\r\n")
+        let crlf = memchr::memmem::find(text.as_bytes(), b"\r\n").is_some()
             && !text.contains("\r\r\n")
             && text.matches("\r\n").count() == text.matches('\n').count();
         if crlf {

@@ -16,12 +16,18 @@ const MAX_GROWTH: usize = 32 << 20;
 /// Replaces the one place where `search` stands, or with `all` every exact occurrence. The error
 /// completes the sentence "The file was not changed:".
 pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<Patched, String> {
+    if search.is_empty() {
+        return Err("the search text is empty.".into());
+    }
     // Where line ends are mixed, the model sees and quotes them all as LF.
-    let even = if search.contains('\r') { text } else { &text.replace("\r\n", "\n") };
-    let Some(first) = even.find(search) else { return replace_loosely(text, search, new) };
-    let count = even.matches(search).count();
+    let is_even = search.contains('\r') || !text.contains('\r');
+    let even = if is_even { text } else { &text.replace("\r\n", "\n") };
+    let Some(first) = memmem::find(even.as_bytes(), search.as_bytes()) else {
+        return replace_loosely(text, search, new);
+    };
+    let count = || memmem::find_iter(even.as_bytes(), search).count();
     if all {
-        if count.saturating_mul(new.len()) > MAX_GROWTH {
+        if count().saturating_mul(new.len()) > MAX_GROWTH {
             return Err("the result would be too large.".into());
         }
         return Ok(replace_exactly(text, even, search, new));
@@ -31,7 +37,7 @@ pub fn replace(text: &str, search: &str, new: &str, all: bool) -> Result<Patched
         return Err(format!(
             "the search text occurs {} times, first at lines {} and {}. Quote more of the \
              surrounding lines, or set `all`.",
-            count.max(2),
+            count().max(2),
             line_at(even, first),
             line_at(even, first + 1 + second)
         ));
@@ -68,7 +74,7 @@ fn replace_exactly(text: &str, even: &str, search: &str, new: &str) -> Patched {
     let mut patched = Patched::default();
     let mut copied = 0;
     let mut line_end = 0;
-    for (at, _) in even.match_indices(search) {
+    for at in memmem::find_iter(even.as_bytes(), search) {
         if line_end <= at {
             line_end = even[at..].find('\n').map_or(even.len(), |end| at + end);
         }
@@ -129,6 +135,12 @@ fn replace_loosely(text: &str, search: &str, new: &str) -> Result<Patched, Strin
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// That is what remains of a search for a byte order mark.
+    #[test]
+    fn an_empty_search_is_refused() {
+        assert!(replace("", "", "a", false).is_err() && replace("é", "", "a", true).is_err());
+    }
 
     /// Checks rows of a text, a search text, its replacement and the result.
     #[track_caller]

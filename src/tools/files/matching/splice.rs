@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// Whole files are compared this many bytes at a time, which is many times quicker than one by one.
+const BLOCK: usize = 256;
+
 /// A text after a patch.
 #[derive(Debug, Default)]
 pub struct Patched {
@@ -73,12 +76,36 @@ pub(super) fn line_end(text: &str, offset: usize) -> usize {
 
 /// Gives the length in bytes of the characters that two texts start with alike.
 pub fn shared_start(one: &str, other: &str) -> usize {
-    let bytes = one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
-    one.floor_char_boundary(bytes)
+    let blocks = one.as_bytes().chunks_exact(BLOCK).zip(other.as_bytes().chunks_exact(BLOCK));
+    let in_blocks = count_equal(blocks) * BLOCK;
+    let rest = one.bytes().skip(in_blocks).zip(other.bytes().skip(in_blocks));
+    one.floor_char_boundary(in_blocks + count_equal(rest))
 }
 
 /// Gives the length in bytes of the characters that two texts end with alike.
 pub fn shared_end(one: &str, other: &str) -> usize {
-    let bytes = one.bytes().rev().zip(other.bytes().rev()).take_while(|(a, b)| a == b).count();
-    one.len() - one.ceil_char_boundary(one.len() - bytes)
+    let blocks = one.as_bytes().rchunks_exact(BLOCK).zip(other.as_bytes().rchunks_exact(BLOCK));
+    let in_blocks = count_equal(blocks) * BLOCK;
+    let rest = one.bytes().rev().skip(in_blocks).zip(other.bytes().rev().skip(in_blocks));
+    one.len() - one.ceil_char_boundary(one.len() - in_blocks - count_equal(rest))
+}
+
+fn count_equal<T: PartialEq>(pairs: impl Iterator<Item = (T, T)>) -> usize {
+    pairs.take_while(|(one, other)| one == other).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_ends_are_whole_characters_on_either_side_of_a_blocks_edge() {
+        for length in [0, 1, BLOCK - 1, BLOCK, BLOCK + 1, 3 * BLOCK] {
+            let same = "a".repeat(length);
+            let one = format!("{same}é{same}");
+            assert_eq!(shared_start(&one, &format!("{same}è")), length);
+            assert_eq!(shared_end(&one, &format!("ũ{same}")), length);
+            assert_eq!([shared_start(&one, &one), shared_end(&one, &one)], [one.len(); 2]);
+        }
+    }
 }
