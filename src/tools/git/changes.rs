@@ -60,7 +60,7 @@ impl Repository {
     }
 
     pub async fn uncommitted(&self) -> Result<Comparison, String> {
-        let old = self.commit_or_empty_tree("HEAD").await?;
+        let old = self.runner.commit_or_empty_tree("HEAD").await?;
         Ok(self.comparison(old, None, "the uncommitted changes".to_owned()))
     }
 
@@ -69,21 +69,21 @@ impl Repository {
     pub async fn named(&self, name: &str, only_commit: bool) -> Result<Option<Comparison>, String> {
         if let Some((from, to)) = name.split_once("...").or_else(|| name.split_once("..")) {
             let to = if to.is_empty() { "HEAD" } else { to };
-            let (Some(_), Some(new)) = (self.commit(from).await, self.commit(to).await) else {
+            let (Some(_), Some(new)) = (self.runner.commit(from).await, self.runner.commit(to).await) else {
                 return Ok(None);
             };
             let old = self.fork_point(from, to).await?;
             let description = format!("the commits {}", text::code(name));
             return Ok(Some(self.comparison(old, Some(new), description)));
         }
-        let Some(commit) = self.commit(name).await else { return Ok(None) };
+        let Some(commit) = self.runner.commit(name).await else { return Ok(None) };
         if !only_commit
             && !matches!(name, "HEAD" | "@")
             && let Some(branch) = self.branch(name).await
         {
             return self.of_branch(name, &branch, commit).await.map(Some);
         }
-        let old = self.commit_or_empty_tree(&format!("{commit}^")).await?;
+        let old = self.runner.commit_or_empty_tree(&format!("{commit}^")).await?;
         let description = format!("the commit {}", text::code(text::head(&commit, 10)));
         Ok(Some(self.comparison(old, Some(commit), description)))
     }
@@ -100,7 +100,7 @@ impl Repository {
         }
         let fork = self.fork_point(name, "HEAD").await?;
         let user_has_no_commits = current.is_some_and(|current| is_trunk(&current))
-            || self.commit("HEAD").await.as_ref() == Some(&fork);
+            || self.runner.commit("HEAD").await.as_ref() == Some(&fork);
         if !is_trunk(branch) && fork != tip && user_has_no_commits {
             let description = format!("what the branch {} adds", text::code(name));
             return Ok(self.comparison(fork, Some(tip), description));
@@ -178,28 +178,10 @@ impl Repository {
         .await
     }
 
-    async fn commit(&self, name: &str) -> Option<String> {
-        self.ask("rev-parse -q --verify --end-of-options", &[&format!("{name}^{{commit}}")]).await
-    }
-
-    /// A first commit has no parent, and a new repository has no commit.
-    async fn commit_or_empty_tree(&self, name: &str) -> Result<String, String> {
-        if let Some(commit) = self.commit(name).await {
-            return Ok(commit);
-        }
-        if self.ask("rev-parse --is-shallow-repository", &[]).await.as_deref() == Some("true") {
-            return Err(
-                "this shallow clone lacks the commit before it. Run `git fetch --deepen=1`.".into(),
-            );
-        }
-        let empty_tree = self.ask("hash-object -t tree /dev/null", &[]).await;
-        empty_tree.ok_or_else(|| "git could not read the repository.".to_owned())
-    }
-
     /// The full name of a local or remote branch, such as `refs/heads/main`.
     async fn branch(&self, name: &str) -> Option<String> {
         let words = "rev-parse -q --verify --symbolic-full-name --end-of-options";
-        let full = self.ask(words, &[name]).await?;
+        let full = self.runner.ask(words, &[name]).await?;
         (full.starts_with("refs/heads/") || full.starts_with("refs/remotes/")).then_some(full)
     }
 
@@ -213,7 +195,7 @@ impl Repository {
     }
 
     async fn fork_point(&self, one: &str, other: &str) -> Result<String, String> {
-        self.ask("merge-base --end-of-options", &[one, other]).await.ok_or_else(|| {
+        self.runner.ask("merge-base --end-of-options", &[one, other]).await.ok_or_else(|| {
             format!(
                 "{} and {} have no commit in common. A shallow clone needs `git fetch --unshallow`.",
                 text::code(one),
@@ -222,13 +204,6 @@ impl Repository {
         })
     }
 
-    /// The one line that a command prints, if it finds anything. `names` may be the user's text.
-    async fn ask(&self, words: &str, names: &[&str]) -> Option<String> {
-        let mut git = self.runner.command(words).await;
-        git.args(names);
-        let printed = fields(git).await.ok()?.pop()?;
-        Some(printed.trim().to_owned()).filter(|line| !line.is_empty() && !line.contains('\n'))
-    }
 }
 
 impl Changes {

@@ -9,7 +9,8 @@ use crate::{policy, sys, text};
 
 const MOST_NAMED: usize = 20;
 
-/// The files in a diff's scope whose changes it leaves out, by their paths from `dir`.
+/// The files in a diff's scope whose changes it leaves out, by their paths from the
+/// repository's top, which is `dir`.
 pub struct LeftOut {
     dir: PathBuf,
     staged: Vec<String>,
@@ -17,21 +18,23 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
-    pub async fn find(runner: &Runner, dir: &Path, scope: &str) -> Result<Self, String> {
-        let staged = format!("{DIFF} --cached --name-only -z --relative --");
+    /// A diff against a commit `has_staged` changes in it.
+    pub async fn find(runner: &Runner, scope: &str, has_staged: bool) -> Result<Self, String> {
+        let staged = format!("{DIFF} --cached --name-only -z --no-renames --");
         let (staged, untracked) = tokio::try_join!(
-            runner.names(&staged, scope),
+            async { if has_staged { Ok(Vec::new()) } else { runner.names(&staged, scope).await } },
             runner.names("ls-files -z --others --exclude-standard --", scope)
         )?;
-        Ok(Self { dir: dir.to_owned(), staged, untracked })
+        Ok(Self { dir: runner.dir().to_owned(), staged, untracked })
     }
 
     pub fn is_empty(&self) -> bool {
         self.staged.is_empty() && self.untracked.is_empty()
     }
 
-    pub fn is_untracked(&self, path: &Path) -> bool {
-        matches!(&self.untracked[..], [only] if self.dir.join(only) == path)
+    /// A file whose removal is staged is untracked too, but there is more to say of it.
+    pub fn is_only_untracked(&self, path: &Path) -> bool {
+        self.staged.is_empty() && matches!(&self.untracked[..], [only] if self.dir.join(only) == path)
     }
 
     /// A line for each kind that there is.
@@ -49,6 +52,21 @@ impl LeftOut {
         })
         .await
     }
+}
+
+/// A line that names the checked-out submodules in `scope`, if there are any. Git is kept from
+/// looking into them, since their own settings could start a program.
+pub async fn submodules(runner: &Runner, scope: &str) -> String {
+    let entries = runner.names("ls-files -z --stage --", scope).await.unwrap_or_default();
+    let mut names = Vec::new();
+    for entry in entries {
+        if let Some((_, name)) = entry.strip_prefix("160000 ").and_then(|it| it.split_once('\t'))
+            && tokio::fs::try_exists(runner.dir().join(name).join(".git")).await.unwrap_or(false)
+        {
+            names.push(name.to_owned());
+        }
+    }
+    note("Edits inside submodules are left out; set dir to one to see any", names, |_| true)
 }
 
 /// The paths nearest to the top come first, so that a folder of generated files hides no others.

@@ -1,7 +1,9 @@
 //! Looks at a repository without a dialog, so nothing in that repository may make git run a program.
 
 mod changes;
+mod inquiry;
 mod left_out;
+mod revisions;
 mod runner;
 mod summary;
 mod tool;

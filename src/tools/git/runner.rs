@@ -47,6 +47,19 @@ impl Runner {
         Ok(runner)
     }
 
+    /// A runner at the top of the repository that holds `dir`. Only there do all of git's commands
+    /// give a file the same name.
+    pub async fn at_top(config: Arc<Config>, dir: &Path) -> Result<Self, String> {
+        let here = Self { config, dir: dir.to_owned(), filter_keys: Vec::new() };
+        let top = here.ask("rev-parse --show-toplevel", &[]).await.map(PathBuf::from);
+        let top = top.filter(|top| dir.starts_with(top)).unwrap_or(here.dir);
+        Self::new(here.config, &top).await
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     /// `words` are split at spaces, so no text of the model's may be among them.
     pub async fn command(&self, words: &str) -> Command {
         let mut git = child::command(&self.config, "git").await;
@@ -91,6 +104,37 @@ impl Runner {
             }
         }
         Ok(filtered)
+    }
+
+    /// The id of a commit. Whatever `name` is, this is neither an option nor the id of a file.
+    pub async fn commit(&self, name: &str) -> Option<String> {
+        let verify = "rev-parse -q --verify --end-of-options";
+        // The name is looked up alone, since after a colon the suffix would be part of a path.
+        let object = self.ask(verify, &[name]).await?;
+        let id = self.ask(verify, &[&format!("{object}^{{commit}}")]).await?;
+        id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
+    }
+
+    /// A first commit has no parent, and a new repository has no commit.
+    pub async fn commit_or_empty_tree(&self, name: &str) -> Result<String, String> {
+        if let Some(commit) = self.commit(name).await {
+            return Ok(commit);
+        }
+        if self.ask("rev-parse --is-shallow-repository", &[]).await.as_deref() == Some("true") {
+            return Err(
+                "this shallow clone lacks the commit before it. Run `git fetch --deepen=1`.".into(),
+            );
+        }
+        let empty_tree = self.ask("hash-object -t tree /dev/null", &[]).await;
+        empty_tree.ok_or_else(|| "git could not read the repository.".to_owned())
+    }
+
+    /// The one line that a command prints, if it finds anything. `names` may be anyone's text.
+    pub async fn ask(&self, words: &str, names: &[&str]) -> Option<String> {
+        let mut git = self.command(words).await;
+        git.args(names);
+        let printed = fields(git).await.ok()?.pop()?;
+        Some(printed.trim().to_owned()).filter(|line| !line.is_empty() && !line.contains('\n'))
     }
 }
 

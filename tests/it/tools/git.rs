@@ -48,7 +48,7 @@ fn git_runs_no_program_that_the_repository_names() {
     }
     world.sh("git config filter.a=b.required true");
     let session = world.session();
-    for cmd in ["status", "changed", "diff", "log"] {
+    for cmd in ["status", "changed", "diff", "log", "show"] {
         succeeds(&world, &session, "git", json!({"cmd": cmd, "stat": cmd == "log"}));
     }
     assert!(!world.exists("~/ran"));
@@ -111,4 +111,66 @@ fn a_diff_says_what_it_leaves_out() {
     );
     world.sh("git commit -qm Second");
     assert_eq!(diff(json!({})), "No changes.");
+}
+
+#[test]
+fn a_diff_names_each_file_from_one_place_and_says_which() {
+    let world = repository();
+    world.write("pkg/b.txt", "one\n");
+    world.sh("git add -A; git commit -qm Second; git rm -q --cached a.txt");
+    world.write("pkg/b.txt", "two\n");
+    world.write("pkg/new.txt", "new\n");
+    world.write(".env", "PASSWORD=hunter2\n");
+    let session = world.session();
+    let git = |arguments| succeeds(&world, &session, "git", arguments);
+    let result = git(json!({"cmd": "diff", "dir": "pkg"}));
+    assert!(result.contains("b/pkg/b.txt") && result.ends_with("them: pkg/new.txt]\n"), "{result}");
+    assert_has(git(json!({"cmd": "status", "dir": "pkg"})), "?? pkg/new.txt");
+    assert_lacks(git(json!({"cmd": "diff", "dir": "pkg", "path": ".."})), "hunter2");
+    assert_has(git(json!({"cmd": "diff", "path": "a.txt"})), "set staged to see them: a.txt]");
+
+    world.write("sub/f.txt", "one\n");
+    world.sh("cd sub; git init -q; git add -A; git commit -qm Inner; echo two > f.txt");
+    world.sh("git add -A 2>&1; git commit -qm Third");
+    for cmd in ["diff", "changed"] {
+        assert_has(git(json!({"cmd": cmd})), "set dir to one to see any: sub]");
+    }
+    for (key, place) in [("dir", "sub"), ("path", "sub/f.txt")] {
+        let result = git(json!({"cmd": "diff", key: place}));
+        assert!(result.contains("-one\n+two") && result.ends_with("/sub.]\n"), "{result}");
+    }
+}
+
+#[test]
+fn a_revision_is_shown_under_the_guards_of_a_diff() {
+    let world = repository();
+    world.write(".env", "PASSWORD=hunter2\n");
+    world.write("private/plans.txt", "hunter2\n");
+    world.sh("git add -A; git commit -qm Second; echo three > a.txt");
+    let rule = json!({"pattern": "@coder read --file private", "action": "deny"});
+    let allow = json!({"pattern": "@coder git-diff", "action": "allow"});
+    world.write_json("~/.chatcli/coder_policy.json", &json!({"rules": [rule, allow]}));
+    let session = world.session();
+    for (arguments, has, lacks) in [
+        (json!({"cmd": "show"}), "    Second\n\ndiff --git a/a.txt", "three"),
+        (json!({"cmd": "show", "commit": "trunk"}), "permission: .env, private/plans.txt", "three"),
+        (json!({"cmd": "show", "ref": "HEAD~1", "path": "a.txt"}), "+one", "--output"),
+        (json!({"cmd": "diff", "ref": "HEAD~1"}), "-one\n+three", "two"),
+        (json!({"cmd": "diff", "ref": "HEAD~1", "staged": true}), "-one\n+two", "three"),
+        (json!({"cmd": "diff", "ref": "HEAD~1.."}), "-one\n+two", "three"),
+        (json!({"cmd": "log", "ref": "HEAD~1"}), "First", "Second"),
+        (json!({"cmd": "log", "ref": "HEAD~1..HEAD"}), "Second", "First"),
+    ] {
+        let result = succeeds(&world, &session, "git", arguments);
+        assert_has(&result, has);
+        assert_lacks(&result, lacks);
+        assert_lacks(&result, "hunter2");
+    }
+    for cmd in ["show", "diff", "log"] {
+        for name in ["--output=x", "HEAD:.env", "HEAD~1:.env..HEAD:.env", "HEAD:private", "^HEAD"] {
+            let result = fails(&world, &session, "git", json!({"cmd": cmd, "ref": name}));
+            assert_has(result, "is not a commit");
+        }
+    }
+    assert!(!world.exists("x"));
 }
