@@ -191,3 +191,22 @@ fn no_bad_image_in_a_prompt_spoils_the_session() {
     assert_has(world.model.request(0).body.to_string(), "image/png");
     assert_lacks(world.model.last().body.to_string(), PNG);
 }
+
+#[test]
+fn the_nearest_text_holds_the_quote_rather_than_resembles_it() {
+    let world = World::new();
+    world.write(
+        "a.txt",
+        "elif isinstance(data, _SupportsRead):\n    return data\n\
+         elif isinstance(fp, _SupportsRead):  # type: ignore[reportUnnecessaryIsInstance]  # defensive check for untyped callers\n    fdata = fp.read()\n\
+         fn ascii() {\n.stdout(\"unsigned char ascii[] = { 0x32, 0x33 }; unsigned int ascii_len = 4;\");\n",
+    );
+    let session = world.session();
+    let quote = "elif isinstance(fp, _SupportsRead):\n    fdata = fp.read()";
+    let result = fails(&world, &session, "patch_file", patch("a.txt", quote, "x"));
+    assert_has(result, "nearest text is:\n3\t");
+    let input =
+        "*** Begin Patch\n*** Update File: a.txt\n@@\n-ascii_len = 4;\n+ascii_len = 2;\n*** End Patch";
+    let result = fails(&world, &session, "apply_patch", json!({"input": input}));
+    assert_has(result, "nearest text is:\n6\t");
+}

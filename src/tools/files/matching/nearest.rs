@@ -14,7 +14,10 @@ pub(super) fn nearest(text: &str, quoted: &[&str]) -> String {
     let found: Vec<&str> = text.lines().skip(start).take(quoted.len()).collect();
     let (wanted, present) = (distinct_words(quoted), distinct_words(&found));
     let shared = wanted.intersection(&present).map(|word| word.len()).sum();
-    if likeness(shared, size(&wanted), size(&present)) < LEAST_LIKENESS {
+    let held = quoted.iter().zip(&found).filter(|(row, line)| holds(line, row));
+    let held: Vec<&str> = held.map(|(row, _)| *row).collect();
+    let share_held = size(&distinct_words(&held)) as f64 / size(&wanted).max(1) as f64;
+    if likeness(shared, size(&wanted), size(&present)).max(share_held) < LEAST_LIKENESS {
         return "Read the file again.".into();
     }
     let mut shown = String::from("The nearest text is:");
@@ -34,7 +37,8 @@ struct QuotedWord {
 }
 
 /// Each line of the file votes, by its likeness to each row of the quote, for the line at which the
-/// quote would then start. This takes one pass.
+/// quote would then start. A line that holds the row outvotes any that is only like it. This takes
+/// one pass.
 fn likeliest_start(text: &str, quoted: &[&str]) -> usize {
     let mut quoted_words: HashMap<&str, QuotedWord> = HashMap::new();
     let mut row_sizes = Vec::new();
@@ -61,12 +65,18 @@ fn likeliest_start(text: &str, quoted: &[&str]) -> usize {
             line_size += word.len();
         }
         for (row, &row_size) in row_sizes.iter().enumerate() {
-            votes[index + shift - row] +=
-                likeness(shared[row], row_size, line_size) * row_size as f64;
+            let is_held = shared[row] > 0 && holds(line, quoted[row]);
+            let worth = f64::from(is_held) + likeness(shared[row], row_size, line_size);
+            votes[index + shift - row] += worth * row_size as f64;
         }
     }
     let winner = votes.iter().enumerate().rev().max_by(|(_, a), (_, b)| f64::total_cmp(a, b));
     winner.map_or(0, |(start, _)| start.saturating_sub(shift))
+}
+
+/// Whether the line has the row as it stands, perhaps with more, such as a comment.
+fn holds(line: &str, row: &str) -> bool {
+    line.contains(row.trim())
 }
 
 /// The share of two texts' words that they have in common, from 0 to 1. What only one of them has
