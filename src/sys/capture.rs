@@ -29,6 +29,20 @@ impl Capture {
         self.total
     }
 
+    /// A copy whose ends have passed through `clean`. A cut of up to half the limit that is made
+    /// in the copy falls in text that `clean` has seen with its surroundings.
+    pub fn cleaned(&self, clean: impl Fn(&str) -> String) -> Self {
+        if self.total <= self.limit {
+            let whole = clean(&String::from_utf8_lossy(&self.head));
+            let mut copy = Self::new(self.limit.max(whole.len()));
+            copy.push(whole.as_bytes());
+            return copy;
+        }
+        let head = clean(&self.head(self.limit / 2)).into_bytes();
+        let tail = clean(&self.tail(self.limit / 2)).into_bytes().into();
+        Self { head, tail, ..*self }
+    }
+
     /// At most the first `max` bytes, up to the end of a line if there is one.
     fn head(&self, max: usize) -> String {
         let head = String::from_utf8_lossy(&self.head);
@@ -59,10 +73,10 @@ impl Capture {
         self.ends_around("", max)
     }
 
-    /// How many lines the last of the two `ends` has.
-    pub fn lines_after_cut(&self, max: usize) -> usize {
+    /// What `ends_around` shows after `inset`.
+    pub fn last_end(&self, inset: &str, max: usize) -> String {
         let max = max.min(self.limit);
-        self.tail(max - max / 3).lines().count()
+        self.tail((max - max / 3).saturating_sub(inset.len()))
     }
 
     /// Like `ends`, with `inset` after the note. Its room is taken from the last end.
@@ -71,8 +85,7 @@ impl Capture {
         if self.total <= max {
             return String::from_utf8_lossy(&self.head).into_owned();
         }
-        let (head, tail) =
-            (self.head(max / 3), self.tail((max - max / 3).saturating_sub(inset.len())));
+        let (head, tail) = (self.head(max / 3), self.last_end(inset, max));
         let head = head.strip_suffix('\n').unwrap_or(&head);
         let missing = self.total.saturating_sub(head.len() + tail.len());
         format!("{head}\n[… {missing} bytes left out …]\n{inset}{tail}")

@@ -6,8 +6,6 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use super::terminal::plain;
-
 /// Later lines are not looked at, so that a flood of output is not slowed.
 const MAX_LINES: usize = 200_000;
 /// This much of a line is looked at, and this much of it is kept.
@@ -63,7 +61,8 @@ impl ErrorLines {
         Self { first, ..Self::default() }
     }
 
-    /// Takes the next part of the output, which may end anywhere in a line.
+    /// Takes the next part of the output, which may end anywhere in a line. It must be plain and
+    /// masked already, since a secret in a clipped line can no longer be found.
     pub fn push(&mut self, text: &str) {
         for piece in text.split_inclusive('\n') {
             if self.lines_ended == MAX_LINES {
@@ -79,7 +78,7 @@ impl ErrorLines {
     fn end_line(&mut self) {
         self.lines_ended += 1;
         let number = self.lines_ended;
-        let whole = plain(&self.open_line);
+        let whole = self.open_line.trim_end().to_owned();
         self.open_line.clear();
         if number < self.first {
             return;

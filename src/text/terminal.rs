@@ -1,28 +1,44 @@
 //! Turns what a program printed for a terminal into the text that the terminal would show.
 
-/// Removes colours and control codes, and keeps only the last state of a progress bar.
+/// Like `plain_lines`, without the white space at the end.
 pub fn plain(output: &str) -> String {
+    let mut text = plain_lines(output);
+    text.truncate(text.trim_end().len());
+    text
+}
+
+/// Removes colours and control codes, and keeps only the last state of a progress bar. Every line
+/// keeps its number.
+pub fn plain_lines(output: &str) -> String {
     let mut text = String::with_capacity(output.len());
-    let mut line_start = 0;
+    for line in output.split_inclusive('\n') {
+        let content = line.trim_end_matches('\n');
+        if content.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) {
+            text += content;
+        } else {
+            push_plain(content, &mut text);
+        }
+        text += &line[content.len()..];
+    }
+    text
+}
+
+fn push_plain(line: &str, text: &mut String) {
+    let line_start = text.len();
     let mut overwrites_line = false;
-    let mut characters = output.chars().peekable();
+    let mut characters = line.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
             '\x1b' => match characters.next() {
                 Some('[') => _ = characters.find(|c| ('@'..='~').contains(c)),
                 Some(']') => {
-                    let end = characters.find(|c| matches!(c, '\x07' | '\x1b' | '\n'));
+                    let end = characters.find(|c| matches!(c, '\x07' | '\x1b'));
                     characters.next_if(|c| end == Some('\x1b') && *c == '\\');
                 }
                 Some('(' | ')') => _ = characters.next(),
                 _ => {}
             },
             '\r' => overwrites_line = true,
-            '\n' => {
-                text.push('\n');
-                line_start = text.len();
-                overwrites_line = false;
-            }
             _ if character.is_control() && character != '\t' => {}
             _ => {
                 if overwrites_line {
@@ -33,8 +49,6 @@ pub fn plain(output: &str) -> String {
             }
         }
     }
-    text.truncate(text.trim_end().len());
-    text
 }
 
 #[cfg(test)]

@@ -9,19 +9,22 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::auth::Redactor;
 use crate::config::{Config, settings};
 use crate::session::Session;
 use crate::session::store;
 use crate::sys::{self, process::Capture};
-use crate::text::error_lines::ErrorLines;
-use crate::text::terminal::plain;
+use crate::text::{self, error_lines::ErrorLines};
 
 /// Up to this much is held in memory and handed on whole, unless the limit for results is higher.
 const WHOLE: usize = 64 << 10;
+const LONGEST_SECRET: usize = 4 << 10;
 const MAX_FILE: usize = 256 << 20;
 
 pub struct Printed {
+    /// It holds more than is ever shown, so that a secret at a cut is seen whole.
     capture: Capture,
+    redactor: Redactor,
     /// Output of up to this many bytes needs no file.
     whole_bytes: usize,
     /// Of more output, the model gets this many bytes from the two ends.
@@ -44,9 +47,10 @@ impl Default for Printed {
 
 impl Printed {
     fn sized(whole_bytes: usize, end_bytes: usize) -> Self {
-        let capture = Capture::new(whole_bytes);
+        let capture = Capture::new(whole_bytes.saturating_mul(2));
         Self {
             capture,
+            redactor: Redactor::default(),
             whole_bytes,
             end_bytes,
             line_ends: 0,
@@ -62,6 +66,7 @@ impl Printed {
             0 => Self::default(),
             limit => Self::sized(limit.max(WHOLE), limit.min(store::PREVIEW_BYTES)),
         };
+        printed.redactor = session.config().redactor.clone();
         printed.push(output.as_bytes());
         printed
     }
@@ -82,24 +87,30 @@ impl Printed {
         self.total_bytes() <= self.whole_bytes
     }
 
+    fn masked(&self) -> Capture {
+        self.capture.cleaned(|text| store::masked_lines(&self.redactor, text))
+    }
+
     /// Notes that the output goes to `file`, and gives the errors for its writer to fill.
     fn continue_in(&mut self, file: PathBuf) -> Arc<Mutex<ErrorLines>> {
         self.file = Some(file);
-        *self.errors.lock() = ErrorLines::from_line(self.capture.first_cut_line(self.end_bytes));
+        *self.errors.lock() = ErrorLines::from_line(self.masked().first_cut_line(self.end_bytes));
         self.errors.clone()
     }
 
     pub fn tail(&self, max: usize) -> String {
-        plain(&self.capture.tail(max))
+        self.masked().tail(max).trim_end().to_owned()
     }
 
     /// The output as the model gets it.
     pub fn text(&self) -> String {
-        let size = if self.is_whole() { self.whole_bytes } else { self.end_bytes };
+        let capture = self.masked();
+        let size = if self.is_whole() { capture.total() } else { self.end_bytes };
         let lines = self.line_ends + usize::from(self.last_line_is_open);
-        let mut text = plain(&store::cut_output(&self.capture, lines, &self.errors.lock(), size));
+        let mut text = store::cut_output(&capture, lines, &self.errors.lock(), size);
+        text.truncate(text.trim_end().len());
         if let Some(file) = &self.file {
-            let next = self.capture.first_cut_line(size);
+            let next = capture.first_cut_line(size);
             text += &format!("\n[{}]", store::where_to_read_on(file, lines, next));
         }
         if let Some(cause) = &self.lost {
@@ -167,10 +178,10 @@ fn write(
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.create(true).append(true).open(path)?;
-    let mut append = |bytes: &[u8]| {
-        let text = String::from_utf8_lossy(bytes);
-        let masked = config.redact(&text);
-        errors.lock().push(&masked);
+    let mask =
+        |bytes: &[u8]| store::masked_lines(&config.redactor, &String::from_utf8_lossy(bytes));
+    let mut append = |masked: &str| {
+        errors.lock().push(masked);
         file.write_all(&config.seal.close_piece(masked.as_bytes())?)
     };
     let mut waiting = Vec::new();
@@ -179,23 +190,30 @@ fn write(
         waiting.extend(piece);
         if waiting.len() > WHOLE {
             let end = place_to_cut(&waiting);
-            append(waiting.drain(..end).as_slice())?;
+            let ends_a_word = waiting[end - 1].is_ascii_whitespace();
+            let masked = mask(waiting.drain(..end).as_slice());
+            // A word that goes on may end in the start of a secret, so its end is masked again.
+            let again = if ends_a_word { "" } else { text::tail(&masked, LONGEST_SECRET) };
+            append(&masked[..masked.len() - again.len()])?;
+            waiting.splice(..0, again.bytes());
             written += end;
         }
         if written > MAX_FILE {
             return Err(io::Error::other("it is over 256 MiB"));
         }
     }
-    append(&waiting)
+    append(&mask(&waiting))
 }
 
-/// A secret is masked only if it is in one piece, so the cut falls after the last word. Where there
-/// is no space, it falls between two characters.
+/// A secret is masked only if it is in one piece, so the cut falls after the last line, or else
+/// the last word. Where there is no space, it falls before a colour code or between characters.
 fn place_to_cut(bytes: &[u8]) -> usize {
     let starts_a_character = |byte: &u8| byte & 0xc0 != 0x80;
-    let after_word = bytes.iter().rposition(u8::is_ascii_whitespace).map(|space| space + 1);
+    let space = || bytes.iter().rposition(u8::is_ascii_whitespace);
+    let after_word = memchr::memrchr(b'\n', bytes).or_else(space).map(|end| end + 1);
+    let before_code = || memchr::memrchr(0x1b, bytes).filter(|start| *start > bytes.len() / 2);
     let between = || bytes.iter().rposition(starts_a_character).filter(|start| *start > 0);
-    after_word.or_else(between).unwrap_or(bytes.len())
+    after_word.or_else(before_code).or_else(between).unwrap_or(bytes.len())
 }
 
 #[cfg(test)]

@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::directory::files_in;
+use crate::auth::Redactor;
 use crate::config::{Config, settings};
 use crate::session::live::{Process, Session};
 use crate::sys::{self, Part, process::Capture};
 use crate::text::error_lines::ErrorLines;
+use crate::text::terminal::plain_lines;
 
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// What is kept when a new output begins. With the largest output, of 256 MiB, that makes 1 GiB.
@@ -59,7 +61,7 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
         return text;
     }
     let path = output_path(session);
-    let seal = session.config().seal.clone();
+    let config = session.config();
     sys::blocking(move || {
         let preview = PREVIEW_BYTES.min(limit);
         let mut capture = Capture::new(preview);
@@ -67,8 +69,8 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
         let lines = text.lines().count();
         let next = capture.first_cut_line(preview);
         let mut errors = ErrorLines::from_line(next);
-        errors.push(&text);
-        let piece = seal.close_piece(text.as_bytes());
+        errors.push(&masked_lines(&config.redactor, &text));
+        let piece = config.seal.close_piece(text.as_bytes());
         let advice = match piece.and_then(|piece| sys::fs::write_private(&path, &piece)) {
             Ok(()) => where_to_read_on(&path, lines, next),
             Err(error) => format!("The rest could not be kept ({error}); ask for less"),
@@ -78,16 +80,29 @@ pub async fn fit_result(session: &Arc<Session>, text: String) -> String {
     .await
 }
 
+/// Output as it must be before any cut, which would leave a part of a secret that nothing can find.
+/// The colours go first, since they too can divide a secret.
+pub fn masked_lines(redactor: &Redactor, output: &str) -> String {
+    redactor.redact(&plain_lines(output)).into_owned()
+}
+
 /// The one rule by which an output of `lines` lines is cut to `max` bytes: its two ends, and the
 /// first errors between them, since a run's first failure is seldom at either end.
 pub fn cut_output(capture: &Capture, lines: usize, errors: &ErrorLines, max: usize) -> String {
-    let first_of_tail = lines.saturating_sub(capture.lines_after_cut(max)) + 1;
-    let errors = errors.numbered(first_of_tail, max / 4);
-    if errors.is_empty() {
-        return capture.ends(max);
+    let mut inset = String::new();
+    // The inset takes its room from the last end, which may push another error out of that end.
+    loop {
+        let first_of_end = lines.saturating_sub(capture.last_end(&inset, max).lines().count()) + 1;
+        let errors = errors.numbered(first_of_end, max / 4);
+        if errors.is_empty() {
+            return capture.ends(max);
+        }
+        let next = format!("[The first lines there that look like errors:]\n{errors}[The end:]\n");
+        if next.len() <= inset.len() {
+            return capture.ends_around(&next, max);
+        }
+        inset = next;
     }
-    let inset = format!("[The first lines there that look like errors:]\n{errors}[The end:]\n");
-    capture.ends_around(&inset, max)
 }
 
 /// Tells the model where the whole of an output of `lines` lines is, which was cut at line `next`.

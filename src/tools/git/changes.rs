@@ -69,7 +69,9 @@ impl Repository {
     pub async fn named(&self, name: &str, only_commit: bool) -> Result<Option<Comparison>, String> {
         if let Some((from, to)) = name.split_once("...").or_else(|| name.split_once("..")) {
             let to = if to.is_empty() { "HEAD" } else { to };
-            let (Some(_), Some(new)) = (self.runner.commit(from).await, self.runner.commit(to).await) else {
+            let (Some(_), Some(new)) =
+                (self.runner.commit(from).await, self.runner.commit(to).await)
+            else {
                 return Ok(None);
             };
             let old = self.fork_point(from, to).await?;
@@ -203,7 +205,6 @@ impl Repository {
             )
         })
     }
-
 }
 
 impl Changes {

@@ -175,7 +175,11 @@ impl Inquiry {
         if cmd == Subcommand::Diff && self.compares_working_files() {
             return self.with_what_is_left_out(report, session, runner, scope).await;
         }
-        if report.is_empty() { self.nothing_found(session, runner, scope).await } else { Ok(report) }
+        if report.is_empty() {
+            self.nothing_found(session, runner, scope).await
+        } else {
+            Ok(report)
+        }
     }
 
     async fn printed_by(&self, command: Command) -> Result<String, String> {

@@ -34,7 +34,8 @@ impl LeftOut {
 
     /// A file whose removal is staged is untracked too, but there is more to say of it.
     pub fn is_only_untracked(&self, path: &Path) -> bool {
-        self.staged.is_empty() && matches!(&self.untracked[..], [only] if self.dir.join(only) == path)
+        self.staged.is_empty()
+            && matches!(&self.untracked[..], [only] if self.dir.join(only) == path)
     }
 
     /// A line for each kind that there is.

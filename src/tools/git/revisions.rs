@@ -7,7 +7,11 @@ use crate::text;
 pub async fn commit_or_range(runner: &Runner, name: &str) -> Result<String, String> {
     for dots in ["...", ".."] {
         if let Some((from, to)) = name.split_once(dots) {
-            return Ok(format!("{}{dots}{}", commit(runner, from).await?, commit(runner, to).await?));
+            return Ok(format!(
+                "{}{dots}{}",
+                commit(runner, from).await?,
+                commit(runner, to).await?
+            ));
         }
     }
     commit(runner, name).await

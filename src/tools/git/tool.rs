@@ -70,4 +70,3 @@ impl BuiltIn for Git {
         }
     }
 }
-

@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::display::{SHOWN_BYTES, output_block};
 use super::launch;
 use super::withheld::{self, Fate};
-use crate::session::Session;
-use crate::sys::process::{self, Running};
+use crate::session::{Session, store};
+use crate::sys::process::{Capture, Running};
 use crate::text;
 use crate::text::terminal::plain;
 use crate::tools::printed::{Printed, Recorder};
@@ -20,6 +20,8 @@ use crate::turn::{Content, Event, Output, Permit, Terminal, Turn, Unavailable, W
 
 /// The user sees this many bytes of the output while a command runs.
 const LIVE_BYTES: usize = 2_000;
+/// This much is kept of the output of a line that has no call.
+const QUIET_BYTES: usize = 16_000;
 
 /// Runs a permitted line with no call to show it: its exit code and the ends of its output.
 /// Dropping the future ends it.
@@ -31,8 +33,15 @@ pub async fn run_quietly(
 ) -> Result<(i32, String), String> {
     let launch = launch::plan(session, line, dir).await?;
     let (command, confinement) = launch::local(session, &launch, sandboxed).await?;
-    let (code, output) = process::run(command, 16_000).await.map_err(launch::failed)?;
-    let output = launch::conclude(confinement, line, code, plain(&output)).await;
+    let mut running = Running::start(command).await.map_err(launch::failed)?;
+    let mut capture = Capture::new(2 * QUIET_BYTES);
+    while let Some(bytes) = running.next().await {
+        capture.push(bytes);
+    }
+    let code = running.exit_code().await.map_err(launch::failed)?;
+    let masked = capture.cleaned(|text| store::masked_lines(&session.config().redactor, text));
+    let output = masked.ends(QUIET_BYTES).trim_end().to_owned();
+    let output = launch::conclude(confinement, line, code, output).await;
     Ok((code, session.redact(&output)))
 }
 
@@ -143,7 +152,7 @@ impl Execution {
                 () = sleep(pause) => None,
             };
             let screen = terminal.screen().await?;
-            let mut output = screen.text.trim_end().to_owned();
+            let mut output = session.redact(&plain(&screen.text));
             if !screen.truncated {
                 beginning = text::head(&output, SHOWN_BYTES).to_owned();
             } else if !output.starts_with(&beginning) {

@@ -223,3 +223,40 @@ fn cut_output_keeps_the_first_errors_with_their_numbers_in_the_saved_file() {
         assert_eq!(saved.lines().nth(before - 1), Some("the line before"));
     }
 }
+
+#[test]
+fn no_cut_of_coloured_output_leaves_a_part_of_a_secret() {
+    let key = "sk-proj-Zq81mXv0Lr7TbN4cWy6HdJ2uPe9AfG3s";
+    let world = World::new().env("OTHER_API_KEY", key);
+    let coloured = key.replace("sk-proj", "\x1b[31msk-proj\x1b[m");
+    let filler = "a line that says nothing much at all\n".repeat(1500);
+    let error = |padding: String| format!("error: {padding} key is {coloured} rejected\n");
+    let errors = error("x".repeat(110)) + "\n\n" + &error("\x1b[m".repeat(320));
+    let session = world.session();
+    for output in [format!("{filler}{errors}{filler}"), coloured.repeat(9000)] {
+        world.write("o.txt", &output);
+        let result = succeeds(&world, &session, "run_command", json!({"cmd": "cat o.txt"}));
+        assert_has(&result, "[REDACTED]");
+        for part in ["sk-", "Zq81", "G3s"] {
+            assert_lacks(&result, part);
+        }
+        let file = result.split_once("lines are in ").unwrap().1.split_once(" (").unwrap().0;
+        assert_lacks(std::fs::read_to_string(file).unwrap(), "Zq81");
+    }
+}
+
+#[test]
+fn an_error_that_other_errors_push_out_of_the_last_end_is_still_shown() {
+    let world = World::new();
+    let session = world.session();
+    for late in 2898..2912 {
+        let mut lines = vec!["a line of forty bytes that says nothing".to_owned(); 3000];
+        for early in [500, 900] {
+            lines[early] = format!("error: {early} {}", "x".repeat(120));
+        }
+        lines[late] = "error: the real cause".to_owned();
+        world.write("o.txt", lines.join("\n"));
+        let result = succeeds(&world, &session, "run_command", json!({"cmd": "cat o.txt"}));
+        assert_eq!(result.matches("the real cause").count(), 1, "{result}");
+    }
+}

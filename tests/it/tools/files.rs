@@ -205,8 +205,7 @@ fn the_nearest_text_holds_the_quote_rather_than_resembles_it() {
     let quote = "elif isinstance(fp, _SupportsRead):\n    fdata = fp.read()";
     let result = fails(&world, &session, "patch_file", patch("a.txt", quote, "x"));
     assert_has(result, "nearest text is:\n3\t");
-    let input =
-        "*** Begin Patch\n*** Update File: a.txt\n@@\n-ascii_len = 4;\n+ascii_len = 2;\n*** End Patch";
+    let input = "*** Begin Patch\n*** Update File: a.txt\n@@\n-ascii_len = 4;\n+ascii_len = 2;\n*** End Patch";
     let result = fails(&world, &session, "apply_patch", json!({"input": input}));
     assert_has(result, "nearest text is:\n6\t");
 }
