@@ -30,6 +30,8 @@ pub(super) struct Verdict {
     caused: Vec<Problem>,
     /// It is false if the server did not say what the baseline has.
     is_sure: bool,
+    /// Whether other files have changed since the server said this.
+    is_outdated: bool,
 }
 
 pub(super) struct Check {
@@ -39,6 +41,8 @@ pub(super) struct Check {
     baseline: Baseline,
     /// The errors that the model has been told of, and not yet that they are gone.
     reported: Vec<Problem>,
+    /// Once files have changed after the edit, only these errors are known to be the edit's doing.
+    own_errors: Option<Vec<Problem>>,
     /// There is none while the file has a syntax error.
     pub server: Option<Arc<Server>>,
     verdict: watch::Receiver<Option<Verdict>>,
@@ -50,7 +54,13 @@ impl Check {
     pub fn after(last: Option<Self>, file: &EditedFile, source: Source) -> Self {
         let fresh = Baseline { text: file.old.clone(), errors: file.old.is_empty().then(Vec::new) };
         let last = last.filter(|last| last.source.text == file.old || last.is_open());
+        // What somebody else has changed since the baseline is judged together with this edit.
+        let is_mixed = last.as_ref().is_some_and(|last| {
+            let has_unheard_change = last.own_errors.is_some() && last.is_awaited();
+            last.source.text != file.old || has_unheard_change
+        });
         Self {
+            own_errors: is_mixed.then(Vec::new),
             name: file.name.clone(),
             source,
             baseline: last.as_ref().map_or(fresh, Self::next_baseline),
@@ -72,15 +82,16 @@ impl Check {
     }
 
     /// Checks again, since this file or another has changed. A verdict on another text is dropped.
-    pub fn restart(&mut self, source: Source) {
+    /// One on this text stands in until the next, since some servers never repeat themselves.
+    pub fn restart(&mut self, source: Source) -> Option<watch::Receiver<Option<Verdict>>> {
         self.baseline = self.next_baseline();
-        if source.text != self.source.text {
-            self.verdict = watch::channel(None).1;
+        if self.own_errors.is_none() {
+            self.own_errors = Some(self.untold());
         }
+        let last = self.verdict.borrow().clone().filter(|_| source.text == self.source.text);
+        self.verdict = watch::channel(last.map(|last| Verdict { is_outdated: true, ..last })).1;
         self.source = source;
-        if let Some(server) = self.server.clone() {
-            self.start(server);
-        }
+        Some(self.start(self.server.clone()?))
     }
 
     /// Ends the check, since the model has been shown all errors of this text.
@@ -89,7 +100,7 @@ impl Check {
         self.reported.extend(self.untold());
         self.reported.retain(|reported| has_message(&errors, reported));
         self.source = source.clone();
-        let verdict = Verdict { errors, caused: Vec::new(), is_sure: true };
+        let verdict = Verdict { errors, caused: Vec::new(), is_sure: true, is_outdated: false };
         self.verdict = watch::channel(Some(verdict)).1;
         self.task = None;
     }
@@ -131,8 +142,18 @@ impl Check {
                 .then(|| format!("\n[The errors that {server} reported in {name} are gone.]"));
         }
         let what = if verdict.is_sure { "new errors" } else { "errors, which may not all be new," };
+        let own = self.own_errors.as_ref();
+        let finding = if verdict.is_outdated {
+            format!("{server} found {what} in {name}, but later changes may have mended them")
+        } else if own.is_none_or(|own| untold.iter().all(|error| has_message(own, error))) {
+            format!("After your edit of {name}, {server} finds {what} in it")
+        } else {
+            format!(
+                "{server} finds {what} in {name}. They may be due to other changes than your edit of it"
+            )
+        };
         Some(format!(
-            "\n[After your edit of {name}, {server} finds {what} in it. Unedited files are not checked.]{}",
+            "\n[{finding}. Unedited files are not checked.]{}",
             problem::listed(name, &untold, problem::MAX_LISTED)
         ))
     }
@@ -173,7 +194,7 @@ async fn judge(
         }
         let before = baseline.errors.as_deref().unwrap_or_default();
         let caused = problem::caused(&baseline.text, before, &source.text, &after);
-        verdict.send_replace(Some(Verdict { errors: after, caused, is_sure }));
+        verdict.send_replace(Some(Verdict { errors: after, caused, is_sure, is_outdated: false }));
     }
     Ok(())
 }
@@ -184,10 +205,9 @@ fn has_message(errors: &[Problem], wanted: &Problem) -> bool {
 }
 
 fn errors(diagnostics: &[Diagnostic]) -> Vec<Problem> {
-    let problem = |diagnostic: &Diagnostic| Problem {
-        line: diagnostic.range.start.line as usize + 1,
-        column: diagnostic.range.start.character as usize + 1,
-        message: diagnostic.message.clone(),
+    let problem = |diagnostic: &Diagnostic| {
+        let start = diagnostic.range.start;
+        Problem::new(start.line as usize + 1, start.character as usize + 1, &diagnostic.message)
     };
     diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).map(problem).collect()
 }

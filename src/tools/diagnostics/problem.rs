@@ -36,6 +36,14 @@ pub(super) struct Problem {
     pub line: usize,
     pub column: usize,
     pub message: String,
+    /// This follows the message. It depends on the whole file, so no problem is known by it.
+    pub hint: &'static str,
+}
+
+impl Problem {
+    pub fn new(line: usize, column: usize, message: impl Into<String>) -> Self {
+        Self { line, column, message: message.into(), hint: "" }
+    }
 }
 
 /// Gives the problems of the new text that the old one did not have. An edit moves lines and may
@@ -67,8 +75,8 @@ pub(super) fn caused(old: &str, before: &[Problem], new: &str, after: &[Problem]
 /// Gives a line for each problem, with a newline before it.
 pub(super) fn listed(name: &str, problems: &[Problem], most: usize) -> String {
     let mut list = String::new();
-    for Problem { line, column, message } in problems.iter().take(most) {
-        list += &format!("\n{name}:{line}:{column}: {}", text::one_line(message, 250));
+    for Problem { line, column, message, hint } in problems.iter().take(most) {
+        list += &format!("\n{name}:{line}:{column}: {}{hint}", text::one_line(message, 250));
     }
     if problems.len() > most {
         list += &format!("\n[There are {} more.]", problems.len() - most);
@@ -82,7 +90,7 @@ mod tests {
 
     #[test]
     fn an_old_problem_that_moved_or_whose_line_changed_is_not_new() {
-        let at = |line, message: &str| Problem { line, column: 1, message: message.into() };
+        let at = |line, message: &str| Problem::new(line, 1, message);
         let before = [at(1, "no x"), at(2, "no y")];
         let after = [at(1, "no x"), at(2, "no x"), at(3, "no y")];
         assert_eq!(

@@ -19,7 +19,8 @@ pub(super) fn end_without_colon<'a>(module: Node<'a>, text: &str) -> Option<Node
         let mut depth = tokens::opens(&last);
         while let Some(token) = tokens.next_if(|next| {
             let gap = text.get(last.end_byte()..next.start_byte()).unwrap_or_default();
-            depth > 0 || !gap.contains('\n') || gap.contains('\\')
+            // A backslash further on in the gap is in a comment, and joins no lines.
+            depth > 0 || !gap.contains('\n') || gap.trim_start().starts_with('\\')
         }) {
             depth += tokens::opens(&token);
             needs_colon &= depth > 0 || source(&token) != ":";
@@ -68,5 +69,5 @@ fn uneven(statements: &[Node], column: usize) -> Option<Problem> {
 
 fn problem(node: Node, message: &str) -> Problem {
     let start = node.start_position();
-    Problem { line: start.row + 1, column: start.column + 1, message: message.to_owned() }
+    Problem::new(start.row + 1, start.column + 1, message)
 }

@@ -2,21 +2,18 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::problem::{self, EditedFile, Problem};
 use super::syntax::Syntax;
-use super::watch;
+use super::watch::{self, MAX_WAIT};
 use crate::config::settings;
 use crate::tools::language_servers::Language;
 use crate::turn::Turn;
 use crate::{policy, sys};
 
-/// An edit is promised to take at most two seconds longer, and this leaves some of them spare.
-const MAX_WAIT: Duration = Duration::from_millis(1800);
 /// Further syntax errors mostly follow from the first ones.
 const MAX_SYNTAX_ERRORS: usize = 3;
 

@@ -84,18 +84,18 @@ fn may_have_comments(path: &Path) -> bool {
 fn json_problem(text: &str) -> Option<Problem> {
     let error = serde_json::from_str::<IgnoredAny>(text).err()?;
     let message = error.to_string().split(" at line ").next()?.to_owned();
-    Some(Problem { line: error.line(), column: error.column().max(1), message })
+    Some(Problem::new(error.line(), error.column().max(1), message))
 }
 
 fn toml_problem(text: &str) -> Option<Problem> {
     let error = toml::from_str::<IgnoredAny>(text).err()?;
     let before = text::head(text, error.span().map_or(0, |span| span.start));
     let in_line = before.rsplit('\n').next().unwrap_or_default();
-    Some(Problem {
-        line: before.matches('\n').count() + 1,
-        column: in_line.chars().count() + 1,
-        message: error.message().to_owned(),
-    })
+    Some(Problem::new(
+        before.matches('\n').count() + 1,
+        in_line.chars().count() + 1,
+        error.message(),
+    ))
 }
 
 fn yaml_problem(text: &str) -> Option<Problem> {
@@ -116,7 +116,7 @@ fn yaml_problem(text: &str) -> Option<Problem> {
         }
     };
     let at = error.marker();
-    Some(Problem { line: at.line(), column: at.col() + 1, message: error.info().to_owned() })
+    Some(Problem::new(at.line(), at.col() + 1, error.info()))
 }
 
 fn parse(grammar: &Language, text: &str, deadline: Instant) -> Option<Tree> {
@@ -150,8 +150,7 @@ fn python_problems(
         if others.iter().any(|other| other.line == end.row + 1) {
             break;
         }
-        let message = "`:` is missing".to_owned();
-        problems.push(Problem { line: end.row + 1, column: end.column + 1, message });
+        problems.push(Problem::new(end.row + 1, end.column + 1, "`:` is missing"));
         text = mended_text;
         tree = mended;
     }
@@ -181,12 +180,13 @@ fn tree_problems(root: Node, text: &str) -> Vec<Problem> {
             Some(line) => {
                 // A cut line could end in half a secret, which would not be recognised.
                 let shown = if line.len() <= 100 { line } else { "…" };
-                let hint = if has_open_bracket { "; a bracket is not closed" } else { "" };
-                format!("`{shown}` does not parse{hint}")
+                format!("`{shown}` does not parse")
             }
         };
         let start = node.start_position();
-        problems.push(Problem { line: start.row + 1, column: start.column + 1, message });
+        let hint =
+            if has_open_bracket && !node.is_missing() { "; a bracket is not closed" } else { "" };
+        problems.push(Problem { line: start.row + 1, column: start.column + 1, message, hint });
     }
     problems
 }

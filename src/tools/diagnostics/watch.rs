@@ -5,8 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
@@ -17,12 +19,18 @@ use crate::sys::{self, Part};
 use crate::tools::language_servers::{self, Diagnostic, Language, Server, Source, Stamp};
 use crate::turn::Turn;
 
+/// An edit is promised to take at most two seconds longer, and this leaves some of them spare.
+pub(super) const MAX_WAIT: Duration = Duration::from_millis(1800);
 /// More files than this are not followed at once.
 const MAX_FILES: usize = 20;
 
-/// The latest check of each edited file.
 #[derive(Default)]
-struct Checks(Mutex<BTreeMap<PathBuf, Check>>);
+struct Checks {
+    /// The latest check of each edited file.
+    files: Mutex<BTreeMap<PathBuf, Check>>,
+    /// Whether a result of this step has said that a check is pending.
+    is_delay_told: AtomicBool,
+}
 
 impl Part for Checks {
     type Scope = Conversation;
@@ -33,7 +41,7 @@ impl Checks {
     async fn add(&self, file: &EditedFile) -> bool {
         let stamp = Stamp::read(&file.path).await;
         let source = Source { path: file.path.clone(), text: file.new.clone(), stamp };
-        let mut checks = self.0.lock();
+        let mut checks = self.files.lock();
         let last = checks.remove(&file.path);
         if checks.len() >= MAX_FILES {
             checks.retain(|_, check| check.is_awaited());
@@ -43,16 +51,6 @@ impl Checks {
             checks.insert(file.path.clone(), Check::after(last, file, source));
         }
         has_room
-    }
-
-    /// An edit of one file may have mended the errors of another.
-    fn check_others_again(&self, edited: &Path, server: &Arc<Server>) {
-        for (path, check) in self.0.lock().iter_mut() {
-            let is_same_server = check.server.as_ref().is_some_and(|its| Arc::ptr_eq(its, server));
-            if path != edited && is_same_server && check.has_verdict() && check.has_errors() {
-                check.restart(check.source.clone());
-            }
-        }
     }
 }
 
@@ -87,8 +85,7 @@ pub(super) async fn server_report(
             server.name
         ));
     }
-    let mut verdict = checks.0.lock().get_mut(&file.path)?.start(server.clone());
-    checks.check_others_again(&file.path, &server);
+    let mut verdict = checks.files.lock().get_mut(&file.path)?.start(server.clone());
 
     // A server that has been slow once is not waited for, or spoken of, until it has answered again.
     if server.is_lagging() {
@@ -96,10 +93,9 @@ pub(super) async fn server_report(
     }
     let judged = async { verdict.wait_for(Option::is_some).await.is_ok() };
     if let Ok(true) = timeout_at(deadline, judged).await {
-        return checks.0.lock().get_mut(&file.path)?.take_news();
+        return checks.files.lock().get_mut(&file.path)?.take_news();
     }
-    // Another file of the same patch may have got the note.
-    let is_told = server.is_lagging();
+    let is_told = checks.is_delay_told.swap(true, Ordering::Relaxed);
     server.note_lag();
     let pending = format!(
         "\n[{} has not checked {name} yet, and may be late with later edits too. You will be told of new errors.]",
@@ -111,7 +107,7 @@ pub(super) async fn server_report(
 /// Notes that the model has been shown a file's diagnostics, so that no note repeats them.
 pub fn note_shown(turn: &Turn, source: &Source, diagnostics: &[Diagnostic]) {
     if let Some(checks) = turn.conversation.parts.existing::<Checks>()
-        && let Some(check) = checks.0.lock().get_mut(&source.path)
+        && let Some(check) = checks.files.lock().get_mut(&source.path)
     {
         check.settle(source, diagnostics);
     }
@@ -120,32 +116,61 @@ pub fn note_shown(turn: &Turn, source: &Source, diagnostics: &[Diagnostic]) {
 /// Leaves the model a note of what servers have found since its edits. Call it before each step.
 pub async fn tell_late_findings(turn: &Turn) {
     let Some(checks) = turn.conversation.parts.existing::<Checks>() else { return };
+    checks.is_delay_told.store(false, Ordering::Relaxed);
     let mut notes = Vec::new();
     let mut open = Vec::new();
-    for (path, check) in checks.0.lock().iter() {
+    for check in checks.files.lock().values() {
         let Some(server) = &check.server else { continue };
         notes.extend(failure_note(server));
         if check.is_open() {
-            open.push((path.clone(), check.source.stamp));
+            open.push((check.source.clone(), server.clone()));
         }
     }
-    for (path, stamp) in open {
-        // A command, a hook or the user may have changed the file since the edit.
-        let has_changed = Stamp::read(&path).await != stamp;
-        let source = if has_changed { read_again(turn, &path).await } else { None };
-        let mut checks = checks.0.lock();
-        let Some(check) = checks.get_mut(&path) else { continue };
-        match source {
-            Some(source) => check.restart(source),
-            None if has_changed => drop(checks.remove(&path)),
-            None => notes.extend(check.take_news()),
-        }
+    let now = Instant::now();
+    let updates = open.iter().map(|(source, server)| update(turn, &checks, source, server, now));
+    let have_errors = turn.cancel.run_until_cancelled(join_all(updates)).await.unwrap_or_default();
+    // An error that has only now been found is yet to be held against the disk.
+    for ((source, _), _) in open.iter().zip(have_errors).filter(|(_, had_errors)| *had_errors) {
+        notes.extend(checks.files.lock().get_mut(&source.path).and_then(Check::take_news));
     }
     for note in notes {
         let note = turn.session.redact(note.trim_start());
         // A later note must not replace this one, so each is its own topic.
         turn.conversation.tell_model(&note, note.clone());
     }
+}
+
+/// Checks a file again if it has changed, or if it has errors and another file has changed. That
+/// may be the doing of an edit, a command, a hook or the user. It gives whether the file had errors.
+async fn update(
+    turn: &Turn,
+    checks: &Checks,
+    checked: &Source,
+    server: &Server,
+    now: Instant,
+) -> bool {
+    let deadline = now + MAX_WAIT;
+    let path = &checked.path;
+    let has_errors = checks.files.lock().get(path).is_some_and(Check::has_errors);
+    let is_outdated = timeout_at(deadline, server.is_outdated(checked, now));
+    let source = if Stamp::read(path).await != checked.stamp {
+        read_again(turn, path).await
+    } else if has_errors && is_outdated.await.unwrap_or(true) {
+        Some(checked.clone())
+    } else {
+        return has_errors;
+    };
+    let Some(source) = source else {
+        checks.files.lock().remove(path);
+        return false;
+    };
+    let verdict = checks.files.lock().get_mut(path).and_then(|check| check.restart(source));
+    if let Some(mut verdict) = verdict.filter(|_| has_errors && !server.is_lagging())
+        && timeout_at(deadline, verdict.changed()).await.is_err()
+    {
+        server.note_lag();
+    }
+    has_errors
 }
 
 /// Gives `None` if the file is gone, or if its path now leads elsewhere.

@@ -1,6 +1,6 @@
 //! The `lsp` tool, which puts the model's questions to a language server.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +25,11 @@ use crate::{policy, sys, text};
 const USUAL_LIMIT: usize = 100;
 /// The tool waits this long for diagnostics.
 const DIAGNOSTICS_TIME: Duration = Duration::from_secs(10);
+/// Files are searched this long for a name that the server may have missed.
+const SEARCH_TIME: Duration = Duration::from_secs(1);
+/// A note names this many of those that have it.
+const MAX_UNREPORTED: usize = 5;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -56,9 +61,8 @@ pub struct Arguments {
     line: Option<i64>,
     #[serde(alias = "character")]
     column: Option<i64>,
-    #[schemars(description = "A name in the file, in place of column")]
+    #[schemars(description = "A name, in place of column")]
     symbol: Option<String>,
-    #[schemars(skip)]
     limit: Option<i64>,
 }
 
@@ -97,7 +101,15 @@ async fn answer(turn: Turn, target: Target, arguments: Arguments) -> Result<Outp
     let source = Source { path: target.path.clone(), text, stamp };
     let server = language_servers::server_for(&turn.session, &target.path).await?;
     let limit = positive(arguments.limit).unwrap_or(USUAL_LIMIT);
-    let mut query = Query { turn, server, name: target.name, source, limit, notes: Vec::new() };
+    let mut query = Query {
+        turn,
+        server,
+        name: target.name,
+        source,
+        limit,
+        asked_at: Instant::now(),
+        notes: Vec::new(),
+    };
     let mut lines = match arguments.cmd {
         Question::Diagnostics => query.diagnostics().await?,
         Question::Symbols => query.symbols().await?,
@@ -127,6 +139,7 @@ struct Query {
     name: String,
     source: Source,
     limit: usize,
+    asked_at: Instant,
     /// What the model must know to read the answer rightly.
     notes: Vec<String>,
 }
@@ -137,7 +150,7 @@ impl Query {
         method: &str,
         params: serde_json::Value,
     ) -> Result<Option<T>, String> {
-        self.server.ask(method, &self.source, params).await
+        self.server.ask(method, &self.source, params, self.asked_at).await
     }
 
     /// Finds the place that is asked about, and waits until the server can answer in full.
@@ -146,7 +159,7 @@ impl Query {
         let place =
             Place::find(&self.source.text, positive(*line), positive(*column), symbol.as_deref())?;
         self.notes.extend(place.note);
-        let doubt = self.server.wait_for_project(&self.source).await;
+        let doubt = self.server.wait_for_project(&self.source, self.asked_at).await;
         self.notes.extend(doubt.map_err(|stopped| stopped.to_string())?);
         Ok(place.position)
     }
@@ -210,10 +223,50 @@ impl Query {
         Ok(self.list(self.quote(locations).await, "definition for that place"))
     }
 
-    async fn references(&self, position: Position) -> Result<String, String> {
+    async fn references(&mut self, position: Position) -> Result<String, String> {
         let params = json!({"position": position, "context": {"includeDeclaration": true}});
-        let locations = self.ask("textDocument/references", params).await?;
-        Ok(self.list(self.quote(locations.unwrap_or_default()).await, "reference for that place"))
+        let locations: Vec<Location> =
+            self.ask("textDocument/references", params).await?.unwrap_or_default();
+        let reported = locations.iter().filter_map(Location::path).collect();
+        let entries = self.quote(locations).await;
+        if let Some(word) = language_servers::word_at(&self.source.text, position) {
+            if entries.iter().any(|entry| entry.contains(&format!("{word} as "))) {
+                self.notes.push("[Uses under a name given with `as` may be missing.]".into());
+            }
+            let note = self.unreported(word, reported).await;
+            self.notes.extend(note);
+        }
+        Ok(self.list(entries, "reference for that place"))
+    }
+
+    /// Names the other files that have the word. A server leaves out, without saying so, the files
+    /// that its settings exclude and the uses that it cannot resolve.
+    async fn unreported(&self, word: String, reported: HashSet<PathBuf>) -> Option<String> {
+        let session = self.turn.session.clone();
+        let mut files = self.server.source_files().await;
+        files.retain(|path| !reported.contains(path) && *path != self.source.path);
+        sys::blocking(move || {
+            let end = Instant::now() + SEARCH_TIME;
+            let is_readable = policy::readable(&session);
+            files.sort();
+            let mut names = Vec::new();
+            for path in files {
+                if Instant::now() > end {
+                    return Some(format!("[Other files may have `{word}` too. To be sure, use search_files.]"));
+                }
+                let text = sys::fs::read_text(&path, MAX_FILE_BYTES).unwrap_or_default();
+                if language_servers::offset_of(&word, &text).is_some() && is_readable(&path) {
+                    names.push(session.workspace().short(&path).to_string());
+                }
+            }
+            let more = names.len().saturating_sub(MAX_UNREPORTED);
+            names.truncate(MAX_UNREPORTED);
+            names.extend((more > 0).then(|| format!("and {more} more")));
+            (!names.is_empty()).then(|| {
+                format!("[These files have the word `{word}` too, and may have uses that the server missed: {}.]", names.join(", "))
+            })
+        })
+        .await
     }
 
     /// Gives an entry for each location, with its line if the model may read that file unasked.
@@ -227,7 +280,7 @@ impl Query {
             let is_readable = policy::readable(&session);
             let load = |path: &Path| {
                 let is_open = workspace.contains(path) && is_readable(path);
-                let text = is_open.then(|| sys::fs::read_text(path, 4 << 20).ok()).flatten();
+                let text = is_open.then(|| sys::fs::read_text(path, MAX_FILE_BYTES).ok()).flatten();
                 text.unwrap_or_default().into()
             };
             locations.sort_by_cached_key(|found| (found.uri.clone(), found.range.start.line));
@@ -276,7 +329,7 @@ fn outline(mut symbols: Vec<Symbol>, depth: usize, entries: &mut Vec<String>) {
             symbol.kind(),
             symbol.name
         ));
-        outline(symbol.children.unwrap_or_default(), depth + 1, entries);
+        outline(symbol.into_members(), depth + 1, entries);
     }
 }
 

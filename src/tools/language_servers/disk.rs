@@ -4,9 +4,9 @@
 //! their way when a question follows a command in the same reply.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::language::Language;
 use crate::sys;
@@ -29,14 +29,15 @@ const MANIFESTS: [&str; 9] = [
     "pyrightconfig.json",
 ];
 
-/// It differs once a file has been written, replaced or removed.
+/// It differs once a file has been written, replaced or removed. It holds the time of the last
+/// change of status, since programs such as `cp -p` set the time of modification back.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Stamp(Option<(SystemTime, u64)>);
+pub struct Stamp(Option<(i64, i64, u64)>);
 
 impl Stamp {
     /// This blocks.
     pub fn of(path: &Path) -> Self {
-        Self(path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len()))))
+        Self(path.metadata().ok().map(|file| (file.ctime(), file.ctime_nsec(), file.len())))
     }
 
     pub async fn read(path: &Path) -> Self {
@@ -95,6 +96,10 @@ impl Snapshot {
             }
         }
         Some(Self(stamps))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
     }
 
     fn changes_since(&self, earlier: &Self) -> Vec<(PathBuf, FileChange)> {

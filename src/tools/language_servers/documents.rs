@@ -61,6 +61,11 @@ impl Documents {
         self.open.get(path).map(|document| document.version)
     }
 
+    /// Whether the document has been closed, or other files have changed, since it was last sent.
+    pub fn is_outdated(&self, path: &Path) -> bool {
+        self.open.get(path).is_none_or(|document| document.state == State::Outdated)
+    }
+
     /// Has the server take this text for the file's content.
     pub fn show(&mut self, connection: &Connection, source: &Source) {
         let Some(document) = self.open.get_mut(&source.path) else {

@@ -21,18 +21,22 @@ pub struct Feed {
     pub(super) activity: Arc<Activity>,
     pub(super) published: Published,
     pub(super) asked_at: Instant,
+    /// Whether the diagnostics are the answer to a request, which needs no time to settle.
+    pub(super) is_pulled: bool,
 }
 
 impl Feed {
     /// Gives the next diagnostics once they have settled. It gives `None` if none come by the
     /// deadline, or if the file no longer has the text.
     pub async fn next(&mut self, deadline: Instant) -> Result<Option<Vec<Diagnostic>>, Stopped> {
-        let Self { connection, activity, published, asked_at } = self;
+        let Self { connection, activity, published, asked_at, is_pulled } = self;
         let settled = async {
             published.changed().await.ok()?;
-            while let Ok(Ok(())) = timeout(SETTLING_TIME, published.changed()).await {}
-            // Pyright may publish an empty list for a file that it has only parsed so far.
-            _ = timeout(MAX_JOB_TIME, activity.until_done_with(*asked_at)).await;
+            if !*is_pulled {
+                while let Ok(Ok(())) = timeout(SETTLING_TIME, published.changed()).await {}
+                // A server may publish an empty list for a file that it has only parsed so far.
+                _ = timeout(MAX_JOB_TIME, activity.until_done_with(*asked_at)).await;
+            }
             published.has_changed().ok()?;
             published.borrow_and_update().clone()
         };

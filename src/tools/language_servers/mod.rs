@@ -13,13 +13,14 @@ mod language;
 mod place;
 mod pool;
 mod protocol;
+mod pyright;
 mod server;
 mod typescript;
 
 pub use connection::Stopped;
 pub use disk::{Source, Stamp};
 pub use language::Language;
-pub use place::Place;
+pub use place::{Place, offset_of, word_at};
 pub use pool::{has_servers, note_trust, server_for};
 pub use protocol::{Definition, Diagnostic, Hover, Location, Position, Symbol};
 pub use server::Server;

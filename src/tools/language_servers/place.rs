@@ -81,10 +81,25 @@ impl Use<'_> {
     }
 }
 
-fn offset_of(symbol: &str, line: &str) -> Option<usize> {
-    let in_name = |c: char| c.is_alphanumeric() || c == '_';
+pub fn word_at(text: &str, position: Position) -> Option<String> {
+    let line = text.lines().nth(position.line as usize)?;
+    let mut end = 0;
+    let mut words = line.split_inclusive(|c: char| !is_in_name(c));
+    let word = words.find(|word| {
+        end += word.encode_utf16().count();
+        end > position.character as usize
+    })?;
+    Some(word.trim_end_matches(|c| !is_in_name(c)).to_owned()).filter(|word| !word.is_empty())
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Finds the first place where a name stands as a whole word.
+pub fn offset_of(symbol: &str, line: &str) -> Option<usize> {
     let is_whole = |at: &usize| {
-        !line[..*at].ends_with(in_name) && !line[at + symbol.len()..].starts_with(in_name)
+        !line[..*at].ends_with(is_in_name) && !line[at + symbol.len()..].starts_with(is_in_name)
     };
     let start = line.match_indices(symbol).map(|(at, _)| at).find(is_whole)?;
     // Of a name such as `os.path`, the last part is meant.

@@ -119,8 +119,10 @@ async fn find(session: &Session, language: &Language) -> Result<Launch, String> 
         return Err(format!("{setting} is not a command. Ask the user to check its quotes."));
     }
     let name = config.expand_home(&arguments.remove(0));
-    let missing =
-        format!("{} is not installed. {setting} can name another server.", name.display());
+    let missing = format!(
+        "{} is not installed. {setting} can name another server. Use search_files.",
+        name.display()
+    );
     let search_path = child::search_path(&config).await;
     let program = sys::blocking(move || {
         let dirs = split_paths(&search_path).filter(|dir| dir.is_absolute());

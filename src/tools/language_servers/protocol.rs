@@ -119,13 +119,24 @@ pub struct Symbol {
     kind: u8,
     selection_range: Option<Range>,
     location: Option<Location>,
-    pub children: Option<Vec<Symbol>>,
+    children: Option<Vec<Symbol>>,
 }
 
 impl Symbol {
     pub fn start(&self) -> Position {
         let range = self.selection_range.or(self.location.as_ref().map(|location| location.range));
         range.map(|range| range.start).unwrap_or_default()
+    }
+
+    /// Gives the symbols within this one, without the parameters and locals of a function.
+    pub fn into_members(self) -> Vec<Symbol> {
+        let is_function = matches!(self.kind, 6 | 9 | 12);
+        // A variable may hold a function, or an object with methods.
+        let is_variable = |kind| matches!(kind, 13 | 14);
+        let holds_code = is_variable(self.kind) || self.kind == 7;
+        let mut members = self.children.filter(|_| !is_function).unwrap_or_default();
+        members.retain(|member| !(holds_code && is_variable(member.kind)));
+        members
     }
 
     pub fn kind(&self) -> &'static str {

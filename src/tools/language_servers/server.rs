@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::process::Command;
-use tokio::sync::{Notify, RwLock, watch};
-use tokio::time::{Instant, timeout};
+use tokio::sync::{MutexGuard, Notify, RwLock, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::activity::Activity;
 use super::connection::{Connection, Stopped};
@@ -19,7 +19,7 @@ use super::documents::Documents;
 use super::feed::{Feed, Published};
 use super::language::Language;
 use super::protocol::{self, Diagnostic, Notification, uri};
-use super::typescript;
+use super::{pyright, typescript};
 use crate::config::settings;
 use crate::session::Session;
 use crate::sys;
@@ -161,7 +161,7 @@ impl Server {
     pub async fn diagnose(&self, source: &Source) -> Result<Option<Feed>, Stopped> {
         self.until_ready().await?;
         let _true_view = self.true_view.read().await;
-        if !self.show(source).await {
+        if !self.show(source, Instant::now()).await {
             return Ok(None);
         }
         let published = self.inbox.documents.lock().subscribe(&self.connection, &source.path);
@@ -177,19 +177,42 @@ impl Server {
         let _alone = self.true_view.write().await;
         let published = self.inbox.documents.lock().begin_trial(&self.connection, current, earlier);
         let _trial = Trial(self);
-        match self.feed(&current.path, published).await? {
-            Some(mut feed) => feed.next(Instant::now() + TRIAL_TIME).await,
+        let end = Instant::now() + TRIAL_TIME;
+        match timeout_at(end, self.feed(&current.path, published)).await.unwrap_or(Ok(None))? {
+            Some(mut feed) => feed.next(end).await,
             None => Ok(None),
         }
     }
 
+    /// Whether files may have changed since the diagnostics of this text were last asked for. This
+    /// is no use of the server, and does not keep it from ending.
+    pub async fn is_outdated(&self, source: &Source, asked_at: Instant) -> bool {
+        if self.stopped().is_some() {
+            return true;
+        }
+        drop(self.catch_up(&source.path, asked_at).await);
+        self.inbox.documents.lock().is_outdated(&source.path)
+    }
+
+    /// Gives the project's files in this language, as of the last use. It gives none if the project
+    /// is too large.
+    pub async fn source_files(&self) -> Vec<PathBuf> {
+        let disk = self.disk.lock().await;
+        let paths = disk.snapshot.iter().flat_map(|snapshot| snapshot.paths());
+        paths.filter(|path| self.language.id_of(path).is_some()).cloned().collect()
+    }
+
     /// Waits a bounded time for the server to know the whole project. If it may not, this gives a
     /// note that says so.
-    pub async fn wait_for_project(&self, source: &Source) -> Result<Option<String>, Stopped> {
+    pub async fn wait_for_project(
+        &self,
+        source: &Source,
+        asked_at: Instant,
+    ) -> Result<Option<String>, Stopped> {
         self.until_ready().await?;
         // Some servers load a project only when one of its files is opened.
         let true_view = self.true_view.read().await;
-        self.show(source).await;
+        self.show(source, asked_at).await;
         drop(true_view);
         let has_loaded = tokio::select! {
             reason = self.connection.until_stopped() => return Err(reason),
@@ -212,10 +235,11 @@ impl Server {
         method: &str,
         source: &Source,
         mut params: Value,
+        asked_at: Instant,
     ) -> Result<Option<T>, String> {
         self.until_ready().await.map_err(|stopped| stopped.to_string())?;
         let _true_view = self.true_view.read().await;
-        if !self.show(source).await {
+        if !self.show(source, asked_at).await {
             return Err("The file has changed meanwhile. Ask again.".into());
         }
         params["textDocument"] = json!({"uri": uri(&source.path)});
@@ -255,6 +279,7 @@ impl Server {
         let mut is_ready = self.is_ready.subscribe();
         let ready = async { is_ready.wait_for(|is_ready| *is_ready).await.is_ok() };
         tokio::select! {
+            biased;
             reason = self.connection.until_stopped() => Err(reason),
             _ = ready => Ok(()),
         }
@@ -262,18 +287,23 @@ impl Server {
 
     /// Brings the server up to date with the disk and with this text. It gives false if the text is
     /// itself out of date.
-    async fn show(&self, source: &Source) -> bool {
-        let asked_at = Instant::now();
-        let mut disk = self.disk.lock().await;
-        // The files of one patch share a look.
-        if disk.looked_at.is_none_or(|looked_at| looked_at < asked_at) {
-            self.follow_disk(&mut disk, &source.path).await;
-        }
+    async fn show(&self, source: &Source, asked_at: Instant) -> bool {
+        let _disk = self.catch_up(&source.path, asked_at).await;
         let is_current = Stamp::read(&source.path).await == source.stamp;
         if is_current {
             self.inbox.documents.lock().show(&self.connection, source);
         }
         is_current
+    }
+
+    /// Looks at the disk, unless that has been done since `asked_at`. So the files of one patch share
+    /// a look, as do the requests of one question.
+    async fn catch_up(&self, shown: &Path, asked_at: Instant) -> MutexGuard<'_, KnownDisk> {
+        let mut disk = self.disk.lock().await;
+        if disk.looked_at.is_none_or(|looked_at| looked_at < asked_at) {
+            self.follow_disk(&mut disk, shown).await;
+        }
+        disk
     }
 
     /// Tells the server of every change since the last look. The file `shown` is left open, since
@@ -311,17 +341,29 @@ impl Server {
     ) -> Result<Option<Feed>, Stopped> {
         let Some(published) = published else { return Ok(None) };
         let asked_at = Instant::now();
-        if self.inbox.pulls_diagnostics.load(Ordering::Relaxed) {
-            let version = self.inbox.documents.lock().version_of(path);
-            if let Some(diagnostics) = typescript::diagnostics(&self.connection, path).await? {
-                self.inbox.documents.lock().record(path, version, diagnostics);
-            }
+        let version = self.inbox.documents.lock().version_of(path);
+        let pulled = if pyright::is_named(&self.name) {
+            pyright::diagnostics(&self.connection, path).await?
+        } else if self.inbox.pulls_diagnostics.load(Ordering::Relaxed) {
+            typescript::diagnostics(&self.connection, path).await?
         } else {
             let params = json!({"textDocument": {"uri": uri(path)}});
             _ = self.connection.request("textDocument/documentSymbol", &params).await?;
+            None
+        };
+        let is_pulled = pulled.is_some();
+        if let Some(diagnostics) = pulled {
+            self.inbox.pulls_diagnostics.store(true, Ordering::Relaxed);
+            self.inbox.documents.lock().record(path, version, diagnostics);
         }
         let connection = self.connection.clone();
-        Ok(Some(Feed { connection, activity: self.inbox.activity.clone(), published, asked_at }))
+        Ok(Some(Feed {
+            connection,
+            activity: self.inbox.activity.clone(),
+            published,
+            asked_at,
+            is_pulled,
+        }))
     }
 }
 

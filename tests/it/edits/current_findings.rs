@@ -179,3 +179,84 @@ fn a_name_is_found_without_its_exact_line_unless_that_would_be_a_guess() {
         "No line of the file has `onc`.",
     );
 }
+
+#[test]
+fn pyright_is_asked_and_an_edit_is_measured_from_before_a_syntax_error() {
+    let world = world_with_server("pyright");
+    let script = std::fs::read(fixture("lsp/server.sh")).unwrap();
+    let server = world.write_executable("../pyright", script);
+    let command = format!("'{}' '{}'", server.display(), world.abs("notes"));
+    world.set_env("CHATCLI_LSP_PYTHON_CMD", command);
+    world.write("a.py", "if BAD1:\n    pass\n");
+    let session = trusted_session(&world);
+    let edit = |old, new| succeeds(&world, &session, "patch_file", patch("a.py", old, new));
+    assert_has(edit("if BAD1:", "if BAD1 or BAD2"), "`:` is missing");
+    edit("or BAD2", "or BAD2:");
+    wait_until_told(&world, &session, "BAD2 is bad");
+    for untrue in ["BAD1 is bad", "stale"] {
+        assert_lacks(world.model.last().text(), untrue);
+    }
+}
+
+#[test]
+fn an_error_that_a_command_mends_in_another_file_is_not_told_or_is_taken_back() {
+    let world = world_with_server("");
+    let session = trusted_session(&world);
+    session.choose("allow-once");
+    leave_an_error_untold(&world, &session);
+    let thinking = Gate::new();
+    let mend = call("run_command", json!({"cmd": "echo BAD2 > declared.c"}));
+    world.model.script([mend.after(&thinking), say("Done.")]);
+    finish_while_thinking(&world, &session, &thinking);
+
+    succeeds(&world, &session, "patch_file", patch("a.c", "two", "BAD3"));
+    wait_until_told(&world, &session, "BAD3 is bad");
+    assert_lacks(
+        world.model.last().text(),
+        "in it. Unedited files are not checked.]\na.c:1:3: BAD2",
+    );
+    world.write("declared.c", "BAD2\nBAD3\n");
+    wait_until_told(&world, &session, "[The errors that cls reported in a.c are gone.]");
+}
+
+#[test]
+fn an_error_of_the_user_is_not_laid_to_the_edit() {
+    let world = world_with_server("");
+    let session = trusted_session(&world);
+    succeeds(&world, &session, "patch_file", patch("a.c", "one", "BAD2"));
+    wait_until_told(&world, &session, "BAD2 is bad");
+    world.write("a.c", "main BAD1 BAD2 BAD7\n");
+    let note =
+        "other changes than your edit of it. Unedited files are not checked.]\na.c:1:3: BAD7";
+    wait_until_told(&world, &session, note);
+}
+
+#[test]
+fn a_reply_is_told_once_that_checks_are_pending() {
+    let world = world_with_server("");
+    let session = trusted_session(&world);
+    succeeds(&world, &session, "lsp", ask("symbols"));
+    // It answers requests, so it does not count as hanging.
+    world.write("notes/silent", "");
+    let reply =
+        call("patch_file", patch("a.c", "one", "1")).call("patch_file", patch("a.c", "two", "2"));
+    world.model.script([reply, say("Done.")]);
+    session.ask("Go on");
+    assert_eq!(world.model.last().text().matches("has not checked").count(), 1);
+    assert_eq!(succeeds(&world, &session, "patch_file", patch("a.c", "three", "3")), PENDING);
+}
+
+#[test]
+fn references_name_the_files_that_the_server_may_have_missed() {
+    let world = world_with_server("");
+    world.write("a.c", "import main as other\n");
+    world.write("tests/b.c", "x = main();\n");
+    world.write("c.c", "domain mainly\n");
+    let session = trusted_session(&world);
+    let answer = succeeds(&world, &session, "lsp", ask("references"));
+    assert_has(
+        &answer,
+        "the word `main` too, and may have uses that the server missed: tests/b.c.]",
+    );
+    assert_has(answer, "a name given with `as` may be missing");
+}

@@ -44,9 +44,24 @@ fn a_syntax_error_is_named_once_and_a_hint_is_true() {
         "b.py:1:9: `:` is missing\nb.py:5:2: `:` is missing"
     );
     assert_has(write("c.py", "x = [1, 2\nif x:\n    y = 1\n"), "a bracket is not closed");
+    let after_backslash = write("e.py", "y = 0  # C:\\temp\nif y\n    y = 1\n");
+    assert_eq!(after_backslash, "e.py:2:5: `:` is missing");
     let no_comma = write("d.go", "package d\n\nvar x = [][]int{\n\t{1}\n\t{2},\n}\n");
     assert_has(&no_comma, "d.go:");
     assert_lacks(no_comma, "bracket");
+}
+
+#[test]
+fn an_open_bracket_does_not_make_an_old_error_new() {
+    let world = World::new();
+    let functions = "function f() {\n  return 1;\n}\nfunction g() {\n  return 2;\n}\n";
+    world.write("a.ts", format!("export type * as ns from \"x\";\n{functions}"));
+    let session = world.session();
+    let edit = |old, new| succeeds(&world, &session, "patch_file", patch("a.ts", old, new));
+    let result = edit("  return 2;\n}\n", "  return 2;\n");
+    assert_has(&result, "new syntax errors");
+    assert_lacks(result, "a.ts:1:");
+    assert_eq!(edit("  return 2;\n", "  return 2;\n}\n"), "Patched a.ts.");
 }
 
 #[test]
