@@ -84,6 +84,7 @@ struct Located<'a> {
     /// They are in order, and there is at least one.
     places: Vec<QuoteMatch>,
     had_line_numbers: bool,
+    has_header: bool,
 }
 
 impl<'a> Located<'a> {
@@ -124,15 +125,26 @@ impl<'a> Located<'a> {
         if places.iter().any(|place| is_exact(text, place, &old)) {
             places.retain(|place| is_exact(text, place, &old));
         }
-        Ok(Self { number, old, new, places, had_line_numbers })
+        Ok(Self {
+            number,
+            old,
+            new,
+            places,
+            had_line_numbers,
+            has_header: !hunk.headers.is_empty(),
+        })
     }
 
     fn splice(&self, text: &str) -> Result<Splice, String> {
         let Self { number, old, new, places, .. } = self;
         if let [first, second, ..] = places.as_slice() {
+            let advice = if self.has_header {
+                "Its `@@` line does not tell them apart, so add more context"
+            } else {
+                "Add more context, or name the enclosing function after `@@`"
+            };
             return Err(format!(
-                "the lines of hunk {number} occur {} times, first at lines {} and {}. Add more \
-                 context, or name the enclosing function after `@@`.",
+                "the lines of hunk {number} occur {} times, first at lines {} and {}. {advice}.",
                 places.len(),
                 line_at(text, first.range.start),
                 line_at(text, second.range.start)
@@ -165,7 +177,7 @@ fn rewrite_with_unsigned_context(
     let context: HashSet<&str> =
         new.iter().copied().filter(|line| old_lines.contains(line)).collect();
     let first_added = new.iter().find(|line| !context.contains(*line) && !is_blank(line));
-    if first_added.is_some_and(|line| indent(line).len() % 2 == 1) {
+    if first_added.is_some_and(|line| is_shifted_too(line, &context)) {
         return None;
     }
     let restore = |line: &&str| {
@@ -180,6 +192,16 @@ fn rewrite_with_unsigned_context(
         return None;
     }
     rewrite(text, place, &old, &new)
+}
+
+/// Whether an added line lacks the space that its context lacks. Levels are even, but the stars of a
+/// block comment stand one deeper, so the depths of the context count first.
+fn is_shifted_too(added: &str, context: &HashSet<&str>) -> bool {
+    let depth = indent(added).len();
+    let depths = || context.iter().filter(|line| !is_blank(line)).map(|line| indent(line).len());
+    let fits_as_written = depths().any(|written| written == depth);
+    let fits_the_file = depths().any(|written| written + 1 == depth);
+    if fits_as_written == fits_the_file { depth % 2 == 1 } else { fits_as_written }
 }
 
 /// Whether the file has the very lines at a place, with the blank ones at their ends.
@@ -218,18 +240,26 @@ fn narrow_by_header(text: &str, locator: &Locator, header: &str, places: &mut Ve
 }
 
 /// Gives the offset of the next line that is no deeper than the line at `start`. A line that starts
-/// with a bracket belongs to the block, as the end of a long signature does.
+/// with a bracket belongs to the block, as the end of a long signature does. The block of a heading
+/// ends at the next heading of its rank or a higher one.
 fn block_end(text: &str, start: usize) -> usize {
     let depth = indent(&text[start..]).len();
-    let mut end = line_end(text, start);
-    for line in text[end..].split_inclusive('\n') {
-        let continues = is_blank(line) || line.trim_start().starts_with([')', '{', '}', ']']);
-        if indent(line).len() <= depth && !continues {
-            break;
+    let rank = heading_rank(&text[start..]);
+    let is_inside = |line: &&str| match rank {
+        Some(rank) => heading_rank(line).is_none_or(|other| other > rank),
+        None => {
+            let continues = is_blank(line) || line.trim_start().starts_with([')', '{', '}', ']']);
+            continues || indent(line).len() > depth
         }
-        end += line.len();
-    }
-    end
+    };
+    let body = line_end(text, start);
+    body + text[body..].split_inclusive('\n').take_while(is_inside).map(str::len).sum::<usize>()
+}
+
+/// Gives the number of `#` marks if a text starts with a Markdown heading.
+fn heading_rank(text: &str) -> Option<usize> {
+    let rest = text.trim_start_matches('#');
+    (rest.len() < text.len() && rest.starts_with(' ')).then(|| text.len() - rest.len())
 }
 
 /// Hunks come in the order of the file, so each lies behind the earliest place of the one before
@@ -296,6 +326,24 @@ mod tests {
     fn context_that_lost_its_mark_does_not_shift_the_added_lines() {
         let hunks = [hunk("", "   a\n   b", "   a\n    new\n   b")];
         assert_eq!(applied("    a\n    b\n", &hunks), Ok("    a\n    new\n    b\n".to_owned()));
+    }
+
+    #[test]
+    fn a_line_added_to_a_block_comment_lines_up_whether_or_not_it_lost_a_space_too() {
+        for added in ["* new", " * new"] {
+            let hunks = [hunk("", "* a\n* b", &format!("* a\n{added}\n* b"))];
+            let expected = "/**\n * a\n * new\n * b\n */\n";
+            assert_eq!(applied("/**\n * a\n * b\n */\n", &hunks), Ok(expected.to_owned()));
+        }
+    }
+
+    #[test]
+    fn a_heading_tells_the_sections_of_a_changelog_apart() {
+        let log = "# Next\n\n## Fixes\n\n# 2.0\n\n## Fixes\n\n# 1.0\n\n## Fixes\n";
+        let change = |header| [hunk(header, "## Fixes", "## Fixes\n- new")];
+        assert_eq!(applied(log, &change("# Next")), Ok(log.replacen("Fixes", "Fixes\n- new", 1)));
+        let refusal = applied(log, &change("# 3.0"));
+        assert!(refusal.is_err_and(|why| why.contains("does not tell them apart")));
     }
 
     #[test]
