@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use std::convert::Infallible;
 use std::path::PathBuf;
 
+use parking_lot::Mutex;
 use tower::ServiceExt;
 
 use super::from_fn::Next;
@@ -19,6 +20,10 @@ pub async fn note_touched_files(
 ) -> Result<Finished, Infallible> {
     let session = &request.turn.session;
     let touched = request.place.touched.clone();
+    if !request.call.parallel {
+        // This call may move or delete the instructions of what was touched before it.
+        add_for_touched_files(&request.turn, &touched).await;
+    }
     let paths = request.call.locations.iter().map(|location| location.path.clone());
     let paths: Vec<_> = paths.filter(|path| instructions::may_apply_to(session, path)).collect();
 
@@ -29,8 +34,9 @@ pub async fn note_touched_files(
     Ok(finished)
 }
 
-/// The model hears nothing before its next step, so one look serves all the calls of a reply.
-pub async fn add_for_touched_files(turn: &Turn, paths: Vec<PathBuf>) {
+/// The model hears nothing before its next step, so one look serves all the reads in a row.
+pub async fn add_for_touched_files(turn: &Turn, touched: &Mutex<Vec<PathBuf>>) {
+    let paths = std::mem::take(&mut *touched.lock());
     if paths.is_empty() {
         return;
     }

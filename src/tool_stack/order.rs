@@ -10,7 +10,7 @@ use super::request::{Prepared, Requested};
 use crate::session::CallKind;
 use crate::turn::Finished;
 
-/// This holds for an update of the plan too, which was written as if the refused step would run.
+/// An update of the plan is skipped too, since it was written as if the refused step would run.
 const AFTER_REFUSAL: &str = "an earlier action of this reply was not permitted. This one was not \
     refused: make it again if it is right without that action";
 const AFTER_FAILED_EDIT: &str =

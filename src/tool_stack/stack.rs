@@ -1,7 +1,6 @@
 //! The tool stack as one expression.
 
 use std::convert::Infallible;
-use std::mem::take;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -70,11 +69,10 @@ impl ToolStack for Stack {
         let turn = turn.clone();
         let pass_on = move |(index, Ok(finished)): (usize, Result<Finished, Infallible>)| {
             // Results come in order, so with the last one every call has ended.
-            let at_end =
-                (index + 1 == count).then(|| (turn.clone(), take(&mut *first.touched.lock())));
+            let at_end = (index + 1 == count).then(|| (turn.clone(), first.touched.clone()));
             async move {
                 if let Some((turn, touched)) = at_end {
-                    instructions::add_for_touched_files(&turn, touched).await;
+                    instructions::add_for_touched_files(&turn, &touched).await;
                 }
                 finished
             }

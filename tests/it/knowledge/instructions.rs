@@ -212,6 +212,18 @@ fn a_folders_file_and_a_matching_rule_are_sent_once_when_a_tool_touches_a_file_t
 }
 
 #[test]
+fn a_folders_file_is_sent_though_the_same_reply_moves_the_folder() {
+    let world = world();
+    world.write("pkg/AGENTS.md", "OF-PKG");
+    world.write("pkg/a.txt", "x");
+    let read = call("read_file", json!({"file": "pkg/a.txt"}));
+    world.model.script([read.call("move_file", json!({"file": "pkg", "dest": "moved"}))]);
+    world.session().ask("Go");
+    assert!(world.exists("moved/a.txt"));
+    assert_has(world.model.request(1).text(), "OF-PKG");
+}
+
+#[test]
 fn a_clone_reads_no_skill_or_file_outside_itself_by_any_link_or_import() {
     let world = world();
     let outside = world.write("~/work/private/SKILL.md", "---\ndescription: PRIVATE\n---\nPRIVATE");

@@ -126,6 +126,16 @@ fn a_searched_file_outside_the_project_is_named_once() {
 }
 
 #[test]
+fn one_name_stands_for_a_folders_skipped_files_of_one_kind() {
+    let world = World::new();
+    for file in ["art/a.png", "art/b.png", "art/c.png", "art/d.ico"] {
+        world.write(file, "\0");
+    }
+    let result = succeeds(&world, &world.session(), "search_files", json!({"term": "needle"}));
+    assert_has(result, "binary: art/a.png, art/d.ico and 2 more]");
+}
+
+#[test]
 fn what_is_skipped_is_said_and_is_searched_when_it_is_named() {
     let world = World::new();
     for file in ["src/a.rs", "out/b.rs", "scripts/c.py", "node_modules/d/e.js", "f.log", ".env"] {

@@ -1,7 +1,7 @@
 //! What a search or a listing passed over, so that the model does not take silence for absence.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use crate::session::Workspace;
 use crate::text;
@@ -53,9 +53,17 @@ fn names(mut paths: Vec<(PathBuf, bool)>, workspace: &Workspace) -> String {
         let name = text::one_line(&workspace.short(path), MAX_NAME_CHARACTERS);
         if *is_dir { name + "/" } else { name }
     };
-    let named = paths.iter().take(MAX_NAMED).map(name).collect::<Vec<_>>().join(", ");
-    match paths.len().saturating_sub(MAX_NAMED) {
-        0 => named,
-        more => format!("{named} and {more} more"),
+    let mut kinds = HashSet::new();
+    let is_first_of_kind = |(path, is_dir): &&(PathBuf, bool)| {
+        // A folder's images or compiled files come by the dozen, and one name stands for them all.
+        *is_dir
+            || path.extension().is_none_or(|kind| {
+                kinds.insert((path.parent().map(Path::to_owned), kind.to_owned()))
+            })
+    };
+    let named: Vec<_> = paths.iter().filter(is_first_of_kind).take(MAX_NAMED).map(name).collect();
+    match paths.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
     }
 }
