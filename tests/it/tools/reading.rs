@@ -99,7 +99,7 @@ fn a_search_that_is_cut_gives_the_first_by_name_and_the_totals() {
     let shown = lines.lines().count();
     assert_has(
         note,
-        &format!("first {shown} matching lines by name, of 6000 matching lines in 300 files"),
+        format!("first {shown} matching lines by name, of 6000 matching lines in 300 files"),
     );
     for (index, line) in lines.lines().enumerate() {
         assert_eq!(line, format!("f{:03}.py:{}:import common_name", index / 20, index % 20 + 1));
@@ -123,6 +123,20 @@ fn a_searched_file_outside_the_project_is_named_once() {
     let query = json!({"term": "FAIL", "dir": path});
     let result = succeeds(&world, &world.session(), "search_files", query);
     assert_eq!(result, format!("In {path}:\n1:FAIL a\n3:FAIL b\n"));
+}
+
+#[test]
+fn a_match_is_found_on_either_side_of_the_size_at_which_files_are_streamed() {
+    let world = World::new();
+    let session = world.session();
+    for lines in [32_760, 32_764, 32_765, 32_767, 32_768, 100_000] {
+        let text = "a\n".repeat(lines) + "needle!\n";
+        let utf16 = "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
+        world.write("a.txt", &text);
+        world.write("b.txt", utf16.collect::<Vec<_>>());
+        let result = succeeds(&world, &session, "search_files", json!({"term": "needle"}));
+        assert_eq!(result, format!("a.txt:{0}:needle!\nb.txt:{0}:needle!\n", lines + 1));
+    }
 }
 
 #[test]

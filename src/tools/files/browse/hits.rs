@@ -1,6 +1,7 @@
-//! Searches the content of one file, and writes its matches in grep's notation.
+//! Searches the content of a file, and writes its matches in grep's notation.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use grep_matcher::Matcher;
@@ -14,6 +15,9 @@ use crate::text;
 const MAX_LINE: usize = 300;
 /// Half a secret would not be recognised, so this much on each side is masked before the cut.
 const MASKED_MARGIN: usize = 4096;
+
+/// The searcher looks at this much of a text in memory to tell whether it is binary.
+const SMALL_FILE: usize = 64 << 10;
 
 /// What one file holds of the term.
 #[derive(Default)]
@@ -83,6 +87,31 @@ impl Sink for Collector<'_> {
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
         self.hits.is_binary = true;
         Ok(false)
+    }
+}
+
+/// Searches one file after another, on one thread.
+pub struct FileSearcher {
+    pub searcher: Searcher,
+    /// The start of the file that is being searched. It is kept so that its room is used again.
+    start: Vec<u8>,
+}
+
+impl FileSearcher {
+    pub fn new(searcher: Searcher) -> Self {
+        Self { searcher, start: Vec::with_capacity(SMALL_FILE) }
+    }
+
+    /// Most files are small and have no match. Searched whole, their lines need not be counted.
+    pub fn search(&mut self, collector: &mut Collector) -> io::Result<()> {
+        let matcher = collector.matcher;
+        let file = File::open(collector.path)?;
+        self.start.clear();
+        if (&file).take(SMALL_FILE as u64).read_to_end(&mut self.start)? < SMALL_FILE {
+            self.searcher.search_slice(matcher, &self.start, collector)
+        } else {
+            self.searcher.search_reader(matcher, self.start.as_slice().chain(file), collector)
+        }
     }
 }
 

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
+use grep_searcher::{BinaryDetection, SearcherBuilder};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::globs::Globs;
-use super::hits::{Collector, Hits, Line};
+use super::hits::{Collector, FileSearcher, Hits, Line};
 use super::skipped::{Reason, Skipped};
 use super::walk::{MAX_ENTRIES, Tree, Walk};
 use crate::session::{CallKind, Session};
@@ -258,7 +258,7 @@ impl Search {
         let matches = Mutex::new(Vec::new());
         let skipped = Mutex::new(skipped);
         let work = || {
-            let mut searcher = self.query.searcher().build();
+            let mut searcher = FileSearcher::new(self.query.searcher().build());
             let matcher = &matcher.clone();
             while !self.stop.is_cancelled() {
                 let room = size.saturating_sub(filled.load(SeqCst));
@@ -302,7 +302,7 @@ impl Search {
 
     fn search_file(
         &self,
-        searcher: &mut Searcher,
+        files: &mut FileSearcher,
         mut collector: Collector,
     ) -> Result<Hits, Reason> {
         if self.query.term.is_empty() {
@@ -311,10 +311,10 @@ impl Search {
         let Collector { path, matcher, .. } = collector;
         let is_named = self.is_named(path);
         let detection = if is_named { BinaryDetection::none() } else { BinaryDetection::quit(0) };
-        searcher.set_binary_detection(detection);
+        files.searcher.set_binary_detection(detection);
         let searched = match self.text_as_read(path) {
-            Some(text) => searcher.search_slice(matcher, text.as_bytes(), &mut collector),
-            None => searcher.search_path(matcher, path, &mut collector),
+            Some(text) => files.searcher.search_slice(matcher, text.as_bytes(), &mut collector),
+            None => files.search(&mut collector),
         };
         match searched {
             Err(_) => Err(Reason::Unreadable),
