@@ -1,21 +1,19 @@
-//! This build beside another, such as the last release. Each part runs on the two in turn, several
-//! times, so that a busy minute hits them alike.
+//! This build beside another, such as the last release.
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde::Deserialize;
 
-use crate::Options;
 use crate::measure::median;
 use crate::report::{Section, Table};
 use crate::support::World;
+use crate::{Options, lockstep};
 
 /// A row may be this many times worse than the other build's.
 const TOLERANCE: f64 = 1.15;
 
-/// The part of `results.json` that is compared. A figure that was not measured is `null` there.
+/// The part of `results.json` that is compared.
 #[derive(Deserialize)]
 struct Results {
     tables: Vec<SavedTable>,
@@ -25,74 +23,67 @@ struct Results {
 struct SavedTable {
     title: String,
     columns: Vec<String>,
+    /// A figure that was not measured is `null`.
     rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
-/// One build's samples of each figure, by the table's title, the row's name and the column's place.
-type Samples<'a> = HashMap<(&'a str, &'a str, usize), Vec<f64>>;
-
+/// Gives each figure of a part as the median, over the repeats, of how many times worse ours is.
 pub fn part(name: &str, other: &Path, options: &Options) -> Option<Section> {
-    let binaries = [World::binary(), other.to_owned()];
-    let mut runs = [Vec::new(), Vec::new()];
-    for round in 0..options.repeats {
-        // They also take turns at going first, since the second finds the disk busy.
-        for build in [round % 2, 1 - round % 2] {
-            runs[build].push(run(name, &binaries[build], options)?);
-        }
-    }
-    let [ours, theirs] = runs.each_ref().map(|runs| samples(runs));
+    let repeats = (0..options.repeats).map(|repeat| run_both(name, other, repeat, options));
+    let repeats: Vec<_> = repeats.collect::<Option<_>>()?;
     let mut section = Section::default();
-    for table in &runs[0].first()?.tables {
+    for (place, table) in repeats.first()?[0].tables.iter().enumerate() {
         let headings = &table.columns[1..];
         let columns: Vec<_> = table.columns.iter().map(String::as_str).collect();
         let mut ratios = Table::new(format!("{}: times worse", table.title), &columns);
-        for (row, _) in &table.rows {
+        for (row, (name, _)) in table.rows.iter().enumerate() {
             let ratio = |(column, heading): (usize, &String)| {
-                let figure = |samples: &Samples| {
-                    let samples = samples.get(&(table.title.as_str(), row.as_str(), column));
-                    samples.map_or(f64::NAN, |samples| median(samples.iter().copied()))
-                };
-                times_worse(heading, figure(&ours), figure(&theirs))
+                let figure = |results: &Results| results.tables[place].rows[row].1[column];
+                median(repeats.iter().map(|[ours, theirs]| {
+                    times_worse(heading, figure(ours), figure(theirs)).unwrap_or(f64::NAN)
+                }))
             };
-            ratios.row(row, headings.iter().enumerate().map(ratio).collect::<Vec<_>>());
+            ratios.row(name, headings.iter().enumerate().map(ratio).collect::<Vec<_>>());
         }
-        let worst = ratios.rows.iter().map(|(_, ratios)| ratios[0]).fold(f64::NAN, f64::max);
-        section.at_most(format!("{}: worst row, {}", table.title, headings[0]), worst, TOLERANCE);
+        for (column, heading) in headings.iter().enumerate().filter(|(_, it)| !is_tail(it)) {
+            let worst = ratios.rows.iter().map(|(_, row)| row[column]).fold(f64::NAN, f64::max);
+            section.at_most(format!("{}: worst row, {heading}", table.title), worst, TOLERANCE);
+        }
         section.table(ratios);
     }
     Some(section)
 }
 
-/// Runs one part in a copy of the suite, since the binary under test is chosen for a whole process.
-fn run(part: &str, binary: &Path, options: &Options) -> Option<Results> {
-    let out = tempfile::tempdir().unwrap();
-    let mut suite = Command::new(std::env::current_exe().unwrap());
-    suite.arg(part).arg("--out").arg(out.path()).env("CHATCLI_BIN", binary).stdout(Stdio::null());
-    suite.args(options.quick.then_some("--quick"));
-    if let Some(baseline) = &options.baseline {
-        suite.arg("--baseline").arg(baseline);
-    }
-    if !suite.status().unwrap().success() {
-        eprintln!("`{part}` failed with {}, so it is not compared.", binary.display());
+/// Runs one part in two copies of the suite, since the binary under test is chosen for a whole
+/// process. Our results come first.
+fn run_both(part: &str, other: &Path, repeat: usize, options: &Options) -> Option<[Results; 2]> {
+    let builds = [World::binary(), other.to_owned()].map(|it| (it, tempfile::tempdir().unwrap()));
+    // They take turns at going first, since the second finds the disk busy.
+    let order = [&builds[repeat % 2], &builds[1 - repeat % 2]];
+    let successes = lockstep::run(order.map(|(binary, out)| {
+        let mut suite = Command::new(std::env::current_exe().unwrap());
+        suite.args([part, "--in-lockstep", "--out"]).arg(out.path()).env("CHATCLI_BIN", binary);
+        suite.args(options.quick.then_some("--quick"));
+        if let Some(baseline) = &options.baseline {
+            suite.arg("--baseline").arg(baseline);
+        }
+        suite
+    }));
+    if let Some(failed) = successes.iter().position(|success| !success) {
+        eprintln!("`{part}` failed with {}, so it is not compared.", order[failed].0.display());
         return None;
     }
-    Some(serde_json::from_slice(&std::fs::read(out.path().join("results.json")).unwrap()).unwrap())
-}
-
-fn samples(runs: &[Results]) -> Samples<'_> {
-    let mut samples = Samples::new();
-    for table in runs.iter().flat_map(|run| &run.tables) {
-        for (row, figures) in &table.rows {
-            for (column, figure) in figures.iter().enumerate() {
-                samples.entry((&table.title, row, column)).or_default().extend(*figure);
-            }
-        }
-    }
-    samples.retain(|_, figures| !figures.is_empty());
-    samples
+    Some(builds.map(|(_, out)| {
+        serde_json::from_slice(&std::fs::read(out.path().join("results.json")).unwrap()).unwrap()
+    }))
 }
 
 /// Of a rate, more is better. Every other figure is a cost.
-fn times_worse(heading: &str, ours: f64, theirs: f64) -> f64 {
-    if heading.ends_with(" second") { theirs / ours } else { ours / theirs }
+fn times_worse(heading: &str, ours: Option<f64>, theirs: Option<f64>) -> Option<f64> {
+    Some(if heading.ends_with(" second") { theirs? / ours? } else { ours? / theirs? })
+}
+
+/// These figures rest on a few requests, so they are shown but not judged.
+fn is_tail(heading: &str) -> bool {
+    heading.starts_with("p99")
 }

@@ -36,6 +36,11 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn add(&mut self, later: Self) {
+        self.latencies.extend(later.latencies);
+        self.elapsed += later.elapsed;
+    }
+
     pub fn per_second(&self) -> f64 {
         self.latencies.len() as f64 / self.elapsed.as_secs_f64()
     }

@@ -4,6 +4,7 @@ use std::process::Stdio;
 use std::time::Instant;
 
 use crate::Options;
+use crate::lockstep::give_way;
 use crate::measure::{interleaved, median, ms_since, time};
 use crate::report::{Section, Table, grouped};
 use crate::support::http::Response;
@@ -35,7 +36,10 @@ pub fn history(options: &Options) -> Section {
     let lengths = [10, 100, 1000].map(|turns| options.size(turns));
     let prompt = |turn| format!("Question {turn}: what does this function do, and why is it slow?");
     let turns: Vec<_> = (0..lengths[2] + options.rounds())
-        .map(|turn| timed_turn(&session, &prompt(turn)))
+        .map(|turn| {
+            give_way();
+            timed_turn(&session, &prompt(turn))
+        })
         .collect();
     let mut table = Table::new(
         "Turn overhead by length of history",
@@ -193,6 +197,7 @@ pub fn knowledge(options: &Options) -> Section {
     }
     write_tree(&learned, "library", files);
     let mut sessions = [plain.session(), learned.session()];
+    give_way();
     let prepare = time(|| {
         sessions[1].ask("/context create library library --mode knowledge");
         sessions[1].ask("/context attach library");

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::Options;
 use crate::driver::{Driver, Run};
+use crate::lockstep::give_way;
 use crate::measure::{interleaved, peak_mb, percentile};
 use crate::report::{Section, Table, grouped};
 use crate::support::link::Link;
@@ -15,6 +16,8 @@ use crate::workload::{self, Workload};
 const SESSION_COUNTS: [usize; 3] = [1, 16, 256];
 /// Sessions are replaced after this many turns, so that history's growth is measured elsewhere.
 const TURNS_PER_SESSION: usize = 10;
+/// A row's time is cut into this many slices, between which another build can be measured.
+const SLICES: u32 = 10;
 const CHEAP_RATE: u32 = 5000;
 const CHAT_RATE: u32 = 200;
 const LATENCY_MS: [&str; 6] = ["Agent", "per second", "p50 ms", "p99 ms", "p99.9 ms", "peak MB"];
@@ -182,23 +185,23 @@ fn empty_table(workload: Workload, pace: &str) -> (Table, f64) {
 fn closed_loop(subjects: &[Subject], workload: Workload, options: &Options) -> Table {
     let (mut table, units_per_ms) = empty_table(workload, "closed loop");
     for count in SESSION_COUNTS.into_iter().filter(|&count| !options.quick || count <= 16) {
-        let limit =
-            if workload == Workload::Cheap { usize::MAX } else { count * TURNS_PER_SESSION };
         for subject in subjects {
             let (mut started, mut total) = (subject.start(), Run::default());
             warm_up(subject, &mut started, workload);
-            while total.elapsed < options.period() {
-                let sessions =
-                    started.driver.open(count, &started.world.project, subject.mode(workload));
-                let run = started.driver.closed_loop(
-                    workload,
-                    &sessions,
-                    limit,
-                    options.period() - total.elapsed,
-                );
-                started.driver.close(&sessions);
-                total.latencies.extend(run.latencies);
-                total.elapsed += run.elapsed;
+            for slice in 1..=SLICES {
+                give_way();
+                let slice_end = options.period() * slice / SLICES;
+                // Sessions that take turns run on past a slice's end, so that all are busy at once.
+                let (limit, end) = match workload {
+                    Workload::Cheap => (usize::MAX, slice_end),
+                    _ => (count * TURNS_PER_SESSION, options.period()),
+                };
+                while total.elapsed < slice_end {
+                    let Started { driver, world, .. } = &mut started;
+                    let sessions = driver.open(count, &world.project, subject.mode(workload));
+                    total.add(driver.closed_loop(workload, &sessions, limit, end - total.elapsed));
+                    driver.close(&sessions);
+                }
             }
             let name =
                 format!("{}, {count} session{}", subject.name(), if count == 1 { "" } else { "s" });
@@ -219,7 +222,12 @@ fn fixed_rate(subjects: &[Subject], workload: Workload, options: &Options) -> Ta
         let sessions = if workload == Workload::Cheap { 16 } else { count };
         let sessions =
             started.driver.open(sessions, &started.world.project, subject.mode(workload));
-        let run = started.driver.fixed_rate(workload, &sessions, rate, count);
+        let mut run = Run::default();
+        let share = count / SLICES as usize;
+        for sessions in sessions.chunks(share).cycle().take(SLICES as usize) {
+            give_way();
+            run.add(started.driver.fixed_rate(workload, sessions, rate, share));
+        }
         table.row(subject.name(), started.figures(&run, units_per_ms));
     }
     table

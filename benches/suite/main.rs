@@ -14,11 +14,13 @@ mod edits;
 mod growth;
 mod instructions;
 mod load;
+mod lockstep;
 mod measure;
 mod pressure;
 mod report;
 mod sessions;
 mod stack;
+mod threads;
 mod workload;
 
 use std::path::PathBuf;
@@ -69,6 +71,9 @@ struct Options {
     /// `layers` passes this to the copy of the suite that it runs under Valgrind.
     #[arg(long, hide = true)]
     counted_batches: Option<usize>,
+    /// `--against` passes this to the two copies of the suite that it runs.
+    #[arg(long, hide = true)]
+    in_lockstep: bool,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -92,6 +97,8 @@ enum Part {
     Edits,
     /// Start-up with saved sessions and MCP servers; listing, loading and idle memory
     Sessions,
+    /// What a turn writes, and the memory, as a thread grows past many compactions
+    Threads,
     /// A warm prompt with facts, skills and a large context
     Knowledge,
     /// What the sandbox adds to a command
@@ -126,6 +133,7 @@ impl Part {
             Self::Checkpoints => checkpoints::first(options),
             Self::Edits => edits::replay(options),
             Self::Sessions => sessions::all(options),
+            Self::Threads => threads::growth(options),
             Self::Knowledge => growth::knowledge(options),
             Self::Sandbox => confinement::commands(options),
             Self::Connections => pressure::connections(options),
@@ -155,6 +163,9 @@ fn main() -> ExitCode {
     if let Some(batches) = options.counted_batches {
         stack::send_counted(batches);
         return ExitCode::SUCCESS;
+    }
+    if options.in_lockstep {
+        lockstep::join();
     }
     raise_descriptor_limit();
     let mut report = Report::begin(&options);

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::lockstep::give_way;
 use crate::support::Process;
 
 /// A new session goes on setting itself up after its response; memory is read once that is over.
@@ -34,8 +35,11 @@ pub fn interleaved<T>(
     subjects: &mut [T],
     mut sample: impl FnMut(&mut T) -> f64,
 ) -> Vec<f64> {
-    let table: Vec<Vec<f64>> =
-        (0..=rounds).map(|_| subjects.iter_mut().map(&mut sample).collect()).collect();
+    let round = |_| {
+        give_way();
+        subjects.iter_mut().map(&mut sample).collect()
+    };
+    let table: Vec<Vec<f64>> = (0..=rounds).map(round).collect();
     (0..subjects.len())
         .map(|subject| median(table[1..].iter().map(|round| round[subject])))
         .collect()

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::Options;
 use crate::driver::Driver;
+use crate::lockstep::give_way;
 use crate::measure::{SETTLE, ms_since, peak_mb, resident_kb};
 use crate::report::{Section, Table, grouped};
 use crate::support::http::Response;
@@ -36,6 +37,7 @@ pub fn connections(options: &Options) -> Section {
         std::thread::sleep(SETTLE);
         let each = (resident_kb(&server) - before) / (count - 1) as f64;
 
+        give_way();
         // The driver checks that each turn gets its own text, whole, on its own connection.
         let (start, turns_each) = (Instant::now(), 3);
         std::thread::scope(|scope| {
@@ -100,6 +102,7 @@ fn requests_without_pause(options: &Options) -> [f64; 3] {
         frame(3, "session/set_mode", json!({"sessionId": id, "modeId": "coder"})).repeat(1000);
     let (cancel, batches) =
         (frame(4, "session/cancel", json!({"sessionId": id})), options.size(1000));
+    give_way();
     let cancel_ms = std::thread::scope(|scope| {
         let writer = scope.spawn(|| {
             (0..batches).for_each(|_| sender(batch.as_bytes()).unwrap());

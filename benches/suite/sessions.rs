@@ -1,11 +1,10 @@
 //! Start-up, and the cost of saved, idle and long sessions.
 
-mod threads;
-
 use std::time::Instant;
 
 use crate::Options;
 use crate::driver::Driver;
+use crate::lockstep::give_way;
 use crate::measure::{SETTLE, interleaved, median, ms_since, resident_kb, time};
 use crate::report::{Section, Table, grouped};
 use crate::support::link::Link;
@@ -20,7 +19,6 @@ pub fn all(options: &Options) -> Section {
     section.table(listing(&crowded, options));
     loading(options, &mut section);
     idle_memory(options, &mut section);
-    threads::growth(options, &mut section);
     section
 }
 
@@ -79,6 +77,7 @@ fn start_up(crowded: &World, options: &Options, section: &mut Section) {
 
 fn listing(crowded: &World, options: &Options) -> Table {
     let list = |client: &Client| {
+        give_way();
         time(|| assert!(!array(&client.call("session/list", json!({}))["sessions"]).is_empty()))
     };
     let client = crowded.agent();

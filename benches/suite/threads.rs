@@ -17,7 +17,7 @@ fn bytes_written(process: &Process) -> f64 {
     count.unwrap_or(f64::NAN)
 }
 
-pub fn growth(options: &Options, section: &mut Section) {
+pub fn growth(options: &Options) -> Section {
     // A quick run has fewer turns, so they are made longer to be compacted as often.
     let scale = 200 / options.size(200);
     let world = World::new()
@@ -61,6 +61,7 @@ pub fn growth(options: &Options, section: &mut Section) {
     std::thread::sleep(SETTLE);
     table.row("after it is closed", [0.0, resident_kb(session.process())]);
 
+    let mut section = Section::default();
     section.table(table);
     section.at_most(
         "Bytes written by a turn in a thread ten times as long, times",
@@ -68,4 +69,5 @@ pub fn growth(options: &Options, section: &mut Section) {
         2.0,
     );
     section.at_most("Memory with a thread ten times as long, times", long.1 / short.1, 2.0);
+    section
 }
