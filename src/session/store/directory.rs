@@ -22,7 +22,9 @@ pub(super) fn files_in(dir: &Path) -> Vec<FoundFile> {
     for entry in dir.read_dir().into_iter().flatten().flatten() {
         let path = entry.path();
         if let Ok(name) = entry.file_name().into_string()
-            && let Ok(metadata) = path.metadata()
+            // Asking the entry spares the system a lookup of the whole path, but follows no link.
+            && let Ok(own) = entry.metadata()
+            && let Ok(metadata) = if own.is_symlink() { path.metadata() } else { Ok(own) }
             && metadata.is_file()
         {
             files.push(FoundFile { name, path, stamp: Stamp::of(&metadata) });

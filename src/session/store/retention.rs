@@ -1,7 +1,10 @@
 //! Removes saved sessions that are too old or too many. Named sessions are never removed, nor are
 //! those whose seal we cannot open.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -23,10 +26,23 @@ const ONE_SHOT_QUOTA: usize = 100;
 
 #[derive(Default)]
 struct RetentionState {
-    /// Whether `chatcli -p` wrote each autosave, as its first line said when it had this stamp.
-    is_one_shot: Mutex<HashMap<String, (Stamp, bool)>>,
+    /// How many autosaves this process has created.
+    created: AtomicU64,
+    /// Its lock is held while room is made for a new autosave.
+    last_look: Mutex<LastLook>,
     /// It is set once this process has removed old tool output for the first time.
     has_pruned_output: OnceLock<()>,
+}
+
+/// What was known when room was last made for a new autosave.
+#[derive(Default)]
+struct LastLook {
+    /// How many autosaves this process had created by then.
+    created: u64,
+    /// The names in the folder of sessions.
+    names: HashSet<OsString>,
+    /// Whether `chatcli -p` wrote each autosave, as its first line said when it had this stamp.
+    is_one_shot: HashMap<String, (Stamp, bool)>,
 }
 
 impl Part for RetentionState {
@@ -88,6 +104,16 @@ fn may_remove(process: &Process, file: &SessionFile) -> bool {
     !is_open && !file.is_locked()
 }
 
+/// Whether the folder has more files than the quota, or an old one that is new to us. The user waits
+/// for this at the end of a turn, so files that were there before are left to the hourly tidying.
+fn may_have_surplus(last_look: &mut LastLook, dir: &Path, quota: usize) -> bool {
+    let entries = dir.read_dir().into_iter().flatten().flatten();
+    let names = entries.map(|entry| entry.file_name()).collect();
+    let earlier = std::mem::replace(&mut last_look.names, names);
+    let is_old = |name| dir.join(name).metadata().is_ok_and(|file| Stamp::of(&file).age() > HOUR);
+    last_look.names.len() > quota || last_look.names.difference(&earlier).any(is_old)
+}
+
 /// Makes room for an autosave that was just created. Runs of `chatcli -p` and an editor's threads
 /// have a quota each, and neither pushes out the other. This blocks.
 pub(super) fn after_new_autosave(process: &Process, config: &Config) {
@@ -95,10 +121,21 @@ pub(super) fn after_new_autosave(process: &Process, config: &Config) {
     // A short-lived process may end before `tidy_later` has had its turn.
     state.has_pruned_output.get_or_init(|| output::prune(&process.config));
 
+    // Autosaves that are created while one look is under way all share the next.
+    let ours = state.created.fetch_add(1, SeqCst) + 1;
+    let mut last_look = state.last_look.lock();
+    if last_look.created >= ours {
+        return;
+    }
+    last_look.created = state.created.load(SeqCst);
+
     let is_one_shot = process.is_one_shot.get();
     let mut quota = config.get(&settings::AUTOSAVE_KEEP);
     if is_one_shot {
         quota = quota.min(ONE_SHOT_QUOTA);
+    }
+    if !may_have_surplus(&mut last_look, &sessions_dir(&process.config), quota) {
+        return;
     }
     let mut autosaves = unexpired_sessions(process);
     autosaves.retain(|(file, _)| file.session_id().is_some());
@@ -106,8 +143,7 @@ pub(super) fn after_new_autosave(process: &Process, config: &Config) {
         return;
     }
 
-    let mut cache = state.is_one_shot.lock();
-    let earlier = std::mem::take(&mut *cache);
+    let earlier = std::mem::take(&mut last_look.is_one_shot);
     let mut counted = 0;
     for (file, stamp) in autosaves {
         let is_from_one_shot = match earlier.get(&file.name) {
@@ -120,6 +156,6 @@ pub(super) fn after_new_autosave(process: &Process, config: &Config) {
                 continue;
             }
         }
-        cache.insert(file.name, (stamp, is_from_one_shot));
+        last_look.is_one_shot.insert(file.name, (stamp, is_from_one_shot));
     }
 }
