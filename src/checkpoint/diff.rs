@@ -3,9 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
-
-use similar::TextDiff;
 
 use super::error::Error;
 use super::record::{Change, Gap, Record};
@@ -130,8 +127,7 @@ fn hunks(change: &Change, reader: &mut Reader) -> Result<String, Error> {
     }
     let old = String::from_utf8_lossy(&old);
     let new = String::from_utf8_lossy(&new);
-    let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
-    Ok(mode + &lines.unified_diff().to_string())
+    Ok(mode + &text::diff::unified(&old, &new, text::diff::USUAL_CONTEXT))
 }
 
 /// A folder, or nothing at all, counts as an empty file.

@@ -63,11 +63,17 @@ impl Paths {
             Ok(inside) => Workspace::resolve_in(&home, inside),
             Err(_) => workspace.resolve(path),
         };
-        let own = [store::output_dir(&config), config.dir().join("skills")];
+        let own_dir = config.dir();
+        let own = resolve(own_dir.clone());
+        let resolve = |path: PathBuf| match path.strip_prefix(&own_dir) {
+            Ok(inside) => Workspace::resolve_in(&own, inside),
+            Err(_) => resolve(path),
+        };
+        let own_open = [store::output_dir(&config), own_dir.join("skills")];
         let logins_dir = resolve(config.get(&settings::AUTH_DIR));
         Self {
-            open: extra.chain(own).map(resolve).collect(),
-            own: resolve(config.dir()),
+            open: extra.chain(own_open).map(resolve).collect(),
+            own,
             environment: workspace.resolve(".env"),
             logins: ["credentials.json", "auth-profiles.json", ".auth-key"]
                 .map(|name| Workspace::resolve_in(&logins_dir, name)),
@@ -103,18 +109,16 @@ impl Paths {
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
-        // A search asks about each of its files, and whole paths are slow to compare.
-        let name = path.file_name();
-        let ends_in_name = |other: &Path| {
-            let name = name.unwrap_or_default().as_encoded_bytes();
-            other.as_os_str().as_encoded_bytes().ends_with(name)
-        };
-        let is_same = |other: &PathBuf| ends_in_name(other) && other == path;
+        // A search asks about each of its files, and parsing or comparing whole paths is slow.
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let name = &bytes[memchr::memrchr(MAIN_SEPARATOR as u8, bytes).map_or(0, |at| at + 1)..];
+        let is_same =
+            |other: &PathBuf| other.as_os_str().as_encoded_bytes().ends_with(name) && other == path;
         let is_named_so = places::is_secret(&self.usual_spelling(path))
             || is_same(&self.environment)
             || self.logins.iter().any(is_same);
         if !is_named_so {
-            return name == Some(".npmrc".as_ref()) && holds_npm_token(path);
+            return name == b".npmrc" && holds_npm_token(path);
         }
         // A directory such as `.env` or `py3.env` is a Python environment.
         !(self.is_inside(path) && path.to_string_lossy().ends_with(".env") && path.is_dir())

@@ -1,5 +1,6 @@
 //! Cutting and shaping text, always between characters.
 
+pub mod diff;
 pub mod error_lines;
 pub mod front_matter;
 pub mod rank;

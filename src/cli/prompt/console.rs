@@ -270,8 +270,7 @@ fn details(call: &ToolCall) -> String {
         ToolContent::Content { content } => Some(text_of(content).to_owned()),
         ToolContent::Diff { old_text, new_text, .. } => {
             let old_text = old_text.as_deref().unwrap_or_default();
-            let diff = similar::TextDiff::from_lines(old_text, new_text.as_str());
-            Some(diff.unified_diff().to_string())
+            Some(text::diff::unified(old_text, new_text, text::diff::USUAL_CONTEXT))
         }
         _ => None,
     };

@@ -1,7 +1,5 @@
 //! Tells the model what a hook, such as a formatter, has made of the files that it has just edited.
 
-use similar::TextDiff;
-
 use super::document::Document;
 use super::seen::{self, SeenFiles};
 use super::target::Target;
@@ -36,13 +34,7 @@ impl Written {
                 continue;
             };
             let texts = (before.clone(), after.clone());
-            let diff = sys::blocking(move || {
-                TextDiff::from_lines(&texts.0, &texts.1)
-                    .unified_diff()
-                    .context_radius(1)
-                    .to_string()
-            })
-            .await;
+            let diff = sys::blocking(move || text::diff::unified(&texts.0, &texts.1, 1)).await;
             output.text += &format!("\n\nA hook then changed {}", target.name);
             let seen = turn.conversation.parts.get::<SeenFiles>();
             if diff.len() <= MAX_DIFF_BYTES {

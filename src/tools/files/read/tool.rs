@@ -19,6 +19,8 @@ use crate::turn::{Output, Permit, PreparedCall, Turn};
 
 /// Paging a text of this many bytes takes less time than handing it to another thread.
 const SHORT_TEXT: usize = 16 << 10;
+/// This much of a file tells its format.
+const TELLING_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -163,8 +165,9 @@ impl Reading {
         // Opening a pipe would wait for a writer.
         let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
         let Some(size) = size else { return document() };
-        let mut start = Vec::new();
-        if File::open(path).and_then(|file| file.take(8192).read_to_end(&mut start)).is_err() {
+        let mut start = Vec::with_capacity(TELLING_BYTES);
+        let read_start = |file: File| file.take(TELLING_BYTES as u64).read_to_end(&mut start);
+        if File::open(path).and_then(read_start).is_err() {
             return document();
         }
         let is_binary = encoding::is_binary(&start);
