@@ -105,12 +105,13 @@ async fn log_in_to_openrouter(
 
 /// Leads the user to a login's page, through the client or else in a browser. It completes only if
 /// they will not get there, and says why.
-async fn show(config: &Config, call: &Call, page: String) -> Box<dyn Error + Send + Sync> {
+async fn show(config: &Arc<Config>, call: &Call, page: String) -> Box<dyn Error + Send + Sync> {
     match call.show_page("Log in with OpenRouter.", &page).await {
         Answer::Unsupported | Answer::Failed(_) => {}
         _ => return "the login's page was not opened".into(),
     }
-    if !browser::open(config, &page) {
+    let config = config.clone();
+    if !sys::blocking(move || browser::open(&config, &page)).await {
         return login::LoginError::NoBrowser.into();
     }
     std::future::pending().await

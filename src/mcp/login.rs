@@ -70,10 +70,16 @@ pub async fn login_through_editor(turn: &Turn, spec: &ServerSpec) -> Result<Stri
 }
 
 /// This never completes, since nothing tells us that the user has closed the page.
-async fn open_in_browser(config: &Config, spec: &ServerSpec, page: String, tell: impl Fn(&str)) {
+async fn open_in_browser(
+    config: &Arc<Config>,
+    spec: &ServerSpec,
+    page: String,
+    tell: impl Fn(&str),
+) {
     let name = &spec.name;
     tell(&format!("To log in to `{name}`, open this address if your browser has not:\n\n{page}"));
-    browser::open(config, &page);
+    let config = config.clone();
+    sys::blocking(move || browser::open(&config, &page)).await;
     std::future::pending().await
 }
 

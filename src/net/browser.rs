@@ -34,7 +34,7 @@ impl From<RedirectError> for String {
 }
 
 /// Opens a web page with `BROWSER` or the system's opener. Callers also show the address, since
-/// there may be no browser.
+/// there may be no browser. This blocks.
 pub fn open(config: &Config, url: &str) -> bool {
     let opener = if cfg!(windows) {
         "explorer"

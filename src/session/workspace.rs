@@ -23,7 +23,7 @@ impl Workspace {
         Self { cwd, additional, roots, project }
     }
 
-    /// Where a path really leads, whether or not it exists.
+    /// Where a path really leads, whether or not it exists. This blocks.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         real_path(&self.cwd.join(path))
     }

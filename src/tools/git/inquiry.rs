@@ -100,7 +100,7 @@ impl Inquiry {
         if self.arguments.cmd == Subcommand::Show && self.place() != runner.dir() {
             notes += &format!("[Changes outside {} are left out.]\n", self.place().display());
         }
-        if self.names_files() && runner.dir() != workspace.resolve(".") {
+        if self.names_files() && runner.dir() != workspace.roots[0] {
             notes += &format!("[Git's paths are relative to {}.]\n", runner.dir().display());
         }
         if !notes.is_empty() && !report.ends_with('\n') {

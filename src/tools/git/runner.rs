@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tokio::process::Command;
 
 use crate::config::{Config, child};
+use crate::sys;
 
 const OVERRIDES: [(&str, &str); 9] = [
     // These would start a program, or reach into a submodule and its own settings.
@@ -140,7 +141,9 @@ impl Runner {
 
 /// The fields, each ended by a NUL, that a command prints. There are none if it finds nothing.
 pub async fn fields(mut git: Command) -> Result<Vec<String>, String> {
-    let output = git.stdin(Stdio::null()).kill_on_drop(true).output().await.map_err(cannot_run)?;
+    git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let child = sys::blocking(move || git.spawn()).await.map_err(cannot_run)?;
+    let output = child.wait_with_output().await.map_err(cannot_run)?;
     if !matches!(output.status.code(), Some(0 | 1)) {
         let complaint = String::from_utf8_lossy(&output.stderr);
         return Err(format!("git failed: {}", complaint.lines().next().unwrap_or_default()));
