@@ -4,11 +4,11 @@
 //! therefore speak of a [`TurnEnd`], and only this file turns one into a message.
 
 use serde::Serialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     Error, Outcome, Peer, Reply,
-    schema::{IdleReason, StopReason, WorkState, method},
+    schema::{IdleReason, PromptResponse, StopReason, WorkState, method},
 };
 
 /// How a turn ended. The handler given to [`Router::prompt`](crate::Router::prompt) returns it.
@@ -29,10 +29,17 @@ impl TurnEnd {
 
     /// Makes the response to the prompt that started the turn.
     pub fn into_outcome(self) -> Outcome {
+        #[derive(Serialize)]
+        struct WithMeta {
+            #[serde(flatten)]
+            response: PromptResponse,
+            #[serde(rename = "_meta")]
+            meta: Map<String, Value>,
+        }
         match self {
             Self::Stopped(reason) => Reply::stop(reason),
-            Self::StoppedWithMeta(reason, meta) => {
-                Reply::json(json!({ "stopReason": reason, "_meta": meta }))
+            Self::StoppedWithMeta(stop_reason, meta) => {
+                Reply::json(WithMeta { response: PromptResponse { stop_reason }, meta })
             }
             Self::Failed(error) => Err(error),
         }

@@ -98,7 +98,7 @@ pub async fn run(arguments: Arguments, process: &Arc<Process>) -> CommandResult 
 async fn list(process: &Arc<Process>) -> Result<String, String> {
     let session = session_here(process).map_err(|error| error.to_string())?;
     let mut lines = Vec::new();
-    for finding in setup::follow_now(&session).await {
+    for finding in setup::reload_now(&session).await {
         if finding.kind == mcp::ProjectServers::KIND && finding.standing != Standing::InForce {
             lines.push(format!("{}: {}", setup::described(&session, &finding), finding.standing));
         }

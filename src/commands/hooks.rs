@@ -19,7 +19,7 @@ pub const COMMANDS: &[Command] = &[Command {
 }];
 
 async fn list(turn: &Turn, _: &Args) -> Answer {
-    let mut findings = setup::follow_now(&turn.session).await;
+    let mut findings = setup::reload_now(&turn.session).await;
     // A settings file that cannot be read may hold hooks too.
     findings.retain(|finding| finding.kind == hooks::KIND || finding.what.is_empty());
     if findings.is_empty() {

@@ -67,7 +67,9 @@ impl Summary {
         }
         let what = text::one_line(&self.what, 120);
         let topic = format!("The user stopped job {} (", self.id);
-        session.conversation.tell_model(&topic, session.redact(&format!("{topic}{what}).")));
+        session
+            .conversation
+            .tell_model_of_session(&topic, session.redact(&format!("{topic}{what}).")));
         format!("Stopped **{}**: {}", self.id, text::code(what))
     }
 }

@@ -33,7 +33,7 @@ pub const COMMANDS: &[Command] = &[Command {
 
 /// The server of that name, or all of them if the name is empty.
 async fn chosen(turn: &Turn, name: &str) -> Result<Vec<Arc<Server>>, Failure> {
-    setup::follow(turn).await;
+    setup::reload_once(turn).await;
     turn.show_notices();
     let mut servers = mcp::servers(&turn.session).await;
     let known: Vec<_> = servers.iter().map(|server| format!("`{}`", server.spec.name)).collect();

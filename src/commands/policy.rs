@@ -203,7 +203,7 @@ async fn set_trust(turn: &Turn, args: &Args) -> Answer {
     })
     .await?;
     turn.audience.send(Event::SessionChanged);
-    let findings = setup::follow_now(&turn.session).await;
+    let findings = setup::reload_now(&turn.session).await;
     if !trusted {
         return Ok(format!(
             "`{project}` is not trusted: it starts nothing, and its rules can only tighten."

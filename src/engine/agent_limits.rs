@@ -6,12 +6,13 @@ use std::path::Path;
 use crate::knowledge::agents::{self, Agent, Effect, Limits};
 use crate::policy::{Action, shell};
 use crate::session::Session;
-use crate::tools::names::names_in_agent_files;
-use crate::tools::{self, Access, Tool};
+use crate::tools::names::{built_in, names_in_agent_files};
+use crate::tools::shell::RunCommand;
+use crate::tools::{self, Access, BuiltIn, Tool};
 use crate::turn::{PreparedCall, Turn};
 use crate::{mcp, text};
 
-const RUN_COMMAND: &str = "run_command";
+const RUN_COMMAND: &str = RunCommand::INFO.name;
 
 /// What an agent's file says against a call, with the reason.
 pub enum Restriction {
@@ -64,11 +65,8 @@ pub async fn keep_allowed(turn: &Turn, tools: &mut Vec<Tool>) {
 
 /// Names the tools in the agent's list that we do not have. `known` names those that were offered.
 fn report_missing(session: &Session, agent: &Agent, mut known: Vec<String>) {
-    /// These are offered only where they have something to work on, or only to the main model.
-    const OCCASIONAL: [&str; 6] =
-        ["skill", "memory", "knowledge", "lsp", "scheduler", "delegate_subagent"];
-    let standard = tools::standard().iter().map(|tool| tool.spec.name.as_str());
-    known.extend(standard.chain(OCCASIONAL).flat_map(names_in_agent_files));
+    // Some are offered only where they have something to work on, or only to the main model.
+    known.extend(built_in().flat_map(|info| names_in_agent_files(info.name)));
     let missing = agent.limits.listed_in_vain(&known);
     if !missing.is_empty() {
         session.notify(format!(
@@ -100,14 +98,10 @@ pub fn restriction(turn: &Turn, call: &PreparedCall) -> Option<Restriction> {
 /// One tool can do another's work, as a wait runs a command and a patch adds a file. So an action
 /// is also judged as a use of that other tool.
 fn effect_on(limits: &Limits, turn: &Turn, called: &str, action: &Action) -> Effect {
-    let tool = match action.subject.as_str() {
-        _ if action.shell.is_some() => RUN_COMMAND,
-        "@coder write" => "write_file",
-        "@coder patch" => "patch_file",
-        "@coder delete" => "delete_file",
-        "@coder move" => "move_file",
-        _ => called,
-    };
+    let editor =
+        built_in().find(|info| info.access == Access::EditsFiles && info.subject == action.subject);
+    let tool =
+        if action.shell.is_some() { RUN_COMMAND } else { editor.map_or(called, |info| info.name) };
     let mut names = names_in_agent_files(tool);
     // An MCP tool's aliases hold its server's name, after a prefix that opencode does not have.
     let unprefixed = action.aliases.iter().filter_map(|alias| alias.strip_prefix("mcp_"));

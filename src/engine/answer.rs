@@ -68,7 +68,7 @@ async fn begin(
     let session = &turn.session;
     reload_settings_after_failure(session).await;
     store::adopt(session).await;
-    setup::follow(turn).await;
+    setup::reload_once(turn).await;
     let (turn, model, mut knowledge) =
         model_and_knowledge(turn.clone(), mode, &message.text).await?;
     let Some(from_hooks) = hooks::at_prompt(&turn, typed.as_ref().unwrap_or(&message.text)).await

@@ -73,16 +73,7 @@ pub struct Delegate;
 impl BuiltIn for Delegate {
     type Args = Task;
 
-    const INFO: ToolInfo = ToolInfo {
-        name: "delegate_subagent",
-        description: "Give a self-contained task to a subagent with a fresh context, and get its report.",
-        aliases: &["Task", "Agent"],
-        original_names: &[],
-        subject: "@coder delegate",
-        access: Access::Changes,
-        waits: false,
-        for_subagents: false,
-    };
+    const INFO: ToolInfo = tools::delegation::INFO;
 
     const HARMLESS_ARGUMENTS: &[&str] = &["model", "name", "run_in_background"];
 

@@ -1,4 +1,5 @@
-//! The providers. One that speaks a known wire format is one row here, and nothing elsewhere.
+//! The providers. One that speaks a known wire format is one row here. The models that a row lists
+//! must be in the catalog of `llm`.
 
 use super::row::AddressForm::{Base, Endpoint, Host, Origin};
 use super::row::*;

@@ -22,10 +22,16 @@ use crate::sys::Parts;
 pub struct Conversation {
     history: Mutex<Arc<History>>,
     /// Notes of events, such as a job's end. The engine takes them before its next step.
-    inbox: Mutex<Vec<String>>,
+    inbox: Mutex<Vec<Note>>,
     upcoming: Mutex<Upcoming>,
     /// Other modules' state about this history, such as which files the model has read.
     pub parts: Parts<Conversation>,
+}
+
+struct Note {
+    text: String,
+    /// Whether it is still true and of use once the conversation has started over.
+    outlasts_history: bool,
 }
 
 /// What the user has seen of a prompt or a reply before it is in the history. Pushing it takes this.
@@ -51,25 +57,35 @@ impl Conversation {
     /// Starts over with another history, and forgets all that was known about the old one.
     pub(super) fn restart(&self, history: History) {
         *self.history.lock() = Arc::new(History { changed: tick(), ..history });
+        self.inbox.lock().retain(|note| note.outlasts_history);
         self.parts.clear();
     }
 
     /// Leaves word of an event for the model's next step; the user is shown its first line. It
-    /// replaces an unheard note that starts with `topic`.
-    pub fn tell_model(&self, topic: &str, note: String) {
+    /// replaces an unheard note that starts with `topic`, and is dropped with the history.
+    pub fn tell_model(&self, topic: &str, text: String) {
+        self.leave_note(topic, Note { text, outlasts_history: false });
+    }
+
+    /// Like `tell_model`, for what belongs to the session and so outlasts the history, as a job does.
+    pub fn tell_model_of_session(&self, topic: &str, text: String) {
+        self.leave_note(topic, Note { text, outlasts_history: true });
+    }
+
+    fn leave_note(&self, topic: &str, note: Note) {
         let mut inbox = self.inbox.lock();
-        inbox.retain(|unheard| !unheard.starts_with(topic));
+        inbox.retain(|unheard| !unheard.text.starts_with(topic));
         inbox.push(note);
     }
 
     /// Drops an unheard note that starts with `topic`, since a tool's result says the same.
     pub fn withdraw_note(&self, topic: &str) {
-        self.inbox.lock().retain(|unheard| !unheard.starts_with(topic));
+        self.inbox.lock().retain(|unheard| !unheard.text.starts_with(topic));
     }
 
     /// The notes that the model has not heard yet.
     pub fn take_inbox(&self) -> Vec<String> {
-        std::mem::take(&mut self.inbox.lock())
+        self.inbox.lock().drain(..).map(|note| note.text).collect()
     }
 
     pub fn push_prompt(&self, message: Message, typed: Option<String>) {
@@ -208,5 +224,19 @@ impl Conversation {
     pub(super) fn history_with_tick(&self) -> (Arc<History>, u64) {
         let history = self.history.lock();
         (history.clone(), tick())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_notes_of_the_session_reach_a_new_conversation() {
+        let conversation = Conversation::default();
+        conversation.tell_model("Errors", "Errors in a.py".to_owned());
+        conversation.tell_model_of_session("Job 1", "Job 1 has ended.".to_owned());
+        conversation.restart(History::default());
+        assert_eq!(conversation.take_inbox(), ["Job 1 has ended."]);
     }
 }

@@ -11,6 +11,7 @@ mod digest;
 mod entry;
 mod heap;
 mod history;
+mod history_background;
 mod listening;
 mod live;
 mod markup;
@@ -25,7 +26,6 @@ mod samples;
 mod steering;
 pub mod store;
 mod suspect;
-mod told;
 mod transcript;
 mod workspace;
 

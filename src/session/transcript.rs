@@ -133,7 +133,7 @@ impl ShownCall {
             "list_directory" | "tree" => ("List", CallKind::Read),
             "search_files" | "search" => ("Search", CallKind::Search),
             "write_file" | "write" => ("Write", CallKind::Edit),
-            "patch_file" | "patch" | "multipatch" => ("Edit", CallKind::Edit),
+            "patch_file" | "apply_patch" | "patch" | "multipatch" => ("Edit", CallKind::Edit),
             "delete_file" => ("Delete", CallKind::Delete),
             "move_file" => ("Move", CallKind::Move),
             "run_command" | "exec" | "run_tests" | "test" => ("Run", CallKind::Execute),

@@ -1,9 +1,9 @@
 //! The set-up that can start a program or change a rule: hooks, Claude Code's rules, and MCP files
 //! other than the user's own. It is read at each turn, and what is not obeyed is told once.
 
-mod following;
+mod reloading;
 mod survey;
 mod unread;
 
-pub use following::{follow, follow_now};
+pub use reloading::{reload_now, reload_once};
 pub use survey::{described, survey};

@@ -7,7 +7,7 @@ use layers::tool::{Policy, Question, Verdict};
 use super::invocation::Grant;
 use super::refusal::Refusal;
 use super::request::Prepared;
-use super::verdict::{self, Passage};
+use super::verdict::{self, Clearance};
 use super::{display, unasked};
 use crate::config::ApprovalLevel;
 use crate::policy::{self, Decision, approval, confinement};
@@ -39,8 +39,8 @@ impl Policy<Prepared> for GatePolicy {
     async fn judge(&self, request: &Prepared) -> Verdict<Grant, Refusal, Self::Pending> {
         let Prepared { turn, call, .. } = request;
         let verdict = match verdict::judge(request).await {
-            Ok(Passage::Free { sandboxed }) => Verdict::Allow(Grant { sandboxed }),
-            Ok(Passage::AfterDialog(question)) => match dialog(turn, call, &question).await {
+            Ok(Clearance::Free { sandboxed }) => Verdict::Allow(Grant { sandboxed }),
+            Ok(Clearance::AfterDialog(question)) => match dialog(turn, call, &question).await {
                 Ok(dialog) => Verdict::Ask(dialog, question),
                 Err(reason) => Verdict::Deny(Refusal::impossible(reason)),
             },

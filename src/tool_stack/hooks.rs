@@ -21,7 +21,7 @@ pub async fn ask_before_policy(
     next: Next<Prepared, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
     let turn = request.turn.clone();
-    setup::follow(&turn).await;
+    setup::reload_once(&turn).await;
     // A call that could not be prepared has no subject, and will not run.
     if request.call.action.subject.is_empty() || !hooks::watches_calls(&turn.session).await {
         return next.oneshot(request).await;

@@ -27,7 +27,7 @@ impl Part for RefusedHosts {
     type Scope = Turn;
 }
 
-pub async fn stand_by(
+pub async fn ask_about_hosts(
     permitted: Permitted<Prepared, Grant>,
     next: Next<Permitted<Prepared, Grant>, Output, ErrorOf<Prepared>>,
 ) -> ToolResult<Prepared> {

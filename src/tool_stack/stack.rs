@@ -42,7 +42,7 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         // Every service below takes only a `Permitted` call, which only the gate can make.
         .layer(GateLayer::new(gate::GatePolicy))
         .layer(from_fn(checkpoint::record_changes))
-        .layer(from_fn(sandbox::stand_by))
+        .layer(from_fn(sandbox::ask_about_hosts))
         .layer(from_fn(hooks::tell_around_run))
         // This is last, so that no dialog, checkpoint or hook counts against a tool's time.
         .layer(TimeoutLayer)

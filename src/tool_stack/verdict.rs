@@ -12,13 +12,13 @@ use crate::tools::names;
 use crate::turn::{PreparedCall, Turn};
 use crate::{checkpoint, text};
 
-pub enum Passage {
+pub enum Clearance {
     Free { sandboxed: bool },
     AfterDialog(Question),
 }
 
 /// A hook or an agent's file can tighten any verdict. A hook can spare the user a dialog, unless only they may answer it.
-pub async fn judge(request: &Prepared) -> Result<Passage, Refusal> {
+pub async fn judge(request: &Prepared) -> Result<Clearance, Refusal> {
     let Prepared { turn, call, hooks_ruling, .. } = request;
     if let Some(Ruling::Block(reason)) = hooks_ruling {
         return Err(Refusal::by_hook(reason));
@@ -33,7 +33,7 @@ pub async fn judge(request: &Prepared) -> Result<Passage, Refusal> {
             (None, _) => None,
         };
     if call.silent {
-        return Ok(Passage::Free { sandboxed: false });
+        return Ok(Clearance::Free { sandboxed: false });
     }
     let verdict = policy::judge(&turn.session, &call.action, circumstances(turn, call)).await;
     turn.show_notices();
@@ -43,18 +43,18 @@ pub async fn judge(request: &Prepared) -> Result<Passage, Refusal> {
         (Verdict::Allow { sandboxed } | Verdict::Ask(Question { sandboxed, .. }), Some(reason)) => {
             Question { reason, immune: true, sandboxed, ..Question::default() }
         }
-        (Verdict::Allow { sandboxed }, None) => return Ok(Passage::Free { sandboxed }),
+        (Verdict::Allow { sandboxed }, None) => return Ok(Clearance::Free { sandboxed }),
         (Verdict::Ask(question), None) if *hooks_ruling == Some(Ruling::Allow) => {
-            return Ok(Passage::Free { sandboxed: question.sandboxed });
+            return Ok(Clearance::Free { sandboxed: question.sandboxed });
         }
         (Verdict::Ask(question), None) => question,
     };
     match hooks::before_dialog(turn, call).await {
         Some(Ruling::Block(reason)) => Err(Refusal::by_hook(&reason)),
         Some(Ruling::Allow) if !question.immune => {
-            Ok(Passage::Free { sandboxed: question.sandboxed })
+            Ok(Clearance::Free { sandboxed: question.sandboxed })
         }
-        _ => Ok(Passage::AfterDialog(question)),
+        _ => Ok(Clearance::AfterDialog(question)),
     }
 }
 

@@ -77,6 +77,7 @@ impl BuiltIn for AskUser {
         name: "ask_user",
         description: "Ask the user for a decision that only they can make.",
         aliases: &["AskUserQuestion", "request_user_input"],
+        in_agent_files: &[],
         original_names: &["ask"],
         subject: "@ask",
         access: Access::Reads,

@@ -11,6 +11,9 @@ pub struct ToolInfo {
     pub description: &'static str,
     /// What other agents call such a tool. A model or a template may use these, in any letter case.
     pub aliases: &'static [&'static str],
+    /// Further names by which an agent's file may allow or forbid it. One such name may stand for
+    /// several tools, as `Edit` does for all that change a file in place.
+    pub in_agent_files: &'static [&'static str],
     /// What the original calls it, without the `@`. A plugin or an MCP server's `overrides` that
     /// uses one of these names takes the tool's place.
     pub original_names: &'static [&'static str],
@@ -35,6 +38,10 @@ pub enum Access {
 }
 
 impl ToolInfo {
+    /// What agents' files call every tool that runs a command.
+    pub const RUNS_COMMANDS: &[&str] =
+        &["Bash", "shell", "exec", "execute", "run", "terminal", "run_shell_command"];
+
     /// The start of what the policy judges for one call.
     pub fn action(&self) -> Action {
         Action::new(self.subject)

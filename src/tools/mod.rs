@@ -3,6 +3,7 @@
 mod arguments;
 mod ask;
 pub mod attachment;
+pub mod delegation;
 pub mod diagnostics;
 pub mod files;
 pub mod git;
@@ -14,6 +15,7 @@ pub mod language_servers;
 mod lenient;
 pub mod names;
 mod notebook;
+mod occasional;
 mod offered;
 mod pdf;
 pub mod plugins;

@@ -2,7 +2,9 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+use super::delegation;
 use super::info::ToolInfo;
+use super::occasional::occasional;
 use super::standard::standard;
 use crate::text;
 use crate::turn::PreparedCall;
@@ -10,31 +12,12 @@ use crate::turn::PreparedCall;
 /// This is the shortest limit that any provider sets for a name.
 const MAX_BYTES: usize = 64;
 
-/// What agents' files call our tools, besides the names in each `ToolInfo`. One such name may stand
-/// for several tools, as `Bash` does for all that runs a command.
-const IN_AGENT_FILES: [(&[&str], &[&str]); 11] = [
-    (
-        &["run_command", "proc", "git"],
-        &["Bash", "shell", "exec", "execute", "run", "terminal", "run_shell_command"],
-    ),
-    (&["patch_file", "apply_patch"], &["patch_file", "apply_patch", "MultiEdit", "replace"]),
-    (&["patch_file", "apply_patch", "delete_file", "move_file"], &["Edit", "patch"]),
-    (&["read_file"], &["read_many_files"]),
-    (&["search_files"], &["grep_search", "search_file_content"]),
-    (&["list_directory"], &["list"]),
-    (&["web_search"], &["google_web_search"]),
-    (&["todo"], &["write_todos"]),
-    (&["skill"], &["activate_skill"]),
-    (&["memory"], &["save_memory"]),
-    (&["delegate_subagent"], &["delegate", "Agent", "Task"]),
-];
-
 /// Whether a name from the user's settings, such as `@webfetch`, means this tool.
 pub fn covers(name: &str, tool: &str) -> bool {
     let name = name.trim().trim_start_matches('@');
     let is_name = |known: &&str| known.eq_ignore_ascii_case(name);
-    let built_in = standard_infos().find(|info| info.name == tool);
-    is_name(&tool) || built_in.is_some_and(|info| info.original_names.iter().any(is_name))
+    let info = built_in().find(|info| info.name == tool);
+    is_name(&tool) || info.is_some_and(|info| info.original_names.iter().any(is_name))
 }
 
 /// Whether an entry of a template's `allowed-tools` means this call. It may give the tool's name,
@@ -47,23 +30,22 @@ pub fn lists(entry: &str, call: &PreparedCall) -> bool {
     let made_the_call =
         |info: &&ToolInfo| info.name == call.name || info.subject == call.action.subject;
     names.any(|name| name.eq_ignore_ascii_case(entry))
-        || standard_infos().filter(made_the_call).any(|info| info.answers_to(entry))
+        || built_in().filter(made_the_call).any(|info| info.answers_to(entry))
 }
 
 /// Every name by which an agent's file may mean the tool that we call `name`.
 pub fn names_in_agent_files(name: &str) -> Vec<String> {
     let mut names = vec![name];
-    for info in standard_infos().filter(|info| info.name == name) {
-        names.extend(info.aliases.iter().chain(info.original_names));
-    }
-    for (_, others) in IN_AGENT_FILES.iter().filter(|(ours, _)| ours.contains(&name)) {
-        names.extend(*others);
+    if let Some(info) = built_in().find(|info| info.name == name) {
+        names.extend([info.aliases, info.in_agent_files, info.original_names].concat());
     }
     names.into_iter().map(String::from).collect()
 }
 
-fn standard_infos() -> impl Iterator<Item = &'static ToolInfo> {
-    standard().iter().filter_map(|tool| tool.info)
+/// Every tool of this program, whether or not a given session is offered it.
+pub fn built_in() -> impl Iterator<Item = &'static ToolInfo> {
+    let occasional = occasional().iter().map(|entry| &entry.tool);
+    standard().iter().chain(occasional).filter_map(|tool| tool.info).chain([&delegation::INFO])
 }
 
 /// The name as every provider takes it.
@@ -88,11 +70,20 @@ mod tests {
         assert!(!covers("@grep", "search_files") && !covers("@coder", "proc"));
     }
 
+    /// `knowledge` cannot import the tools, so it has copies of these two tools' names.
+    #[test]
+    fn knowledge_knows_every_name_of_the_tools_that_it_speaks_of() {
+        use crate::knowledge::{agents::DELEGATE_TOOL, skills::SKILL_TOOL};
+        for names in [DELEGATE_TOOL, SKILL_TOOL] {
+            assert_eq!(names_in_agent_files(names[0]), names);
+        }
+    }
+
     #[test]
     fn no_two_tools_answer_to_one_name() {
-        for info in standard_infos() {
+        for info in built_in() {
             for name in info.aliases.iter().chain([&info.name]) {
-                let namesakes = standard_infos().filter(|other| other.answers_to(name));
+                let namesakes = built_in().filter(|other| other.answers_to(name));
                 assert_eq!(namesakes.count(), 1, "{name}");
             }
         }

@@ -1,11 +1,11 @@
 //! Which tools a session's model gets: the standard ones, and those that the user has set up.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use super::occasional::occasional;
 use super::standard::standard;
 use super::tool::Tool;
-use super::{files, knowledge, language_servers, plugins, waits};
-use crate::config::settings;
+use super::{files, plugins};
 use crate::llm::Model;
 use crate::session::Session;
 
@@ -26,16 +26,12 @@ pub async fn offered(session: &Arc<Session>, model: &Model, extra: Option<Tool>)
 
 /// The tools that depend on what the user has set up, in a fixed order.
 async fn configured(session: &Arc<Session>) -> Vec<Tool> {
-    static SCHEDULER: LazyLock<Tool> = LazyLock::new(Tool::built_in::<waits::Scheduler>);
-    static LSP: LazyLock<Tool> = LazyLock::new(Tool::built_in::<files::Lsp>);
     let mut tools = Vec::new();
-    if session.config().get(&settings::SCHEDULER) {
-        tools.push(SCHEDULER.clone());
+    for entry in occasional() {
+        if (entry.is_offered)(session).await {
+            tools.push(entry.tool.clone());
+        }
     }
-    if language_servers::has_servers(session).await {
-        tools.push(LSP.clone());
-    }
-    tools.extend(knowledge::tools(session));
     tools.extend(plugins::tools(session).await);
     tools
 }

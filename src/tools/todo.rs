@@ -42,6 +42,7 @@ impl BuiltIn for Todo {
         name: "todo",
         description: "Replace the plan that the user sees. Update it as steps finish.",
         aliases: &["TodoWrite", "update_plan"],
+        in_agent_files: &["write_todos"],
         original_names: &[],
         subject: "@todo",
         access: Access::Reads,

@@ -119,3 +119,26 @@ fn protocol_crates_stay_at_the_edge() {
         }
     }
 }
+
+/// These modules lie below the tools, and so name the tools' subjects in tables of their own.
+#[test]
+fn the_subjects_that_hooks_and_the_policy_name_are_those_of_real_tools() {
+    let sources = sources();
+    let declaration = Regex::new(r#"subject: "(@[a-z ]+)""#).unwrap();
+    let of_tools = sources.iter().filter(|(_, module, _)| module == "tools");
+    let declared: Vec<_> = of_tools
+        .flat_map(|(.., code)| declaration.captures_iter(code))
+        .map(|found| found[1].to_owned())
+        .collect();
+    let mention = Regex::new(r#""(@[a-z]+( [a-z-]+)?)""#).unwrap();
+    let has_table = |path: &str| {
+        ["hooks/", "policy/claude/", "policy/judge/"].iter().any(|start| path.starts_with(start))
+    };
+    for (path, _, code) in sources.iter().filter(|(path, ..)| has_table(path)) {
+        for found in mention.captures_iter(code) {
+            let named = &found[1];
+            let is_real = declared.iter().any(|subject| named.starts_with(subject));
+            assert!(is_real || named == "@coder", "{path} names `{named}`, which no tool has");
+        }
+    }
+}

@@ -19,7 +19,8 @@ pub struct Selection {
 }
 
 pub struct Staying {
-    /// A folder that stays does not hold back the changes inside it, as a file in its place does.
+    /// If a folder stays, the changes inside it can still be taken back. If a file stays, those
+    /// below its path cannot.
     is_folder: bool,
     /// It stays only because something else is in its way.
     is_blocked: bool,

@@ -64,7 +64,7 @@ pub struct OurExtension {
 
 /// A request, or without an id a notification.
 #[derive(Serialize)]
-struct Call<'a, Params> {
+struct OutgoingCall<'a, Params> {
     jsonrpc: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<&'a str>,
@@ -114,7 +114,8 @@ impl Client {
             Err(Failure::Interrupted) => {
                 let params = CancelNotification::new(session_id.to_owned());
                 let method = method::CANCEL;
-                self.send(Call { jsonrpc: JSON_RPC_VERSION, id: None, method, params }).await?;
+                self.send(OutgoingCall { jsonrpc: JSON_RPC_VERSION, id: None, method, params })
+                    .await?;
                 self.response().await
             }
             response => response,
@@ -126,7 +127,8 @@ impl Client {
         method: &str,
         params: impl Serialize,
     ) -> Result<R, Failure> {
-        self.send(Call { jsonrpc: JSON_RPC_VERSION, id: Some(method), method, params }).await?;
+        self.send(OutgoingCall { jsonrpc: JSON_RPC_VERSION, id: Some(method), method, params })
+            .await?;
         let interrupt = self.interrupt.clone();
         interrupt.run_until_cancelled(self.response()).await.unwrap_or(Err(Failure::Interrupted))
     }

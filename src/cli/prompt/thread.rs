@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use agent_client_protocol_schema::v1::SetSessionConfigOptionRequest;
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{
+    ClientCapabilities, ClientSessionCapabilities, ElicitationCapabilities,
+    ElicitationFormCapabilities, InitializeRequest, NoticeCapabilities,
+    SetSessionConfigOptionRequest,
+};
 use layers::error::RESOURCE_NOT_FOUND;
 use layers::schema::method;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::arguments::Arguments;
 use super::client::Client;
@@ -32,8 +36,10 @@ pub async fn open(
     process: &Arc<Process>,
 ) -> Result<Arc<Session>, Failure> {
     // Notices must be told from the answer, and only a form shows that a question needs one.
-    let offered = json!({"session": {"notices": {}}, "elicitation": {"form": {}}});
-    let hello = json!({"protocolVersion": 1, "clientCapabilities": offered});
+    let offered = ClientCapabilities::new()
+        .session(ClientSessionCapabilities::new().notices(NoticeCapabilities::new()))
+        .elicitation(ElicitationCapabilities::new().form(ElicitationFormCapabilities::new()));
+    let hello = InitializeRequest::new(ProtocolVersion::V1).client_capabilities(offered);
     let IgnoredAny = client.request(method::INITIALIZE, hello).await?;
 
     let earlier_id = if arguments.continues {

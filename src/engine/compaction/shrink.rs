@@ -122,8 +122,7 @@ pub async fn make_room(
             summary::excerpts(&older, &error, bytes_of(free / 5).clamp(400, 16_000))
         }
     };
-    replace_with_summary(turn, &older, &summary, free, progress);
-    hooks::after_compaction(turn, occasion, &summary).await;
+    replace_with_summary(turn, &older, &summary, free, progress, occasion).await;
     Ok(true)
 }
 
@@ -151,8 +150,7 @@ pub async fn compact(turn: &Turn, instruction: &str) -> Result<bool, llm::Error>
         Ok(summary) => summary,
         Err(error) => return Err(progress.fail(error)),
     };
-    replace_with_summary(turn, &older, &summary, room, progress);
-    hooks::after_compaction(turn, hooks::Trigger::Manual, &summary).await;
+    replace_with_summary(turn, &older, &summary, room, progress, hooks::Trigger::Manual).await;
     Ok(true)
 }
 
@@ -169,17 +167,18 @@ fn room(turn: &Turn, model: &Model) -> u64 {
 
 /// This is the one point at which messages leave the model's view, whoever asked for it. The
 /// user's request and the plan are repeated word for word, since a summary may lose them.
-fn replace_with_summary(
+async fn replace_with_summary(
     turn: &Turn,
     older: &Older,
     summary: &str,
     room: u64,
     progress: Progress<'_>,
+    occasion: hooks::Trigger,
 ) {
     let count = older.messages.len();
-    let summary = text::ends(summary.trim(), bytes_of(room / 5).max(1_000));
+    let kept = text::ends(summary.trim(), bytes_of(room / 5).max(1_000));
     let quoted_bytes = bytes_of(room / 8).clamp(400, 16_000);
-    let mut note = format!("[STRUCTURED SUMMARY — covering {count} earlier messages]\n\n{summary}");
+    let mut note = format!("[STRUCTURED SUMMARY — covering {count} earlier messages]\n\n{kept}");
     if let Some(plan) = &older.plan {
         note += &format!("\n\nYour plan, as the user sees it:\n{}", text::ends(plan, quoted_bytes));
     }
@@ -193,4 +192,5 @@ fn replace_with_summary(
     progress.succeed(&note);
     turn.conversation.summarise(older, note);
     store::save_progress(&turn.session);
+    hooks::after_compaction(turn, occasion, summary).await;
 }

@@ -13,7 +13,8 @@ use crate::text;
 #[derive(Clone)]
 pub struct Acting {
     pub agent: Arc<Agent>,
-    /// A subagent that was given no agent keeps to its parent's tools, and is otherwise none.
+    /// A subagent that was given no agent is held to the tools of its parent's agent, but takes nothing
+    /// else from that agent's file.
     pub only_inherits_tools: bool,
 }
 
@@ -60,8 +61,8 @@ pub fn delegable(session: &Session) -> Vec<Arc<Agent>> {
     session.parts.get::<Delegable>().0.get()
 }
 
-/// Settles the agents of a turn, and gives its persona. A turn with no use for any looks for none.
-/// This blocks.
+/// Settles the agents of a turn, and gives its persona. The agents' folders are not read if the
+/// turn has no persona and cannot delegate. This blocks.
 pub fn begin_turn(
     scan: &Scan,
     can_delegate: bool,

@@ -14,4 +14,6 @@ pub(super) use catalog::scan_for;
 pub use catalog::{directories, known, refresh, refresh_if_few};
 pub use limits::{Effect, Limits};
 pub use model::choice_of;
+#[cfg(test)]
+pub use sections::DELEGATE_TOOL;
 pub(super) use sections::add;

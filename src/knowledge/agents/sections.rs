@@ -11,7 +11,7 @@ use crate::text;
 /// The list from which the model picks an agent may have this many bytes. It is longer than that
 /// of skills, since no tool searches the agents.
 const MAX_LIST_BYTES: usize = 24_000;
-const DELEGATE_TOOL: [&str; 4] = ["delegate_subagent", "delegate", "Agent", "Task"];
+pub const DELEGATE_TOOL: &[&str] = &["delegate_subagent", "Task", "Agent", "delegate"];
 
 pub fn add(session: &Session, recipient: &Recipient, assembled: &mut Assembled) {
     if let Some(agent) = recipient.agent {
@@ -23,7 +23,7 @@ pub fn add(session: &Session, recipient: &Recipient, assembled: &mut Assembled) 
     if let Some(persona) = recipient.agent {
         add_wish(session, persona, assembled);
     }
-    if recipient.has_tool(&DELEGATE_TOOL, false) {
+    if recipient.has_tool(DELEGATE_TOOL, false) {
         add_list(session, Budget::new(MAX_LIST_BYTES.min(recipient.free_bytes / 8)), assembled);
     }
 }

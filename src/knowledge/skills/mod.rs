@@ -9,6 +9,8 @@ mod skill;
 pub(super) use catalog::scan_for;
 pub use catalog::{all, directories, find, search};
 pub use pins::{is_pinned, set_pinned};
+#[cfg(test)]
+pub use selection::SKILL_TOOL;
 pub(super) use selection::add;
 pub use selection::{directories_in_use, offered};
 pub use skill::Skill;

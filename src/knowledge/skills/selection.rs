@@ -95,8 +95,10 @@ pub fn add(scan: &Scan, recipient: &Recipient, prompt: &Prompt, assembled: &mut 
     assembled.choice.effort = in_use().find_map(|skill| skill.choice.effort);
 }
 
+pub const SKILL_TOOL: &[&str] = &["skill", "activate_skill"];
+
 fn has_skill_tool(recipient: &Recipient) -> bool {
-    recipient.has_tool(&["skill", "activate_skill"], true)
+    recipient.has_tool(SKILL_TOOL, true)
 }
 
 /// The skills that the recipient's agent names. The user is told of any that is missing.

@@ -38,6 +38,7 @@ impl BuiltIn for ApplyPatch {
                       *** Update File: path\n[*** Move to: path]\n@@ [enclosing line]\n context\n\
                       -old\n+new\n*** Add File: path\n+line\n*** Delete File: path\n*** End Patch",
         aliases: &["applypatch"],
+        in_agent_files: &["patch_file", "Edit", "MultiEdit", "patch", "replace"],
         original_names: &["coder"],
         subject: "@coder patch",
         access: Access::EditsFiles,

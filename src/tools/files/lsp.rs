@@ -75,6 +75,7 @@ impl BuiltIn for Lsp {
         name: "lsp",
         description: "Ask a language server about a file, or a place in it. Numbers count from 1.",
         aliases: &[],
+        in_agent_files: &[],
         original_names: &["lsp"],
         subject: "@lsp",
         access: Access::Reads,

@@ -20,6 +20,7 @@ impl BuiltIn for Git {
         name: "git",
         description: "Look at the git repository, without changing it.",
         aliases: &[],
+        in_agent_files: ToolInfo::RUNS_COMMANDS,
         original_names: &["coder"],
         subject: "@coder git",
         access: Access::Reads,

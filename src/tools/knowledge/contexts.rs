@@ -46,6 +46,7 @@ impl BuiltIn for Knowledge {
         name: "knowledge",
         description: "Search and read the contexts that the user attached.",
         aliases: &[],
+        in_agent_files: &[],
         original_names: &[],
         subject: "@knowledge",
         access: Access::Reads,

@@ -42,6 +42,7 @@ impl BuiltIn for Memory {
         name: "memory",
         description: "Long-term memory across sessions. Keep only lasting facts and preferences.",
         aliases: &[],
+        in_agent_files: &["save_memory"],
         original_names: &[],
         subject: "@memory",
         access: Access::Changes,

@@ -3,7 +3,8 @@
 mod answer;
 mod contexts;
 mod memory;
-mod offered;
 mod skill;
 
-pub use offered::tools;
+pub use contexts::Knowledge;
+pub use memory::Memory;
+pub use skill::Skills;

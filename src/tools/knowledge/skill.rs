@@ -42,6 +42,7 @@ impl BuiltIn for Skills {
         name: "skill",
         description: "Load a skill's instructions, or find skills.",
         aliases: &[],
+        in_agent_files: &["activate_skill"],
         original_names: &[],
         subject: "@skill",
         access: Access::Reads,

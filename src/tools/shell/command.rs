@@ -68,6 +68,7 @@ impl BuiltIn for RunCommand {
         name: "run_command",
         description: "Run a line in a fresh shell with no input, and wait for its end.",
         aliases: &["Bash", "shell", "shell_command", "exec_command"],
+        in_agent_files: ToolInfo::RUNS_COMMANDS,
         original_names: &["coder"],
         subject: "@coder exec",
         access: Access::Changes,

@@ -164,7 +164,7 @@ impl Job {
                 let mut note =
                     launch::conclude(confinement, &self.line, code, report.clone()).await;
                 note.extend(withheld::explain(&session, &self.line, &note, Fate::of_exit(code)));
-                session.conversation.tell_model(&self.topic(), session.redact(&note));
+                session.conversation.tell_model_of_session(&self.topic(), session.redact(&note));
                 let _ = self.explanation.set(note.split_off(report.len()));
             }
         } else {

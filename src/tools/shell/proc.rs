@@ -71,6 +71,7 @@ impl BuiltIn for Proc {
         name: "proc",
         description: "Background jobs: use it for servers and watchers. You are told when one ends.",
         aliases: &[],
+        in_agent_files: ToolInfo::RUNS_COMMANDS,
         original_names: &[],
         subject: "@proc",
         access: Access::Changes,

@@ -75,6 +75,7 @@ impl BuiltIn for Park {
         name: "park",
         description: "Sleep for a time, or poll a URL or command, then go on.",
         aliases: &[],
+        in_agent_files: &[],
         original_names: &[],
         subject: "@park",
         access: Access::Changes,

@@ -84,6 +84,7 @@ impl BuiltIn for Scheduler {
         name: "scheduler",
         description: "Wait for a condition, or run a command later; its result comes in a later turn.",
         aliases: &[],
+        in_agent_files: &[],
         original_names: &[],
         subject: "@scheduler",
         access: Access::Changes,
@@ -202,7 +203,7 @@ fn record_result(session: &Session, id: &str, label: &str, result: String) {
     let note = format!("{topic}{label}): {}", session.redact(&result));
     // The result is kept first, so that a query which withdraws the note is sure to give it.
     session.parts.get::<ScheduledJobs>().record(id, result);
-    session.conversation.tell_model(&topic, note);
+    session.conversation.tell_model_of_session(&topic, note);
 }
 
 /// How the note of a job's result begins.

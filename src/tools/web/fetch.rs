@@ -31,6 +31,7 @@ impl BuiltIn for WebFetch {
         name: "web_fetch",
         description: "Read a web page as text.",
         aliases: &["WebFetch"],
+        in_agent_files: &[],
         original_names: &["webfetch"],
         subject: "@webfetch",
         access: Access::Reads,

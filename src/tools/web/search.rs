@@ -28,6 +28,7 @@ impl BuiltIn for WebSearch {
         name: "web_search",
         description: "Search the web.",
         aliases: &["WebSearch"],
+        in_agent_files: &["google_web_search"],
         original_names: &["websearch"],
         subject: "@websearch",
         access: Access::Reads,

@@ -185,6 +185,16 @@ fn a_template_has_its_own_rules_and_may_narrow_the_tools() {
 }
 
 #[test]
+fn a_template_may_list_the_subagents_tool_by_claude_codes_name() {
+    let world = world_with(&[]);
+    world.write(".chatcli/commands/look.md", "---\nallowed-tools: Task\n---\nLook around");
+    let session = refusing(&world);
+    let delegation = call("delegate_subagent", json!({"prompt": "Look"}));
+    world.model.script([delegation, say("Nothing there."), say("Done.")]);
+    assert_eq!(session.prompt("/look").call().status, "completed");
+}
+
+#[test]
 fn without_dialogs_plain_asks_run_and_the_rest_are_refused() {
     let world = world_with(&["deny @coder write --file no"]);
     let session = world.session();

@@ -41,6 +41,7 @@ impl BuiltIn for ListDirectory {
         name: "list_directory",
         description: "List a directory tree, without ignored files.",
         aliases: &["LS", "Glob", "list_dir"],
+        in_agent_files: &["list"],
         original_names: &["tree", "coder"],
         subject: "@coder tree",
         access: Access::Reads,

@@ -92,6 +92,7 @@ impl BuiltIn for SearchFiles {
         name: "search_files",
         description: "Search file contents, giving path:line:text, or find files by name.",
         aliases: &["Grep", "grep_files"],
+        in_agent_files: &["grep_search", "search_file_content"],
         original_names: &["search", "coder"],
         subject: "@coder search",
         access: Access::Reads,

@@ -49,6 +49,7 @@ impl BuiltIn for ReadFile {
         name: "read_file",
         description: "Read a text file, notebook or PDF, with line numbers, or an image.",
         aliases: &["Read", "NotebookRead", "view_image"],
+        in_agent_files: &["read_many_files"],
         original_names: &["read", "coder"],
         subject: "@coder read",
         access: Access::Reads,

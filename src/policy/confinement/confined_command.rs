@@ -1,4 +1,4 @@
-//! One command's stay in the sandbox, and what the user and the model hear after it.
+//! One command in the sandbox, and what the user and the model hear after it.
 
 use std::ffi::OsStr;
 use std::io;
@@ -14,7 +14,8 @@ use crate::sandbox::{self, Layout, Sandbox};
 use crate::session::Session;
 use crate::sys::blocking;
 
-/// Keep this for as long as the command runs, since the sandbox's folders go with the last one.
+/// Keep this for as long as the command runs. The sandbox's folders are removed when the last
+/// `Confinement` that uses them is dropped.
 pub struct Confinement {
     session: Arc<Session>,
     sandbox: Arc<Sandbox>,

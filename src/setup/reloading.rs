@@ -18,40 +18,42 @@ use crate::{hooks, mcp, text};
 /// Of more faults than this, or more things that wait for trust, the first are named.
 const MOST_NAMED: usize = 10;
 
+/// It is set once the turn has read the files.
 #[derive(Default)]
-struct Followed(OnceCell<()>);
+struct HasReloaded(OnceCell<()>);
 
-impl Part for Followed {
+impl Part for HasReloaded {
     type Scope = Turn;
 }
 
 /// Whether the project has been searched for files that we do not read, which a thread does once.
 #[derive(Default)]
-struct UnreadSought(Slot<bool>);
+struct HasSoughtUnreadFiles(Slot<bool>);
 
-impl Part for UnreadSought {
+impl Part for HasSoughtUnreadFiles {
     type Scope = Session;
 }
 
 /// Reads the files and the logins, the first time that a turn calls it.
-pub async fn follow(turn: &Turn) {
-    let follow = || {
+pub async fn reload_once(turn: &Turn) {
+    let reload = || {
         let turn = turn.clone();
         sys::blocking(move || {
             turn.read_logins();
             tell(&turn.session, &read(&turn.session));
         })
     };
-    turn.parts.get::<Followed>().0.get_or_init(follow).await;
+    turn.parts.get::<HasReloaded>().0.get_or_init(reload).await;
 }
 
 /// Reads the files again, and says what they hold. The user is told nothing.
-pub async fn follow_now(session: &Arc<Session>) -> Vec<Finding> {
+pub async fn reload_now(session: &Arc<Session>) -> Vec<Finding> {
     let session = session.clone();
     sys::blocking(move || read(&session)).await
 }
 
-/// This blocks.
+/// Puts the hooks, servers and trust that the files name in force, and says what they hold. This
+/// blocks.
 fn read(session: &Arc<Session>) -> Vec<Finding> {
     language_servers::note_trust(session);
     let claude_files = SetupFile::of_claude_code(session);
@@ -63,7 +65,7 @@ fn read(session: &Arc<Session>) -> Vec<Finding> {
     findings
 }
 
-/// This blocks.
+/// Tells the user what is broken, not trusted or not used. This blocks.
 fn tell(session: &Session, findings: &[Finding]) {
     let faults = findings.iter().filter_map(|finding| match &finding.standing {
         Standing::Broken(fault) => Some(format!("{}: {fault}.", described(session, finding))),
@@ -73,7 +75,7 @@ fn tell(session: &Session, findings: &[Finding]) {
         session.notify_to_act(fault);
     }
     tell_what_waits_for_trust(session, findings);
-    if !session.parts.get::<UnreadSought>().0.replace(true) {
+    if !session.parts.get::<HasSoughtUnreadFiles>().0.replace(true) {
         tell_what_is_unread(session);
     }
     if findings.iter().any(|finding| matches!(finding.standing, Standing::Unused(_))) {
