@@ -199,8 +199,10 @@ impl LoginAttempt<'_> {
 
     async fn manager(&self) -> Result<AuthorizationManager, LoginError> {
         let failed = |error: AuthError| self.failure(&explain(&error));
-        let manager = AuthorizationManager::new_allowing_private_addresses(self.remote.url.clone());
-        let mut manager = manager.await.map_err(failed)?;
+        let making = AuthorizationManager::new_allowing_private_addresses(self.remote.url.clone());
+        // The SDK reads the system's TLS roots as it makes its clients.
+        let runtime = tokio::runtime::Handle::current();
+        let mut manager = sys::blocking(move || runtime.block_on(making)).await.map_err(failed)?;
         // The SDK's own client checks the addresses that metadata names, but knows no private CA.
         if self.config.var(settings::CA_BUNDLE.name).is_some() {
             let client = http::client_for(self.config, &self.remote.url)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::layout::{Access, Layout};
-use super::scratch::Scratch;
+use crate::sys::fs::Scratch;
 
 /// NixOS keeps its programs here, in a folder that otherwise holds sockets and secrets.
 const NEEDED_FROM_RUN: [&str; 3] = ["/run/current-system", "/run/wrappers", "/run/opengl-driver"];

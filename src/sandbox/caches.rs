@@ -7,9 +7,9 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
-use super::scratch::Scratch;
 use crate::config::Config;
 use crate::sys::fs;
+use crate::sys::fs::Scratch;
 
 struct Cache {
     /// The variable by which the tool is told where its folder is.

@@ -10,9 +10,9 @@ use super::backend::Backend;
 use super::caches::Caches;
 use super::layout::{Access, Layout};
 use super::namespaces::Namespaces;
-use super::scratch::Scratch;
 use super::{bubblewrap, landlock, seatbelt};
 use crate::config::Config;
+use crate::sys::fs::Scratch;
 
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
@@ -34,7 +34,7 @@ impl Sandbox {
         config: &Config,
         roots: &[PathBuf],
     ) -> io::Result<(Self, TcpListener)> {
-        let scratch = Scratch::create()?;
+        let scratch = Scratch::create("sandbox")?;
         scratch.folder("tmp")?;
         let (namespaces, caches, listener) = if let Backend::Bubblewrap(program) = &backend {
             let share = |can_layer| {

@@ -12,7 +12,6 @@ mod layout;
 pub mod namespaces;
 mod probe;
 pub mod proxy;
-mod scratch;
 mod seatbelt;
 mod symptoms;
 

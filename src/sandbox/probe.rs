@@ -8,9 +8,9 @@ use std::process::Stdio;
 use super::backend::Backend;
 use super::instance::Sandbox;
 use super::layout::{Access, Layout};
-use super::scratch::Scratch;
 use super::{landlock, seatbelt};
 use crate::config::Config;
+use crate::sys::fs::Scratch;
 use crate::text;
 
 /// This tries each thing that must fail. `$1` is the port of a listener outside the sandbox.
@@ -70,7 +70,7 @@ pub fn first_that_confines(config: &Config, roots: &[PathBuf]) -> Result<Backend
 }
 
 fn probe(backend: Backend, config: &Config) -> io::Result<()> {
-    let trial = Scratch::create()?;
+    let trial = Scratch::create("sandbox")?;
     let root = trial.folder("root")?;
     let protected = root.join("protected");
     let hidden = trial.path().join("hidden");

@@ -16,6 +16,7 @@ use crate::knowledge::folder::Folder;
 use crate::knowledge::names::name_key;
 use crate::knowledge::scan::Scan;
 use crate::session::Session;
+use crate::sys::fs::Scratch;
 use crate::sys::{self, process};
 use crate::text;
 
@@ -35,9 +36,9 @@ pub fn is_git_url(source: &str) -> bool {
     schemes.iter().any(|scheme| source.starts_with(scheme))
 }
 
-/// Makes a shallow clone, which lasts as long as the `TempDir`, and gives the directory in it that
+/// Makes a shallow clone, which lasts as long as the `Scratch`, and gives the directory in it that
 /// the address names. The address may be a forge's page, such as `…/tree/BRANCH/DIR`.
-pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathBuf)> {
+pub async fn clone(config: &Config, address: &str) -> io::Result<(Scratch, PathBuf)> {
     let page = address.split_once("/tree/").filter(|_| !address.ends_with(".git"));
     let (url, tree) = page.unwrap_or((address, ""));
     let (branch, inside) = tree.split_once('/').unwrap_or((tree, ""));
@@ -45,7 +46,7 @@ pub async fn clone(config: &Config, address: &str) -> io::Result<(TempDir, PathB
         return Err(io::Error::other(format!("`{inside}` is outside the repository")));
     }
     let url = url.trim_end_matches("/-");
-    let temporary = sys::blocking(TempDir::new).await?;
+    let temporary = sys::blocking(|| Scratch::create("clone")).await?;
     // A skill without a name of its own takes its directory's.
     let name = Path::new(url).file_stem().unwrap_or("skill".as_ref());
     let checkout = temporary.path().join(name);

@@ -2,8 +2,10 @@
 
 mod attributes;
 mod read;
+mod scratch;
 mod write;
 
 pub use attributes::{Attributes, extended_attributes};
 pub use read::{optional, read, read_text};
+pub use scratch::Scratch;
 pub use write::{create_private_dir, lock, write_in_place, write_private};

@@ -1,4 +1,4 @@
-//! A private folder for one sandbox's temporary files and for its changes to caches.
+//! A private folder for temporary files, such as a sandbox's.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 pub struct Scratch(PathBuf);
 
 impl Scratch {
-    /// This blocks.
-    pub fn create() -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("chatcli-sandbox-").tempdir()?;
+    /// `purpose` is a word for the folder's name. This blocks.
+    pub fn create(purpose: &str) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix(&format!("chatcli-{purpose}-")).tempdir()?;
         open_to_owner_alone(folder.path())?;
         Ok(Self(folder.keep().canonicalize()?))
     }
@@ -29,7 +29,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let removal = Removal(std::mem::take(&mut self.0));
-        // A cache can be big, and the runtime's thread must not wait for its removal.
+        // The folder can be big, and the runtime's thread must not wait for its removal.
         match tokio::runtime::Handle::try_current() {
             Ok(runtime) => drop(runtime.spawn_blocking(|| drop(removal))),
             Err(_) => drop(removal),
@@ -51,7 +51,7 @@ impl Drop for Removal {
             pending.extend(folders.map(|entry| entry.path()));
         }
         if let Err(error) = std::fs::remove_dir_all(&self.0) {
-            tracing::warn!(%error, "a sandbox's folder was left behind");
+            tracing::warn!(%error, "a temporary folder was left behind");
         }
     }
 }
