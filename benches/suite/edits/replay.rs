@@ -80,7 +80,11 @@ fn try_all_slips(world: &World, hunk: &Hunk) -> Vec<Trial> {
 
     let mut trials = Vec::new();
     for ((tool, slip, file), status) in made.into_iter().zip(statuses) {
-        let outcome = judge(hunk, &world.read(file), status == "completed");
+        let outcome = match judge(hunk, &world.read(file), status == "completed") {
+            // Without a slip, nothing excuses any difference.
+            Outcome::OtherSpacing if slip == SLIPS[0].0 => Outcome::Wrong,
+            outcome => outcome,
+        };
         if outcome == Outcome::Wrong {
             eprintln!("Wrong: {tool}, \"{slip}\", line {} of {}", hunk.start, hunk.origin);
         }

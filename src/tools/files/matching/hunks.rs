@@ -338,6 +338,18 @@ mod tests {
     }
 
     #[test]
+    fn the_spaces_on_a_blank_line_change_just_as_the_hunk_says() {
+        for (text, old, new, expected) in [
+            ("a\n  \nb\n", "a\n  \nb", "a\n\nb", "a\n\nb\n"),
+            ("a\r\n  \r\nb\r\n", "a\n  \nb", "A\n\nb", "A\r\n\r\nb\r\n"),
+            ("a\n  \nb\n\nc\n", "a\n  \nb\n\nc", "a\n  \nc", "a\n  \nc\n"),
+            ("a\n  \nb\n", "a\n\nb", "A\n\nb", "A\n  \nb\n"),
+        ] {
+            assert_eq!(applied(text, &[hunk("", old, new)]), Ok(expected.to_owned()));
+        }
+    }
+
+    #[test]
     fn a_heading_tells_the_sections_of_a_changelog_apart() {
         let log = "# Next\n\n## Fixes\n\n# 2.0\n\n## Fixes\n\n# 1.0\n\n## Fixes\n";
         let change = |header| [hunk(header, "## Fixes", "## Fixes\n- new")];

@@ -33,6 +33,7 @@ pub(super) fn rewrite(
     let pairs: Vec<Pair> = pairs
         .map(|(quoted, found)| Pair { quoted, found: found.trim_end_matches(['\r', '\n']) })
         .collect();
+    let written_gaps = Passage::new(new.iter().copied()).gaps;
     let new = reindent(text, &pairs, new, first_line)?;
     let new = Passage::new(new.iter().map(String::as_str));
     let requoted: Vec<String> = pairs
@@ -43,7 +44,7 @@ pub(super) fn rewrite(
 
     let first_line_end = line_end(text, place.range.start);
     let newline = if text[..first_line_end].ends_with("\r\n") { "\r\n" } else { "\n" };
-    let merger = Merger { found, quoted, new, newline, spelling: place.spelling };
+    let merger = Merger { found, quoted, new, written_gaps, newline, spelling: place.spelling };
     let mut replacement = merger.merge();
     // The replacement ends as the replaced text did, unless whole lines are removed.
     let old = &text[range.clone()];
@@ -101,6 +102,8 @@ struct Merger<'a> {
     found: Passage<'a>,
     quoted: Passage<'a>,
     new: Passage<'a>,
+    /// The gaps of `new` as the model wrote them, before they were indented anew.
+    written_gaps: Vec<Vec<&'a str>>,
     newline: &'static str,
     spelling: Spelling,
 }
@@ -156,9 +159,7 @@ impl Merger<'_> {
         added: &Range<usize>,
         index: usize,
     ) -> Option<usize> {
-        let repeats = |in_quoted: &usize, in_new: usize| {
-            self.quoted.gaps[*in_quoted].len() == self.new.gaps[in_new].len()
-        };
+        let repeats = |in_quoted: &usize, in_new: usize| self.repeats_gap(*in_quoted, in_new);
         let counterpart = if removed.len() == added.len() {
             Some(removed.start + index - added.start)
         } else if removed.is_empty() {
@@ -175,6 +176,15 @@ impl Merger<'_> {
             (index == added.end).then_some(removed.end)
         };
         counterpart.filter(|in_quoted| repeats(in_quoted, index))
+    }
+
+    /// Whether a gap of the new text is a quoted one over again. The spaces on its blank lines count
+    /// only if the model quoted them rightly, since only then can it mean to change them.
+    fn repeats_gap(&self, in_quoted: usize, in_new: usize) -> bool {
+        let quoted = &self.quoted.gaps[in_quoted];
+        let new = &self.written_gaps[in_new];
+        let found = self.found.gaps[in_quoted].iter().map(|line| without_line_end(line));
+        if found.eq(quoted.iter().copied()) { quoted == new } else { quoted.len() == new.len() }
     }
 
     /// If a new line is mostly one of the misspelled quoted lines, this gives it back the file's
