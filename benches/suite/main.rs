@@ -111,12 +111,11 @@ enum Part {
 
 impl Part {
     /// The parts that measure the cost of the binary, in ways that every release supports.
-    const COMPARED: [Self; 9] = [
+    const COMPARED: [Self; 8] = [
         Self::Requests,
         Self::Turns,
         Self::History,
         Self::Files,
-        Self::Checkpoints,
         Self::Sessions,
         Self::Knowledge,
         Self::Connections,

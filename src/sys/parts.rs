@@ -1,6 +1,6 @@
 //! State that a module keeps privately on a process, session, conversation or turn.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -14,9 +14,12 @@ pub trait Part: Any + Default + Send + Sync {
 
 /// One value of each [`Part`] of a scope. Asking it for a part of another scope does not compile.
 pub struct Parts<Scope> {
-    values: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    values: Mutex<Vec<Stored>>,
     scope: PhantomData<fn() -> Scope>,
 }
+
+/// A value with its type beside it, so that a search need not ask each value for that.
+type Stored = (TypeId, Arc<dyn Any + Send + Sync>);
 
 impl<Scope> Default for Parts<Scope> {
     fn default() -> Self {
@@ -37,7 +40,7 @@ impl<Scope> Parts<Scope> {
         if let Some(part) = find(&values) {
             return part;
         }
-        values.push(fresh.clone());
+        values.push((TypeId::of::<T>(), fresh.clone()));
         fresh
     }
 
@@ -54,6 +57,7 @@ impl<Scope> Parts<Scope> {
     }
 }
 
-fn find<T: Part>(values: &[Arc<dyn Any + Send + Sync>]) -> Option<Arc<T>> {
-    values.iter().find(|value| value.is::<T>())?.clone().downcast().ok()
+fn find<T: Part>(values: &[Stored]) -> Option<Arc<T>> {
+    let (_, value) = values.iter().find(|(kind, _)| *kind == TypeId::of::<T>())?;
+    value.clone().downcast().ok()
 }

@@ -1,6 +1,7 @@
 //! Makes a layer of an async function that takes a request and the rest of the stack.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, Service};
@@ -33,7 +34,9 @@ where
 
     fn layer(&self, below: Below) -> Self::Service {
         let function = self.function;
-        let next = Next::new(below);
-        BoxCloneSyncService::new(tower::service_fn(move |request| function(request, next.clone())))
+        // Without the `Arc`, each clone of a layer would clone every layer below it too.
+        let next = Arc::new(Next::new(below));
+        let call = move |request| function(request, Next::clone(&next));
+        BoxCloneSyncService::new(tower::service_fn(call))
     }
 }

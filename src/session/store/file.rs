@@ -133,6 +133,16 @@ impl SessionFile {
         Ok(Head::new(&history, details, 0))
     }
 
+    /// The working directory that the file records. The original's files record none, and a load
+    /// should not have to parse one twice to learn that.
+    pub fn cwd(&self, stamp: Stamp) -> Option<PathBuf> {
+        if let Some(head) = self.first_line(stamp) {
+            return head.acp.details.cwd;
+        }
+        memchr::memmem::find(&self.opened().ok()?, br#""cwd""#)?;
+        self.read().ok()?.contents.details.cwd
+    }
+
     /// Replaces the file atomically and durably, after the bulk that it refers to is kept.
     pub fn write(
         &self,

@@ -79,8 +79,7 @@ fn rebind(config: &Config, binding: Binding) -> Option<TrackedFile> {
 /// The working directory that is recorded in the file that `restore` would read.
 pub fn saved_cwd(process: &Process, id: &str) -> Option<PathBuf> {
     let file = SessionFile::of_session(&process.config, id).ok()?;
-    let stamp = file.stamp().ok()??;
-    file.head(stamp).ok()?.acp.details.cwd
+    file.cwd(file.stamp().ok()??)
 }
 
 /// Where the session of this id is saved, or will be once it has something to save.
