@@ -61,7 +61,7 @@ pub fn release_when_abandoned(agent: &Agent, session: &Arc<Session>, link: &Link
     let order = agent.layers.session_order().clone();
     let session = session.clone();
     let link = link.clone();
-    tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+    sys::spawn(session.closed.clone().run_until_cancelled_owned(async move {
         loop {
             link.abandoned().await;
             let closing = order.close(link.session_id()).await;

@@ -11,7 +11,7 @@ use crate::commands::{self, templates};
 use crate::knowledge::agents;
 use crate::mcp;
 use crate::session::Session;
-use crate::sys::Part;
+use crate::sys::{self, Part};
 
 /// A client may drop a list that comes hard upon the response, so it is sent again after this pause.
 const RESEND_PAUSES_MS: &[u64] = &[300];
@@ -48,7 +48,7 @@ pub fn send_after(
     let is_zed = peer.get::<Implementation>().is_some_and(|client| client.name == "zed");
     let pauses = if is_zed { ZED_RESEND_PAUSES_MS } else { RESEND_PAUSES_MS };
     let session = session.clone();
-    tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+    sys::spawn(session.closed.clone().run_until_cancelled_owned(async move {
         response_sent.await;
         send(&session, When::Always).await;
         for pause in pauses {

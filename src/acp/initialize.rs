@@ -15,6 +15,7 @@ use super::agent::Agent;
 use super::{auth, steering};
 use crate::mcp;
 use crate::session::store;
+use crate::sys;
 
 /// Whichever version the client asks for, the answer is the one that we speak. The client's
 /// capabilities and name are kept on its `Peer`.
@@ -32,7 +33,7 @@ pub fn initialize(agent: &Agent, call: Call, request: InitializeRequest) -> Outc
     call.peer.set(request.client_info.unwrap_or_default());
     let response_sent = reply.sent();
     let process = agent.process.clone();
-    tokio::spawn(async move {
+    sys::spawn(async move {
         response_sent.await;
         mcp::start(&process);
         store::tidy_later(process).await;

@@ -199,8 +199,8 @@ fn reply_then_list_commands(
 ) -> Outcome {
     let mut reply = Reply::json(response)?;
     command_list::send_after(reply.sent(), session, peer);
-    tokio::spawn(offer_local_models(reply.sent(), Arc::downgrade(session)));
-    tokio::spawn(get_ready_for_first_prompt(reply.sent(), session.process.clone()));
+    sys::spawn(offer_local_models(reply.sent(), Arc::downgrade(session)));
+    sys::spawn(get_ready_for_first_prompt(reply.sent(), session.process.clone()));
     Ok(reply)
 }
 

@@ -23,6 +23,7 @@ use crate::commands::Route;
 use crate::engine::Ending;
 use crate::llm::{self, Message};
 use crate::session::{History, Listening, Session, Steering};
+use crate::sys;
 use crate::tool_stack;
 use crate::turn::{Event, RunLock, Turn};
 
@@ -77,7 +78,7 @@ pub fn run_turn(agent: Agent, mut call: Call, resolved: Resolved) -> impl Future
 /// Tells the user why nothing happens, unless the result is dropped soon.
 fn explain_wait(turn: &Turn) -> AbortOnDropHandle<()> {
     let turn = turn.clone();
-    AbortOnDropHandle::new(tokio::spawn(async move {
+    AbortOnDropHandle::new(sys::spawn(async move {
         tokio::time::sleep(UNREMARKED_WAIT).await;
         turn.inform(
             "Waiting for another thread's run to end. Threads that can change files take turns; \

@@ -17,6 +17,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
+use crate::sys;
 use crate::turn::{Launch, Screen, Terminal, Unavailable};
 
 /// The editor may take this long where no user is involved. It may be busy, and Zed formats a file
@@ -121,7 +122,7 @@ impl EditorTerminal {
         let peer = self.peer.clone();
         let mut request = Box::pin(async move { peer.request::<IgnoredAny>(method, params).await });
         if (&mut request).now_or_never().is_none() {
-            tokio::spawn(async { timeout(LATE_ANSWER_TIMEOUT, request).await });
+            sys::spawn(async { timeout(LATE_ANSWER_TIMEOUT, request).await });
         }
     }
 

@@ -209,7 +209,7 @@ impl Recorder {
     fn save_listing_later(&self) {
         let Some(unrecorded) = &self.0 else { return };
         let call = Arc::downgrade(&unrecorded.call);
-        tokio::spawn(async move {
+        sys::spawn(async move {
             tokio::time::sleep(LISTING_DELAY).await;
             let Some(call) = call.upgrade() else { return };
             sys::blocking(move || call.lock().as_mut().map(OpenCall::save_listing)).await;

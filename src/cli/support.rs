@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::session::{Process, Session};
+use crate::sys;
 
 /// Why a subcommand failed. It is printed on stderr, and the exit status is 1.
 pub type CommandError = Box<dyn std::error::Error + Send + Sync>;
@@ -36,7 +37,7 @@ pub fn shutdown_token() -> io::Result<CancellationToken> {
     for signal in signals {
         let mut signal = signal?;
         let token = token.clone();
-        tokio::spawn(async move {
+        sys::spawn(async move {
             if signal.recv().await.is_some() {
                 token.cancel();
             }

@@ -69,7 +69,7 @@ pub(super) fn ask(question: impl FnOnce() -> Question) {
         let question = question();
         let is_over = CancellationToken::new();
         let fire_at_the_end = is_over.clone().drop_guard();
-        tokio::spawn(async move {
+        sys::spawn(async move {
             let answer = question.answer().await;
             ANSWER.get_or_init(|| answer);
             drop(fire_at_the_end);

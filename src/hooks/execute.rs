@@ -18,6 +18,7 @@ use crate::config::{ApprovalLevel, child};
 use crate::net::http;
 use crate::policy::{Confinement, approval};
 use crate::session::Session;
+use crate::sys;
 use crate::sys::process::{Capture, Group};
 use crate::text;
 
@@ -108,7 +109,7 @@ async fn start(
     let (exit, group) = converse(command, input).await.map_err(cannot_start)?;
     if group.has_members() {
         // A hook may leave a sound playing, which then has the hook's time too.
-        tokio::spawn(timeout(filed.hook.timeout, async move {
+        sys::spawn(timeout(filed.hook.timeout, async move {
             while group.has_members() {
                 sleep(LINGER).await;
             }

@@ -20,6 +20,7 @@ use super::{adapt, advice, transport};
 use crate::config::{YEAR, settings};
 use crate::net::http;
 use crate::providers::Extra;
+use crate::sys;
 use crate::text;
 
 /// How long the counts of tokens are waited for once the reply itself has ended.
@@ -188,6 +189,6 @@ fn describe_to_copilot(post: RequestBuilder, request: &Request, has_image: bool)
 /// A connection is used again only if its body was read to the end, which is due at once. The reply
 /// waits for that only a moment.
 async fn drain(response: Response) {
-    let rest = tokio::spawn(timeout(Duration::from_secs(1), http::body(response, 1 << 16)));
+    let rest = sys::spawn(timeout(Duration::from_secs(1), http::body(response, 1 << 16)));
     let _ = timeout(Duration::from_millis(2), rest).await;
 }

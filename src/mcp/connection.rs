@@ -21,6 +21,7 @@ use super::spec::{Endpoint, RemoteTransport, ServerSpec};
 use super::sse::SseTransport;
 use super::stdio::Child;
 use crate::config::Config;
+use crate::sys;
 use crate::text;
 
 /// How long a server gets to end by itself once its input has.
@@ -180,7 +181,7 @@ impl Connector<'_> {
         let peer = service.peer().clone();
         let server = Arc::new(ConnectedServer { peer, state, in_flight: TaskTracker::new() });
         if handshake == Handshake::Discover {
-            tokio::spawn(server.clone().subscribe());
+            sys::spawn(server.clone().subscribe());
         }
         Ok(Connection { server, service, child })
     }

@@ -210,7 +210,7 @@ impl HttpClient {
     async fn token(&self, refused: Option<String>) -> Result<Option<String>, TransportError> {
         let this = self.clone();
         // A refresh that is dropped halfway would lose the new tokens, so it gets a task of its own.
-        let token = tokio::spawn(async move {
+        let token = sys::spawn(async move {
             let mut login = this.login.lock().await;
             let due = login.as_ref().filter(|login| login.is_due()).map(|login| &login.access);
             if let Some(stale) = refused.as_ref().or(due) {

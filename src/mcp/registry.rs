@@ -67,7 +67,7 @@ pub fn start(process: &Arc<Process>) {
     /// `session/new` comes next, and should not have to share the processor with them.
     const HEAD_START: Duration = Duration::from_millis(50);
     let process = process.clone();
-    tokio::spawn(async move {
+    sys::spawn(async move {
         tokio::time::sleep(HEAD_START).await;
         follow_file(&process).await;
     });
@@ -150,7 +150,7 @@ pub(super) fn started_servers(session: &Session) -> Vec<Arc<Server>> {
 /// Calls `changed` whenever the prompts of some server have changed, until the session closes.
 pub fn on_prompts_changed(session: &Session, changed: impl Fn() + Send + 'static) {
     let mut changes = session.process.parts.get::<SharedServers>().prompts_changed.subscribe();
-    tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+    sys::spawn(session.closed.clone().run_until_cancelled_owned(async move {
         while changes.changed().await.is_ok() {
             changed();
         }

@@ -68,7 +68,7 @@ impl Child {
         else {
             return Err(cannot_start(std::io::ErrorKind::BrokenPipe.into()));
         };
-        let stderr = Some(AbortOnDropHandle::new(tokio::spawn(copy_to_log(stderr, log.clone()))));
+        let stderr = Some(AbortOnDropHandle::new(sys::spawn(copy_to_log(stderr, log.clone()))));
         let pipes = Pipes {
             input: AsyncRwTransport::new_client(empty(), stdin),
             output: streams::lines(stdout, message::MAX_BYTES),

@@ -54,7 +54,7 @@ pub fn after_turn(turn: &Turn) {
         return;
     }
     let Some(dialogue) = new_dialogue(&session.conversation) else { return };
-    tokio::spawn(async move {
+    sys::spawn(async move {
         let extraction = tokio::time::timeout(TIME_LIMIT, extract(&session, dialogue));
         match session.closed.run_until_cancelled(extraction).await {
             Some(Ok(Err(cause))) => session.notify(format!("No facts were extracted: {cause}")),

@@ -8,8 +8,8 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::time::Instant;
 
-use super::blocking::blocking;
 pub use super::capture::Capture;
+use super::tasks::blocking;
 
 /// A child and everything it starts. When this is dropped, or we die in any way, they all get
 /// SIGTERM, and SIGKILL half a second later.

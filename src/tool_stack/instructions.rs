@@ -43,7 +43,7 @@ pub async fn add_for_touched_files(turn: &Turn, touched: &Mutex<Vec<PathBuf>>) {
     let session = turn.session.clone();
     let conversation = turn.conversation.clone();
     // Stop does not wait for it, but the next turn must still hear what it finds.
-    let telling = tokio::spawn(sys::blocking(move || {
+    let telling = sys::spawn(sys::blocking(move || {
         let readable = LazyCell::new(|| policy::readable(&session));
         let may_read = |path: &_| (*readable)(path);
         instructions::tell_of_touched_files(&session, &conversation, &paths, &may_read);

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::policy::hosts;
 use crate::sandbox::{self, Backend, Sandbox, proxy};
 use crate::session::{Process, Session};
-use crate::sys::{Part, Slot};
+use crate::sys::{self, Part, Slot};
 
 /// What is known of this machine's back ends. Each is found out once.
 #[derive(Default)]
@@ -77,8 +77,7 @@ pub fn sandbox(session: &Arc<Session>) -> io::Result<Arc<Sandbox>> {
     listener.set_nonblocking(true)?;
     let weak = Arc::downgrade(session);
     let admit = move |url| admit(weak.clone(), url);
-    let proxy =
-        tokio::spawn(proxy::serve(TcpListener::from_std(listener)?, session.config(), admit));
+    let proxy = sys::spawn(proxy::serve(TcpListener::from_std(listener)?, session.config(), admit));
     let sandbox = Arc::new(sandbox);
     *open = Some(OpenSandbox {
         sandbox: sandbox.clone(),

@@ -90,7 +90,7 @@ pub fn save_progress(session: &Arc<Session>) {
         return;
     }
     let session = session.clone();
-    tokio::spawn(session.closed.clone().run_until_cancelled_owned(async move {
+    sys::spawn(session.closed.clone().run_until_cancelled_owned(async move {
         tokio::time::sleep(PROGRESS_DELAY).await;
         with_files(&session, |files, session| {
             session.saving.is_progress_queued.store(false, Ordering::Release);

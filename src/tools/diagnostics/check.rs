@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::problem::{self, EditedFile, Problem};
+use crate::sys;
 use crate::tools::language_servers::{Diagnostic, Server, Source, Stopped};
 
 /// A file is watched for this long after its server has taken in the edit.
@@ -75,7 +76,7 @@ impl Check {
         let (sender, verdict) = watch::channel(self.verdict.borrow().clone());
         let judging = judge(server.clone(), self.source.clone(), self.baseline.clone(), sender);
         // A server that has stopped says so itself.
-        self.task = Some(AbortOnDropHandle::new(tokio::spawn(async { drop(judging.await) })));
+        self.task = Some(AbortOnDropHandle::new(sys::spawn(async { drop(judging.await) })));
         self.server = Some(server);
         self.verdict = verdict.clone();
         verdict

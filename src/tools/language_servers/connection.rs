@@ -83,7 +83,7 @@ impl Connection {
         });
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let serving = connection.clone();
-        tokio::spawn(async move {
+        sys::spawn(async move {
             match Group::spawn(command).await {
                 Ok(group) => serving.serve(group, unsent, on_notification).await,
                 Err(error) => drop(serving.fail(&format!("it cannot be started ({error})"))),

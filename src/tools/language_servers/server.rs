@@ -120,7 +120,7 @@ impl Server {
         let idle = session.config().get(&settings::LSP_IDLE);
         let closed = session.closed.clone();
         let living = server.clone();
-        tokio::spawn(async move {
+        sys::spawn(async move {
             tokio::select! {
                 () = living.live(idle) => {}
                 () = closed.cancelled() => {}

@@ -12,6 +12,7 @@ use super::display::{SHOWN_BYTES, output_block};
 use super::launch;
 use super::withheld::{self, Fate};
 use crate::session::{Session, store};
+use crate::sys;
 use crate::sys::process::{Capture, Running};
 use crate::text;
 use crate::text::terminal::plain;
@@ -131,7 +132,7 @@ impl Execution {
         // What it left in the background, such as a server, lives as long as the session.
         if running.group.has_members() {
             let closed = turn.session.closed.clone();
-            tokio::spawn(async move { closed.run_until_cancelled(running.outlive(|_| {})).await });
+            sys::spawn(async move { closed.run_until_cancelled(running.outlive(|_| {})).await });
         }
         Ok(code)
     }

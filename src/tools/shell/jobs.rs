@@ -17,8 +17,8 @@ use super::log::Log;
 use super::withheld::{self, Fate};
 use crate::policy::Confinement;
 use crate::session::{Conversation, Session};
-use crate::sys::Part;
 use crate::sys::process::Running;
+use crate::sys::{self, Part};
 
 const MAX_RUNNING: usize = 8;
 const MAX_KEPT: usize = 24;
@@ -92,7 +92,7 @@ impl Jobs {
             ended: CancellationToken::new(),
         });
         table.kept.push(job.clone());
-        tokio::spawn(job.clone().supervise(running, confinement, Arc::downgrade(session)));
+        sys::spawn(job.clone().supervise(running, confinement, Arc::downgrade(session)));
         Ok(job)
     }
 }

@@ -16,6 +16,7 @@ use super::time;
 use crate::config::settings;
 use crate::policy::Action;
 use crate::session::{CallKind, Session};
+use crate::sys;
 use crate::text;
 use crate::tools::arguments::required;
 use crate::tools::idle::{INTERRUPTED, idle};
@@ -228,7 +229,7 @@ impl Work for Wait {
         let ends = over.clone().drop_guard();
         if self.in_background {
             let answer = format!("Waiting in the background as {id}.");
-            tokio::spawn(over.run_until_cancelled_owned(async move {
+            sys::spawn(over.run_until_cancelled_owned(async move {
                 let _ends = ends;
                 let polled = Poll::run(&poll, &session, sandboxed, |_, _| ()).await;
                 record_result(&session, &id, &label, polled.report);
@@ -279,7 +280,7 @@ impl Work for ScheduledCommand {
             "Scheduled as {id}; it first runs in {}, if this thread is still open.",
             text::spoken(job.delay)
         );
-        tokio::spawn(over.clone().run_until_cancelled_owned(async move {
+        sys::spawn(over.clone().run_until_cancelled_owned(async move {
             let _ends = over.drop_guard();
             loop {
                 sleep(job.delay).await;
