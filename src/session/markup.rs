@@ -20,7 +20,10 @@ pub(super) fn is_note(text: &str) -> bool {
 
 /// The output of a tool, if this note reports one.
 pub(super) fn tool_output(text: &str) -> Option<&str> {
-    let (_, rest) = text.split_once("<tool_output>")?;
+    // A load asks this of every message, and `split_once` is slow to find nothing.
+    const OPENING: &str = "<tool_output>";
+    let start = memchr::memmem::find(text.as_bytes(), OPENING.as_bytes())?;
+    let rest = &text[start + OPENING.len()..];
     let (output, _) = rest.rsplit_once("</tool_output>")?;
     Some(output.trim())
 }

@@ -139,8 +139,26 @@ impl SessionFile {
         if let Some(head) = self.first_line(stamp) {
             return head.acp.details.cwd;
         }
-        memchr::memmem::find(&self.opened().ok()?, br#""cwd""#)?;
+        if !self.may_have_key("cwd").ok()? {
+            return None;
+        }
         self.read().ok()?.contents.details.cwd
+    }
+
+    /// Whether the file is sealed, or has `key` between quotes. It is not held in memory for this.
+    fn may_have_key(&self, key: &str) -> io::Result<bool> {
+        let mut file = BufReader::new(File::open(&self.path)?.take(MAX_BYTES));
+        if seal::is_sealed(file.fill_buf()?) {
+            return Ok(true);
+        }
+        let mut piece = Vec::new();
+        while file.read_until(b'"', &mut piece)? > 0 {
+            if piece.strip_suffix(b"\"") == Some(key.as_bytes()) {
+                return Ok(true);
+            }
+            piece.clear();
+        }
+        Ok(false)
     }
 
     /// Replaces the file atomically and durably, after the bulk that it refers to is kept.
