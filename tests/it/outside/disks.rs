@@ -64,15 +64,19 @@ fn a_checkpoint_that_does_not_fit_gives_its_space_back() {
         for seed in 0..3 {
             world.write(format!("asset{seed}"), noise(seed, 1 << 20));
         }
+        // Each of these takes a whole page, which the estimate of a checkpoint's size leaves out.
+        for number in 0..90 {
+            world.write(format!("small/{number}"), number.to_string());
+        }
         let session = world.session();
-        // The first is refused outright. With the second, git starts and runs out of space.
-        for spare in [1 << 20, 4 << 20] {
+        // The first is refused outright. With the second, the copying starts and runs out of space.
+        for spare in [1 << 20, (3 << 20) + 200_000] {
             let _filler = fill_disk(spare);
             run(&world, &session, "mkdir -p made");
             assert!(free_bytes() > spare - 100_000, "{} of {spare} are left", free_bytes());
             assert_has(session.ask("/undo"), "no checkpoint");
         }
-        world.sh("rm asset1 asset2");
+        world.sh("rm -r asset1 asset2 small");
         let free = free_bytes();
         run(&world, &session, "rm asset0");
         session.ask("/undo");
