@@ -221,6 +221,7 @@ async fn get_ready_for_first_prompt(
         // The first use of local time lists the system's whole database of zones.
         jiff::tz::TimeZone::system();
         tools::standard();
+        tools::occasional();
     };
     process.parts.get::<ReadyForFirstPrompt>().0.get_or_init(|| sys::blocking(work)).await;
 }

@@ -32,6 +32,7 @@ pub mod web;
 #[cfg(fuzzing)]
 pub use files::fuzz;
 pub use info::{Access, ToolInfo};
+pub use occasional::occasional;
 pub use offered::offered;
 pub use standard::standard;
 pub use tool::{BuiltIn, Tool, find};
