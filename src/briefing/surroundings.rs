@@ -28,7 +28,7 @@ pub async fn describe(session: &Arc<Session>) -> String {
 
 /// Asking git itself would cost a process, also where there is nothing to tell.
 fn is_in_a_repository(session: &Session) -> bool {
-    session.workspace().resolve(".").ancestors().any(|dir| dir.join(".git").exists())
+    sys::fs::is_in_repository(&session.workspace().resolve("."))
 }
 
 fn shell() -> &'static str {

@@ -6,6 +6,6 @@ mod scratch;
 mod write;
 
 pub use attributes::{Attributes, extended_attributes};
-pub use read::{optional, read, read_text};
+pub use read::{is_in_repository, optional, read, read_text};
 pub use scratch::Scratch;
 pub use write::{create_private_dir, lock, write_in_place, write_private};

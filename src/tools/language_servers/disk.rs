@@ -78,9 +78,8 @@ impl Snapshot {
     /// Gives `None` if the project is too large. This blocks.
     pub fn take(roots: &[PathBuf], language: &Language) -> Option<Self> {
         let entries = roots.iter().flat_map(|root| {
-            let is_in_repository = root.ancestors().any(|dir| dir.join(".git").exists());
             let mut walk = ignore::WalkBuilder::new(root);
-            walk.require_git(is_in_repository);
+            walk.require_git(sys::fs::is_in_repository(root));
             walk.filter_entry(|entry| entry.file_name() != "node_modules").build().flatten()
         });
         let mut stamps = HashMap::new();

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::globs::Globs;
 use super::skipped::{Reason, Skipped};
+use crate::sys;
 
 /// Every path is held in memory, so that results can be given in the order of their names.
 pub const MAX_ENTRIES: usize = 500_000;
@@ -117,7 +118,7 @@ impl Walk<'_> {
         let obeys = self.obeys_ignore_files;
         // Only with `require_git` does the walker stop at the repository's top, and leave a
         // `.gitignore` further up alone.
-        let in_repository = self.root.ancestors().any(|dir| dir.join(".git").exists());
+        let in_repository = sys::fs::is_in_repository(self.root);
         let mut walker = WalkBuilder::new(self.root);
         walker.standard_filters(obeys).hidden(false).require_git(in_repository);
         walker.current_dir(self.root).max_depth(self.max_depth).filter_entry(move |entry| {
