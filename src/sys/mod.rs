@@ -1,5 +1,6 @@
 //! The operating system and other plumbing. Knows nothing of the product.
 
+mod batch;
 mod capture;
 pub mod fs;
 mod parts;
@@ -9,6 +10,7 @@ mod tasks;
 mod slot;
 pub mod watch;
 
+pub use batch::Batch;
 pub use parts::{Part, Parts};
 pub use slot::Slot;
 pub use tasks::{blocking, spawn};

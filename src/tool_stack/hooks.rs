@@ -33,7 +33,7 @@ pub async fn ask_before_policy(
     if let Some(arguments) = said.new_arguments {
         let shown = crate::text::ends(&arguments.to_string(), 2000).into_owned();
         notes.insert(0, turn.session.redact(&format!("A hook changed the arguments to {shown}")));
-        request.call = prepare::again(&turn, request.call, arguments).await;
+        request.call = prepare::again(&turn, &request.call, arguments).await;
     }
     if turn.cancel.is_cancelled() {
         return Ok(Finished::stopped());

@@ -80,7 +80,7 @@ fn closing_update(session: &Session, kind: CallKind, output: &Output) -> ToolCal
 /// Runs a call that the gate has permitted.
 pub async fn dispatch(permitted: Permitted<Prepared, Grant>) -> ToolResult<Prepared> {
     let Prepared { turn, call, .. } = permitted.tool;
-    let permit = Permit { turn, call_id: call.id, sandboxed: permitted.grant.sandboxed };
+    let permit = Permit { turn, call_id: call.id.clone(), sandboxed: permitted.grant.sandboxed };
     let output = call.work.run(permit).await.unwrap_or_else(Output::failure);
     if output.failed { Err(ToolError::Failed(output)) } else { Ok(output) }
 }

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use tower::ServiceExt;
 
 use super::from_fn::Next;
-use super::request::{Prepared, Requested};
+use super::request::{Prepared, Request, Requested};
 use crate::session::CallKind;
 use crate::turn::Finished;
 
@@ -16,26 +16,40 @@ const AFTER_REFUSAL: &str = "an earlier action of this reply was not permitted. 
 const AFTER_FAILED_EDIT: &str =
     "an earlier edit of this reply failed. Mend that edit, then run the command";
 
-/// Holds a call back until every earlier one that may change something has finished.
-pub async fn wait_for_earlier_changes(
+/// An earlier change may alter where a path leads, so not even preparing may overtake it. The reads
+/// with which a reply begins have none before them, and are prepared together.
+pub async fn wait_to_prepare(
     request: Requested,
     next: Next<Requested, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
     let place = request.place.clone();
-    let progress = place.wait_until(|progress| progress.cleared >= place.index).await;
-    let finished = if request.turn.cancel.is_cancelled() {
-        Finished::stopped()
-    } else if progress.halted {
-        Finished::skipped(AFTER_REFUSAL)
-    } else {
+    let finished = if place.index < place.leading_reads {
         next.oneshot(request).await?
+    } else {
+        wait_for_earlier_changes(request, next).await?
     };
     place.progress.send_modify(|progress| {
-        progress.cleared = progress.cleared.max(place.index + 1);
+        progress.clear(place.index);
         progress.finished += 1;
         progress.refused |= finished.refused;
     });
     Ok(finished)
+}
+
+/// Holds a call back until every earlier one has finished, or has gone ahead as a read.
+pub async fn wait_for_earlier_changes<Call>(
+    request: Request<Call>,
+    next: Next<Request<Call>, Finished, Infallible>,
+) -> Result<Finished, Infallible> {
+    let index = request.place.index;
+    let progress = request.place.wait_until(|progress| progress.cleared >= index).await;
+    if request.turn.cancel.is_cancelled() {
+        Ok(Finished::stopped())
+    } else if progress.halted {
+        Ok(Finished::skipped(AFTER_REFUSAL))
+    } else {
+        next.oneshot(request).await
+    }
 }
 
 /// Lets a read go ahead at once, and holds any other call back until it can run alone.
@@ -45,7 +59,7 @@ pub async fn wait_for_earlier_reads(
 ) -> Result<Finished, Infallible> {
     let place = request.place.clone();
     if request.call.parallel {
-        place.progress.send_modify(|progress| progress.cleared = place.index + 1);
+        place.progress.send_modify(|progress| progress.clear(place.index));
         return next.oneshot(request).await;
     }
     let before = place.wait_until(|progress| progress.finished >= place.index).await;

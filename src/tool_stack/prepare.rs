@@ -1,6 +1,7 @@
 //! Finds a call's tool, which parses the arguments and resolves the paths.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -21,7 +22,7 @@ pub async fn prepare(
     next: Next<Prepared, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
     let owner = turn.clone();
-    let preparing = sys::blocking(move || prepared(&owner, call));
+    let preparing = place.preparing.run(move |()| Arc::new(prepared(&owner, call)));
     match turn.cancel.run_until_cancelled(preparing).await {
         Some(call) => next.oneshot(Prepared { turn, place, call, hooks_ruling }).await,
         None => Ok(Finished::stopped()),
@@ -29,17 +30,28 @@ pub async fn prepare(
 }
 
 /// Prepares the same call with other arguments.
-pub async fn again(turn: &Turn, call: PreparedCall, arguments: Value) -> PreparedCall {
+pub async fn again(turn: &Turn, call: &PreparedCall, arguments: Value) -> Arc<PreparedCall> {
     let is_offered = tools::find(&engine::offered_tools(&turn.conversation), &call.name).is_some();
     let caller = match is_offered {
         _ if call.action.template => Caller::Template,
         true => Caller::Function,
         false => Caller::Block,
     };
-    let request =
-        RequestedCall { id: Some(call.id), name: call.name, arguments, fault: None, caller };
+    let request = RequestedCall {
+        id: Some(call.id.clone()),
+        name: call.name.clone(),
+        arguments,
+        fault: None,
+        caller,
+    };
     let turn = turn.clone();
-    sys::blocking(move || prepared(&turn, request)).await
+    sys::blocking(move || Arc::new(prepared(&turn, request))).await
+}
+
+/// Whether the call is one of a built-in tool that changes nothing, whatever its arguments.
+pub fn only_reads(turn: &Turn, call: &RequestedCall) -> bool {
+    let tool = tools::find(&engine::offered_tools(&turn.conversation), &call.name);
+    tool.and_then(|tool| tool.info).is_some_and(|info| info.access == Access::Reads)
 }
 
 fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::hooks::Ruling;
+use crate::sys::Batch;
 use crate::turn::{PreparedCall, RequestedCall, Turn};
 
 /// A call, with the turn that makes it.
@@ -20,14 +21,18 @@ pub struct Request<Call> {
 
 /// The request of the layers above `prepare`.
 pub type Requested = Request<RequestedCall>;
-/// The request of the layers below `prepare`.
-pub type Prepared = Request<PreparedCall>;
+/// The request of the layers below `prepare`. Each of their futures holds a copy, so it is kept small.
+pub type Prepared = Request<Arc<PreparedCall>>;
 
 /// A call's place among the calls of one reply.
 #[derive(Clone)]
 pub struct PlaceInReply {
     /// This many calls come before it.
     pub index: usize,
+    /// The reply begins with this many calls of tools that change nothing.
+    pub leading_reads: usize,
+    /// The calls that are prepared at the same moment share a thread through this.
+    pub preparing: Arc<Batch>,
     /// All calls of the reply share this. The layers of `order` update it and wait on it.
     pub progress: watch::Sender<Progress>,
     /// The `instructions` layer collects here the files that the reply's calls have touched.
@@ -37,7 +42,7 @@ pub struct PlaceInReply {
 /// How far the calls of one reply have come.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
-    /// This many calls have finished or only read, so the one after them may be prepared.
+    /// This many calls have finished or only read, so the one after them may go on.
     pub cleared: usize,
     /// This many calls have their result.
     pub finished: usize,
@@ -49,11 +54,20 @@ pub struct Progress {
     pub edit_failed: bool,
 }
 
+impl Progress {
+    /// Lets the call after the one at `index` go on. After Stop, a later call can be the first to end.
+    pub fn clear(&mut self, index: usize) {
+        self.cleared = self.cleared.max(index + 1);
+    }
+}
+
 impl PlaceInReply {
     /// The place of the first call of a new reply.
-    pub fn first() -> Self {
+    pub fn first(leading_reads: usize) -> Self {
         Self {
             index: 0,
+            leading_reads,
+            preparing: Arc::default(),
             progress: watch::Sender::new(Progress::default()),
             touched: Arc::default(),
         }

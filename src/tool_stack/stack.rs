@@ -1,7 +1,7 @@
 //! The tool stack as one expression.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -21,14 +21,20 @@ use crate::turn::{Dialog, Finished, Pressed, RequestedCall, ToolStack, Turn};
 
 const MOST_CALLS_AT_ONCE: usize = 8;
 
-/// Builds the stack for one turn's tool calls.
+type Layered = BoxCloneSyncService<Requested, Finished, Infallible>;
+
+/// Gives the stack for one turn's tool calls.
 pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
-    let for_dialogs = permissions.clone();
+    Arc::new(Stack { service: OnceLock::new(), permissions })
+}
+
+fn layered(permissions: Permissions) -> Layered {
     let stack = ServiceBuilder::new()
-        // An earlier command may change where a path leads, so not even preparing may overtake it.
-        .layer(from_fn(order::wait_for_earlier_changes))
+        .layer(from_fn(order::wait_to_prepare))
         // Down to here, a call is a name and arguments that a layer can change.
         .layer(from_fn(prepare::prepare))
+        // Hooks and the user meet the calls in the order of the reply.
+        .layer(from_fn(order::wait_for_earlier_changes))
         // A call that a hook rewrites is prepared again, and so judged afresh.
         .layer(from_fn(hooks::ask_before_policy))
         .layer(from_fn(order::wait_for_earlier_reads))
@@ -47,23 +53,26 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
         // This is last, so that no dialog, checkpoint or hook counts against a tool's time.
         .layer(TimeoutLayer)
         .service_fn(invocation::dispatch);
-    Arc::new(Stack { service: BoxCloneSyncService::new(stack), permissions: for_dialogs })
+    BoxCloneSyncService::new(stack)
 }
 
 struct Stack {
-    service: BoxCloneSyncService<Requested, Finished, Infallible>,
+    /// The first call builds it, since many turns have none.
+    service: OnceLock<Layered>,
     permissions: Permissions,
 }
 
 impl ToolStack for Stack {
     fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
-        let first = PlaceInReply::first();
+        let service = self.service.get_or_init(|| layered(self.permissions.clone()));
+        let leading_reads = calls.iter().take_while(|call| prepare::only_reads(turn, call)).count();
+        let first = PlaceInReply::first(leading_reads);
         let count = calls.len();
         let mut running = Vec::new();
         for (index, call) in calls.into_iter().enumerate() {
             let place = PlaceInReply { index, ..first.clone() };
             let request = Requested { turn: turn.clone(), place, call, hooks_ruling: None };
-            running.push(self.service.clone().oneshot(request));
+            running.push(service.clone().oneshot(request));
         }
         let results = futures::stream::iter(running).buffered(MOST_CALLS_AT_ONCE);
         let turn = turn.clone();

@@ -67,6 +67,19 @@ pub struct ImmunePath {
     pub can_be_allowed: bool,
 }
 
+/// What a session's verdicts rest on, as the disk had it at one moment.
+pub struct Basis {
+    rules: Rules,
+    paths: Paths,
+}
+
+impl Basis {
+    /// This blocks.
+    pub fn read(session: &Session) -> Self {
+        Self { paths: Paths::new(session), rules: Rules::load(session) }
+    }
+}
+
 /// Judges one action. It reads the disk, so all of its methods block.
 pub struct Judge<'a> {
     pub session: &'a Session,
@@ -76,8 +89,10 @@ pub struct Judge<'a> {
     pub backend: Option<Backend>,
     /// Whether the action is a command that this back end will confine.
     pub is_confined: bool,
-    pub rules: Rules,
-    pub paths: Paths,
+    pub rules: &'a Rules,
+    pub paths: &'a Paths,
+    /// The files in these may be read like the project's.
+    skill_folders: Vec<PathBuf>,
     /// The first of the most binding objections so far.
     pub objection: Option<Objection>,
     pub class: Class,
@@ -91,7 +106,7 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(session: &'a Session, circumstances: Circumstances) -> Self {
+    pub fn new(session: &'a Session, basis: &'a Basis, circumstances: Circumstances) -> Self {
         let level = approval::level(session);
         let mut backend = None;
         if level == ApprovalLevel::Sandbox {
@@ -100,16 +115,15 @@ impl<'a> Judge<'a> {
             };
             backend = confinement::backend(session).inspect_err(tell).ok();
         }
-        let mut paths = Paths::new(session);
-        paths.open.extend((circumstances.skill_folders)(session));
         Self {
             session,
             circumstances,
             level,
             backend,
             is_confined: false,
-            rules: Rules::load(session),
-            paths,
+            rules: &basis.rules,
+            paths: &basis.paths,
+            skill_folders: (circumstances.skill_folders)(session),
             objection: None,
             class: Class::ReadOnly,
             loosely_allowed: false,
@@ -153,8 +167,9 @@ impl<'a> Judge<'a> {
         if let Some(reason) = self.rules.asks_about(tool, path).map(asked_by) {
             self.object(Weight::Doubtful, reason);
         }
-        let is_outside =
-            !self.paths.is_open(path) || usage >= PathUse::Write && !self.paths.is_inside(path);
+        let is_open = self.paths.is_open(path)
+            || self.skill_folders.iter().any(|folder| path.starts_with(folder));
+        let is_outside = !is_open || usage >= PathUse::Write && !self.paths.is_inside(path);
         if let Some(concern) = self.immunity_of(path, usage) {
             self.object(Weight::Immune, format!("{} {concern}", self.paths.shown(path)));
         } else if is_outside && let Some(weight) = if_outside {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::objections::{Circumstances, Judge, Objection, Weight};
+use super::objections::{Basis, Circumstances, Judge, Objection, Weight};
 use crate::config::ApprovalLevel;
 use crate::policy::action::{Action, EXEC, ShellLine};
 use crate::policy::confinement;
 use crate::policy::decision::{Decision, Explanation, Question, Verdict};
 use crate::policy::shell::Class;
 use crate::session::Session;
-use crate::sys::blocking;
+use crate::sys::{Batch, Part, blocking};
 use crate::text;
 
 /// These calls only read, although they are asked about and their tool can also change things.
@@ -19,22 +19,33 @@ const ONLY_PLANNING: &str = "the approval level is `plan`, at which only what re
 const ONLY_REVIEWING: &str = "this is a review, in which only what reads may run, and so no edit, test or \
     build. Judge by reading, and say what you could not check";
 
+/// The calls that ask for a verdict at the same moment, such as the reads of one reply, are judged by
+/// one reading of the rules. That reading comes after they have all asked.
+#[derive(Default)]
+struct Judging(Batch<Option<Basis>>);
+
+impl Part for Judging {
+    type Scope = Session;
+}
+
 pub async fn judge(
     session: &Arc<Session>,
     action: &Action,
     circumstances: Circumstances,
 ) -> Verdict {
+    let judging = session.parts.get::<Judging>();
     let session = session.clone();
     let action = action.clone();
-    blocking(move || {
-        let mut judge = Judge::new(&session, circumstances);
+    let verdict = move |basis: &mut Option<Basis>| {
+        let basis = basis.get_or_insert_with(|| Basis::read(&session));
+        let mut judge = Judge::new(&session, basis, circumstances);
         judge.examine(&action);
         if circumstances.is_unlisted {
             judge.object(Weight::Doubtful, "the command's `allowed-tools` does not list it".into());
         }
         judge.verdict(&action)
-    })
-    .await
+    };
+    judging.0.run(verdict).await
 }
 
 /// Says how `line` would be judged in the session's directory. It is not run.
@@ -47,7 +58,8 @@ pub async fn explain(
     let line = line.to_owned();
     blocking(move || {
         let action = Action::new(EXEC).runs(line, session.workspace().resolve("."));
-        let mut judge = Judge::new(&session, circumstances);
+        let basis = Basis::read(&session);
+        let mut judge = Judge::new(&session, &basis, circumstances);
         judge.examine(&action);
         let (verdict, reason) = match judge.verdict(&action) {
             Verdict::Allow { sandboxed: true } => {
