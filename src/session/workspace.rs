@@ -43,8 +43,10 @@ impl Workspace {
         let named = [&self.cwd].into_iter().chain(&self.additional);
         for (root, named) in self.roots.iter().zip(named) {
             if let Ok(inside) = path.strip_prefix(root) {
-                // Collecting the components drops the slash that joining an empty path leaves.
-                return named.join(inside).components().collect();
+                let mut whole = PathBuf::with_capacity(path.as_os_str().len());
+                // Joining an empty path would leave a slash at the end.
+                whole.extend(named.components().chain(inside.components()));
+                return whole;
             }
         }
         path.to_owned()
@@ -61,7 +63,7 @@ impl Workspace {
 
 /// Resolves a path as `canonicalize` does, but its end need not exist, and dangling links are followed.
 fn real_path(path: &Path) -> PathBuf {
-    real_path_from(PathBuf::new(), path)
+    real_path_from(PathBuf::with_capacity(path.as_os_str().len()), path)
 }
 
 fn real_path_from(mut real: PathBuf, path: &Path) -> PathBuf {

@@ -249,6 +249,11 @@ pub fn text_on_disk(target: &Target) -> Result<OnDisk, String> {
     let Some(bytes) = bytes.map_err(|error| target.cannot("read", error))? else {
         return Ok(None);
     };
+    decoded(target, &bytes)
+}
+
+/// The text of a file that holds these bytes.
+pub fn decoded(target: &Target, bytes: &[u8]) -> Result<OnDisk, String> {
     let binary = || format!("{} is a binary file ({} bytes).", target.name, bytes.len());
-    Encoding::decode(&bytes).map(Some).ok_or_else(binary)
+    Encoding::decode(bytes).map(Some).ok_or_else(binary)
 }

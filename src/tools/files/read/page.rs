@@ -1,5 +1,7 @@
 //! A page of a text: numbered lines, and a note that says where they stand in the whole.
 
+use std::borrow::Cow;
+use std::fmt::Write;
 use std::io::{self, BufRead, Read};
 use std::ops::RangeInclusive;
 
@@ -44,7 +46,7 @@ pub fn read<Source: BufRead>(
         passed += 1;
     }
 
-    let mut page = String::new();
+    let mut page = String::with_capacity(source.fill_buf()?.len().min(size));
     let mut last_shown = passed;
     let mut is_lossy = false;
     let mut is_cut = false;
@@ -58,8 +60,11 @@ pub fn read<Source: BufRead>(
             source.skip_until(b'\n')?;
         }
         passed += 1;
-        is_lossy |= str::from_utf8(&bytes).is_err_and(|error| error.error_len().is_some());
-        let line = String::from_utf8_lossy(&bytes);
+        let line = str::from_utf8(&bytes).map(Cow::from).unwrap_or_else(|error| {
+            // A long line may have been cut within a character, which is no fault of the file.
+            is_lossy |= error.error_len().is_some();
+            String::from_utf8_lossy(&bytes)
+        });
         let line = line.trim_end_matches(['\r', '\n']);
         if page.len() + line.len() >= size {
             if page.is_empty() {
@@ -70,7 +75,7 @@ pub fn read<Source: BufRead>(
             }
             break;
         }
-        page += &format!("{passed}\t{line}\n");
+        _ = writeln!(page, "{passed}\t{line}");
         last_shown = passed;
     }
 

@@ -178,6 +178,8 @@ impl Reading {
             Format::Image
         } else if !is_binary && size > document::MAX_BYTES {
             Format::HugeText
+        } else if start.len() < TELLING_BYTES {
+            Format::Document(document::decoded(&self.target, &start)?)
         } else {
             document()?
         })
