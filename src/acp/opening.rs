@@ -16,7 +16,8 @@ use super::errors::store_error;
 use super::replay::Replay;
 use super::{closing, command_list, driver, relocation};
 use crate::config::settings::{self, ReplayOrder};
-use crate::session::{Process, Session, store};
+use crate::session::store::{self, Continued};
+use crate::session::{Process, Session};
 use crate::{knowledge, mcp, sys, tools};
 
 /// Each additional directory is named to the model, and searched for instructions on every turn.
@@ -36,7 +37,8 @@ struct Opened {
 
 pub async fn new(agent: Agent, call: Call, request: NewSessionRequest) -> Outcome {
     let create = |agent: &Agent, Directories { cwd, additional }| {
-        Ok(agent.process.open(uuid::Uuid::new_v4().to_string(), cwd, additional))
+        let session = agent.process.open(uuid::Uuid::new_v4().to_string(), cwd, additional);
+        Ok(Continued { session, last_cwd: None })
     };
     let Opened { session, .. } = open(&agent, &call.peer, request, None, create).await?;
     let pickers = driver::pickers_for_new_client(&session);
@@ -124,7 +126,7 @@ async fn open(
     peer: &Peer,
     request: NewSessionRequest,
     source: Option<String>,
-    obtain: impl FnOnce(&Agent, Directories) -> Result<Arc<Session>, Error> + Send + 'static,
+    obtain: impl FnOnce(&Agent, Directories) -> Result<Continued, Error> + Send + 'static,
 ) -> Result<Opened, Error> {
     let additional = request.additional_directories.unwrap_or_default();
     if additional.len() > MAX_ADDITIONAL_DIRECTORIES {
@@ -137,17 +139,18 @@ async fn open(
     let owned_agent = agent.clone();
     let session = sys::blocking(move || {
         let named = request.cwd.as_deref();
-        let last = source.and_then(|id| relocation::last_cwd(&owned_agent.process, &id));
-        let cwd = match relocation::choose_cwd(named, last.as_deref()) {
+        let last = || source.and_then(|id| relocation::last_cwd(&owned_agent.process, &id));
+        let cwd = match relocation::choose_cwd(named, last) {
             Some(cwd) => cwd,
             None => std::env::current_dir().map_err(error::internal)?,
         };
         for dir in [&cwd].into_iter().chain(&additional) {
             owned_agent.roots.check_directory(dir)?;
         }
-        let session = obtain(&owned_agent, Directories { cwd, additional })?;
+        let Continued { session, last_cwd } =
+            obtain(&owned_agent, Directories { cwd, additional })?;
         knowledge::agents::refresh_if_few(&session);
-        if let Some(last) = last {
+        if let Some(last) = last_cwd {
             relocation::note(&session, named, &last);
         }
         Ok::<_, Error>(session)
@@ -187,7 +190,7 @@ async fn reopen(agent: &Agent, call: &Call, request: NewSessionRequest) -> Resul
                  model does not know what was said above. Check the mode and the model.",
             );
         }
-        Ok(session)
+        Ok(Continued { session, last_cwd: None })
     };
     open(agent, &call.peer, request, source, restore).await
 }

@@ -15,9 +15,10 @@ pub fn last_cwd(process: &Process, id: &str) -> Option<PathBuf> {
 }
 
 /// Falls back on the last directory if the client has named none, or one that is gone. This blocks.
-pub fn choose_cwd(named: Option<&Path>, last: Option<&Path>) -> Option<PathBuf> {
+pub fn choose_cwd(named: Option<&Path>, last: impl FnOnce() -> Option<PathBuf>) -> Option<PathBuf> {
     let is_missing = named.is_none_or(|named| named.is_absolute() && !named.exists());
-    last.filter(|last| is_missing && last.is_dir()).or(named).map(Path::to_owned)
+    let fallback = is_missing.then(last).flatten().filter(|last| last.is_dir());
+    fallback.or_else(|| named.map(Path::to_owned))
 }
 
 /// Sees to it that the next turn says where a reopened session works, if that is not the directory

@@ -36,7 +36,7 @@ async fn session_to_ask(process: &Arc<Process>, id: &str) -> Option<Arc<Session>
             return None;
         }
         let cwd = store::saved_cwd(&process, &id)?;
-        store::restore(&process, &id, cwd, Vec::new()).ok()
+        Some(store::restore(&process, &id, cwd, Vec::new()).ok()?.session)
     })
     .await
 }

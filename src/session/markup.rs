@@ -22,7 +22,8 @@ pub(super) fn is_note(text: &str) -> bool {
 pub(super) fn tool_output(text: &str) -> Option<&str> {
     // A load asks this of every message, and `split_once` is slow to find nothing.
     const OPENING: &str = "<tool_output>";
-    let start = memchr::memmem::find(text.as_bytes(), OPENING.as_bytes())?;
+    let mut tags = memchr::memchr_iter(b'<', text.as_bytes());
+    let start = tags.find(|&at| text[at..].starts_with(OPENING))?;
     let rest = &text[start + OPENING.len()..];
     let (output, _) = rest.rsplit_once("</tool_output>")?;
     Some(output.trim())

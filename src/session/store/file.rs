@@ -133,34 +133,6 @@ impl SessionFile {
         Ok(Head::new(&history, details, 0))
     }
 
-    /// The working directory that the file records. The original's files record none, and a load
-    /// should not have to parse one twice to learn that.
-    pub fn cwd(&self, stamp: Stamp) -> Option<PathBuf> {
-        if let Some(head) = self.first_line(stamp) {
-            return head.acp.details.cwd;
-        }
-        if !self.may_have_key("cwd").ok()? {
-            return None;
-        }
-        self.read().ok()?.contents.details.cwd
-    }
-
-    /// Whether the file is sealed, or has `key` between quotes. It is not held in memory for this.
-    fn may_have_key(&self, key: &str) -> io::Result<bool> {
-        let mut file = BufReader::new(File::open(&self.path)?.take(MAX_BYTES));
-        if seal::is_sealed(file.fill_buf()?) {
-            return Ok(true);
-        }
-        let mut piece = Vec::new();
-        while file.read_until(b'"', &mut piece)? > 0 {
-            if piece.strip_suffix(b"\"") == Some(key.as_bytes()) {
-                return Ok(true);
-            }
-            piece.clear();
-        }
-        Ok(false)
-    }
-
     /// Replaces the file atomically and durably, after the bulk that it refers to is kept.
     pub fn write(
         &self,

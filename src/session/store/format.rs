@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::details::SessionDetails;
 use super::error::Error;
+use super::top_level::TopLevel;
 use crate::session::digest::Digest;
 use crate::session::entry::tick;
 use crate::session::history::History;
@@ -120,37 +121,41 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Contents, Error> {
     struct Numbered {
         format: u64,
     }
+    #[derive(Deserialize)]
+    struct WithFormat {
+        acp: Option<Numbered>,
+    }
     #[derive(Default, Deserialize)]
     struct Archived {
         past: Option<Past>,
     }
     let damaged = |cause: serde_json::Error| Error::damaged(path, cause);
 
-    let mut keys = BTreeMap::<String, &RawValue>::new();
-    if text.trim_start().starts_with('[') {
-        // The original once wrote nothing but the list of messages.
-        keys.insert("chat_history".to_owned(), serde_json::from_str(text).map_err(damaged)?);
-    } else {
-        keys = serde_json::from_str(text).map_err(damaged)?;
-        let version: u64 = value_or_default(keys.remove("version")).map_err(damaged)?;
-        if version < VERSION {
-            return Err(Error::damaged(path, "it has no version of 2 or more"));
+    let TopLevel { mut keys, earlier, current } = match serde_json::from_str(text) {
+        Ok(top_level) => top_level,
+        Err(cause) => {
+            // A later format may have changed the very shape of the lists.
+            if let Ok(WithFormat { acp: Some(Numbered { format }) }) = serde_json::from_str(text) {
+                check_format(path, format)?;
+            }
+            return Err(damaged(cause));
         }
+    };
+    let is_bare_list = text.trim_start().starts_with('[');
+    let version: u64 = value_or_default(keys.remove("version")).map_err(damaged)?;
+    if version < VERSION && !is_bare_list {
+        return Err(Error::damaged(path, "it has no version of 2 or more"));
     }
     let acp = keys.remove("acp");
     let Numbered { format } = value_or_default(acp).map_err(damaged)?;
-    if format > NEWEST_FORMAT {
-        return Err(Error::Newer(path.to_owned(), format));
-    }
+    check_format(path, format)?;
     let Archived { past } = value_or_default(acp).map_err(damaged)?;
 
     let mut history = History { past, changed: tick(), ..History::default() };
-    for key in ["acp_earlier", "chat_history"] {
+    for messages in [earlier, current] {
         history.start = history.entries.len();
-        let list = keys.remove(key).map_or("null", RawValue::get);
-        let messages: Option<Vec<&RawValue>> = serde_json::from_str(list).map_err(damaged)?;
         let position = history.archived_messages().saturating_add(history.entries.len());
-        let entries = record::read_all(messages.unwrap_or_default(), position);
+        let entries = record::read_all(messages, position);
         history.entries.extend(entries.map_err(|cause| Error::damaged(path, cause))?);
     }
 
@@ -164,10 +169,46 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Contents, Error> {
     Ok(Contents { history, details, other_keys })
 }
 
+fn check_format(path: &Path, format: u64) -> Result<(), Error> {
+    if format > NEWEST_FORMAT { Err(Error::Newer(path.to_owned(), format)) } else { Ok(()) }
+}
+
 /// The value of a key, or the default if the key is missing or `null`.
 fn value_or_default<T: DeserializeOwned + Default>(
     raw: Option<&RawValue>,
 ) -> serde_json::Result<T> {
     let value: Option<T> = serde_json::from_str(raw.map_or("null", RawValue::get))?;
     Ok(value.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Result<Contents, Error> {
+        parse(Path::new("file"), text)
+    }
+
+    #[test]
+    fn messages_are_found_in_any_order_of_the_keys_or_as_a_bare_list() {
+        let hi = r#"{"role": "user", "content": "Hi"}"#;
+        let text = format!(
+            r#"{{"chat_history": [{hi}, {hi}], "x": [1], "acp_earlier": [{hi}], "version": 2}}"#
+        );
+        let Contents { history, other_keys, .. } = parsed(&text).ok().unwrap();
+        assert_eq!((history.entries.len(), history.start, other_keys["x"].get()), (3, 1, "[1]"));
+        assert_eq!(parsed(&format!(" [{hi}]")).ok().unwrap().history.entries.len(), 1);
+        assert!(parsed(r#"{"version": 2, "chat_history": null}"#).ok().unwrap().history.is_empty());
+    }
+
+    #[test]
+    fn a_later_format_is_named_as_such_whatever_its_lists_look_like() {
+        let with_format = |format| {
+            parsed(&format!(
+                r#"{{"version": 2, "chat_history": 1, "acp": {{"format": {format}}}}}"#
+            ))
+        };
+        assert!(matches!(with_format(NEWEST_FORMAT + 1), Err(Error::Newer(..))));
+        assert!(matches!(with_format(NEWEST_FORMAT), Err(Error::Damaged(..))));
+    }
 }

@@ -15,16 +15,24 @@ use crate::session::entry::tick;
 use crate::session::history::History;
 use crate::session::live::{Process, Session};
 
+/// A session that takes up an earlier conversation.
+pub struct Continued {
+    pub session: Arc<Session>,
+    /// Where that conversation last worked. The original's files do not say.
+    pub last_cwd: Option<PathBuf>,
+}
+
 /// The open session of this id, or else the one in its autosave or in the file of that name.
 pub fn restore(
     process: &Arc<Process>,
     id: &str,
     cwd: PathBuf,
     additional: Vec<PathBuf>,
-) -> Result<Arc<Session>, Error> {
+) -> Result<Continued, Error> {
     if let Some(open) = process.session(id) {
+        let last_cwd = Some(open.workspace().cwd.clone());
         open.move_to(cwd, additional);
-        return Ok(open);
+        return Ok(Continued { session: open, last_cwd });
     }
     let file = SessionFile::of_session(&process.config, id)?;
     let is_autosave = file.name != id;
@@ -52,7 +60,7 @@ pub fn restore(
         files.bind(&session, Some(tracked));
     }
     drop(files);
-    Ok(process.admit(session))
+    Ok(Continued { session: process.admit(session), last_cwd: details.cwd })
 }
 
 /// Gives a session what the user had chosen for a saved one.
@@ -79,7 +87,7 @@ fn rebind(config: &Config, binding: Binding) -> Option<TrackedFile> {
 /// The working directory that is recorded in the file that `restore` would read.
 pub fn saved_cwd(process: &Process, id: &str) -> Option<PathBuf> {
     let file = SessionFile::of_session(&process.config, id).ok()?;
-    file.cwd(file.stamp().ok()??)
+    file.head(file.stamp().ok()??).ok()?.acp.details.cwd
 }
 
 /// Where the session of this id is saved, or will be once it has something to save.
@@ -101,7 +109,7 @@ pub fn fork(
     id: &str,
     cwd: PathBuf,
     additional: Vec<PathBuf>,
-) -> Result<Arc<Session>, Error> {
+) -> Result<Continued, Error> {
     let (mut history, details) = match process.session(id) {
         Some(open) => (History::clone(&open.conversation.history()), tracking::details(&open)),
         None => {
@@ -117,7 +125,7 @@ pub fn fork(
     files.archive_past(&copy);
     files.flush(&copy);
     drop(files);
-    Ok(copy)
+    Ok(Continued { session: copy, last_cwd: details.cwd })
 }
 
 /// Closes a session, and removes its autosave, its big outputs and what only it had in the archive.

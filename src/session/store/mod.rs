@@ -22,11 +22,12 @@ mod search;
 mod stamp;
 mod state;
 mod sweep;
+mod top_level;
 mod tracking;
 
 pub use catalog::{Listing, list};
 pub use error::Error;
-pub use lifecycle::{autosave_path, delete, fork, restore, saved_cwd, set_title};
+pub use lifecycle::{Continued, autosave_path, delete, fork, restore, saved_cwd, set_title};
 pub use output::{
     PREVIEW_BYTES, cut_output, fit_result, is_sealed_output, masked_lines, open_sealed_output,
     output_dir, output_path, where_to_read_on,
