@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -24,6 +25,8 @@ use crate::sys;
 const BACKUPS: u32 = 3;
 /// While the file takes nothing, this many bytes of lines wait for it. Later ones are only counted.
 const MAX_QUEUED_BYTES: u64 = 16 << 20;
+/// After a write, the writer rests this long. Lines that come meanwhile then need not wake it.
+const REST: Duration = Duration::from_millis(10);
 /// The process waits this long at its exit for the file to take the last lines.
 const FINISH_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -60,8 +63,14 @@ pub struct LogQueue {
     file: LogFile,
     /// The first line starts the writing thread and sets this, so a process that logs nothing has
     /// no such thread.
-    writer: OnceLock<Sender<Job>>,
+    writer: OnceLock<Writer>,
     backlog: Arc<Backlog>,
+}
+
+struct Writer {
+    jobs: Sender<Job>,
+    /// If no thread can be had, the log is lost, as it is when its file cannot be opened.
+    thread: Option<JoinHandle<()>>,
 }
 
 enum Job {
@@ -81,21 +90,19 @@ struct Backlog {
 impl LogQueue {
     /// Waits until every line so far has been written, unless the file has stalled.
     pub fn finish(&self) {
-        let Some(writer) = self.writer.get() else { return };
+        let Some(Writer { jobs, thread: Some(writer) }) = self.writer.get() else { return };
         let (confirm, confirmed) = mpsc::channel();
-        _ = writer.send(Job::Confirm(confirm));
+        _ = jobs.send(Job::Confirm(confirm));
+        writer.thread().unpark();
         _ = confirmed.recv_timeout(FINISH_TIMEOUT);
     }
 
-    fn start_writer(&self) -> Sender<Job> {
+    fn start_writer(&self) -> Writer {
         let (sender, jobs) = mpsc::channel();
         let file = self.file.clone();
         let backlog = self.backlog.clone();
-        // If no thread can be had, the log is lost, as it is when its file cannot be opened.
-        _ = std::thread::Builder::new()
-            .name("log".into())
-            .spawn(move || file.serve(jobs, &backlog));
-        sender
+        let thread = thread::Builder::new().name("log".into());
+        Writer { jobs: sender, thread: thread.spawn(move || file.serve(jobs, &backlog)).ok() }
     }
 }
 
@@ -106,7 +113,11 @@ impl Write for &LogQueue {
             self.backlog.dropped_lines.fetch_add(1, Relaxed);
         } else {
             self.backlog.queued_bytes.fetch_add(line.len() as u64, Relaxed);
-            _ = self.writer.get_or_init(|| self.start_writer()).send(Job::Write(line.to_vec()));
+            _ = self
+                .writer
+                .get_or_init(|| self.start_writer())
+                .jobs
+                .send(Job::Write(line.to_vec()));
         }
         Ok(line.len())
     }
@@ -129,17 +140,24 @@ impl LogFile {
     /// there is nowhere to report that.
     fn serve(&self, jobs: Receiver<Job>, backlog: &Backlog) {
         let mut open_file = None;
-        for job in jobs {
-            match job {
-                Job::Write(line) => {
-                    open_file = self.append(open_file, &String::from_utf8_lossy(&line)).ok();
-                    backlog.queued_bytes.fetch_sub(line.len() as u64, Relaxed);
-                    if let dropped @ 1.. = backlog.dropped_lines.swap(0, Relaxed) {
-                        open_file = self.append(open_file, &gap_line(dropped)).ok();
-                    }
+        while let Ok(first) = jobs.recv() {
+            for job in std::iter::once(first).chain(jobs.try_iter()) {
+                match job {
+                    Job::Write(line) => open_file = self.write_line(open_file, &line, backlog),
+                    Job::Confirm(confirm) => _ = confirm.send(()),
                 }
-                Job::Confirm(confirm) => _ = confirm.send(()),
             }
+            thread::park_timeout(REST);
+        }
+    }
+
+    /// Writes a line from the queue, and then word of any that it had no room for.
+    fn write_line(&self, open_file: Option<File>, line: &[u8], backlog: &Backlog) -> Option<File> {
+        let open_file = self.append(open_file, &String::from_utf8_lossy(line)).ok();
+        backlog.queued_bytes.fetch_sub(line.len() as u64, Relaxed);
+        match backlog.dropped_lines.swap(0, Relaxed) {
+            0 => open_file,
+            dropped => self.append(open_file, &gap_line(dropped)).ok(),
         }
     }
 
