@@ -37,6 +37,7 @@ fn shell() -> &'static str {
 
 /// Lists the working directory, folders first, less what is hidden, ignored or not to be read.
 fn top_of_tree(session: &Session) -> String {
+    // Loading the rules tells the user of their faults, so a first turn does even without a call.
     let may_read = policy::readable(session);
     let root = session.workspace().resolve(".");
     let walk = ignore::WalkBuilder::new(root).max_depth(Some(1)).require_git(false).build();

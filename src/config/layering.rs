@@ -13,6 +13,7 @@ use super::snapshot::{Config, Source, Variable};
 use super::{dotenv, secrets, settings};
 use crate::auth::{Redactor, Seal};
 use crate::providers::{self, Provider};
+use crate::sys;
 use crate::sys::fs;
 use crate::{text, trust};
 
@@ -330,8 +331,7 @@ fn real(path: &Path) -> PathBuf {
 /// Whether someone else may have written this directory. Before a session names its project, any
 /// directory may turn out to be it.
 fn may_be_a_project(dir: &Path, project: Option<&Path>) -> bool {
-    project.is_none_or(|project| dir.starts_with(project))
-        || dir.ancestors().any(|dir| dir.join(".git").exists())
+    project.is_none_or(|project| dir.starts_with(project)) || sys::fs::is_in_repository(dir)
 }
 
 fn only_chooses_a_model(name: &str) -> bool {

@@ -79,7 +79,6 @@ async fn begin(
 
     let mut tools = Vec::new();
     if mode.acts() {
-        report_faulty_rules(session).await;
         tools = tools::offered(session, &model, Some(subagent::tool())).await;
     }
     knowledge.relevant.extend(tools::files::changes_since_seen(&turn).await);
@@ -125,15 +124,6 @@ async fn reload_settings_after_failure(session: &Session) {
         let old = session.config();
         let new = sys::blocking(move || old.reloaded()).await;
         session.config.set(Arc::new(new));
-    }
-}
-
-/// Loading the rules tells the user of their faults, so a first turn does it even if it calls no
-/// tool.
-async fn report_faulty_rules(session: &Arc<Session>) {
-    if session.conversation.history().is_empty() {
-        let session = session.clone();
-        sys::blocking(move || drop(policy::Rules::load(&session))).await;
     }
 }
 

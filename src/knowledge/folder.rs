@@ -45,6 +45,17 @@ impl Folder {
         }
     }
 
+    /// Like `join`, but gives `None` unless the folder exists. This blocks.
+    pub fn existing(&self, path: &str) -> Option<Self> {
+        let found = self.find(path).filter(|found| found.stamp.is_dir)?;
+        Some(Self {
+            listing: Some(self.listing_of(&found)),
+            dir: found.path,
+            confined_to: self.confined_to.clone(),
+            listings: self.listings.clone(),
+        })
+    }
+
     pub fn exists(&self) -> bool {
         self.listing.is_some()
     }

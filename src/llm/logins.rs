@@ -1,7 +1,7 @@
 //! Whose key a provider gets: a login, else the original's login, else a variable.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::aws::{self, KeySource};
 use super::credential::{Credential, Proof};
@@ -18,6 +18,8 @@ use crate::sys;
 pub struct Logins<'a> {
     config: &'a Arc<Config>,
     stored: Arc<Stored>,
+    /// `configured` fills this, since it looks at every provider and each selection asks it.
+    configured: OnceLock<Vec<&'static Provider>>,
 }
 
 /// Where a provider's credentials come from.
@@ -63,7 +65,7 @@ enum Precedence {
 impl<'a> Logins<'a> {
     /// The logins as they were last read. This touches no file.
     pub fn known(config: &'a Arc<Config>) -> Self {
-        Self { config, stored: config.logins() }
+        Self { config, stored: config.logins(), configured: OnceLock::new() }
     }
 
     /// Reads the logins again, since another process may have changed them.
@@ -116,10 +118,13 @@ impl<'a> Logins<'a> {
 
     /// The providers that can be used. The first is the default.
     pub fn configured(&self) -> Vec<&'static Provider> {
-        let with_precedence = |provider| Some((self.precedence(provider)?, provider));
-        let mut usable: Vec<_> = providers::ALL.iter().filter_map(with_precedence).collect();
-        usable.sort_by_key(|(precedence, _)| *precedence);
-        usable.into_iter().map(|(_, provider)| provider).collect()
+        let find = || {
+            let with_precedence = |provider| Some((self.precedence(provider)?, provider));
+            let mut usable: Vec<_> = providers::ALL.iter().filter_map(with_precedence).collect();
+            usable.sort_by_key(|(precedence, _)| *precedence);
+            usable.into_iter().map(|(_, provider)| provider).collect()
+        };
+        self.configured.get_or_init(find).clone()
     }
 
     fn precedence(&self, provider: &'static Provider) -> Option<Precedence> {

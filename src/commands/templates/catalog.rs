@@ -51,10 +51,12 @@ impl Catalog {
         !self.unsettled && self.sources.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
     }
 
-    fn depend_on(&mut self, path: &Path) {
+    /// Notes how the path stands, and says whether anything is there.
+    fn depend_on(&mut self, path: &Path) -> bool {
         let stamp = FileStamp::of(path);
         self.sources.push((path.to_owned(), stamp));
         self.unsettled |= stamp.is_some_and(|stamp| !stamp.is_settled);
+        stamp.is_some()
     }
 
     /// Reads every template of these directories. This blocks.
@@ -82,7 +84,9 @@ impl Catalog {
         let mut entries_left = MAX_ENTRIES;
         let mut folders = VecDeque::from([(directory.path.clone(), Vec::new())]);
         while let Some((folder, namespaces)) = folders.pop_front() {
-            self.depend_on(&folder);
+            if !self.depend_on(&folder) {
+                continue;
+            }
             for (path, name) in entries(&folder, &mut entries_left) {
                 if !path.is_dir() {
                     let known =

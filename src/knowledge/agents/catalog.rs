@@ -36,21 +36,29 @@ pub fn known(session: &Session) -> Arc<[Arc<Agent>]> {
     session.parts.get::<KnownAgents>().0.get()
 }
 
-fn folders(scan: &Scan) -> Vec<(Folder, WithoutTools)> {
-    let in_projects = |dir| scan.projects.iter().map(move |project| project.join(dir));
-    let of_the_original = in_projects(".agent/agents").chain([scan.own.join("agents")]);
-    let mut folders: Vec<_> =
-        of_the_original.map(|folder| (folder, WithoutTools::ThoseThatRead)).collect();
+/// Each place where agents may be, as a folder and a path below it.
+fn places<'a>(scan: &'a Scan) -> Vec<(&'a Folder, &'static str, WithoutTools)> {
+    let both = |in_project, of_user, without_tools| {
+        let in_projects = scan.projects.iter().map(move |project| (project, in_project));
+        in_projects.chain([of_user]).map(move |(parent, dir)| (parent, dir, without_tools))
+    };
+    let mut places: Vec<_> =
+        both(".agent/agents", (&scan.own, "agents"), WithoutTools::ThoseThatRead).collect();
     for (in_project, in_home) in OF_OTHER_TOOLS {
-        let both = in_projects(in_project).chain([scan.home.join(in_home)]);
-        folders.extend(both.map(|folder| (folder, WithoutTools::All)));
+        places.extend(both(in_project, (&scan.home, in_home), WithoutTools::All));
     }
-    folders
+    places
+}
+
+/// The places that exist. This blocks.
+fn folders(scan: &Scan) -> Vec<(Folder, WithoutTools)> {
+    let places = places(scan).into_iter();
+    places.filter_map(|(parent, dir, without)| Some((parent.existing(dir)?, without))).collect()
 }
 
 /// Where agents are looked for. This blocks.
 pub fn directories(session: &Session) -> Vec<PathBuf> {
-    folders(&Scan::new(session)).into_iter().map(|(folder, _)| folder.dir).collect()
+    places(&Scan::new(session)).into_iter().map(|(parent, dir, _)| parent.dir.join(dir)).collect()
 }
 
 /// Brings `known` up to date. This blocks.

@@ -42,7 +42,7 @@ pub fn all(scan: &Scan) -> Vec<Arc<Instructions>> {
 pub fn of_other_agents(scan: &Scan, parent: &Folder) -> Vec<Arc<Instructions>> {
     let mut rules = Vec::new();
     for (dir, suffix, format) in OF_OTHER_AGENTS {
-        let folder = parent.join(dir);
+        let Some(folder) = parent.existing(dir) else { continue };
         rules.extend(load(scan, &folder, scan.files_below(&folder), suffix, format));
     }
     rules

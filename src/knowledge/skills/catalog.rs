@@ -41,19 +41,15 @@ const MAX_GROUP_DEPTH: usize = 5;
 /// Groups are searched before every turn, so only this many folders of one `skills` folder are.
 const MAX_GROUPS: usize = 500;
 
-fn folders(scan: &Scan) -> Vec<Folder> {
-    let mut folders = Vec::new();
-    for project in &scan.projects {
-        folders.extend(IN_PROJECT.map(|dir| project.join(dir)));
-    }
-    folders.push(scan.own.join("skills"));
-    folders.extend(IN_HOME.map(|dir| scan.home.join(dir)));
-    folders
+/// Each place where skills may be, as a folder and a path below it. An earlier one wins a name.
+fn places<'a>(scan: &'a Scan) -> impl Iterator<Item = (&'a Folder, &'static str)> {
+    let in_projects = scan.projects.iter().flat_map(|project| IN_PROJECT.map(|dir| (project, dir)));
+    in_projects.chain([(&scan.own, "skills")]).chain(IN_HOME.map(|dir| (&scan.home, dir)))
 }
 
 /// Where skills are looked for. This blocks.
 pub fn directories(session: &Session) -> Vec<PathBuf> {
-    folders(&Scan::new(session)).into_iter().map(|folder| folder.dir).collect()
+    places(&Scan::new(session)).map(|(parent, dir)| parent.dir.join(dir)).collect()
 }
 
 /// The skills as they are on disk now, by name. This blocks.
@@ -63,11 +59,8 @@ pub fn all(session: &Session) -> Vec<Arc<Skill>> {
 
 pub fn scan_for(scan: &Scan) -> Vec<Arc<Skill>> {
     let mut by_name = BTreeMap::<String, Arc<Skill>>::new();
-    for mut skill in folders(scan)
-        .iter()
-        .filter(|folder| folder.exists())
-        .flat_map(|folder| found_in(scan, folder))
-    {
+    let folders = places(scan).filter_map(|(parent, dir)| parent.existing(dir));
+    for mut skill in folders.flat_map(|folder| found_in(scan, &folder)) {
         let winner = by_name.entry(skill.key.clone()).or_insert_with(|| skill.clone());
         if winner.source != skill.source && is_preferred(scan, &skill) {
             std::mem::swap(winner, &mut skill);
