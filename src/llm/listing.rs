@@ -60,9 +60,14 @@ impl Model {
 
     /// Asks the provider for its models, and remembers what it says. `None` if it has no list.
     pub async fn list(&self) -> Result<Option<Vec<String>>, Error> {
-        let answer = self.ask_for_listing().await;
+        let names = self.learn_listing().await;
+        // This comes last, since a turn that finds the time takes what is known for the answer.
         self.models.listing_times.lock().insert(self.provider.name, Instant::now());
-        let listing = match answer {
+        names
+    }
+
+    async fn learn_listing(&self) -> Result<Option<Vec<String>>, Error> {
+        let listing = match self.ask_for_listing().await {
             Ok(listing) => listing,
             Err(fault) if fault.kind == FaultKind::Address => return Ok(None),
             Err(fault) => return Err(advice::explain(&fault, self)),

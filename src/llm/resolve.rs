@@ -45,16 +45,17 @@ impl Models {
         choice: &Choice,
     ) -> Result<Model, Error> {
         let logins = Logins::known(config);
+        let provider = self.select(config, &logins, choice)?.provider;
+        // This is asked first, since a list that arrives while the model is chosen comes too late.
+        let is_listed =
+            self.listed.lock().contains_key(provider.name) || self.was_listed_lately(provider);
         let mut model = self.resolve_with(config, &logins, choice).await?;
-        let provider = model.provider;
         // Our default model is seldom on a server of the user's own, so that server is asked.
         let needs_a_name = model.origin == Origin::NoKey
             && named_model(provider, config, &logins, choice).is_none();
         // A broker sells the models of makers that the catalog lacks, and lists their windows.
         let needs_a_window = model.takes(Extra::Broker) && model.facts.is_none();
-        let needs_listing = (needs_a_name || needs_a_window)
-            && !self.listed.lock().contains_key(provider.name)
-            && !self.was_listed_lately(provider);
+        let needs_listing = (needs_a_name || needs_a_window) && !is_listed;
         if needs_listing && let Ok(Some(_)) = model.list().await {
             model = self.resolve_with(config, &logins, choice).await?;
         }
