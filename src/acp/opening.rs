@@ -79,6 +79,8 @@ pub async fn load(agent: Agent, call: Call, request: NewSessionRequest) -> Outco
                 for (session_id, update) in updates {
                     call.peer.update(&session_id, &update);
                     link.room().await;
+                    // The client can read the first updates while the later ones are being made.
+                    tokio::task::coop::consume_budget().await;
                 }
             }
         }
