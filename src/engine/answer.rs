@@ -4,17 +4,17 @@
 use std::sync::Arc;
 
 use super::ask::{Asker, Speaker};
+use super::gathering::model_and_knowledge;
 use super::outcome::Ending;
 use super::run::{MOST_STEPS, Run};
 use super::{plan, subagent};
 use crate::config::settings;
-use crate::knowledge::{self, Assembled};
-use crate::llm::{self, Message, Model};
+use crate::llm::{self, Message};
 use crate::passes::extraction;
 use crate::session::{Mode, Session, store};
 use crate::sys::{Part, Slot};
 use crate::turn::{Turn, Voice};
-use crate::{briefing, checkpoint, hooks, policy, setup, sys, tools};
+use crate::{briefing, checkpoint, hooks, knowledge, sys, tools};
 
 /// Whether the session's last turn failed. The next turn reads the settings again if it did.
 #[derive(Default)]
@@ -68,7 +68,6 @@ async fn begin(
     let session = &turn.session;
     reload_settings_after_failure(session).await;
     store::adopt(session).await;
-    setup::reload_once(turn).await;
     let (turn, model, mut knowledge) =
         model_and_knowledge(turn.clone(), mode, &message.text).await?;
     let Some(from_hooks) = hooks::at_prompt(&turn, typed.as_ref().unwrap_or(&message.text)).await
@@ -125,30 +124,4 @@ async fn reload_settings_after_failure(session: &Session) {
         let new = sys::blocking(move || old.reloaded()).await;
         session.config.set(Arc::new(new));
     }
-}
-
-/// A skill among the knowledge may ask for another model or effort. The turn that is returned has
-/// that wish among its overrides.
-async fn model_and_knowledge(
-    mut turn: Turn,
-    mode: Mode,
-    prompt: &str,
-) -> Result<(Turn, Model, Assembled), llm::Error> {
-    let session = turn.session.clone();
-    let usual = turn.model().await?;
-    let mut knowledge = knowledge::assemble(&session, mode, &usual, prompt, policy::readable).await;
-    let wish = &knowledge.choice;
-    if wish.model.is_none() && wish.effort.is_none() {
-        return Ok((turn, usual, knowledge));
-    }
-    let choice = &mut Arc::make_mut(&mut turn.overrides).choice;
-    if choice.model.is_none() {
-        choice.model.clone_from(&wish.model);
-    }
-    choice.effort = choice.effort.or(wish.effort);
-    let model = turn.model().await?;
-    if model.window != usual.window {
-        knowledge = knowledge::assemble(&session, mode, &model, prompt, policy::readable).await;
-    }
-    Ok((turn, model, knowledge))
 }

@@ -6,6 +6,7 @@ mod ask;
 mod blocks;
 mod calls;
 pub mod compaction;
+mod gathering;
 mod misspoken;
 mod offered;
 mod outcome;

@@ -33,7 +33,7 @@ pub async fn assemble<Readable: Fn(&Path) -> bool + 'static>(
     prompt: &str,
     readable: fn(&Session) -> Readable,
 ) -> Assembled {
-    assemble_for(Reader::Thread(mode), session, model, prompt, readable).await
+    Assembly::new(session, mode, prompt, readable).run_off_thread(model).await
 }
 
 /// Like `assemble`, for a subagent that acts as this agent, or as none, and has the `tools` named.
@@ -45,20 +45,47 @@ pub async fn assemble_for_subagent<Readable: Fn(&Path) -> bool + 'static>(
     prompt: &str,
     readable: fn(&Session) -> Readable,
 ) -> Assembled {
-    assemble_for(Reader::Subagent { agent, tools }, session, model, prompt, readable).await
+    let assembly = Assembly {
+        reader: Reader::Subagent { agent, tools },
+        session: session.clone(),
+        prompt: Prompt::part_to_examine(prompt),
+        readable,
+    };
+    assembly.run_off_thread(model).await
 }
 
-async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
+/// The work of `assemble` as a value, for a caller that takes it to another thread with work of
+/// its own.
+pub struct Assembly<Readable> {
     reader: Reader,
-    session: &Arc<Session>,
-    model: &Model,
-    prompt: &str,
+    session: Arc<Session>,
+    prompt: String,
     readable: fn(&Session) -> Readable,
-) -> Assembled {
-    let session = session.clone();
-    let free_bytes = budget::free_bytes(model);
-    let prompt = Prompt::part_to_examine(prompt);
-    sys::blocking(move || {
+}
+
+impl<Readable: Fn(&Path) -> bool + 'static> Assembly<Readable> {
+    pub fn new(
+        session: &Arc<Session>,
+        mode: Mode,
+        prompt: &str,
+        readable: fn(&Session) -> Readable,
+    ) -> Self {
+        let prompt = Prompt::part_to_examine(prompt);
+        Self { reader: Reader::Thread(mode), session: session.clone(), prompt, readable }
+    }
+
+    /// This blocks.
+    pub fn run(self, model: &Model) -> Assembled {
+        self.run_within(budget::free_bytes(model))
+    }
+
+    pub async fn run_off_thread(self, model: &Model) -> Assembled {
+        let free_bytes = budget::free_bytes(model);
+        sys::blocking(move || self.run_within(free_bytes)).await
+    }
+
+    fn run_within(self, free_bytes: usize) -> Assembled {
+        let Self { reader, session, prompt, readable } = self;
         let readable = LazyCell::new(|| readable(&session));
         let may_read = &|path: &Path| (*readable)(path);
         let scan = Scan::new(&session);
@@ -75,8 +102,7 @@ async fn assemble_for<Readable: Fn(&Path) -> bool + 'static>(
         let recipient =
             Recipient { has_tools, only_tools, is_subagent, agent, free_bytes, may_read };
         gather(&scan, &recipient, &prompt)
-    })
-    .await
+    }
 }
 
 /// The memory and context files that cannot be used, and why; `findings` has all the others. This

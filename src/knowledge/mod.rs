@@ -18,7 +18,7 @@ mod prompt;
 mod scan;
 pub mod skills;
 
-pub use assemble::{assemble, assemble_for_subagent, problems};
+pub use assemble::{Assembly, assemble, assemble_for_subagent, problems};
 pub use assembled::Assembled;
 pub use choice::choice_in;
 pub use files::{FileStamp, report_skipped};

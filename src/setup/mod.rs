@@ -5,5 +5,5 @@ mod reloading;
 mod survey;
 mod unread;
 
-pub use reloading::{reload_now, reload_once};
+pub use reloading::{reload_now, reload_once, reload_once_on_this_thread};
 pub use survey::{described, survey};

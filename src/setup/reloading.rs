@@ -1,8 +1,6 @@
 //! Puts the set-up in force as its files are now, and tells the user what is left out.
 
-use std::sync::Arc;
-
-use tokio::sync::OnceCell;
+use std::sync::{Arc, OnceLock};
 
 use super::survey::{described, of_claude_files};
 use super::unread;
@@ -20,7 +18,7 @@ const MOST_NAMED: usize = 10;
 
 /// It is set once the turn has read the files.
 #[derive(Default)]
-struct HasReloaded(OnceCell<()>);
+struct HasReloaded(OnceLock<()>);
 
 impl Part for HasReloaded {
     type Scope = Turn;
@@ -36,14 +34,18 @@ impl Part for HasSoughtUnreadFiles {
 
 /// Reads the files and the logins, the first time that a turn calls it.
 pub async fn reload_once(turn: &Turn) {
-    let reload = || {
+    if turn.parts.get::<HasReloaded>().0.get().is_none() {
         let turn = turn.clone();
-        sys::blocking(move || {
-            turn.read_logins();
-            tell(&turn.session, &read(&turn.session));
-        })
-    };
-    turn.parts.get::<HasReloaded>().0.get_or_init(reload).await;
+        sys::blocking(move || reload_once_on_this_thread(&turn)).await;
+    }
+}
+
+/// Like `reload_once`. This blocks.
+pub fn reload_once_on_this_thread(turn: &Turn) {
+    turn.parts.get::<HasReloaded>().0.get_or_init(|| {
+        turn.read_logins();
+        tell(&turn.session, &read(&turn.session));
+    });
 }
 
 /// Reads the files again, and says what they hold. The user is told nothing.

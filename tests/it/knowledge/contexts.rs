@@ -87,6 +87,22 @@ fn an_attachment_is_one_threads_and_follows_updates() {
 }
 
 #[test]
+fn a_deleted_context_leaves_the_requests_also_while_a_skill_chooses_the_model() {
+    let world = world();
+    world.write("a.md", "attached text");
+    let skill = "---\ndescription: Audits\ntriggers: audit\nmodel: openai:o3\n---\nLook closely.";
+    world.write("~/.chatcli/skills/audit/SKILL.md", skill);
+    let session = world.session();
+    session.ask("/context create aaa a.md");
+    session.ask("/context attach aaa");
+    assert_has(sent(&world, &session, "An audit"), "attached text");
+    assert_eq!(world.model.last().model, "o3");
+    assert_eq!(world.run(&["context", "rm", "aaa"]).code, 0);
+    world.model.allow_new_beginning();
+    assert_lacks(sent(&world, &session, "Another audit"), "attached text");
+}
+
+#[test]
 fn a_large_context_is_served_by_passage_and_by_the_tool() {
     let world = world();
     for file in 0..60 {
