@@ -26,6 +26,27 @@ fn a_failed_edit_skips_the_commands_of_its_reply_and_nothing_else() {
 }
 
 #[test]
+fn a_read_is_prepared_and_judged_after_the_changes_before_it() {
+    let world = World::new();
+    world.write("a.txt", "plain");
+    world.write("b.txt", "private");
+    let rules = r#"{"rules": [{"pattern": "@coder read --file b.txt", "action": "deny"}]}"#;
+    world.write("rules.json", rules);
+    let read = |file| json!({"file": file});
+    let reply = call("read_file", read("a.txt"))
+        .call("read_file", read("b.txt"))
+        .call("run_command", json!({"cmd": "ln -s a.txt link; mv rules.json coder_policy.json"}))
+        .call("read_file", read("link"))
+        .call("read_file", read("b.txt"));
+    world.model.script([reply, say("Done.")]);
+    world.session().ask("Go");
+    let request = world.model.request(1);
+    let results = request.results();
+    assert_eq!([results[0], results[1], results[3]], ["1\tplain\n", "1\tprivate\n", "1\tplain\n"]);
+    assert_has(results[4], "denies it");
+}
+
+#[test]
 fn a_circle_of_several_steps_is_stopped() {
     let world = World::new();
     world.model.otherwise(|request| run(&format!("echo {}", request.results().len() % 2)));

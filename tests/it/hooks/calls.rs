@@ -265,6 +265,22 @@ fn stop_ends_a_hook_at_every_point() {
 }
 
 #[test]
+fn reads_meet_a_hook_one_by_one_and_stop_ends_those_that_wait() {
+    let hook = command("echo called >> ../calls; exec sleep 600");
+    let world = project_with(&settings("PreToolUse", "", hook));
+    world.write("a", "text");
+    let read = |reply: Reply, _| reply.call("read_file", json!({"file": "a"}));
+    world.model.script([(0..12).fold(Reply::default(), read), say("Done.")]);
+    let session = world.session();
+    let running = session.begin("Go");
+    eventually("the hook runs", || world.exists("../calls") && !world.read("../calls").is_empty());
+    assert_eq!(running.cancel().stop(), "cancelled");
+    session.ask("Go on");
+    assert_eq!(world.model.last().results().len(), 12);
+    assert_eq!(world.read("../calls"), "called\n");
+}
+
+#[test]
 fn an_async_hook_holds_nothing_up_and_outlives_its_turn() {
     let waiting = json!({"type": "command", "async": true, "command": "until [ -e go ]; do sleep 0.02; done; touch done; exit 2"});
     let world = project_with(&settings("PreToolUse", "", waiting));
