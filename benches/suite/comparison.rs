@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use crate::measure::median;
+use crate::measure::{IDLE, PEAK, median};
 use crate::report::{Section, Table};
 use crate::support::World;
 use crate::{Options, lockstep};
@@ -27,10 +27,32 @@ struct SavedTable {
     rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
+impl SavedTable {
+    /// Where the figures under this heading are in a row.
+    fn place_of(&self, heading: &str) -> Option<usize> {
+        self.columns[1..].iter().position(|it| it == heading)
+    }
+}
+
+/// Adds a column with the peak that this build would have if it idled as the other one does. A
+/// peak includes the idle memory, so this tells what the load itself costs more.
+fn add_peak_at_equal_idle([ours, theirs]: &mut [Results; 2]) {
+    for (ours, theirs) in ours.tables.iter_mut().zip(&mut theirs.tables) {
+        let Some((peak, idle)) = ours.place_of(PEAK).zip(ours.place_of(IDLE)) else { continue };
+        for ((_, ours), (_, theirs)) in ours.rows.iter_mut().zip(&mut theirs.rows) {
+            let idle_gap = ours[idle].zip(theirs[idle]).map(|(ours, theirs)| ours - theirs);
+            ours.push(ours[peak].zip(idle_gap).map(|(peak, gap)| peak - gap));
+            theirs.push(theirs[peak]);
+        }
+        ours.columns.push("peak at equal idle".to_owned());
+    }
+}
+
 /// Gives each figure of a part as the median, over the repeats, of how many times worse ours is.
 pub fn part(name: &str, other: &Path, options: &Options) -> Option<Section> {
     let repeats = (0..options.repeats).map(|repeat| run_both(name, other, repeat, options));
-    let repeats: Vec<_> = repeats.collect::<Option<_>>()?;
+    let mut repeats: Vec<_> = repeats.collect::<Option<_>>()?;
+    repeats.iter_mut().for_each(add_peak_at_equal_idle);
     let mut section = Section::default();
     for (place, table) in repeats.first()?[0].tables.iter().enumerate() {
         let headings = &table.columns[1..];

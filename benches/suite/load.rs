@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::Options;
 use crate::driver::{Driver, Run};
 use crate::lockstep::give_way;
-use crate::measure::{interleaved, peak_mb, percentile};
+use crate::measure::{IDLE, PEAK, SETTLE, interleaved, peak_mb, percentile, resident_kb};
 use crate::report::{Section, Table, grouped};
 use crate::support::link::Link;
 use crate::support::{Listener, Process, TOKEN, World};
@@ -20,8 +20,8 @@ const TURNS_PER_SESSION: usize = 10;
 const SLICES: u32 = 10;
 const CHEAP_RATE: u32 = 5000;
 const CHAT_RATE: u32 = 200;
-const LATENCY_MS: [&str; 6] = ["Agent", "per second", "p50 ms", "p99 ms", "p99.9 ms", "peak MB"];
-const LATENCY_US: [&str; 6] = ["Agent", "per second", "p50 µs", "p99 µs", "p99.9 µs", "peak MB"];
+const LATENCY_MS: [&str; 7] = ["Agent", "per second", "p50 ms", "p99 ms", "p99.9 ms", PEAK, IDLE];
+const LATENCY_US: [&str; 7] = ["Agent", "per second", "p50 µs", "p99 µs", "p99.9 µs", PEAK, IDLE];
 
 #[derive(Clone)]
 enum Subject {
@@ -88,6 +88,14 @@ impl Subject {
         Started { driver, child, listener, world }
     }
 
+    /// The memory of a process that has opened one session and done nothing else.
+    fn idle_mb(&self) -> f64 {
+        let mut started = self.start();
+        started.driver.open(1, &started.world.project, None);
+        std::thread::sleep(SETTLE);
+        started.process().map_or(f64::NAN, resident_kb) / 1e3
+    }
+
     /// The mode that a workload runs in; another agent stays in its default.
     fn mode(&self, workload: Workload) -> Option<&'static str> {
         let chats = matches!(workload, Workload::Chat | Workload::Stream | Workload::Cancel);
@@ -96,12 +104,27 @@ impl Subject {
 }
 
 impl Started {
-    fn figures(&self, run: &Run, units_per_ms: f64) -> [f64; 5] {
+    fn process(&self) -> Option<&Process> {
+        self.child.as_ref().or(self.listener.as_deref())
+    }
+
+    fn figures(&self, run: &Run, units_per_ms: f64, idle_mb: f64) -> [f64; 6] {
         let [p50, p99, p999] =
             [50.0, 99.0, 99.9].map(|percent| percentile(&run.latencies, percent) * units_per_ms);
-        let process = self.child.as_ref().or(self.listener.as_deref());
-        [run.per_second(), p50, p99, p999, process.map_or(f64::NAN, peak_mb)]
+        [run.per_second(), p50, p99, p999, self.process().map_or(f64::NAN, peak_mb), idle_mb]
     }
+}
+
+pub fn idle_mb_on_stdio() -> f64 {
+    Subject::Stdio.idle_mb()
+}
+
+/// The subjects settle at the same time, since that is only waiting.
+fn idle_mb_of_each(subjects: &[Subject]) -> Vec<f64> {
+    std::thread::scope(|scope| {
+        let settling: Vec<_> = subjects.iter().map(|it| scope.spawn(|| it.idle_mb())).collect();
+        settling.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 pub fn requests(options: &Options) -> Section {
@@ -184,8 +207,9 @@ fn empty_table(workload: Workload, pace: &str) -> (Table, f64) {
 
 fn closed_loop(subjects: &[Subject], workload: Workload, options: &Options) -> Table {
     let (mut table, units_per_ms) = empty_table(workload, "closed loop");
+    let idle = idle_mb_of_each(subjects);
     for count in SESSION_COUNTS.into_iter().filter(|&count| !options.quick || count <= 16) {
-        for subject in subjects {
+        for (subject, &idle_mb) in subjects.iter().zip(&idle) {
             let (mut started, mut total) = (subject.start(), Run::default());
             warm_up(subject, &mut started, workload);
             for slice in 1..=SLICES {
@@ -205,7 +229,7 @@ fn closed_loop(subjects: &[Subject], workload: Workload, options: &Options) -> T
             }
             let name =
                 format!("{}, {count} session{}", subject.name(), if count == 1 { "" } else { "s" });
-            table.row(name, started.figures(&total, units_per_ms));
+            table.row(name, started.figures(&total, units_per_ms, idle_mb));
         }
     }
     table
@@ -216,7 +240,7 @@ fn fixed_rate(subjects: &[Subject], workload: Workload, options: &Options) -> Ta
     let (mut table, units_per_ms) =
         empty_table(workload, &format!("arriving at {} a second", grouped(rate.into())));
     let count = options.size(2 * rate as usize);
-    for subject in subjects {
+    for (subject, idle_mb) in subjects.iter().zip(idle_mb_of_each(subjects)) {
         let mut started = subject.start();
         warm_up(subject, &mut started, workload);
         let sessions = if workload == Workload::Cheap { 16 } else { count };
@@ -228,7 +252,7 @@ fn fixed_rate(subjects: &[Subject], workload: Workload, options: &Options) -> Ta
             give_way();
             run.add(started.driver.fixed_rate(workload, sessions, rate, share));
         }
-        table.row(subject.name(), started.figures(&run, units_per_ms));
+        table.row(subject.name(), started.figures(&run, units_per_ms, idle_mb));
     }
     table
 }

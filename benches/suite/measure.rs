@@ -8,6 +8,10 @@ use crate::support::Process;
 /// A new session goes on setting itself up after its response; memory is read once that is over.
 pub const SETTLE: Duration = Duration::from_secs(1);
 
+/// The headings of the two columns of memory, which a comparison of builds sets against each other.
+pub const PEAK: &str = "peak MB";
+pub const IDLE: &str = "idle MB";
+
 pub fn ms_since(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::Options;
 use crate::driver::Driver;
+use crate::load::idle_mb_on_stdio;
 use crate::lockstep::give_way;
-use crate::measure::{SETTLE, ms_since, peak_mb, resident_kb};
+use crate::measure::{IDLE, PEAK, SETTLE, ms_since, peak_mb, resident_kb};
 use crate::report::{Section, Table, grouped};
 use crate::support::http::Response;
 use crate::support::link::Link;
@@ -20,7 +21,7 @@ pub fn connections(options: &Options) -> Section {
     let count = options.size(1000);
     let title = format!("{} connections with a session each", grouped(count as i64));
     let mut table =
-        Table::new(title, &["Transport", "idle kB each", "chat turns a second", "peak MB"]);
+        Table::new(title, &["Transport", "idle kB each", "chat turns a second", PEAK, IDLE]);
     let mut section = Section::default();
     for (name, scheme) in [("TCP", "tcp"), ("WebSocket", "ws")] {
         let world = workload::world();
@@ -49,10 +50,8 @@ pub fn connections(options: &Options) -> Section {
                 });
             }
         });
-        table.row(
-            name,
-            [each, (count * turns_each) as f64 / start.elapsed().as_secs_f64(), peak_mb(&server)],
-        );
+        let rate = (count * turns_each) as f64 / start.elapsed().as_secs_f64();
+        table.row(name, [each, rate, peak_mb(&server), before / 1e3]);
         section.at_most(format!("An idle {name} connection with its session, kB"), each, 100.0);
     }
     section.table(table);
@@ -60,10 +59,12 @@ pub fn connections(options: &Options) -> Section {
 }
 
 pub fn flood(options: &Options) -> Section {
-    let mut table =
-        Table::new("Under pressure", &["Case", "MB sent to the agent", "peak MB", "cancel ms"]);
-    table.row("requests without pause", requests_without_pause(options));
-    table.row("a client that stops reading an endless stream", unread_stream(options));
+    let columns = ["Case", "MB sent to the agent", PEAK, "cancel ms", IDLE];
+    let mut table = Table::new("Under pressure", &columns);
+    let idle_mb = idle_mb_on_stdio();
+    let with_idle = |figures: [f64; 3]| figures.into_iter().chain([idle_mb]).collect::<Vec<_>>();
+    table.row("requests without pause", with_idle(requests_without_pause(options)));
+    table.row("a client that stops reading an endless stream", with_idle(unread_stream(options)));
     let mut section = Section::default();
     for (case, figures) in &table.rows {
         section.at_most(format!("Peak memory with {case}, MB"), figures[1], 64.0);
