@@ -13,7 +13,10 @@ use crate::support::link::Link;
 use crate::support::{Listener, Process, TOKEN, World};
 use crate::workload::{self, Workload};
 
-const SESSION_COUNTS: [usize; 3] = [1, 16, 256];
+const MOST_SESSIONS: usize = 256;
+const SESSION_COUNTS: [usize; 3] = [1, 16, MOST_SESSIONS];
+/// With the most sessions, a period is one burst of turns, and a single burst is a matter of luck.
+const CROWDED_PERIODS: usize = 4;
 /// Sessions are replaced after this many turns, so that history's growth is measured elsewhere.
 const TURNS_PER_SESSION: usize = 10;
 /// A row's time is cut into this many slices, between which another build can be measured.
@@ -212,20 +215,9 @@ fn closed_loop(subjects: &[Subject], workload: Workload, options: &Options) -> T
         for (subject, &idle_mb) in subjects.iter().zip(&idle) {
             let (mut started, mut total) = (subject.start(), Run::default());
             warm_up(subject, &mut started, workload);
-            for slice in 1..=SLICES {
-                give_way();
-                let slice_end = options.period() * slice / SLICES;
-                // Sessions that take turns run on past a slice's end, so that all are busy at once.
-                let (limit, end) = match workload {
-                    Workload::Cheap => (usize::MAX, slice_end),
-                    _ => (count * TURNS_PER_SESSION, options.period()),
-                };
-                while total.elapsed < slice_end {
-                    let Started { driver, world, .. } = &mut started;
-                    let sessions = driver.open(count, &world.project, subject.mode(workload));
-                    total.add(driver.closed_loop(workload, &sessions, limit, end - total.elapsed));
-                    driver.close(&sessions);
-                }
+            let is_crowd = count == MOST_SESSIONS && workload != Workload::Cheap;
+            for _ in 0..if is_crowd { CROWDED_PERIODS } else { 1 } {
+                total.add(one_period(subject, &mut started, workload, count, options.period()));
             }
             let name =
                 format!("{}, {count} session{}", subject.name(), if count == 1 { "" } else { "s" });
@@ -233,6 +225,31 @@ fn closed_loop(subjects: &[Subject], workload: Workload, options: &Options) -> T
         }
     }
     table
+}
+
+fn one_period(
+    subject: &Subject,
+    Started { driver, world, .. }: &mut Started,
+    workload: Workload,
+    count: usize,
+    period: Duration,
+) -> Run {
+    let mut run = Run::default();
+    for slice in 1..=SLICES {
+        give_way();
+        let slice_end = period * slice / SLICES;
+        // Sessions that take turns run on past a slice's end, so that all are busy at once.
+        let (limit, end) = match workload {
+            Workload::Cheap => (usize::MAX, slice_end),
+            _ => (count * TURNS_PER_SESSION, period),
+        };
+        while run.elapsed < slice_end {
+            let sessions = driver.open(count, &world.project, subject.mode(workload));
+            run.add(driver.closed_loop(workload, &sessions, limit, end - run.elapsed));
+            driver.close(&sessions);
+        }
+    }
+    run
 }
 
 fn fixed_rate(subjects: &[Subject], workload: Workload, options: &Options) -> Table {

@@ -210,6 +210,8 @@ impl Server {
         handler: impl Fn(Request) -> Response + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        // Past the usual queue of 128, a connection would be dropped and tried again a second later.
+        rustix::net::listen(&listener, 1024).unwrap();
         let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
         let handler = Arc::new(handler);
         thread::spawn(move || {
