@@ -55,6 +55,24 @@ fn the_end_of_input_ends_the_agent_while_the_model_hangs() {
     gate.wait_abandoned();
 }
 
+#[test]
+fn many_turns_that_the_exit_stops_at_once_are_all_saved() {
+    let world = World::new().env("CHATCLI_ACP_RUN_LOCK", "off");
+    world.model.otherwise(|_| say("Thinking").hang());
+    let agent = world.agent();
+    let sessions: Vec<_> = (0..24).map(|_| agent.session()).collect();
+    let turns: Vec<_> = sessions.iter().map(|session| session.begin("go")).collect();
+    for turn in &turns {
+        turn.wait_text("Thinking");
+    }
+    agent.close();
+    assert_eq!(agent.process().wait().code(), Some(0));
+    for session in &sessions {
+        let saved = world.read(format!("~/.chatcli/sessions/mcp-{}.json", session.id));
+        assert_has(saved, "The user stopped this turn");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn fifty_sessions_cost_little_more_than_one() {

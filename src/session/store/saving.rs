@@ -4,13 +4,38 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
 use super::state::TrackedFiles;
 use crate::config::settings;
-use crate::session::live::Session;
-use crate::sys;
+use crate::session::live::{Process, Session};
+use crate::sys::{self, Part};
 
 /// How much of a running turn a crash can lose.
 const PROGRESS_DELAY: Duration = Duration::from_millis(250);
+
+/// Saves that no response waits for take turns at this many threads. They all write to one folder,
+/// so more would be no quicker, and would take the threads and cores that prompts and Stop need.
+const BACKGROUND_THREADS: usize = 4;
+
+struct BackgroundThreads(Arc<Semaphore>);
+
+impl Default for BackgroundThreads {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(BACKGROUND_THREADS)))
+    }
+}
+
+impl Part for BackgroundThreads {
+    type Scope = Process;
+}
+
+/// Waits for one of those threads. A session that closes waits no longer, since the process may be
+/// about to exit.
+async fn background_thread(session: &Session) -> Option<OwnedSemaphorePermit> {
+    let threads = session.process.parts.get::<BackgroundThreads>().0.clone();
+    session.closed.run_until_cancelled(threads.acquire_owned()).await?.ok()
+}
 
 /// Runs `work` on the session's files, off the protocol's threads. The process waits for it.
 pub(super) async fn with_files<T: Send + 'static>(
@@ -75,6 +100,7 @@ pub fn save_soon(session: &Arc<Session>) {
     let session = session.clone();
     session.process.tasks.clone().spawn(async move {
         let_output_leave().await;
+        let _thread = background_thread(&session).await;
         with_files(&session, |files, session| {
             session.saving.is_save_queued.store(false, Ordering::Release);
             files.flush(session);
@@ -92,6 +118,7 @@ pub fn save_progress(session: &Arc<Session>) {
     let session = session.clone();
     sys::spawn(session.closed.clone().run_until_cancelled_owned(async move {
         tokio::time::sleep(PROGRESS_DELAY).await;
+        let _thread = background_thread(&session).await;
         with_files(&session, |files, session| {
             session.saving.is_progress_queued.store(false, Ordering::Release);
             write_progress(files, session);
