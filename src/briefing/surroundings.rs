@@ -37,7 +37,8 @@ fn shell() -> &'static str {
 
 /// Lists the working directory, folders first, less what is hidden, ignored or not to be read.
 fn top_of_tree(session: &Session) -> String {
-    // Loading the rules tells the user of their faults, so a first turn does even without a call.
+    // This loads the rules even for an empty folder. That is how a first turn tells the user of
+    // their faults, whether or not it calls a tool.
     let may_read = policy::readable(session);
     let root = session.workspace().resolve(".");
     let walk = ignore::WalkBuilder::new(root).max_depth(Some(1)).require_git(false).build();

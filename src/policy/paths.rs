@@ -57,7 +57,7 @@ impl Paths {
         let extra = std::env::split_paths(&extra)
             .map(|path| config.expand_home(&path.to_string_lossy()))
             .filter(|path| path.is_absolute());
-        // This is done for each call, and nearly all of these places share their way from the root.
+        // This is done for most calls, and nearly all of these places share their way from the root.
         let home = workspace.resolve(config.home());
         let resolve = |path: PathBuf| match path.strip_prefix(config.home()) {
             Ok(inside) => Workspace::resolve_in(&home, inside),

@@ -14,7 +14,8 @@ type Job<Shared> = Box<dyn FnOnce(&mut Shared) -> AnyValue + Send>;
 type Waiting<Shared> = Vec<(Job<Shared>, oneshot::Sender<std::thread::Result<AnyValue>>)>;
 
 /// Waking a thread costs more than looking at a few paths does. So the jobs that a task hands in
-/// before it next waits run one after the other on one thread. No job waits for later ones to come.
+/// before it next waits run one after the other on one thread. No job waits for later ones to come,
+/// but a slow one holds back the results of its whole trip.
 ///
 /// The jobs of one trip can leave things for each other in a `Shared`. It is made after all of them
 /// were handed in, so nothing in it is older than any job that sees it.

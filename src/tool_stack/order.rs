@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use tower::ServiceExt;
 
 use super::from_fn::Next;
-use super::request::{Prepared, Request, Requested};
+use super::request::{Prepared, Requested};
 use crate::session::CallKind;
 use crate::turn::Finished;
 
@@ -16,18 +16,13 @@ const AFTER_REFUSAL: &str = "an earlier action of this reply was not permitted. 
 const AFTER_FAILED_EDIT: &str =
     "an earlier edit of this reply failed. Mend that edit, then run the command";
 
-/// An earlier change may alter where a path leads, so not even preparing may overtake it. The reads
-/// with which a reply begins have none before them, and are prepared together.
-pub async fn wait_to_prepare(
+/// Lets the later calls know that one has ended, in whichever layer that was.
+pub async fn note_end(
     request: Requested,
     next: Next<Requested, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
     let place = request.place.clone();
-    let finished = if place.index < place.leading_reads {
-        next.oneshot(request).await?
-    } else {
-        wait_for_earlier_changes(request, next).await?
-    };
+    let finished = next.oneshot(request).await?;
     place.progress.send_modify(|progress| {
         progress.clear(place.index);
         progress.finished += 1;
@@ -37,12 +32,11 @@ pub async fn wait_to_prepare(
 }
 
 /// Holds a call back until every earlier one has finished, or has gone ahead as a read.
-pub async fn wait_for_earlier_changes<Call>(
-    request: Request<Call>,
-    next: Next<Request<Call>, Finished, Infallible>,
+pub async fn wait_for_earlier_changes(
+    request: Prepared,
+    next: Next<Prepared, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
-    let index = request.place.index;
-    let progress = request.place.wait_until(|progress| progress.cleared >= index).await;
+    let progress = request.place.wait_until_cleared().await;
     if request.turn.cancel.is_cancelled() {
         Ok(Finished::stopped())
     } else if progress.halted {

@@ -1,19 +1,21 @@
 //! Finds a call's tool, which parses the arguments and resolves the paths.
 
 use std::convert::Infallible;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use async_trait::async_trait;
 use serde_json::Value;
 use tower::ServiceExt;
 
 use super::from_fn::Next;
-use super::request::{Prepared, Requested};
+use super::request::{PlaceInReply, Prepared, Requested};
 use crate::policy::Action;
 use crate::session::{CallKind, Content};
 use crate::tools::{self, Access, Tool};
 use crate::turn::{Caller, Finished, Output, Permit, PreparedCall, RequestedCall, Turn, Work};
-use crate::{engine, sys, text};
+use crate::{engine, hooks, sys, text};
 
 /// Resolving a path can take long on a slow mount. So it is done off the runtime's thread, and
 /// Stop does not wait for it.
@@ -21,12 +23,49 @@ pub async fn prepare(
     Requested { turn, place, call, hooks_ruling }: Requested,
     next: Next<Prepared, Finished, Infallible>,
 ) -> Result<Finished, Infallible> {
-    let owner = turn.clone();
-    let preparing = place.preparing.run(move |()| Arc::new(prepared(&owner, call)));
+    let preparing = prepare_when_safe(&turn, &place, call);
     match turn.cancel.run_until_cancelled(preparing).await {
         Some(call) => next.oneshot(Prepared { turn, place, call, hooks_ruling }).await,
         None => Ok(Finished::stopped()),
     }
+}
+
+/// An earlier call, its hooks or the user whom it asks may change where a path leads. So a call
+/// waits for those before it, unless they are all reads that no hook sees.
+async fn prepare_when_safe(
+    turn: &Turn,
+    place: &PlaceInReply,
+    mut call: RequestedCall,
+) -> Arc<PreparedCall> {
+    if !hooks::watches_calls(&turn.session).await {
+        match prepare_if_after_reads(turn, place, call).await {
+            Break(prepared) => return prepared,
+            Continue(unprepared) => call = unprepared,
+        }
+    }
+    place.wait_until_cleared().await;
+    let turn = turn.clone();
+    sys::blocking(move || Arc::new(prepared(&turn, call))).await
+}
+
+/// Gives the call back unless all before it are known to be reads.
+async fn prepare_if_after_reads(
+    turn: &Turn,
+    place: &PlaceInReply,
+    call: RequestedCall,
+) -> ControlFlow<Arc<PreparedCall>, RequestedCall> {
+    let turn = turn.clone();
+    let reads = place.opening_reads.clone();
+    let index = place.index;
+    let attempt = move |(): &mut ()| {
+        if reads.count.load(SeqCst) != index {
+            return Continue(call);
+        }
+        let call = prepared(&turn, call);
+        reads.count.fetch_add(usize::from(call.parallel), SeqCst);
+        Break(Arc::new(call))
+    };
+    place.opening_reads.batch.run(attempt).await
 }
 
 /// Prepares the same call with other arguments.
@@ -46,12 +85,6 @@ pub async fn again(turn: &Turn, call: &PreparedCall, arguments: Value) -> Arc<Pr
     };
     let turn = turn.clone();
     sys::blocking(move || Arc::new(prepared(&turn, request))).await
-}
-
-/// Whether the call is one of a built-in tool that changes nothing, whatever its arguments.
-pub fn only_reads(turn: &Turn, call: &RequestedCall) -> bool {
-    let tool = tools::find(&engine::offered_tools(&turn.conversation), &call.name);
-    tool.and_then(|tool| tool.info).is_some_and(|info| info.access == Access::Reads)
 }
 
 fn prepared(turn: &Turn, request: RequestedCall) -> PreparedCall {

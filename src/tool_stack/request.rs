@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -29,14 +30,19 @@ pub type Prepared = Request<Arc<PreparedCall>>;
 pub struct PlaceInReply {
     /// This many calls come before it.
     pub index: usize,
-    /// The reply begins with this many calls of tools that change nothing.
-    pub leading_reads: usize,
-    /// The calls that are prepared at the same moment share a thread through this.
-    pub preparing: Arc<Batch>,
+    pub opening_reads: Arc<OpeningReads>,
     /// All calls of the reply share this. The layers of `order` update it and wait on it.
     pub progress: watch::Sender<Progress>,
     /// The `instructions` layer collects here the files that the reply's calls have touched.
     pub touched: Arc<Mutex<Vec<PathBuf>>>,
+}
+
+/// The reads with which a reply opens have no change before them, and so are prepared together.
+#[derive(Default)]
+pub struct OpeningReads {
+    pub batch: Batch,
+    /// The first this many calls have been prepared, and each has turned out to be a read.
+    pub count: AtomicUsize,
 }
 
 /// How far the calls of one reply have come.
@@ -63,14 +69,18 @@ impl Progress {
 
 impl PlaceInReply {
     /// The place of the first call of a new reply.
-    pub fn first(leading_reads: usize) -> Self {
+    pub fn first() -> Self {
         Self {
             index: 0,
-            leading_reads,
-            preparing: Arc::default(),
+            opening_reads: Arc::default(),
             progress: watch::Sender::new(Progress::default()),
             touched: Arc::default(),
         }
+    }
+
+    /// Waits until every earlier call has finished, or has gone ahead as a read.
+    pub async fn wait_until_cleared(&self) -> Progress {
+        self.wait_until(|progress| progress.cleared >= self.index).await
     }
 
     pub async fn wait_until(&self, is_reached: impl FnMut(&Progress) -> bool) -> Progress {

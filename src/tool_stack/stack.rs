@@ -30,7 +30,7 @@ pub fn new(permissions: Permissions) -> Arc<dyn ToolStack> {
 
 fn layered(permissions: Permissions) -> Layered {
     let stack = ServiceBuilder::new()
-        .layer(from_fn(order::wait_to_prepare))
+        .layer(from_fn(order::note_end))
         // Down to here, a call is a name and arguments that a layer can change.
         .layer(from_fn(prepare::prepare))
         // Hooks and the user meet the calls in the order of the reply.
@@ -65,8 +65,7 @@ struct Stack {
 impl ToolStack for Stack {
     fn run(&self, turn: &Turn, calls: Vec<RequestedCall>) -> BoxStream<'static, Finished> {
         let service = self.service.get_or_init(|| layered(self.permissions.clone()));
-        let leading_reads = calls.iter().take_while(|call| prepare::only_reads(turn, call)).count();
-        let first = PlaceInReply::first(leading_reads);
+        let first = PlaceInReply::first();
         let count = calls.len();
         let mut running = Vec::new();
         for (index, call) in calls.into_iter().enumerate() {

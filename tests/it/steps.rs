@@ -47,6 +47,23 @@ fn a_read_is_prepared_and_judged_after_the_changes_before_it() {
 }
 
 #[test]
+fn a_read_is_prepared_after_the_question_before_it_is_answered() {
+    let world = World::new();
+    world.write("a.txt", "plain");
+    let agent = world.agent_with(json!({"elicitation": {"form": {}}}));
+    let user = world.clone();
+    agent.on("elicitation/create", move |_| {
+        user.sh("ln -s a.txt link");
+        Answer::Result(json!({"action": "accept", "content": {"q1": "Done"}}))
+    });
+    let question = json!({"questions": [{"question": "Link it?", "options": ["Done", "No"]}]});
+    let reply = call("ask_user", question).call("read_file", json!({"file": "link"}));
+    world.model.script([reply, say("Done.")]);
+    agent.session().ask("Go");
+    assert_eq!(world.model.last().last_result(), "1\tplain\n");
+}
+
+#[test]
 fn a_circle_of_several_steps_is_stopped() {
     let world = World::new();
     world.model.otherwise(|request| run(&format!("echo {}", request.results().len() % 2)));
