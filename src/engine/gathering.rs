@@ -2,14 +2,29 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
+use tokio::time::timeout;
 
 use crate::knowledge::{self, Assembled, Assembly};
 use crate::llm::{self, Model};
-use crate::session::Mode;
+use crate::session::{Mode, Process};
+use crate::sys::{Part, Places};
 use crate::turn::Turn;
 use crate::{policy, setup, sys};
+
+/// The threads may all be stuck on a slow mount, so a prompt waits only this long for one of them.
+const THREAD_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Prompts that come in a crowd take turns at these threads. If all set out at once, they would also
+/// come back at once, and a Stop would wait behind every one of them.
+#[derive(Default)]
+struct GatheringThreads(Places<8>);
+
+impl Part for GatheringThreads {
+    type Scope = Process;
+}
 
 /// A skill among the knowledge may ask for another model or effort. The turn that is returned has
 /// that wish among its overrides.
@@ -49,6 +64,8 @@ async fn with_usual_model(
     let assembly = Assembly::new(&turn.session, mode, prompt, policy::readable);
     let owner = turn.clone();
     let mut resolving = async move { owner.model().await }.boxed();
+    let threads = turn.session.process.parts.get::<GatheringThreads>();
+    let thread = timeout(THREAD_PATIENCE, threads.0.take()).await;
     let turn = turn.clone();
     let progress = sys::blocking(move || {
         setup::reload_once_on_this_thread(&turn);
@@ -59,8 +76,10 @@ async fn with_usual_model(
             return Break(model.map(|model| (assembly.run(&model), model)));
         }
         Continue((resolving, assembly))
-    });
-    match progress.await {
+    })
+    .await;
+    drop(thread);
+    match progress {
         Break(gathered) => gathered,
         // The keychain or a server has to be asked.
         Continue((resolving, assembly)) => {

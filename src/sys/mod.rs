@@ -4,6 +4,7 @@ mod batch;
 mod capture;
 pub mod fs;
 mod parts;
+mod places;
 pub mod process;
 mod tasks;
 
@@ -12,5 +13,6 @@ pub mod watch;
 
 pub use batch::Batch;
 pub use parts::{Part, Parts};
+pub use places::Places;
 pub use slot::Slot;
 pub use tasks::{blocking, spawn};

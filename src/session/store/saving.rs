@@ -4,27 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::state::TrackedFiles;
 use crate::config::settings;
 use crate::session::live::{Process, Session};
-use crate::sys::{self, Part};
+use crate::sys::{self, Part, Places};
 
 /// How much of a running turn a crash can lose.
 const PROGRESS_DELAY: Duration = Duration::from_millis(250);
 
-/// Saves that no response waits for take turns at this many threads. They all write to one folder,
-/// so more would be no quicker, and would take the threads and cores that prompts and Stop need.
-const BACKGROUND_THREADS: usize = 4;
-
-struct BackgroundThreads(Arc<Semaphore>);
-
-impl Default for BackgroundThreads {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(BACKGROUND_THREADS)))
-    }
-}
+/// Saves that no response waits for take turns at a few threads. They all write to one folder, so
+/// more would be no quicker, and would take the threads and cores that prompts and Stop need.
+#[derive(Default)]
+struct BackgroundThreads(Places<4>);
 
 impl Part for BackgroundThreads {
     type Scope = Process;
@@ -33,8 +26,8 @@ impl Part for BackgroundThreads {
 /// Waits for one of those threads. A session that closes waits no longer, since the process may be
 /// about to exit.
 async fn background_thread(session: &Session) -> Option<OwnedSemaphorePermit> {
-    let threads = session.process.parts.get::<BackgroundThreads>().0.clone();
-    session.closed.run_until_cancelled(threads.acquire_owned()).await?.ok()
+    let threads = session.process.parts.get::<BackgroundThreads>();
+    session.closed.run_until_cancelled(threads.0.take()).await
 }
 
 /// Runs `work` on the session's files, off the protocol's threads. The process waits for it.
