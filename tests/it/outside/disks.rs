@@ -115,6 +115,8 @@ fn what_a_script_moves_in_from_another_disk_stays() {
         let other = std::env::var(OTHER_DISK).unwrap();
         let world = World::new();
         world.write(format!("{other}/photos/only"), "only copy\n");
+        // A file from the last few milliseconds cannot be told from one that the command made.
+        world.sh(&format!("touch -t 202001010000 {other}/photos/only"));
         world.write("fetch.sh", format!("mv {other}/photos ."));
         let session = world.session();
         run(&world, &session, "sh fetch.sh; echo new > made");
