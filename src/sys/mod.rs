@@ -6,9 +6,9 @@ pub mod fs;
 mod parts;
 mod places;
 pub mod process;
-mod tasks;
-
 mod slot;
+mod tasks;
+pub mod threads;
 pub mod watch;
 
 pub use batch::Batch;

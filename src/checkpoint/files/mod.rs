@@ -8,7 +8,6 @@ mod ignoring;
 mod moves;
 mod origins;
 mod snapshot;
-mod threads;
 mod walk;
 
 pub use compare::{Comparison, compare};

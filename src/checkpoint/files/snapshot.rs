@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, read_content};
-use super::threads::map_in_parallel;
 use super::walk::{Listing, Project, Scope};
 use crate::checkpoint::error::Error;
 use crate::checkpoint::progress::Progress;
 use crate::checkpoint::store::{Known, Stamps};
 use crate::checkpoint::version::{Blob, FileMode, Version};
+use crate::sys::threads::map_in_parallel;
 
 pub struct Snapshot {
     pub(super) listing: Listing,

@@ -12,7 +12,6 @@ use std::{fs, io};
 
 use super::entry::{Entry, FileTime, hash};
 use super::ignoring::{ExcludeFiles, IgnoreRules, Repository};
-use super::threads::map_in_parallel;
 use crate::checkpoint::error::Error;
 use crate::checkpoint::platform;
 use crate::checkpoint::progress::Progress;
@@ -21,6 +20,7 @@ use crate::checkpoint::version::FileKind;
 use crate::config::Config;
 use crate::policy;
 use crate::session::Session;
+use crate::sys::threads::map_in_parallel;
 
 const MAX_FILES: usize = 100_000;
 const MAX_BYTES: u64 = 1 << 30;

@@ -148,6 +148,40 @@ fn a_long_file_is_read_in_pages() {
 }
 
 #[test]
+fn each_ignore_file_holds_below_its_own_folder_from_wherever_a_search_starts() {
+    let world = World::new();
+    world.sh("git init -q; git init -q parts/nested; echo '*.tmp' > .git/info/exclude");
+    world.write(".gitignore", "*.log\n/parts/p1/deep/a.rs\n");
+    world.write("parts/p2/.gitignore", "\u{feff}!*.log\r\n");
+    world.write("parts/p3/.gitignore", "deep/\n");
+    world.write("parts/p4/.ignore", "a.rs\n");
+    // There are enough folders for several threads to share them.
+    let parts = (0..12).map(|number| format!("p{number}")).chain(["nested".to_owned()]);
+    let mut expected = Vec::new();
+    for part in parts {
+        let shown: &[&str] = match part.as_str() {
+            "p1" | "p3" | "p4" => &[],
+            "p2" => &["a.rs", "b.log"],
+            "nested" => &["a.rs", "b.log", "c.tmp"],
+            _ => &["a.rs"],
+        };
+        for name in ["a.rs", "b.log", "c.tmp"] {
+            world.write(format!("parts/{part}/deep/{name}"), "needle\n");
+        }
+        expected.extend(shown.iter().map(|name| format!("parts/{part}/deep/{name}")));
+    }
+    expected.sort();
+    let session = world.session();
+    for dir in [".", "parts"] {
+        let query = json!({"term": "needle", "output": "files", "dir": dir});
+        let result = succeeds(&world, &session, "search_files", query);
+        let (found, note) = result.trim_end().rsplit_once('\n').unwrap();
+        assert_eq!(found, expected.join("\n"), "from {dir}");
+        assert_has(note, "ignored: parts/p3/deep/, ");
+    }
+}
+
+#[test]
 fn an_ignore_file_above_the_repository_hides_nothing() {
     let world = World::new();
     world.write(".gitignore", "*\n");

@@ -1,6 +1,5 @@
 //! `search_files`: finds text in files, or files by their names.
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -26,7 +25,6 @@ use crate::{policy, sys, text};
 
 const MAX_CONTEXT_LINES: usize = 100;
 const MAX_LINE_BYTES: usize = 64 << 20;
-const MAX_THREADS: usize = 12;
 /// The user sees this many bytes of a result.
 const SHOWN_BYTES: usize = 4000;
 
@@ -284,9 +282,8 @@ impl Search {
                 }
             }
         };
-        let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
         std::thread::scope(|scope| {
-            for _ in 1..threads.min(MAX_THREADS).min(files.len()) {
+            for _ in 1..sys::threads::available().min(files.len()) {
                 scope.spawn(work);
             }
             work();

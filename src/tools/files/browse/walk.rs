@@ -1,12 +1,13 @@
 //! Walks a tree as ripgrep does, and also finds out what the ignore files hid.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::FileType;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ignore::{DirEntry, WalkBuilder, WalkState};
-use parking_lot::Mutex;
+use ignore::{IncrementalIgnore, WalkBuilder};
 use tokio_util::sync::CancellationToken;
 
 use super::globs::Globs;
@@ -24,7 +25,6 @@ pub struct Entry {
 pub struct Walk<'a> {
     pub root: &'a Path,
     pub globs: &'a Globs,
-    /// A walk with a depth is a listing, which is small and so takes one thread.
     pub max_depth: Option<usize>,
     pub obeys_ignore_files: bool,
     pub stop: &'a CancellationToken,
@@ -39,43 +39,34 @@ pub struct Tree {
     pub is_cut: bool,
 }
 
-/// What one pass of the walker met.
+/// What one pass over a tree, or over one of its directories, met.
 #[derive(Default)]
 struct Pass {
     /// What the ignore files let through, whether or not the globs do.
     passed: Vec<Entry>,
-    /// The directories in which ignore files were obeyed, each with how many entries it holds.
-    entered: Vec<(PathBuf, usize)>,
+    /// What the ignore files did not let through.
+    hidden: Vec<Entry>,
     unreadable: Vec<PathBuf>,
-    /// Whether anything passed but directories that were entered.
+    /// Whether anything passed but directories that are entered.
     has_content: bool,
+    to_enter: Vec<Directory>,
 }
 
 impl Pass {
-    /// The walker never reports what it ignores, so that is looked for in each directory of which
-    /// fewer entries have passed than it holds.
-    fn hidden(&self) -> Vec<Entry> {
-        let mut passed_names: HashMap<&[u8], Vec<&[u8]>> = HashMap::new();
-        for entry in &self.passed {
-            let (parent, name) = parent_and_name(&entry.path);
-            passed_names.entry(parent).or_default().push(name);
-        }
-        let mut hidden = Vec::new();
-        for (dir, count) in &self.entered {
-            let passed =
-                passed_names.remove(parent_and_name(&dir.join("any")).0).unwrap_or_default();
-            if passed.len() >= *count {
-                continue;
-            }
-            let passed: HashSet<_> = passed.into_iter().collect();
-            for child in children(dir).into_iter().flatten() {
-                if !passed.contains(child.file_name().as_encoded_bytes()) {
-                    hidden.extend(child.file_type().map(|kind| Entry { path: child.path(), kind }));
-                }
-            }
-        }
-        hidden
+    fn absorb(&mut self, part: Self) {
+        self.passed.extend(part.passed);
+        self.hidden.extend(part.hidden);
+        self.unreadable.extend(part.unreadable);
+        self.has_content |= part.has_content;
+        self.to_enter.extend(part.to_enter);
     }
+}
+
+struct Directory {
+    path: PathBuf,
+    /// It has read the ignore files of the directories above this one, and of no others. So it is
+    /// cheap to copy for this directory's own.
+    rules_above: Arc<IncrementalIgnore>,
 }
 
 impl Walk<'_> {
@@ -91,7 +82,7 @@ impl Walk<'_> {
     fn add_to(&self, tree: &mut Tree) {
         let pass = self.pass(MAX_ENTRIES.saturating_sub(tree.entries.len()));
         tree.is_cut |= tree.entries.len() + pass.passed.len() >= MAX_ENTRIES;
-        let hidden = if tree.is_cut { Vec::new() } else { pass.hidden() };
+        let hidden = if tree.is_cut { Vec::new() } else { pass.hidden };
         if !pass.has_content && !hidden.is_empty() {
             return Walk { obeys_ignore_files: false, ..*self }.add_to(tree);
         }
@@ -114,73 +105,85 @@ impl Walk<'_> {
         }
     }
 
+    /// Goes down level by level. The library's own walkers never tell what they ignore, and to find
+    /// that out afterwards would take a second listing of every directory.
     fn pass(&self, room: usize) -> Pass {
-        let obeys = self.obeys_ignore_files;
-        // Only with `require_git` does the walker stop at the repository's top, and leave a
+        let mut pass = Pass::default();
+        let path = self.root.to_owned();
+        if let Some(file) = self.root.metadata().ok().filter(|root| !root.is_dir()) {
+            pass.passed.push(Entry { path, kind: file.file_type() });
+            return pass;
+        }
+        let rules = self.ignore_rules().map(Arc::new);
+        pass.to_enter.extend(rules.map(|rules_above| Directory { path, rules_above }));
+        let room = AtomicUsize::new(room);
+        let mut depth = 0;
+        while !pass.to_enter.is_empty() {
+            depth += 1;
+            let level = std::mem::take(&mut pass.to_enter).into_iter();
+            let visit = |directory: Directory| {
+                let unreadable =
+                    || Pass { unreadable: vec![directory.path.clone()], ..Pass::default() };
+                self.visit(&directory, depth, &room).unwrap_or_else(|_| unreadable())
+            };
+            sys::threads::map_in_parallel(level, visit)
+                .into_iter()
+                .for_each(|part| pass.absorb(part));
+        }
+        pass
+    }
+
+    fn ignore_rules(&self) -> Option<IncrementalIgnore> {
+        // Only with `require_git` do the rules stop at the repository's top, and leave a
         // `.gitignore` further up alone.
         let in_repository = sys::fs::is_in_repository(self.root);
-        let mut walker = WalkBuilder::new(self.root);
-        walker.standard_filters(obeys).hidden(false).require_git(in_repository);
-        walker.current_dir(self.root).max_depth(self.max_depth).filter_entry(move |entry| {
-            let name = entry.file_name();
-            !is_version_control(name) && (name != "node_modules" || !obeys)
-        });
+        let mut builder = WalkBuilder::new(self.root);
+        builder.standard_filters(self.obeys_ignore_files).hidden(false).require_git(in_repository);
+        builder.current_dir(self.root).build_matchers().pop()
+    }
 
-        let pass = Mutex::new(Pass::default());
-        if self.max_depth.is_some() {
-            for entry in walker.build() {
-                if self.visit(entry, &pass, room) == WalkState::Quit {
-                    break;
-                }
+    /// Sorts what a directory holds, which lies at `depth`, and counts what passes off `room`.
+    fn visit(&self, directory: &Directory, depth: usize, room: &AtomicUsize) -> io::Result<Pass> {
+        let mut pass = Pass::default();
+        let room_left = room.load(Relaxed);
+        if room_left == 0 || self.stop.is_cancelled() {
+            return Ok(pass);
+        }
+        let mut rules = IncrementalIgnore::clone(&directory.rules_above);
+        let below_root = directory.path.strip_prefix(self.root).unwrap_or(&directory.path);
+        let mut subdirectories = Vec::new();
+        for child in directory.path.read_dir()? {
+            let child = child?;
+            let name = child.file_name();
+            // A file without a type has just been deleted.
+            let Some(kind) = child.file_type().ok().filter(|_| !is_version_control(&name)) else {
+                continue;
+            };
+            let path = child.path();
+            if self.obeys_ignore_files
+                && (name == "node_modules"
+                    || rules.matched(below_root.join(name), kind.is_dir()).is_ignore())
+            {
+                pass.hidden.push(Entry { path, kind });
+                continue;
             }
-        } else {
-            walker.build_parallel().run(|| Box::new(|entry| self.visit(entry, &pass, room)));
-        }
-        pass.into_inner()
-    }
-
-    fn visit(
-        &self,
-        entry: Result<DirEntry, ignore::Error>,
-        pass: &Mutex<Pass>,
-        room: usize,
-    ) -> WalkState {
-        // A directory that cannot be read is noted when it is entered, below.
-        let Ok(entry) = entry else { return WalkState::Continue };
-        let Some(kind) = entry.file_type() else { return WalkState::Continue };
-        let is_root_dir = entry.depth() == 0 && kind.is_dir();
-        let is_entered = kind.is_dir()
-            && Some(entry.depth()) != self.max_depth
-            && (is_root_dir || !self.globs.exclude(entry.path(), true));
-        let path = entry.into_path();
-        let count = |children| if self.obeys_ignore_files { Iterator::count(children) } else { 0 };
-        let children = is_entered.then(|| children(&path).map(count));
-
-        let mut pass = pass.lock();
-        match children {
-            Some(Ok(count)) => pass.entered.push((path.clone(), count)),
-            Some(Err(_)) => pass.unreadable.push(path.clone()),
-            None => pass.has_content = true,
-        }
-        if !is_root_dir {
+            if kind.is_dir() && Some(depth) != self.max_depth && !self.globs.exclude(&path, true) {
+                subdirectories.push(path.clone());
+            } else {
+                pass.has_content = true;
+            }
             pass.passed.push(Entry { path, kind });
+            if pass.passed.len() == room_left {
+                break;
+            }
         }
-        if pass.passed.len() >= room || self.stop.is_cancelled() {
-            pass.entered.clear();
-            return WalkState::Quit;
-        }
-        if is_entered { WalkState::Continue } else { WalkState::Skip }
+        _ = room
+            .fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(pass.passed.len())));
+        let rules = Arc::new(rules);
+        let to_enter = |path| Directory { path, rules_above: rules.clone() };
+        pass.to_enter = subdirectories.into_iter().map(to_enter).collect();
+        Ok(pass)
     }
-}
-
-/// What the directory holds that an ignore file could hide.
-fn children(dir: &Path) -> std::io::Result<impl Iterator<Item = std::fs::DirEntry> + use<>> {
-    Ok(dir.read_dir()?.flatten().filter(|child| !is_version_control(&child.file_name())))
-}
-
-fn parent_and_name(path: &Path) -> (&[u8], &[u8]) {
-    let bytes = sort_key(path);
-    bytes.split_at(memchr::memrchr(MAIN_SEPARATOR as u8, bytes).map_or(0, |at| at + 1))
 }
 
 fn is_version_control(name: &OsStr) -> bool {
