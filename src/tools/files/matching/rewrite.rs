@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::{DiffTag, TextDiff};
 
 use super::indentation::{FirstLine, Pair, indent, reindent};
 use super::locate::QuoteMatch;
@@ -113,8 +113,7 @@ impl Merger<'_> {
         let mut merged = String::new();
         let mut quoted_from = 0;
         let mut new_from = 0;
-        for operation in capture_diff_slices(Algorithm::Myers, &self.quoted.lines, &self.new.lines)
-        {
+        for operation in TextDiff::from_slices(&self.quoted.lines, &self.new.lines).ops() {
             if operation.tag() != DiffTag::Equal {
                 continue;
             }
