@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
-
 use super::{Answer, Args};
-use crate::session::Session;
-use crate::sys;
+use crate::session::{Process, Session};
+use crate::sys::{self, Part, Places};
 use crate::turn::Turn;
 
 /// Makes a form as `form!` does, for a `fn(&Session, &Args) -> Answer` that blocks.
@@ -26,14 +24,21 @@ pub async fn run(turn: &Turn, args: &Args, work: fn(&Session, &Args) -> Answer) 
     sys::blocking(move || work(&session, &args)).await
 }
 
+#[derive(Default)]
+struct ListingThreads(Places<4>);
+
+impl Part for ListingThreads {
+    type Scope = Process;
+}
+
 /// Runs disk work that all sessions may want at the same moment, as after a file has changed. It
 /// queues for a few threads, since each session would otherwise take one.
 pub async fn in_background<T: Send + 'static>(
     session: &Arc<Session>,
     work: impl FnOnce(&Session) -> T + Send + 'static,
 ) -> T {
-    static THREADS: Semaphore = Semaphore::const_new(4);
-    let _thread = THREADS.acquire().await;
+    let threads = session.process.parts.get::<ListingThreads>();
+    let _thread = threads.0.take().await;
     let session = session.clone();
     sys::blocking(move || work(&session)).await
 }

@@ -13,7 +13,6 @@ use super::snapshot::{Config, Source, Variable};
 use super::{dotenv, secrets, settings};
 use crate::auth::{Redactor, Seal};
 use crate::providers::{self, Provider};
-use crate::sys;
 use crate::sys::fs;
 use crate::{text, trust};
 
@@ -331,7 +330,7 @@ fn real(path: &Path) -> PathBuf {
 /// Whether someone else may have written this directory. Before a session names its project, any
 /// directory may turn out to be it.
 fn may_be_a_project(dir: &Path, project: Option<&Path>) -> bool {
-    project.is_none_or(|project| dir.starts_with(project)) || sys::fs::is_in_repository(dir)
+    project.is_none_or(|project| dir.starts_with(project)) || fs::is_in_repository(dir)
 }
 
 fn only_chooses_a_model(name: &str) -> bool {

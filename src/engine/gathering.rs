@@ -2,10 +2,8 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::time::timeout;
 
 use crate::knowledge::{self, Assembled, Assembly};
 use crate::llm::{self, Model};
@@ -13,9 +11,6 @@ use crate::session::{Mode, Process};
 use crate::sys::{Part, Places};
 use crate::turn::Turn;
 use crate::{policy, setup, sys};
-
-/// The threads may all be stuck on a slow mount, so a prompt waits only this long for one of them.
-const THREAD_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Prompts that come in a crowd take turns at these threads. If all set out at once, they would also
 /// come back at once, and a Stop would wait behind every one of them.
@@ -65,7 +60,7 @@ async fn with_usual_model(
     let owner = turn.clone();
     let mut resolving = async move { owner.model().await }.boxed();
     let threads = turn.session.process.parts.get::<GatheringThreads>();
-    let thread = timeout(THREAD_PATIENCE, threads.0.take()).await;
+    let thread = threads.0.take_unless_stuck().await;
     let turn = turn.clone();
     let progress = sys::blocking(move || {
         setup::reload_once_on_this_thread(&turn);

@@ -37,23 +37,23 @@ impl Folder {
     pub fn join(&self, path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         let found = self.find(path).filter(|found| found.stamp.is_dir);
-        Self {
-            dir: self.dir.join(path),
-            confined_to: self.confined_to.clone(),
-            listing: found.map(|found| self.listing_of(&found)),
-            listings: self.listings.clone(),
-        }
+        self.below(self.dir.join(path), found.map(|found| self.listing_of(&found)))
     }
 
     /// Like `join`, but gives `None` unless the folder exists. This blocks.
     pub fn existing(&self, path: &str) -> Option<Self> {
         let found = self.find(path).filter(|found| found.stamp.is_dir)?;
-        Some(Self {
-            listing: Some(self.listing_of(&found)),
-            dir: found.path,
+        let listing = self.listing_of(&found);
+        Some(self.below(found.path, Some(listing)))
+    }
+
+    fn below(&self, dir: PathBuf, listing: Option<Arc<Listing>>) -> Self {
+        Self {
+            dir,
+            listing,
             confined_to: self.confined_to.clone(),
             listings: self.listings.clone(),
-        })
+        }
     }
 
     pub fn exists(&self) -> bool {

@@ -1,15 +1,13 @@
 //! Lets small pieces of blocking work share one trip to another thread.
 
-use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::tasks::{blocking, spawn};
+use super::tasks::{AnyValue, blocking, spawn};
 
-type AnyValue = Box<dyn Any + Send>;
 type Job<Shared> = Box<dyn FnOnce(&mut Shared) -> AnyValue + Send>;
 type Waiting<Shared> = Vec<(Job<Shared>, oneshot::Sender<std::thread::Result<AnyValue>>)>;
 
@@ -28,9 +26,9 @@ impl<Shared: Default + 'static> Batch<Shared> {
         &self,
         work: impl FnOnce(&mut Shared) -> T + Send + 'static,
     ) -> T {
-        let outcome = self.hand_in(Box::new(move |shared| Box::new(work(shared))));
+        let outcome = self.hand_in(Box::new(move |shared| AnyValue::new(work(shared))));
         match outcome.await {
-            Ok(Ok(value)) => *value.downcast().expect("it is the value that `work` gave"),
+            Ok(Ok(value)) => value.into_value(),
             Ok(Err(panic)) => resume_unwind(panic),
             // The runtime is shutting down and is about to drop this task.
             Err(_) => std::future::pending().await,

@@ -8,7 +8,18 @@ use std::any::Any;
 use futures::FutureExt;
 use tokio::task::{JoinError, JoinHandle};
 
-type AnyValue = Box<dyn Any + Send>;
+/// What boxed work gives back. Only its caller still knows the type.
+pub(super) struct AnyValue(Box<dyn Any + Send>);
+
+impl AnyValue {
+    pub fn new<T: Send + 'static>(value: T) -> Self {
+        Self(Box::new(value))
+    }
+
+    pub fn into_value<T: 'static>(self) -> T {
+        *self.0.downcast().expect("the caller asks for the type that its work gave")
+    }
+}
 
 /// Runs a future in the background, as `tokio::spawn` does.
 pub fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
@@ -17,8 +28,7 @@ pub fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) 
 
 /// Runs disk or keychain work off the threads that serve the protocol.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let value = run_boxed(Box::new(move || Box::new(work()))).await;
-    *value.downcast().expect("it is the value that `work` gave")
+    run_boxed(Box::new(move || AnyValue::new(work()))).await.into_value()
 }
 
 async fn run_boxed(work: Box<dyn FnOnce() -> AnyValue + Send>) -> AnyValue {
