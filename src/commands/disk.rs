@@ -24,6 +24,8 @@ pub async fn run(turn: &Turn, args: &Args, work: fn(&Session, &Args) -> Answer) 
     sys::blocking(move || work(&session, &args)).await
 }
 
+/// All sessions may want to list commands, skills or agents at the same moment, as after a file has
+/// changed. They queue for a few threads, since each would otherwise take one.
 #[derive(Default)]
 struct ListingThreads(Places<4>);
 
@@ -31,8 +33,7 @@ impl Part for ListingThreads {
     type Scope = Process;
 }
 
-/// Runs disk work that all sessions may want at the same moment, as after a file has changed. It
-/// queues for a few threads, since each session would otherwise take one.
+/// Runs disk work on one of those threads.
 pub async fn in_background<T: Send + 'static>(
     session: &Arc<Session>,
     work: impl FnOnce(&Session) -> T + Send + 'static,

@@ -60,7 +60,7 @@ async fn with_usual_model(
     let owner = turn.clone();
     let mut resolving = async move { owner.model().await }.boxed();
     let threads = turn.session.process.parts.get::<GatheringThreads>();
-    let thread = threads.0.take_unless_stuck().await;
+    let thread = threads.0.take().await;
     let turn = turn.clone();
     let progress = sys::blocking(move || {
         setup::reload_once_on_this_thread(&turn);

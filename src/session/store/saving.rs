@@ -27,7 +27,7 @@ impl Part for BackgroundThreads {
 /// about to exit.
 async fn background_thread(session: &Session) -> Option<OwnedSemaphorePermit> {
     let threads = session.process.parts.get::<BackgroundThreads>();
-    session.closed.run_until_cancelled(threads.0.take()).await
+    session.closed.run_until_cancelled(threads.0.take()).await.flatten()
 }
 
 /// Runs `work` on the session's files, off the protocol's threads. The process waits for it.
