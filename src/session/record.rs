@@ -13,6 +13,7 @@ use super::background::Background;
 use super::digest::Digest;
 use super::entry::{Entry, Origin, ShownCall};
 use super::markup;
+use crate::compat::nullable;
 use crate::llm::{Image, Message, Reasoning, Role, ToolCall};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -91,13 +92,6 @@ struct AcpRecord<'a> {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// Go writes `null` for an empty list or map.
-fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
-    from: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// Parses a value on its own, so that a model's JSON which was just within the nesting limit still is.

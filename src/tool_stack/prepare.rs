@@ -30,8 +30,9 @@ pub async fn prepare(
     }
 }
 
-/// An earlier call, its hooks or the user whom it asks may change where a path leads. So a call
-/// waits for those before it, unless they are all reads that no hook sees.
+/// An earlier change may alter where a path leads, and a hook may rewrite a read. So a call waits
+/// until each before it has ended or has gone ahead as a read. It need not wait for that if they are
+/// all reads that no hook sees.
 async fn prepare_when_safe(
     turn: &Turn,
     place: &PlaceInReply,
