@@ -41,7 +41,7 @@ fn top_of_tree(session: &Session) -> String {
     // their faults, whether or not it calls a tool.
     let may_read = policy::readable(session);
     let root = session.workspace().resolve(".");
-    let walk = ignore::WalkBuilder::new(root).max_depth(Some(1)).require_git(false).build();
+    let walk = sys::fs::project_walk(&root).max_depth(Some(1)).build();
     let mut folders = Vec::new();
     let mut files = Vec::new();
     for entry in walk.flatten().filter(|entry| entry.depth() == 1).take(MOST_ENTRIES_READ) {

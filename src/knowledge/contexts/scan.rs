@@ -103,8 +103,8 @@ impl Scanner<'_> {
     /// A file that is named outright is taken whatever its extension. Links are not followed.
     fn walk(&self, source: &Path) -> io::Result<impl Iterator<Item = io::Result<PathBuf>> + use<>> {
         let ignored = self.chatignore(source)?;
-        let mut walk = ignore::WalkBuilder::new(source);
-        walk.require_git(false).git_global(false).sort_by_file_name(Ord::cmp);
+        let mut walk = fs::project_walk(source);
+        walk.git_global(false).sort_by_file_name(Ord::cmp);
         walk.filter_entry(move |entry| {
             let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
             let name = entry.file_name().to_string_lossy().to_lowercase();

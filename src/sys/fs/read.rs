@@ -27,11 +27,6 @@ pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Whether `path` or a directory above it is the top of a git repository.
-pub fn is_in_repository(path: &Path) -> bool {
-    path.ancestors().any(|dir| dir.join(".git").exists())
-}
-
 /// Turns "no such file" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

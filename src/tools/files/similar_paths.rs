@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ignore::{DirEntry, WalkBuilder};
+use ignore::DirEntry;
 
 use super::target::Target;
 use crate::session::Session;
@@ -51,7 +51,7 @@ fn likeliest(session: &Session, wanted: &Path) -> Vec<String> {
 }
 
 fn walk(root: &Path, max_depth: Option<usize>) -> impl Iterator<Item = DirEntry> + use<> {
-    let mut walker = WalkBuilder::new(root);
+    let mut walker = sys::fs::project_walk(root);
     walker.hidden(false).max_depth(max_depth);
     walker.filter_entry(|entry| NOT_ENTERED.iter().all(|name| entry.file_name() != *name));
     walker.build().flatten().filter(|entry| entry.depth() > 0)

@@ -78,8 +78,7 @@ impl Snapshot {
     /// Gives `None` if the project is too large. This blocks.
     pub fn take(roots: &[PathBuf], language: &Language) -> Option<Self> {
         let entries = roots.iter().flat_map(|root| {
-            let mut walk = ignore::WalkBuilder::new(root);
-            walk.require_git(sys::fs::is_in_repository(root));
+            let mut walk = sys::fs::project_walk(root);
             walk.filter_entry(|entry| entry.file_name() != "node_modules").build().flatten()
         });
         let mut stamps = HashMap::new();

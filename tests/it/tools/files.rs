@@ -190,6 +190,9 @@ fn an_ignore_file_above_the_repository_hides_nothing() {
     let session = world.agent().session_in("inner");
     assert_eq!(succeeds(&world, &session, "list_directory", json!({})), "a.txt\n");
     assert_has(succeeds(&world, &session, "search_files", json!({"term": "needle"})), "a.txt:1");
+    assert_has(&world.model.last().system, "Files: a.txt\n");
+    session.ask("/context create all .");
+    assert_has(session.ask("/context show all"), "a.txt");
 }
 
 #[test]

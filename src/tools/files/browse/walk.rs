@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ignore::{IncrementalIgnore, WalkBuilder};
+use ignore::IncrementalIgnore;
 use tokio_util::sync::CancellationToken;
 
 use super::globs::Globs;
@@ -128,12 +128,8 @@ impl Walk<'_> {
     }
 
     fn ignore_rules(&self) -> Option<IncrementalIgnore> {
-        // Only with `require_git` do the rules stop at the repository's top, and leave a
-        // `.gitignore` further up alone.
-        let in_repository = sys::fs::is_in_repository(self.root);
-        let mut builder = WalkBuilder::new(self.root);
-        builder.standard_filters(self.obeys_ignore_files).hidden(false).require_git(in_repository);
-        builder.current_dir(self.root).build_matchers().pop()
+        let mut walk = sys::fs::project_walk(self.root);
+        walk.standard_filters(self.obeys_ignore_files).hidden(false).build_matchers().pop()
     }
 
     /// Lists a directory whose entries lie at `depth`, and subtracts the visible ones from `room`.
