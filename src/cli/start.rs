@@ -65,10 +65,6 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// While the runtime is busy, it looks for input after running this many tasks. With tokio's own 61,
-/// a Stop is noticed late.
-const TASKS_BETWEEN_READS: u32 = 15;
-
 fn run_on_runtime(arguments: Arguments) -> CommandResult<ExitCode> {
     // Handlers never block, and a model's stream relays twice as fast when it does not change
     // threads. A server takes every core, so that one client's big frame delays no other.
@@ -76,7 +72,7 @@ fn run_on_runtime(arguments: Arguments) -> CommandResult<ExitCode> {
         Some(Command::Acp(acp)) if acp.remote.is_server() => runtime::Builder::new_multi_thread(),
         _ => runtime::Builder::new_current_thread(),
     };
-    let runtime = builder.event_interval(TASKS_BETWEEN_READS).enable_all().build()?;
+    let runtime = builder.enable_all().build()?;
     let process = Process::new(Config::load());
     let log = log::start(&process.config);
     let outcome = runtime.block_on(run(arguments, &process));
